@@ -1,0 +1,30 @@
+cmake_minimum_required(VERSION 3.25)
+project(preflight VERSION 0.1.0 DESCRIPTION "Typed, checked CUDA kernel launches" LANGUAGES CXX)
+
+include(GNUInstallDirs)
+find_package(CUDAToolkit 12.4 REQUIRED)
+
+add_library(preflight INTERFACE)
+add_library(preflight::preflight ALIAS preflight)
+target_include_directories(preflight INTERFACE
+  "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>"
+  "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
+include(cmake/preflight_usage.cmake)
+preflight_add_usage_requirements(preflight)
+
+option(PREFLIGHT_INSTALL "Add preflight's install rules" ${PROJECT_IS_TOP_LEVEL})
+if(PREFLIGHT_INSTALL)
+  include(cmake/install.cmake)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
+  if(BUILD_TESTING)
+    include(cmake/development.cmake)
+    include(cmake/dependencies.cmake)
+    enable_testing()
+    add_subdirectory(tests)
+    add_subdirectory(examples)
+    add_subdirectory(bench)
+  endif()
+endif()

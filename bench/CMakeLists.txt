@@ -1,0 +1,2 @@
+add_subdirectory(launch)
+add_subdirectory(matvec)

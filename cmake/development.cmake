@@ -1,0 +1,53 @@
+# Compiler settings for preflight's own tests, examples and benchmarks. None of this reaches users.
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+if(NOT CMAKE_CUDA_COMPILER AND NOT DEFINED ENV{CUDACXX})
+  set(CMAKE_CUDA_COMPILER "${CUDAToolkit_NVCC_EXECUTABLE}")
+endif()
+
+# "native" is an error on a machine with no GPU, where we build for the H100 instead.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  execute_process(COMMAND nvidia-smi --query-gpu=compute_cap --format=csv,noheader
+    OUTPUT_VARIABLE capabilities RESULT_VARIABLE failed ERROR_QUIET)
+  string(REGEX MATCHALL "[0-9]+\\.[0-9]" capabilities "${capabilities}")
+  if(failed OR NOT capabilities)
+    set(capabilities 9.0)
+  endif()
+  list(REMOVE_DUPLICATES capabilities)
+  string(REPLACE "." "" capabilities "${capabilities}")
+  set(CMAKE_CUDA_ARCHITECTURES "${capabilities}" CACHE STRING "GPU architectures to build for")
+endif()
+
+enable_language(CUDA)
+
+foreach(language CXX CUDA)
+  if(NOT CMAKE_${language}_STANDARD)
+    set(CMAKE_${language}_STANDARD 17)
+  endif()
+  set(CMAKE_${language}_EXTENSIONS OFF)
+endforeach()
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+option(PREFLIGHT_WERROR "Treat warnings as errors" OFF)
+
+add_library(preflight_warnings INTERFACE)
+set(host_warnings -Wall -Wextra -Wshadow)
+set(nvcc_warnings "")
+if(PREFLIGHT_WERROR)
+  list(APPEND host_warnings -Werror)
+  list(APPEND nvcc_warnings --Werror=all-warnings)
+endif()
+list(JOIN host_warnings "," forwarded)
+target_compile_options(preflight_warnings INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:${host_warnings};-Wpedantic>"
+  "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_warnings};-Xcompiler=${forwarded}>"
+  "$<$<COMPILE_LANG_AND_ID:CUDA,Clang>:${host_warnings};-Wno-unknown-cuda-version>")
+
+# preflight_add_program(<name> <source>...)
+function(preflight_add_program name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE preflight::preflight preflight_warnings)
+endfunction()

@@ -1,0 +1,24 @@
+foreach(main main gpu_main)
+  add_library(test_${main} STATIC support/${main}.cpp)
+  target_link_libraries(test_${main} PUBLIC doctest::doctest PRIVATE CUDA::toolkit preflight_warnings)
+  target_include_directories(test_${main} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_compile_definitions(test_${main} PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+endforeach()
+
+# preflight_add_test(<name> <source>...): a doctest program that needs no GPU.
+function(preflight_add_test name)
+  preflight_add_program(test_${name} ${ARGN})
+  target_link_libraries(test_${name} PRIVATE test_main)
+  add_test(NAME ${name} COMMAND test_${name})
+  set_tests_properties(${name} PROPERTIES LABELS cpu)
+endfunction()
+
+# preflight_add_gpu_test(<name> <source>...): a doctest program that shows as skipped without a GPU.
+function(preflight_add_gpu_test name)
+  preflight_add_program(test_gpu_${name} ${ARGN})
+  target_link_libraries(test_gpu_${name} PRIVATE test_gpu_main)
+  add_test(NAME gpu.${name} COMMAND test_gpu_${name})
+  set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+endfunction()
+
+add_subdirectory(matvec)
