@@ -11,6 +11,7 @@ target_include_directories(preflight INTERFACE
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 include(cmake/preflight_usage.cmake)
 preflight_add_usage_requirements(preflight)
+include(cmake/extras.cmake)
 
 option(PREFLIGHT_INSTALL "Add preflight's install rules" ${PROJECT_IS_TOP_LEVEL})
 if(PREFLIGHT_INSTALL)

@@ -1,2 +1,3 @@
 add_subdirectory(launch)
 add_subdirectory(matvec)
+add_subdirectory(verify)

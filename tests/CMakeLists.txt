@@ -22,3 +22,4 @@ function(preflight_add_gpu_test name)
 endfunction()
 
 add_subdirectory(matvec)
+add_subdirectory(verify)
