@@ -1,0 +1,60 @@
+// What the checks know of a device and of a compiled kernel. The runtime reads these from the driver, the
+// build gate from the compiler's output, and tests write them by hand.
+#pragma once
+
+namespace preflight::detail {
+
+inline constexpr int warp_size = 32;
+
+// Limits that no device reports.
+inline constexpr int max_static_shared_bytes = 48 * 1024;
+inline constexpr int max_local_bytes = 512 * 1024;
+inline constexpr int max_parameter_bytes = 32764;
+inline constexpr int portable_cluster_size = 8;
+inline constexpr int first_sm_with_overlap = 90;
+
+// The defaults hold for every architecture so far.
+struct device_facts {
+  int sm = 0;                // 90 for sm_90
+  int shared_per_block = 0;  // with the opt-in
+  int shared_per_sm = 0;
+  int reserved_shared = 0;  // what the driver takes from each block
+  int threads_per_sm = 0;
+  int blocks_per_sm = 0;
+
+  int threads_per_block = 1024;
+  int max_block[3] = {1024, 1024, 64};
+  int max_grid[3] = {2147483647, 65535, 65535};
+  int registers_per_block = 65536;
+  int registers_per_sm = 65536;
+  int shared_without_opt_in = 48 * 1024;
+
+  int sm_count = 1;  // of the context, which may be a part of the device
+  int has_cooperative = 1;
+  int has_clusters = 0;
+  int reaches_pageable = 0;  // ordinary host memory
+
+  int ordinal = -1;  // stays so for an architecture, as against a device
+  char name[64] = {};
+};
+
+struct kernel_facts {
+  int registers = 0;
+  int static_shared = 0;  // with the compiler's padding
+  int local_bytes = 0;
+  int max_threads = 1024;  // by __launch_bounds__ and registers
+  int barriers = 1;
+  int shared_carveout = -1;  // the preferred percentage, if the user set one
+  int compiled_for = 0;      // the virtual architecture: 90 for compute_90
+  int cluster[3] = {};       // from __cluster_dims__
+  int needs_cluster = 0;     // __cluster_dims__ with no size
+};
+
+// How much of one launch fits on the device at once.
+struct residency {
+  int blocks_per_sm = 0;
+  int blocks = 0;           // on the whole device, in whole clusters
+  int largest_cluster = 0;  // in blocks
+};
+
+}  // namespace preflight::detail

@@ -1,0 +1,187 @@
+// Every limit, written once. The compile gate, the build gate and configure all call these.
+#pragma once
+
+#include <preflight/check/facts.hpp>
+#include <preflight/describe/description.hpp>
+
+namespace preflight::detail {
+
+enum class rule {
+  none,
+  block_not_positive,
+  block_axis,
+  block_threads,
+  exact_block,
+  max_threads,
+  min_threads,
+  threads_multiple,
+  threads_power_of_two,
+  launch_bounds,
+  registers,
+  grid_not_positive,
+  cover_negative,
+  grid_axis,
+  cover_axis,
+  shared_negative,
+  shared_total,
+  static_shared_size,
+  static_shared_understated,
+  local_size,
+  local_understated,
+  occupancy_range,
+  occupancy_low,
+  cooperative_unsupported,
+  cooperative_grid,
+  cluster_not_positive,
+  cluster_unsupported,
+  cluster_conflict,
+  cluster_missing,
+  cluster_size,
+  cluster_fit,
+  cluster_divides,
+  overlap_unsupported,
+};
+
+// True when a rule is broken.
+struct violation {
+  rule broken = rule::none;
+  wide given = 0;
+  wide limit = 0;
+  int which = 0;  // the axis, or the shared array
+
+  constexpr explicit operator bool() const { return broken != rule::none; }
+};
+
+constexpr violation check_block(const extent& block, const block_bounds& bounds, const device_facts& device) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (block[axis] < 1) return {rule::block_not_positive, block[axis], 1, axis};
+    if (bounds.has_exact && block[axis] != bounds.exact[axis]) {
+      return {rule::exact_block, block[axis], bounds.exact[axis], axis};
+    }
+    if (block[axis] > device.max_block[axis])
+      return {rule::block_axis, block[axis], device.max_block[axis], axis};
+  }
+  const auto threads = static_cast<long long>(block.volume());
+  if (bounds.max_threads != unstated && threads > bounds.max_threads) {
+    return {rule::max_threads, threads, bounds.max_threads};
+  }
+  if (threads > device.threads_per_block) return {rule::block_threads, threads, device.threads_per_block};
+  if (threads < bounds.min_threads) return {rule::min_threads, threads, bounds.min_threads};
+  if (bounds.multiple_of > 1 && threads % bounds.multiple_of != 0) {
+    return {rule::threads_multiple, threads, bounds.multiple_of};
+  }
+  if (bounds.power_of_two && (threads & (threads - 1)) != 0) return {rule::threads_power_of_two, threads, 0};
+  return {};
+}
+
+// The most threads, up to `ceiling`, that the bounds allow; 0 if there is no such count.
+constexpr int largest_allowed_threads(const block_bounds& bounds, int ceiling) {
+  long long threads =
+      bounds.max_threads != unstated && bounds.max_threads < ceiling ? bounds.max_threads : ceiling;
+  if (bounds.has_exact) return bounds.exact.volume() <= threads ? static_cast<int>(bounds.exact.volume()) : 0;
+  if (bounds.power_of_two) {
+    while ((threads & (threads - 1)) != 0) threads &= threads - 1;
+    if (threads % bounds.multiple_of != 0) return 0;
+  }
+  threads -= threads % bounds.multiple_of;
+  return threads >= bounds.min_threads ? static_cast<int>(threads) : 0;
+}
+
+// The fewest threads that the bounds allow on the device; 0 if there is no such count.
+constexpr int smallest_allowed_threads(const block_bounds& bounds, const device_facts& device) {
+  if (bounds.has_exact)
+    return check_block(bounds.exact, bounds, device) ? 0 : static_cast<int>(bounds.exact.volume());
+  for (wide threads = round_up<wide>(bounds.min_threads, bounds.multiple_of);
+       threads <= device.threads_per_block; threads += bounds.multiple_of) {
+    if (!check_block({threads}, bounds, device)) return static_cast<int>(threads);
+  }
+  return 0;
+}
+
+// Registers go to whole warps, 256 at a time, from one quarter of the register file each.
+constexpr int warps_by_registers(int registers_per_thread, int register_file) {
+  return register_file / 4 /
+         round_up((registers_per_thread > 0 ? registers_per_thread : 1) * warp_size, 256) * 4;
+}
+
+constexpr int threads_by_registers(int registers_per_thread, const device_facts& device) {
+  const int threads = warps_by_registers(registers_per_thread, device.registers_per_block) * warp_size;
+  return threads < device.threads_per_block ? threads : device.threads_per_block;
+}
+
+// `kernel.max_threads` is the judge. The count of registers only tells which of its two causes to name.
+constexpr violation check_kernel_threads(int threads, const kernel_facts& kernel,
+                                         const device_facts& device) {
+  if (threads <= kernel.max_threads) return {};
+  const bool by_registers = threads_by_registers(kernel.registers, device) <= kernel.max_threads;
+  return {by_registers ? rule::registers : rule::launch_bounds, threads, kernel.max_threads};
+}
+
+constexpr violation check_grid(const extent& grid, const device_facts& device) {
+  for (int axis = 0; axis < 3; ++axis) {
+    if (grid[axis] < 1) return {rule::grid_not_positive, grid[axis], 1, axis};
+    if (grid[axis] > device.max_grid[axis]) return {rule::grid_axis, grid[axis], device.max_grid[axis], axis};
+  }
+  return {};
+}
+
+// The number of elements in one extern array, from the descriptor or else from the caller.
+constexpr wide shared_count(const description& d, const wide* given, int array, int threads) {
+  if (d.sizing == shared_sizing::by_caller) return given[array];
+  return d.sizing == shared_sizing::fixed ? wide{d.sizing_count} : wide{d.sizing_count} * threads;
+}
+
+// The bytes of the extern arrays, each at its alignment. Counts must not be negative.
+constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
+                                   span_slot* slots = nullptr) {
+  wide end = 0;
+  for (int i = 0; i < d.array_count; ++i) {
+    const shared_array& array = d.arrays[i];
+    const wide count = shared_count(d, given, i, threads);
+    const wide start = (end + array.alignment - 1) & -wide{array.alignment};
+    if (slots) {
+      slots[i] = {static_cast<unsigned>(start) / static_cast<unsigned>(array.alignment),
+                  static_cast<unsigned>(count)};
+    }
+    end = start + count * array.element_bytes;
+  }
+  return end;
+}
+
+constexpr violation check_shared(const description& d, const wide* given, int threads, long long static_bytes,
+                                 const device_facts& device) {
+  for (int i = 0; d.sizing == shared_sizing::by_caller && i < d.array_count; ++i) {
+    if (given[i] < 0) return {rule::shared_negative, given[i], 0, i};
+  }
+  const wide total = static_bytes + extern_shared_bytes(d, given, threads);
+  if (total > device.shared_per_block) return {rule::shared_total, total, device.shared_per_block};
+  return {};
+}
+
+constexpr violation check_static_shared_size(long long bytes) {
+  if (bytes > max_static_shared_bytes) return {rule::static_shared_size, bytes, max_static_shared_bytes};
+  return {};
+}
+
+// The driver reports static shared memory with padding, so only a size that no padding explains is refused.
+constexpr violation check_static_shared_claim(const description& d, long long padded_bytes) {
+  if (d.static_bytes == unstated || padded_bytes <= d.static_bytes) return {};
+  bool explained = d.static_variables > 1 && padded_bytes <= d.static_bytes_padded;
+  for (long long alignment = 2; alignment <= max_shared_alignment && !explained; alignment *= 2) {
+    explained = padded_bytes == ((d.static_bytes + alignment - 1) & -alignment);
+  }
+  return explained ? violation{} : violation{rule::static_shared_understated, padded_bytes, d.static_bytes};
+}
+
+constexpr violation check_local(const description& d, long long bytes) {
+  if (bytes > max_local_bytes) return {rule::local_size, bytes, max_local_bytes};
+  if (d.max_local != unstated && bytes > d.max_local) return {rule::local_understated, bytes, d.max_local};
+  return {};
+}
+
+// The first launch reserves a frame for every thread that the device can hold.
+constexpr long long local_reservation(long long bytes, const device_facts& device) {
+  return bytes * device.threads_per_sm * device.sm_count;
+}
+
+}  // namespace preflight::detail

@@ -1,0 +1,54 @@
+// PREFLIGHT_CHECK and PREFLIGHT_TRACE, read once.
+#pragma once
+
+#include <preflight/runtime/prepared.hpp>
+
+namespace preflight::detail {
+
+enum class setting { off, on, misspelt };
+
+// `value` may be null. Case and surrounding blanks do not matter.
+PREFLIGHT_COLD inline setting parse_setting(const char* value) noexcept {
+  char word[16] = {};
+  char more = 0;
+  const int words = value ? std::sscanf(value, " %15s %c", word, &more) : 0;
+  if (words < 1) return setting::off;
+  for (char& c : word) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  constexpr const char* spellings[] = {"0", "1", "off", "on", "false", "true", "no", "yes", "n", "y"};
+  for (unsigned i = 0; words == 1 && i < sizeof(spellings) / sizeof(spellings[0]); ++i) {
+    if (std::strcmp(word, spellings[i]) == 0) return i % 2 == 0 ? setting::off : setting::on;
+  }
+  return setting::misspelt;
+}
+
+struct modes {
+  bool any = false;
+  const char* misspelt = nullptr;  // the variable's name
+  bool check = read("PREFLIGHT_CHECK");
+  bool trace = read("PREFLIGHT_TRACE");
+
+ private:
+  PREFLIGHT_COLD bool read(const char* variable) noexcept {
+    const setting value = parse_setting(std::getenv(variable));
+    any = any || value != setting::off;
+    if (value == setting::misspelt) misspelt = variable;
+    return value == setting::on;
+  }
+};
+
+PREFLIGHT_LOCAL inline const modes& the_modes() noexcept {
+  static const modes read;
+  return read;
+}
+
+// Guessing either way could leave someone believing in checks that never ran.
+PREFLIGHT_COLD inline status refuse_misspelt(const prepared_launch& plan, const char* variable) noexcept {
+  const char* const value = std::getenv(variable);
+  text why;
+  why.add(
+      "%s is \"%s\", which is neither on nor off. Set it to 1, on, true or yes, or to 0, off, false or no.",
+      variable, value ? value : "");
+  return refuse(plan, errc::argument, why.c_str());
+}
+
+}  // namespace preflight::detail

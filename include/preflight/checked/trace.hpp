@@ -1,0 +1,20 @@
+// PREFLIGHT_TRACE: one line for each launch.
+#pragma once
+
+#include <preflight/checked/record.hpp>
+#include <preflight/runtime/residency.hpp>
+
+namespace preflight::detail {
+
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline void trace(const prepared_launch& plan) noexcept {
+  const occupancy o = occupancy_of(*plan.bound, plan.shape);
+  text line;
+  add_site(line, plan);
+  add_shape(line, plan.shape, plan.stream);
+  // One call, so that the lines of several threads do not mix.
+  static_cast<void>(std::fprintf(
+      stderr, "preflight: %s, device %d, occupancy %.0f%% (%d blocks per SM, limited by %s)\n", line.c_str(),
+      plan.bound->device.ordinal, 100 * o.fraction, o.blocks_per_sm, name_of(o.limited_by)));
+}
+
+}  // namespace preflight::detail

@@ -1,0 +1,151 @@
+// Which argument types may stand for a parameter type.
+#pragma once
+
+#include <preflight/describe/parameters.hpp>
+
+#include <type_traits>
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): CUDA's types, without their
+// headers
+struct __half;
+struct __nv_bfloat16;
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+namespace preflight {
+namespace detail {
+
+template <class T>
+struct narrowed {
+  T value;
+};
+
+}  // namespace detail
+
+// Lets a number pass to a narrower parameter. The launch is refused if the value does not fit.
+template <class T>
+constexpr detail::narrowed<T> narrow(T value) {
+  return {value};
+}
+
+namespace detail {
+
+enum class conversion {
+  implicit,
+  range_checked,  // a change of sign
+  narrow_checked,
+  raw_pointer,  // thrust::device_ptr
+  // The rest do not compile.
+  narrows,
+  changes_kind,
+  other_pointee,
+  drops_const,
+  container,
+  pointer_to_bool,
+  integer_to_pointer,
+  slices,
+  narrow_needs_numbers,
+  unrelated,
+};
+
+constexpr bool is_allowed(conversion c) { return c <= conversion::raw_pointer; }
+
+template <class T>
+inline constexpr bool is_half = std::is_same_v<T, __half> || std::is_same_v<T, __nv_bfloat16>;
+
+template <class T>
+inline constexpr bool is_number = std::is_arithmetic_v<T> || is_half<T>;
+
+template <class T>
+struct narrow_parts : std::false_type {};
+template <class T>
+struct narrow_parts<narrowed<T>> : std::true_type {
+  using value_type = T;
+};
+
+template <class T, class = void>
+inline constexpr bool is_container = false;
+template <class T>
+inline constexpr bool is_container<T, std::void_t<decltype(std::declval<T&>().max_size())>> = true;
+
+// Thrust's pointers name their raw type; owning smart pointers, which also have get(), do not.
+template <class T, class = void>
+inline constexpr bool wraps_raw_pointer = false;
+template <class T>
+inline constexpr bool
+    wraps_raw_pointer<T, std::void_t<typename T::raw_pointer, decltype(std::declval<T&>().get())>> = true;
+
+// Braces reject narrowing on the way into a constructor or out of a conversion operator.
+template <class T>
+void take_braced(T);
+template <class Parameter, class Given, class = void>
+inline constexpr bool converts_in_braces = false;
+template <class Parameter, class Given>
+inline constexpr bool
+    converts_in_braces<Parameter, Given, decltype(detail::take_braced<Parameter>({std::declval<Given>()}))> =
+        true;
+
+template <class Parameter, class Given>
+constexpr conversion classify_pointers() {
+  using to = std::remove_cv_t<std::remove_pointer_t<Parameter>>;
+  using from = std::remove_cv_t<std::remove_pointer_t<Given>>;
+  if (!std::is_convertible_v<Given, Parameter>) {
+    return std::is_convertible_v<from*, Parameter> && (std::is_same_v<to, from> || std::is_void_v<to>)
+               ? conversion::drops_const
+               : conversion::other_pointee;
+  }
+  // Derived to base compiles in C++, but the kernel would index the array with the wrong stride.
+  return std::is_class_v<to> && !std::is_same_v<to, from> ? conversion::other_pointee : conversion::implicit;
+}
+
+template <class Parameter, class Given>
+constexpr conversion classify_numbers() {
+  if (is_half<Parameter> || is_half<Given> || std::is_integral_v<Parameter> != std::is_integral_v<Given>) {
+    return conversion::changes_kind;
+  }
+  if (sizeof(Given) > sizeof(Parameter) || std::is_same_v<Parameter, bool>) return conversion::narrows;
+  const bool holds_every_value = std::is_signed_v<Parameter> == std::is_signed_v<Given> ||
+                                 std::is_same_v<Given, bool> ||
+                                 (std::is_signed_v<Parameter> && sizeof(Parameter) > sizeof(Given));
+  return holds_every_value ? conversion::implicit : conversion::range_checked;
+}
+
+// `Reference` is the argument as it was passed, which decides the conversion operators that apply.
+template <class Parameter, class Reference>
+constexpr conversion classify() {
+  using given = plain<std::decay_t<Reference>>;
+  if constexpr (std::is_same_v<Parameter, given>) {
+    return conversion::implicit;
+  } else if constexpr (narrow_parts<given>::value) {
+    using value = typename narrow_parts<given>::value_type;
+    return is_number<Parameter> && (is_number<value> || std::is_enum_v<value>)
+               ? conversion::narrow_checked
+               : conversion::narrow_needs_numbers;
+  } else if constexpr (is_container<given>) {
+    return conversion::container;
+  } else if constexpr (std::is_pointer_v<Parameter> && std::is_pointer_v<given>) {
+    return classify_pointers<Parameter, given>();
+  } else if constexpr (std::is_pointer_v<Parameter> && wraps_raw_pointer<given>) {
+    constexpr conversion raw = classify_pointers<Parameter, typename given::raw_pointer>();
+    return raw == conversion::implicit ? conversion::raw_pointer : raw;
+  } else if constexpr (std::is_pointer_v<Parameter> && std::is_integral_v<given>) {
+    return conversion::integer_to_pointer;
+  } else if constexpr (std::is_same_v<Parameter, bool> &&
+                       std::is_convertible_v<Reference, const volatile void*>) {
+    return conversion::pointer_to_bool;
+  } else if constexpr (is_number<Parameter> && is_number<given>) {
+    return classify_numbers<Parameter, given>();
+  } else if constexpr (!std::is_convertible_v<Reference, Parameter>) {
+    return conversion::unrelated;
+  } else if constexpr (is_number<Parameter> && std::is_enum_v<given>) {
+    return classify<Parameter, std::underlying_type_t<given>>();
+  } else if constexpr (std::is_base_of_v<Parameter, given>) {
+    return conversion::slices;
+  } else if constexpr (std::is_aggregate_v<Parameter> || converts_in_braces<Parameter, Reference>) {
+    return conversion::implicit;
+  } else {
+    return conversion::narrows;
+  }
+}
+
+}  // namespace detail
+}  // namespace preflight

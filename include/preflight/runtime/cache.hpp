@@ -1,0 +1,90 @@
+// What is remembered of each kernel, for each context that it has been used in. Reading takes no lock.
+#pragma once
+
+#include <preflight/check/facts.hpp>
+#include <preflight/runtime/context.hpp>
+#include <preflight/runtime/query.hpp>
+#include <preflight/support/shared_list.hpp>
+#include <preflight/support/text.hpp>
+
+#include <cstdlib>
+#include <cstring>
+
+namespace preflight::detail {
+
+// A kernel in one context. Never changed once it is in the list.
+struct binding {
+  binding* next = nullptr;
+  unsigned long long context_id = 0;
+  CUkernel handle = nullptr;
+  CUfunction function = nullptr;
+  device_facts device;
+  kernel_facts kernel;
+  char name[128] = {};  // for checked mode, which cannot ask the driver after a fault
+};
+
+struct kernel_state {
+  // These run in the shared library that owns the kernel: only its cudart knows the kernel's stub.
+  CUresult (*find)(const kernel_state& self, CUkernel* handle);
+  void (*add_name)(const kernel_state& self, text& out);
+  const void* key = nullptr;
+  binding* bindings = nullptr;
+  kernel_state* next = nullptr;
+};
+
+PREFLIGHT_LOCAL inline bool& exit_flag() noexcept {
+  static bool exiting = false;
+  return exiting;
+}
+
+// While statics are destroyed, cudart may already have unloaded a kernel whose handle is still cached.
+PREFLIGHT_LOCAL inline bool is_exiting() noexcept { return __atomic_load_n(&exit_flag(), __ATOMIC_RELAXED); }
+
+PREFLIGHT_LOCAL inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
+
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, CUkernel* handle) noexcept {
+  const last_error_guard guard;
+  const CUresult result = to_driver(cudaGetKernel(handle, stub));
+  // Registered after cudart's own handler for this kernel, and so run before it.
+  if (result == CUDA_SUCCESS && !is_exiting()) static_cast<void>(std::atexit(note_exit));
+  return result;
+}
+
+// On failure `fresh` keeps what was learnt of the device, for the message.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, stream_context& context,
+                                                         binding& fresh) noexcept {
+  const driver& calls = context.calls;
+  fresh.context_id = context.id();
+  CUresult result = context.enter();
+  if (result == CUDA_SUCCESS) result = query_device(calls, fresh.device);
+  if (result == CUDA_SUCCESS) result = state.find(state, &fresh.handle);
+  if (result == CUDA_SUCCESS) result = calls.kernel_function(&fresh.function, fresh.handle);
+  if (result == CUDA_SUCCESS) result = query_kernel(calls, fresh.function, fresh.kernel);
+  if (result != CUDA_SUCCESS) return result;
+  infer_barriers(calls, fresh.function, fresh.device, fresh.kernel);
+
+  text name;
+  state.add_name(state, name);
+  std::snprintf(fresh.name, sizeof(fresh.name), "%s", name.c_str());
+
+  void* const kept = std::malloc(sizeof(binding));
+  if (!kept) return CUDA_ERROR_OUT_OF_MEMORY;
+  push_front(state.bindings, static_cast<binding*>(std::memcpy(kept, &fresh, sizeof(binding))));
+  return CUDA_SUCCESS;
+}
+
+inline const binding* find_binding(const kernel_state& state, unsigned long long context_id) noexcept {
+  const binding* found = first_of(state.bindings);
+  while (found && found->context_id != context_id) found = found->next;
+  return found;
+}
+
+// For a kernel whose library is being unloaded.
+inline void forget_bindings(kernel_state& state) noexcept {
+  while (binding* const first = state.bindings) {
+    state.bindings = first->next;
+    std::free(first);
+  }
+}
+
+}  // namespace preflight::detail

@@ -1,0 +1,72 @@
+// The context that a stream's work runs in.
+#pragma once
+
+#include <preflight/runtime/driver.hpp>
+
+namespace preflight::detail {
+
+// Stream 0 is resolved where the user's file is compiled, because the driver functions in use take it as
+// legacy.
+template <bool PerThread>
+cudaStream_t resolve_stream(cudaStream_t stream) noexcept {
+  return PerThread && !stream ? cudaStreamPerThread : stream;
+}
+
+// Its id tells contexts apart, also across cudaDeviceReset, which keeps the address.
+class PREFLIGHT_LOCAL stream_context {
+ public:
+  explicit stream_context(cudaStream_t stream) noexcept {
+    if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
+    if (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread) {
+      result_ = calls.context_of(stream, &to_enter_);
+      if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
+    }
+    result_ = calls.context_id(to_enter_, &id_);
+    if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS) && !to_enter_) start_runtime();
+  }
+  stream_context(const stream_context&) = delete;
+  stream_context& operator=(const stream_context&) = delete;
+  ~stream_context() {
+    if (PREFLIGHT_UNLIKELY(pushed_)) calls.pop_context(&to_enter_);
+  }
+
+  CUresult result() const noexcept { return result_; }
+  unsigned long long id() const noexcept { return id_; }
+
+  // Makes the context current for as long as this object lives.
+  CUresult enter() noexcept {
+    if (!to_enter_) return CUDA_SUCCESS;
+    CUcontext current = nullptr;
+    CUresult entered = calls.current_context(&current);
+    if (PREFLIGHT_UNLIKELY(entered == CUDA_SUCCESS && current != to_enter_)) {
+      entered = calls.push_context(to_enter_);
+      pushed_ = entered == CUDA_SUCCESS;
+    }
+    if (entered == CUDA_SUCCESS) to_enter_ = nullptr;
+    return entered;
+  }
+
+  const driver& calls = the_driver();
+
+ private:
+  // A new thread has no context, and a reset leaves a dead one. This binds the one that <<<>>> would, and
+  // unlike cudaFree(0) it does not break a capture.
+  PREFLIGHT_COLD void start_runtime() noexcept {
+    if (result_ != CUDA_ERROR_INVALID_CONTEXT && result_ != CUDA_ERROR_CONTEXT_IS_DESTROYED &&
+        result_ != CUDA_ERROR_NOT_INITIALIZED) {
+      return;
+    }
+    const last_error_guard guard;
+    int device = 0;
+    result_ = to_driver(cudaGetDevice(&device));
+    if (result_ == CUDA_SUCCESS) result_ = to_driver(cudaSetDevice(device));
+    if (result_ == CUDA_SUCCESS) result_ = calls.context_id(nullptr, &id_);
+  }
+
+  CUresult result_ = calls.loaded;
+  CUcontext to_enter_ = nullptr;
+  unsigned long long id_ = 0;
+  bool pushed_ = false;
+};
+
+}  // namespace preflight::detail

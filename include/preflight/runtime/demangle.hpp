@@ -1,0 +1,46 @@
+// From the name in an image to the name that the author wrote.
+#pragma once
+
+#include <preflight/support/text.hpp>
+
+#include <cxxabi.h>
+
+namespace preflight::detail {
+
+// Adds "void ns::scan<8>(float*, int)"; false, adding nothing, for a name that is not mangled.
+PREFLIGHT_COLD inline bool add_demangled(text& out, const char* symbol) noexcept {
+  // Separable compilation puts a prefix of its own on a static kernel.
+  const bool has_prefix = std::strncmp(symbol, "__nv_static_", std::strlen("__nv_static_")) == 0;
+  for (const char* start = symbol; (start = std::strstr(start, "_Z")) && (has_prefix || start == symbol);
+       ++start) {
+    if (char* const plain_name = abi::__cxa_demangle(start, nullptr, nullptr, nullptr)) {
+      out.add("%s", plain_name);
+      std::free(plain_name);
+      return true;
+    }
+  }
+  return false;
+}
+
+// Where the parameter list of a demangled function starts.
+inline const char* parameters_of(const char* demangled) noexcept {
+  int depth = 0;
+  const char* at = demangled + std::strlen(demangled);
+  while (at != demangled) {
+    --at;
+    depth += static_cast<int>(*at == ')') - static_cast<int>(*at == '(');
+    if (depth == 0) break;
+  }
+  return at;
+}
+
+// Adds "ns::scan<8>".
+PREFLIGHT_COLD inline void add_kernel_name(text& out, const char* symbol) noexcept {
+  text whole;
+  if (!add_demangled(whole, symbol)) return out.add("%s", symbol);
+  const char* name = whole.c_str();
+  if (std::strncmp(name, "void ", std::strlen("void ")) == 0) name += std::strlen("void ");
+  out.add("%.*s", static_cast<int>(parameters_of(name) - name), name);
+}
+
+}  // namespace preflight::detail

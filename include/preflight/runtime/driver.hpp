@@ -1,0 +1,99 @@
+// The driver's functions, found through cudart, so that a program links no libcuda and starts without one.
+#pragma once
+
+#include <preflight/support/compiler.hpp>
+
+#include <cuda.h>
+#include <cuda_runtime_api.h>
+
+#if CUDART_VERSION < 12040
+#error "preflight: CUDA 12.4 or later is needed."
+#endif
+
+namespace preflight::detail {
+
+// Functions are asked for as of this version. Signatures are written out, since later headers change some.
+inline constexpr int driver_api_version = 12040;
+
+// The two enumerations give each error the same number.
+inline CUresult to_driver(cudaError_t code) noexcept { return static_cast<CUresult>(code); }
+inline cudaError_t to_runtime(CUresult code) noexcept { return static_cast<cudaError_t>(code); }
+
+// A failed call to cudart sets cudaGetLastError, which is the user's to read. Ours are taken back.
+class PREFLIGHT_LOCAL last_error_guard {
+ public:
+  last_error_guard() = default;
+  last_error_guard(const last_error_guard&) = delete;
+  last_error_guard& operator=(const last_error_guard&) = delete;
+  ~last_error_guard() {
+    if (pending_ == cudaSuccess) static_cast<void>(cudaGetLastError());
+  }
+
+ private:
+  cudaError_t pending_ = cudaPeekAtLastError();
+};
+
+// The base of a table of driver functions. None may be called unless `loaded` is success.
+struct PREFLIGHT_LOCAL driver_table {
+  CUresult loaded = CUDA_SUCCESS;
+
+ protected:
+  PREFLIGHT_COLD void* find(const char* name) noexcept {
+    if (loaded != CUDA_SUCCESS) return nullptr;
+    const last_error_guard guard;
+    void* address = nullptr;
+#if CUDART_VERSION >= 12050
+    loaded = to_driver(cudaGetDriverEntryPointByVersion(name, &address, driver_api_version,
+                                                        cudaEnableLegacyStream, nullptr));
+#else
+    loaded = to_driver(cudaGetDriverEntryPoint(name, &address, cudaEnableLegacyStream, nullptr));
+#endif
+    if (loaded == CUDA_SUCCESS && !address) loaded = to_driver(cudaErrorInsufficientDriver);
+    return address;
+  }
+};
+
+#define PREFLIGHT_DRIVER_FUNCTION(member, name, ...) \
+  CUresult (*const member)(__VA_ARGS__) = reinterpret_cast<CUresult (*)(__VA_ARGS__)>(find(name))
+
+struct PREFLIGHT_LOCAL driver : driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(launch, "cuLaunchKernelEx", const CUlaunchConfig*, CUfunction, void**, void**);
+  PREFLIGHT_DRIVER_FUNCTION(context_id, "cuCtxGetId", CUcontext, unsigned long long*);
+  PREFLIGHT_DRIVER_FUNCTION(context_of, "cuStreamGetCtx", CUstream, CUcontext*);
+  PREFLIGHT_DRIVER_FUNCTION(current_context, "cuCtxGetCurrent", CUcontext*);
+  PREFLIGHT_DRIVER_FUNCTION(push_context, "cuCtxPushCurrent", CUcontext);
+  PREFLIGHT_DRIVER_FUNCTION(pop_context, "cuCtxPopCurrent", CUcontext*);
+  PREFLIGHT_DRIVER_FUNCTION(context_device, "cuCtxGetDevice", CUdevice*);
+  PREFLIGHT_DRIVER_FUNCTION(context_resource, "cuCtxGetDevResource", CUcontext, CUdevResource*,
+                            CUdevResourceType);
+  PREFLIGHT_DRIVER_FUNCTION(device_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, CUdevice);
+  PREFLIGHT_DRIVER_FUNCTION(device_name, "cuDeviceGetName", char*, int, CUdevice);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_name, "cuKernelGetName", const char**, CUkernel);
+  PREFLIGHT_DRIVER_FUNCTION(set_kernel_attribute, "cuKernelSetAttribute", CUfunction_attribute, int, CUkernel,
+                            CUdevice);
+  PREFLIGHT_DRIVER_FUNCTION(function_attribute, "cuFuncGetAttribute", int*, CUfunction_attribute, CUfunction);
+  PREFLIGHT_DRIVER_FUNCTION(set_function_attribute, "cuFuncSetAttribute", CUfunction, CUfunction_attribute,
+                            int);
+  PREFLIGHT_DRIVER_FUNCTION(active_blocks, "cuOccupancyMaxActiveBlocksPerMultiprocessor", int*, CUfunction,
+                            int, size_t);
+  PREFLIGHT_DRIVER_FUNCTION(active_clusters, "cuOccupancyMaxActiveClusters", int*, CUfunction,
+                            const CUlaunchConfig*);
+  PREFLIGHT_DRIVER_FUNCTION(largest_cluster, "cuOccupancyMaxPotentialClusterSize", int*, CUfunction,
+                            const CUlaunchConfig*);
+  PREFLIGHT_DRIVER_FUNCTION(is_capturing, "cuStreamIsCapturing", CUstream, CUstreamCaptureStatus*);
+  PREFLIGHT_DRIVER_FUNCTION(swap_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode*);
+  PREFLIGHT_DRIVER_FUNCTION(write_value, "cuStreamWriteValue32", CUstream, CUdeviceptr, cuuint32_t, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(register_host, "cuMemHostRegister", void*, size_t, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(host_device_pointer, "cuMemHostGetDevicePointer", CUdeviceptr*, void*, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute*,
+                            void**, CUdeviceptr);
+};
+
+// Has no destructor, so it still answers while the program's statics are destroyed.
+PREFLIGHT_LOCAL inline const driver& the_driver() noexcept {
+  static const driver table;
+  return table;
+}
+
+}  // namespace preflight::detail

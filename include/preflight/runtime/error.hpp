@@ -1,0 +1,51 @@
+// pf::error: a failed status, thrown.
+#pragma once
+
+#include <preflight/check/status.hpp>
+
+// The whole of <exception> costs a twentieth of a second in every file.
+#if __has_include(<bits/exception.h>) && defined(__GLIBCXX__)
+#include <bits/exception.h>
+#else
+#include <exception>
+#endif
+
+namespace preflight {
+
+// Visible, so that it is one type in every shared library.
+class __attribute__((visibility("default"))) error : public std::exception {
+ public:
+  explicit error(preflight::status failure) noexcept : status_(static_cast<preflight::status&&>(failure)) {}
+
+  const preflight::status& status() const noexcept { return status_; }
+  const char* what() const noexcept override { return status_.message(); }
+
+ private:
+  preflight::status status_;
+};
+
+namespace detail {
+
+// A file without exceptions has no body for this, so the linker cannot pick one that does not throw.
+[[noreturn]] PREFLIGHT_COLD inline void throw_error(const status& failure)
+#if PREFLIGHT_FILE_HAS_EXCEPTIONS
+{
+  throw error(failure);
+}
+#else
+    = delete;
+#endif
+
+template <bool HasExceptions, class Status>
+void throw_if_failed(const Status& outcome) {
+  static_assert(
+      HasExceptions,
+      "preflight: this call throws, and exceptions are off. Use the form that returns a pf::status: "
+      "try_launch, try_add_node, try_update_node, or pf::diagnose(cudaStreamSynchronize(stream)).");
+  if constexpr (HasExceptions) {
+    if (PREFLIGHT_UNLIKELY(!outcome.ok())) throw_error(outcome);
+  }
+}
+
+}  // namespace detail
+}  // namespace preflight

@@ -1,0 +1,117 @@
+// Words for the errors that CUDA itself returns.
+#pragma once
+
+#include <preflight/check/explain.hpp>
+#include <preflight/checked/journal.hpp>
+#include <preflight/runtime/prepared.hpp>
+
+namespace preflight::detail {
+
+// The errors that a running kernel raises, after which every call fails.
+constexpr bool is_kernel_fault(cudaError_t code) {
+  constexpr int tensor_memory_leak = 721;  // has a name from CUDA 12.8
+  return code == cudaErrorIllegalAddress || code == cudaErrorLaunchTimeout || code == cudaErrorAssert ||
+         (code >= cudaErrorHardwareStackError && code <= cudaErrorLaunchFailure) ||
+         code == tensor_memory_leak;
+}
+
+// `device` may be null.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code,
+                                                     const device_facts* device) noexcept {
+  if (is_kernel_fault(code)) {
+    out.add("A kernel that was launched earlier has faulted; the call that reports it is not the cause. ");
+    add_suspects(out);
+    out.add(
+        "The context is lost: every CUDA call fails until the process restarts. To find the line, build with "
+        "-lineinfo and run the program under compute-sanitizer.");
+    return errc::kernel_fault;
+  }
+  switch (code) {
+    case cudaErrorInsufficientDriver:
+    case cudaErrorStubLibrary:
+    case cudaErrorCallRequiresNewerDriver:
+    case cudaErrorSystemDriverMismatch:
+      out.add(
+          "There is no NVIDIA driver, or none that supports CUDA %d.%d. Install one, and check it with "
+          "nvidia-smi.",
+          CUDART_VERSION / 1000, CUDART_VERSION % 1000 / 10);
+      return errc::no_device;
+    case cudaErrorNoDevice:
+    case cudaErrorDevicesUnavailable:
+      out.add("The driver has no GPU for this process. Check nvidia-smi and CUDA_VISIBLE_DEVICES.");
+      return errc::no_device;
+    case cudaErrorCudartUnloading:
+      out.add(
+          "CUDA has shut down, as it does before the destructors of globals run. Launch before main "
+          "returns.");
+      return errc::no_device;
+    case cudaErrorNoKernelImageForDevice:
+      if (device && device->sm != 0) {
+        out.add("There is no code for ");
+        add_device(out, *device);
+        out.add(". Compile with -gencode arch=compute_%d,code=sm_%d, or add %d to CMAKE_CUDA_ARCHITECTURES.",
+                device->sm, device->sm, device->sm);
+      } else {
+        out.add("There is no code for this GPU. Compile with -arch=native, or add its -gencode flag.");
+      }
+      return errc::image;
+    case cudaErrorUnsupportedPtxVersion:
+      out.add(
+          "The PTX is newer than the driver. Update the driver, or compile machine code with -arch=native.");
+      return errc::image;
+    case cudaErrorInvalidPtx:
+    case cudaErrorInvalidKernelImage:
+      out.add("The driver cannot load the code for this GPU. Compile it with -arch=native to see why.");
+      return errc::image;
+    case cudaErrorInvalidDeviceFunction:
+      out.add("The function is no __global__ kernel that this program or shared library has loaded.");
+      return errc::image;
+    case cudaErrorInvalidValue:
+    case cudaErrorInvalidConfiguration:
+    case cudaErrorLaunchOutOfResources:
+      out.add(
+          "CUDA refused a value of this call, and the context is intact. From a launch made without "
+          "preflight, "
+          "that is most often its block, grid or shared size, which configure would name.");
+      return errc::cuda;
+    default:
+      out.add("It comes from this call, not from an earlier kernel's fault.");
+      return errc::cuda;
+  }
+}
+
+// `plan` and `device` may be null.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status cuda_failure(CUresult result, const prepared_launch* plan,
+                                                          const device_facts* device) noexcept {
+  const cudaError_t code = to_runtime(result);
+  text out;
+  // After a fault this launch is innocent, so its name must not head the message.
+  if (plan && !is_kernel_fault(code)) add_site(out, *plan);
+  out.add("%s (%s). ", cudaGetErrorString(code), cudaGetErrorName(code));
+  const errc kind = add_cause(out, code, device);
+  if (plan && is_kernel_fault(code)) out.add(" This launch was not made.");
+  return {kind, out.c_str(), code};
+}
+
+// For a launch that passed every check.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status launch_failure(CUresult result, const prepared_launch& plan,
+                                                            const binding& bound) noexcept {
+  text why;
+  errc kind = errc::cuda;
+  if (result == CUDA_ERROR_OUT_OF_MEMORY && bound.kernel.local_bytes > 0) {
+    kind = errc::local_memory;
+    why.add("out of memory: the launch could not reserve the kernel's local memory on ");
+    add_device(why, bound.device);
+    why.add(". Shrink its local arrays, or free device memory: ");
+    add_reservation(why, bound.kernel.local_bytes, bound.device);
+  } else if (result == CUDA_ERROR_INVALID_VALUE) {
+    why.add(
+        "invalid argument: CUDA refused a launch that is within every limit that it reports. Check each "
+        "pf::attribute, and whether the kernel requires one block shape, as __block_size__ does.");
+  } else {
+    return cuda_failure(result, &plan, &bound.device);
+  }
+  return refuse(plan, kind, why.c_str(), to_runtime(result));
+}
+
+}  // namespace preflight::detail

@@ -1,0 +1,178 @@
+// A plan as a kernel node of a graph.
+#pragma once
+
+#include <preflight/runtime/launch.hpp>
+
+#include <initializer_list>
+
+namespace preflight::detail {
+
+// The nodes that a new one waits for: `{}`, `{a, b}`, or a container such as std::vector.
+class node_list {
+ public:
+  node_list() = default;
+  // A braced list lives to the end of the call that it is written in, and so does this view.
+  node_list(const std::initializer_list<cudaGraphNode_t>& nodes) noexcept
+      : node_list(nodes.begin(), nodes.size()) {}
+  template <class Container, class = decltype(std::declval<const Container&>().data())>
+  node_list(const Container& nodes) noexcept : data(nodes.data()), size(nodes.size()) {}
+
+  const cudaGraphNode_t* data = nullptr;
+  std::size_t size = 0;
+
+ private:
+  node_list(const cudaGraphNode_t* first, std::size_t count) noexcept : data(first), size(count) {}
+};
+
+struct PREFLIGHT_LOCAL graph_driver : driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(add_kernel, "cuGraphAddKernelNode", CUgraphNode*, CUgraph, const CUgraphNode*,
+                            size_t, const CUDA_KERNEL_NODE_PARAMS_v2*);
+  PREFLIGHT_DRIVER_FUNCTION(add_empty, "cuGraphAddEmptyNode", CUgraphNode*, CUgraph, const CUgraphNode*,
+                            size_t);
+  PREFLIGHT_DRIVER_FUNCTION(add_edges, "cuGraphAddDependencies", CUgraph, const CUgraphNode*,
+                            const CUgraphNode*, const CUgraphEdgeData*, size_t);
+  PREFLIGHT_DRIVER_FUNCTION(destroy_node, "cuGraphDestroyNode", CUgraphNode);
+  PREFLIGHT_DRIVER_FUNCTION(node_type, "cuGraphNodeGetType", CUgraphNode, CUgraphNodeType*);
+  PREFLIGHT_DRIVER_FUNCTION(get_attribute, "cuGraphKernelNodeGetAttribute", CUgraphNode, CUlaunchAttributeID,
+                            CUlaunchAttributeValue*);
+  PREFLIGHT_DRIVER_FUNCTION(set_attribute, "cuGraphKernelNodeSetAttribute", CUgraphNode, CUlaunchAttributeID,
+                            const CUlaunchAttributeValue*);
+  PREFLIGHT_DRIVER_FUNCTION(update, "cuGraphExecKernelNodeSetParams", CUgraphExec, CUgraphNode,
+                            const CUDA_KERNEL_NODE_PARAMS_v2*);
+  PREFLIGHT_DRIVER_FUNCTION(set_enabled, "cuGraphNodeSetEnabled", CUgraphExec, CUgraphNode, unsigned);
+};
+
+PREFLIGHT_LOCAL inline const graph_driver& the_graph_driver() noexcept {
+  static const graph_driver table;
+  return table;
+}
+
+struct node_target {
+  cudaGraph_t graph = nullptr;
+  node_list after;
+  cudaGraphExec_t instance = nullptr;
+  cudaGraphNode_t node = nullptr;
+};
+
+// A node has no launch to retry, so the opt-ins are raised first. Graph memory is not mapped yet, as in a
+// capture.
+PREFLIGHT_LOCAL inline status ready_node(const prepared_launch& plan, const driver& calls, void** arguments,
+                                         CUDA_KERNEL_NODE_PARAMS_v2& node) noexcept {
+  const launch_shape& s = plan.shape;
+  node = {plan.bound->function, s.grid.x,  s.grid.y, s.grid.z, s.block.x, s.block.y, s.block.z,
+          s.shared_bytes,       arguments, nullptr,  nullptr,  nullptr};
+  CUresult result = the_graph_driver().loaded;
+  if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, s);
+  if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
+  if (the_modes().misspelt) return refuse_misspelt(plan, the_modes().misspelt);
+  return the_modes().check ? check_pointers(plan, calls, arguments, true) : status();
+}
+
+// In a graph, overlap is a kind of edge, and only one from another kernel can have it.
+PREFLIGHT_LOCAL inline CUresult add_edge(const graph_driver& graphs, const node_target& target,
+                                         cudaGraphNode_t from, bool overlap) noexcept {
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  const CUresult result = graphs.node_type(from, &type);
+  if (result != CUDA_SUCCESS) return result;
+  CUgraphEdgeData edge = {};
+  if (overlap && type == CU_GRAPH_NODE_TYPE_KERNEL) {
+    edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+    edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  }
+  return graphs.add_edges(target.graph, &from, &target.node, &edge, 1);
+}
+
+PREFLIGHT_LOCAL inline status graph_failure(CUresult result, const prepared_launch& plan) noexcept {
+  if (result == CUDA_SUCCESS) return {};
+  if (result != CUDA_ERROR_INVALID_VALUE) return cuda_failure(result, &plan, &plan.bound->device);
+  return refuse(
+      plan, errc::cuda,
+      "invalid argument: CUDA refused the node. Check that each node belongs to the graph and is named "
+      "once, and that each pf::attribute is one that a node can have.",
+      cudaErrorInvalidValue);
+}
+
+PREFLIGHT_LOCAL inline status add_kernel_node(const prepared_launch& plan, const driver& calls,
+                                              void** arguments, void* untyped_target) noexcept {
+  node_target& target = *static_cast<node_target*>(untyped_target);
+  CUDA_KERNEL_NODE_PARAMS_v2 node;
+  if (status ready = ready_node(plan, calls, arguments, node); !ready.ok()) return ready;
+  const graph_driver& graphs = the_graph_driver();
+  CUresult result = graphs.add_kernel(&target.node, target.graph, nullptr, 0, &node);
+  if (result != CUDA_SUCCESS) return graph_failure(result, plan);
+
+  launch_shape shape = plan.shape;
+  shape.overlap_previous = false;
+  const launch_config config(shape, nullptr, plan.attributes.get());
+  for (unsigned i = 0; result == CUDA_SUCCESS && i < config.get()->numAttrs; ++i) {
+    result = graphs.set_attribute(target.node, config.get()->attrs[i].id, &config.get()->attrs[i].value);
+  }
+  for (std::size_t i = 0; result == CUDA_SUCCESS && i < target.after.size; ++i) {
+    result = add_edge(graphs, target, target.after.data[i], plan.shape.overlap_previous);
+  }
+  if (result != CUDA_SUCCESS) graphs.destroy_node(target.node);
+  return graph_failure(result, plan);
+}
+
+PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, const driver& calls,
+                                                 void** arguments, void* untyped_target) noexcept {
+  const node_target& target = *static_cast<node_target*>(untyped_target);
+  CUDA_KERNEL_NODE_PARAMS_v2 node;
+  if (status ready = ready_node(plan, calls, arguments, node); !ready.ok()) return ready;
+  const graph_driver& graphs = the_graph_driver();
+
+  // An update cannot change these, and would keep the old ones without a word.
+  CUlaunchAttributeValue cluster = {};
+  CUlaunchAttributeValue cooperative = {};
+  CUresult result = graphs.get_attribute(target.node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster);
+  if (result == CUDA_SUCCESS)
+    result = graphs.get_attribute(target.node, CU_LAUNCH_ATTRIBUTE_COOPERATIVE, &cooperative);
+  const dim3 wanted = plan.shape.cluster;
+  if (result != CUDA_SUCCESS || (cooperative.cooperative != 0) != plan.shape.cooperative ||
+      cluster.clusterDim.x != wanted.x || cluster.clusterDim.y != wanted.y ||
+      cluster.clusterDim.z != wanted.z) {
+    return refuse(
+        plan, errc::argument,
+        "the node is no kernel node with this plan's cluster and cooperation, which an update cannot "
+        "change. Add it from a plan that has them and is not empty.");
+  }
+  result = graphs.update(target.instance, target.node, &node);
+  if (result == CUDA_SUCCESS) result = graphs.set_enabled(target.instance, target.node, 1);
+  return graph_failure(result, plan);
+}
+
+// An empty plan adds an empty node, so that later nodes can still depend on it.
+PREFLIGHT_LOCAL inline status add_node(const prepared_launch& plan, argument_values values, cudaGraph_t graph,
+                                       node_list after, cudaGraphNode_t& added) noexcept {
+  if (plan.bound && !graph)
+    return refuse(plan, errc::argument, "the graph is null. Make one with cudaGraphCreate.");
+  node_target target{graph, after};
+  status outcome = run_checked(plan, plan.stream, values, add_kernel_node, &target);
+  if (outcome.ok() && plan.shape.empty()) {
+    const graph_driver& graphs = the_graph_driver();
+    outcome = graph_failure(graphs.loaded != CUDA_SUCCESS
+                                ? graphs.loaded
+                                : graphs.add_empty(&target.node, graph, after.data, after.size),
+                            plan);
+  }
+  if (outcome.ok()) added = target.node;
+  return outcome;
+}
+
+// An empty plan disables the node, and any other enables it.
+PREFLIGHT_LOCAL inline status update_node(const prepared_launch& plan, argument_values values,
+                                          cudaGraphExec_t instance, cudaGraphNode_t node) noexcept {
+  if (plan.bound && (!instance || !node))
+    return refuse(plan, errc::argument, "the instantiated graph or the node is null.");
+  node_target target{nullptr, {}, instance, node};
+  status outcome = run_checked(plan, plan.stream, values, update_kernel_node, &target);
+  if (!outcome.ok() || !plan.shape.empty()) return outcome;
+  const graph_driver& graphs = the_graph_driver();
+  CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+  CUresult result = graphs.loaded != CUDA_SUCCESS ? graphs.loaded : graphs.node_type(node, &type);
+  if (result == CUDA_SUCCESS && type != CU_GRAPH_NODE_TYPE_EMPTY)
+    result = graphs.set_enabled(instance, node, 0);
+  return graph_failure(result, plan);
+}
+
+}  // namespace preflight::detail

@@ -1,0 +1,36 @@
+// pf::kernel: the descriptor of a kernel that is known when the program is compiled.
+#pragma once
+
+#include <preflight/runtime/configurable.hpp>
+
+namespace preflight {
+namespace detail {
+
+template <auto Function>
+struct PREFLIGHT_LOCAL compiled_kernel {
+  static CUresult find(const kernel_state& /*self*/, CUkernel* handle) {
+    return find_by_stub(reinterpret_cast<const void*>(Function), handle);
+  }
+  static void add_name(const kernel_state& /*self*/, text& out) { out.add_name(kernel_spelling<Function>); }
+
+  static kernel_state* state() noexcept {
+    static kernel_state kept{find, add_name};
+    return &kept;
+  }
+};
+
+}  // namespace detail
+
+template <auto Function, class... Traits>
+class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
+                                            detail::configurable_for<decltype(Function), Traits...>> {
+  template <class, class>
+  friend class detail::kernel_handle;
+
+  PREFLIGHT_LOCAL static detail::kernel_state* state() noexcept {
+    return detail::compiled_kernel<Function>::state();
+  }
+  static constexpr const detail::counted_ref<detail::counted>* library() noexcept { return nullptr; }
+};
+
+}  // namespace preflight

@@ -1,0 +1,76 @@
+// pf::shared_span: a shared array that a kernel names as a trailing parameter.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cassert>
+
+// pf::compile hands the same definition to NVRTC, so it includes nothing and is also kept as a string.
+#define PREFLIGHT_DEFINE_AND_QUOTE(name, ...)  \
+  __VA_ARGS__                                  \
+  namespace preflight::detail {                \
+  inline constexpr char name[] = #__VA_ARGS__; \
+  }
+
+// clang-format off
+PREFLIGHT_DEFINE_AND_QUOTE(shared_span_source,
+namespace preflight {
+namespace detail {
+
+// All extern arrays start at one address, which the compiler aligns for the strictest that is used. It does
+// so by padding static shared memory, so a kernel names only the one that it needs.
+extern __shared__ __align__(16) unsigned char shared_base_16[];
+extern __shared__ __align__(128) unsigned char shared_base_128[];
+extern __shared__ __align__(1024) unsigned char shared_base_1024[];
+
+}
+
+// 16 bytes by default, so that the compiler may use vector loads and stores.
+template <class T, unsigned long Alignment = (alignof(T) > 16 ? alignof(T) : 16)>
+class shared_span {
+ public:
+  __device__ __forceinline__ T* data() const {
+    unsigned char* base = nullptr;
+    if constexpr (Alignment <= 16) {
+      base = detail::shared_base_16;
+    } else if constexpr (Alignment <= 128) {
+      base = detail::shared_base_128;
+    } else {
+      base = detail::shared_base_1024;
+    }
+    return reinterpret_cast<T*>(base + offset_ * static_cast<unsigned>(Alignment));
+  }
+
+  __host__ __device__ __forceinline__ unsigned size() const { return size_; }
+
+  template <class Index>
+  __device__ __forceinline__ T& operator[](Index index) const {
+    assert(static_cast<unsigned long long>(index) < size_ && "preflight: shared_span index is out of range");
+    return data()[index];
+  }
+
+  __device__ __forceinline__ T* begin() const { return data(); }
+  __device__ __forceinline__ T* end() const { return data() + size_; }
+
+ private:
+  // In units of the alignment: with an offset in bytes the compiler gives up vector access.
+  unsigned offset_ = 0;
+  unsigned size_ = 0;
+};
+
+})
+// clang-format on
+
+#undef PREFLIGHT_DEFINE_AND_QUOTE
+
+namespace preflight::detail {
+
+// What the host passes for a shared_span: the same two fields.
+struct span_slot {
+  unsigned offset = 0;
+  unsigned size = 0;
+};
+
+static_assert(sizeof(span_slot) == sizeof(shared_span<char>));
+
+}  // namespace preflight::detail

@@ -1,0 +1,58 @@
+// What preflight asks of the compiler.
+#pragma once
+
+#if __cplusplus < 201703L
+#error "preflight: C++17 or later is needed. Compile with -std=c++17."
+#endif
+
+// The dynamic linker merges inline functions and their statics across shared libraries, but each library
+// has its own kernel stubs and may have its own static cudart. Whatever leads to either stays in its library.
+#define PREFLIGHT_LOCAL __attribute__((visibility("hidden")))
+
+// For first use and failure: keeps that code out of the launch path.
+#define PREFLIGHT_COLD __attribute__((cold, noinline))
+
+#define PREFLIGHT_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
+
+// The next three differ between the files of one program. They may appear only as default template
+// arguments: read inside an inline body, one file's setting would win for all at link time.
+#if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
+#define PREFLIGHT_FILE_HAS_PER_THREAD_STREAM true
+#else
+#define PREFLIGHT_FILE_HAS_PER_THREAD_STREAM false
+#endif
+
+#if defined(PREFLIGHT_REQUIRE_STREAM)
+#define PREFLIGHT_FILE_REQUIRES_STREAM true
+#else
+#define PREFLIGHT_FILE_REQUIRES_STREAM false
+#endif
+
+#if defined(__cpp_exceptions)
+#define PREFLIGHT_FILE_HAS_EXCEPTIONS true
+#else
+#define PREFLIGHT_FILE_HAS_EXCEPTIONS false
+#endif
+
+namespace preflight::detail {
+
+// Holds any 64-bit extent, signed or not, and its product with a size, so that no check can wrap.
+using wide = __int128_t;
+
+template <class... T>
+struct type_list {};
+
+// The compiler's own spelling of a type or a kernel stands inside these strings.
+template <class Named>
+const char* type_spelling() {
+  return __PRETTY_FUNCTION__;
+}
+
+template <auto Named>
+const char* kernel_spelling() {
+  return __PRETTY_FUNCTION__;
+}
+
+using spelling = const char* (*)();
+
+}  // namespace preflight::detail

@@ -1,0 +1,42 @@
+// Shared ownership without <memory> or <atomic>, either of which can double a file's compile time.
+#pragma once
+
+namespace preflight::detail {
+
+// The base of a heap object that `counted_ref` owns.
+struct counted {
+  long references;
+  void (*destroy)(void* self);  // is given the address of this base
+};
+
+template <class T>
+class counted_ref {
+ public:
+  constexpr counted_ref() = default;
+  // Takes over one reference.
+  explicit counted_ref(T* object) noexcept : object_(object) {}
+  counted_ref(const counted_ref& other) noexcept : object_(other.object_) {
+    if (object_) __atomic_add_fetch(&object_->references, 1, __ATOMIC_RELAXED);
+  }
+  counted_ref(counted_ref&& other) noexcept : object_(other.object_) { other.object_ = nullptr; }
+  counted_ref& operator=(counted_ref other) noexcept {
+    T* const replaced = object_;
+    object_ = other.object_;
+    other.object_ = replaced;
+    return *this;
+  }
+  ~counted_ref() {
+    if (object_) release(object_);
+  }
+
+  T* get() const noexcept { return object_; }
+
+ private:
+  __attribute__((noinline)) static void release(counted* object) noexcept {
+    if (__atomic_sub_fetch(&object->references, 1, __ATOMIC_ACQ_REL) == 0) object->destroy(object);
+  }
+
+  T* object_ = nullptr;
+};
+
+}  // namespace preflight::detail

@@ -1,0 +1,19 @@
+// A list that only grows, which any thread can read or extend without a lock.
+#pragma once
+
+namespace preflight::detail {
+
+template <class Node>
+Node* first_of(Node* const& head) noexcept {
+  return __atomic_load_n(&head, __ATOMIC_ACQUIRE);
+}
+
+// Two threads that miss the same entry may both add it. Users of the list must not mind.
+template <class Node>
+void push_front(Node*& head, Node* node) noexcept {
+  node->next = first_of(head);
+  while (!__atomic_compare_exchange_n(&head, &node->next, node, true, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)) {
+  }
+}
+
+}  // namespace preflight::detail

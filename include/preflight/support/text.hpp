@@ -1,0 +1,76 @@
+// Builds messages without <string>, which costs half a second in every file that includes it.
+#pragma once
+
+#include <preflight/support/compiler.hpp>
+
+#include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+namespace preflight::detail {
+
+// A growing string. When memory runs out it keeps what it has.
+class text {
+ public:
+  text() = default;
+  text(const text&) = delete;
+  text& operator=(const text&) = delete;
+  ~text() { std::free(data_); }
+
+  // NOLINTNEXTLINE(modernize-avoid-variadic-functions): one body for every message compiles fastest
+  PREFLIGHT_COLD __attribute__((format(printf, 2, 3))) void add(const char* format, ...) noexcept {
+    va_list values;
+    va_start(values, format);
+    const int length = std::vsnprintf(nullptr, 0, format, values);
+    va_end(values);
+    void* const grown = length < 0 ? nullptr : std::realloc(data_, size_ + length + 1);
+    if (!grown) return;
+    data_ = static_cast<char*>(grown);
+    va_start(values, format);
+    size_ += std::vsnprintf(data_ + size_, length + 1, format, values);
+    va_end(values);
+  }
+
+  // Adds the name inside "... [with Named = name]".
+  PREFLIGHT_COLD void add_name(spelling spelled) noexcept {
+    const char* name = std::strstr(spelled(), "Named = ");
+    if (!name) return add("?");
+    name += std::strlen("Named = ");
+    if (*name == '&') ++name;
+    add("%.*s", static_cast<int>(std::strlen(name) - 1), name);
+  }
+
+  const char* c_str() const noexcept { return data_ ? data_ : ""; }
+
+ private:
+  char* data_ = nullptr;
+  std::size_t size_ = 0;
+};
+
+inline const char* base_name(const char* path) noexcept {
+  const char* const slash = std::strrchr(path, '/');
+  return slash ? slash + 1 : path;
+}
+
+// printf has no format for 128 bits.
+class decimal {
+ public:
+  PREFLIGHT_COLD explicit decimal(wide value) noexcept {
+    const bool negative = value < 0;
+    if (negative) value = -value;
+    do {
+      digits_[--first_] = static_cast<char>('0' + value % 10);
+      value /= 10;
+    } while (value != 0);
+    if (negative) digits_[--first_] = '-';
+  }
+
+  const char* c_str() const noexcept { return digits_ + first_; }
+
+ private:
+  char digits_[42] = {};
+  int first_ = sizeof(digits_) - 1;
+};
+
+}  // namespace preflight::detail
