@@ -27,7 +27,8 @@ class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
   template <class, class>
   friend class detail::kernel_handle;
 
-  PREFLIGHT_LOCAL static detail::kernel_state* state() noexcept {
+  // Inlined rather than hidden: nvcc rejects a visibility here when the kernel is in an unnamed namespace.
+  __attribute__((always_inline)) static detail::kernel_state* state() noexcept {
     return detail::compiled_kernel<Function>::state();
   }
   static constexpr const detail::counted_ref<detail::counted>* library() noexcept { return nullptr; }
