@@ -5,10 +5,14 @@ foreach(main main gpu_main)
   target_compile_definitions(test_${main} PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 endforeach()
 
+# Builds just the programs of the tests labelled cpu.
+add_custom_target(cpu_tests)
+
 # preflight_add_test(<name> <source>...): a doctest program that needs no GPU.
 function(preflight_add_test name)
   preflight_add_program(test_${name} ${ARGN})
   target_link_libraries(test_${name} PRIVATE test_main)
+  add_dependencies(cpu_tests test_${name})
   add_test(NAME ${name} COMMAND test_${name})
   set_tests_properties(${name} PROPERTIES LABELS cpu)
 endfunction()
@@ -21,5 +25,8 @@ function(preflight_add_gpu_test name)
   set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 endfunction()
 
+include(support/images.cmake)
+
+add_subdirectory(gpu)
 add_subdirectory(matvec)
 add_subdirectory(verify)

@@ -44,6 +44,7 @@ struct kernel_facts {
   int local_bytes = 0;
   int max_threads = 1024;  // by __launch_bounds__ and registers
   int barriers = 1;
+  int most_blocks = 0;       // per SM, if known: the driver shows a kernel's barriers only through this
   int shared_carveout = -1;  // the preferred percentage, if the user set one
   int compiled_for = 0;      // the virtual architecture: 90 for compute_90
   int cluster[3] = {};       // from __cluster_dims__

@@ -21,12 +21,16 @@ struct launch_shape {
   bool empty() const { return grid.x == 0 || grid.y == 0 || grid.z == 0; }
 };
 
+using block_search = int (*)(const description&, const wide*, const kernel_facts&, const device_facts&);
+
 // Everything that one check reads.
 struct launch_case {
   const description& described;
   const request& asked;
   const kernel_facts& kernel;
   const device_facts& device;
+  // Null when the request has no auto_block, so that most files never compile the search.
+  block_search best_block = best_block_threads;
 };
 
 inline dim3 to_dim3(const extent& e) {
@@ -35,15 +39,13 @@ inline dim3 to_dim3(const extent& e) {
 
 inline extent to_extent(dim3 d) { return {d.x, d.y, d.z}; }
 
-inline extent choose_block(const launch_case& c) {
-  if (!c.asked.automatic_block) return c.asked.block;
-  if (c.described.bounds.has_exact) return c.described.bounds.exact;
-  const int best = best_block_threads(c.described, c.asked.shared_counts, c.kernel, c.device);
+PREFLIGHT_COLD inline extent search_block(const launch_case& c) {
+  const int best = c.best_block(c.described, c.asked.shared_counts, c.kernel, c.device);
   // When nothing runs, the smallest block shows why.
   return {best > 0 ? best : smallest_allowed_threads(c.described.bounds, c.device)};
 }
 
-inline violation settle_cluster(const launch_case& c, launch_shape& shape) {
+PREFLIGHT_COLD inline violation settle_cluster(const launch_case& c, launch_shape& shape) {
   const extent compiled{c.kernel.cluster[0], c.kernel.cluster[1], c.kernel.cluster[2]};
   if (!c.asked.has_cluster && compiled.x == 0) return {rule::cluster_missing};
   const extent& cluster = c.asked.has_cluster ? c.asked.cluster : compiled;
@@ -65,11 +67,13 @@ inline violation settle_cluster(const launch_case& c, launch_shape& shape) {
 }
 
 // Step one: the kernel itself, the block, shared memory and the cluster.
-inline violation settle_block(const launch_case& c, launch_shape& shape, span_slot* slots) {
+PREFLIGHT_HOT inline violation settle_block(const launch_case& c, launch_shape& shape, span_slot* slots) {
   if (const violation v = check_local(c.described, c.kernel.local_bytes)) return v;
   if (const violation v = check_static_shared_claim(c.described, c.kernel.static_shared)) return v;
 
-  const extent block = choose_block(c);
+  const extent block = !c.asked.automatic_block       ? c.asked.block
+                       : c.described.bounds.has_exact ? c.described.bounds.exact
+                                                      : search_block(c);
   if (const violation v = check_block(block, c.described.bounds, c.device)) return v;
   shape.block = to_dim3(block);
   const int threads = shape.threads();
@@ -97,7 +101,7 @@ inline bool needs_residency(const request& asked, const launch_shape& shape) {
          shape.cluster.x != 0;
 }
 
-inline violation cover_grid(const launch_case& c, const extent& cluster, launch_shape& shape) {
+PREFLIGHT_HOT inline violation cover_grid(const launch_case& c, const extent& cluster, launch_shape& shape) {
   const extent block = to_extent(shape.block);
   unsigned blocks[3] = {};
   const bool empty = c.asked.grid.x == 0 || c.asked.grid.y == 0 || c.asked.grid.z == 0;
@@ -118,7 +122,8 @@ inline violation cover_grid(const launch_case& c, const extent& cluster, launch_
 }
 
 // Step two: the grid, and all that depends on what is resident.
-inline violation settle_grid(const launch_case& c, const residency& resident, launch_shape& shape) {
+PREFLIGHT_HOT inline violation settle_grid(const launch_case& c, const residency& resident,
+                                           launch_shape& shape) {
   const bool clustered = shape.cluster.x != 0;
   const extent cluster = clustered ? to_extent(shape.cluster) : extent{};
   if (clustered) {

@@ -73,21 +73,19 @@ inline bool ask_toolkit(const kernel_facts& kernel, const device_facts& device, 
 }
 
 // For a GPU newer than the toolkit: plain division of the limits that it reports.
-constexpr blocks_by_limit divide_limits(const kernel_facts& kernel, const device_facts& device, int threads,
-                                        int extern_bytes) {
+PREFLIGHT_COLD constexpr blocks_by_limit divide_limits(const kernel_facts& kernel, const device_facts& device,
+                                                       int threads, int extern_bytes) {
   const int shared = kernel.static_shared + extern_bytes + device.reserved_shared;
   return {{device.threads_per_sm / warp_size / warps_in(threads), device.blocks_per_sm,
            warps_by_registers(kernel.registers, device.registers_per_sm) / warps_in(threads),
            shared > 0 ? device.shared_per_sm / shared : device.blocks_per_sm, device.blocks_per_sm}};
 }
 
-// Where several resources tie, the first in pf::limit is named. `threads` must be positive.
-inline occupancy compute_occupancy(const kernel_facts& kernel, const device_facts& device, int threads,
-                                   int extern_bytes) {
-  blocks_by_limit allowed{};
-  if (!is_known_architecture(device.sm) || !ask_toolkit(kernel, device, threads, extern_bytes, allowed)) {
-    allowed = divide_limits(kernel, device, threads, extern_bytes);
-  }
+// Where several resources tie, the first in pf::limit is named.
+PREFLIGHT_COLD constexpr occupancy tightest_of(blocks_by_limit allowed, const kernel_facts& kernel,
+                                               const device_facts& device, int threads) {
+  int& by_barriers = allowed.blocks[static_cast<int>(limit::barriers)];
+  if (kernel.most_blocks > 0 && kernel.most_blocks < by_barriers) by_barriers = kernel.most_blocks;
   int tightest = 0;
   for (int i = 1; i < 5; ++i) {
     if (allowed.blocks[i] < allowed.blocks[tightest]) tightest = i;
@@ -95,15 +93,24 @@ inline occupancy compute_occupancy(const kernel_facts& kernel, const device_fact
   return make_occupancy(allowed.blocks[tightest], threads, static_cast<limit>(tightest), device);
 }
 
-// Names the limit behind a count that the driver gave. The driver does not tell a kernel's barriers, so a
-// count below the computed one is theirs, unless shared memory was given a smaller part of the cache.
-inline occupancy explain_occupancy(int blocks, const kernel_facts& kernel, const device_facts& device,
-                                   int threads, int extern_bytes) {
-  const occupancy computed = compute_occupancy(kernel, device, threads, extern_bytes);
-  if (blocks >= computed.blocks_per_sm) return make_occupancy(blocks, threads, computed.limited_by, device);
-  constexpr int fewest_blocks_by_barriers = 4;  // 16 barriers a block, of 2 for each of 32 blocks
-  const bool by_barriers = device.sm > 103 || (device.sm >= 90 && blocks >= fewest_blocks_by_barriers);
-  return make_occupancy(blocks, threads, by_barriers ? limit::barriers : limit::shared_memory, device);
+// `threads` must be positive.
+inline occupancy compute_occupancy(const kernel_facts& kernel, const device_facts& device, int threads,
+                                   int extern_bytes) {
+  blocks_by_limit allowed{};
+  if (!is_known_architecture(device.sm) || !ask_toolkit(kernel, device, threads, extern_bytes, allowed)) {
+    allowed = divide_limits(kernel, device, threads, extern_bytes);
+  }
+  return tightest_of(allowed, kernel, device, threads);
+}
+
+// Names the limit behind a count that the driver gave. What division does not explain is shared memory's: it
+// comes in steps, and may have been given a smaller part of the cache.
+PREFLIGHT_COLD inline occupancy explain_occupancy(int blocks, const kernel_facts& kernel,
+                                                  const device_facts& device, int threads, int extern_bytes) {
+  const occupancy divided =
+      tightest_of(divide_limits(kernel, device, threads, extern_bytes), kernel, device, threads);
+  return make_occupancy(blocks, threads,
+                        blocks < divided.blocks_per_sm ? limit::shared_memory : divided.limited_by, device);
 }
 
 // The allowed block that keeps the most threads resident, and the largest of those; 0 if none can run.

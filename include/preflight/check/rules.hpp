@@ -52,7 +52,8 @@ struct violation {
   constexpr explicit operator bool() const { return broken != rule::none; }
 };
 
-constexpr violation check_block(const extent& block, const block_bounds& bounds, const device_facts& device) {
+PREFLIGHT_HOT constexpr violation check_block(const extent& block, const block_bounds& bounds,
+                                              const device_facts& device) {
   for (int axis = 0; axis < 3; ++axis) {
     if (block[axis] < 1) return {rule::block_not_positive, block[axis], 1, axis};
     if (bounds.has_exact && block[axis] != bounds.exact[axis]) {
@@ -75,7 +76,7 @@ constexpr violation check_block(const extent& block, const block_bounds& bounds,
 }
 
 // The most threads, up to `ceiling`, that the bounds allow; 0 if there is no such count.
-constexpr int largest_allowed_threads(const block_bounds& bounds, int ceiling) {
+PREFLIGHT_COLD constexpr int largest_allowed_threads(const block_bounds& bounds, int ceiling) {
   long long threads =
       bounds.max_threads != unstated && bounds.max_threads < ceiling ? bounds.max_threads : ceiling;
   if (bounds.has_exact) return bounds.exact.volume() <= threads ? static_cast<int>(bounds.exact.volume()) : 0;
@@ -88,7 +89,8 @@ constexpr int largest_allowed_threads(const block_bounds& bounds, int ceiling) {
 }
 
 // The fewest threads that the bounds allow on the device; 0 if there is no such count.
-constexpr int smallest_allowed_threads(const block_bounds& bounds, const device_facts& device) {
+PREFLIGHT_COLD constexpr int smallest_allowed_threads(const block_bounds& bounds,
+                                                      const device_facts& device) {
   if (bounds.has_exact)
     return check_block(bounds.exact, bounds, device) ? 0 : static_cast<int>(bounds.exact.volume());
   for (wide threads = round_up<wide>(bounds.min_threads, bounds.multiple_of);
@@ -117,7 +119,7 @@ constexpr violation check_kernel_threads(int threads, const kernel_facts& kernel
   return {by_registers ? rule::registers : rule::launch_bounds, threads, kernel.max_threads};
 }
 
-constexpr violation check_grid(const extent& grid, const device_facts& device) {
+PREFLIGHT_HOT constexpr violation check_grid(const extent& grid, const device_facts& device) {
   for (int axis = 0; axis < 3; ++axis) {
     if (grid[axis] < 1) return {rule::grid_not_positive, grid[axis], 1, axis};
     if (grid[axis] > device.max_grid[axis]) return {rule::grid_axis, grid[axis], device.max_grid[axis], axis};
@@ -132,8 +134,8 @@ constexpr wide shared_count(const description& d, const wide* given, int array, 
 }
 
 // The bytes of the extern arrays, each at its alignment. Counts must not be negative.
-constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
-                                   span_slot* slots = nullptr) {
+PREFLIGHT_HOT constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
+                                                 span_slot* slots = nullptr) {
   wide end = 0;
   for (int i = 0; i < d.array_count; ++i) {
     const shared_array& array = d.arrays[i];
@@ -148,8 +150,8 @@ constexpr wide extern_shared_bytes(const description& d, const wide* given, int 
   return end;
 }
 
-constexpr violation check_shared(const description& d, const wide* given, int threads, long long static_bytes,
-                                 const device_facts& device) {
+PREFLIGHT_HOT constexpr violation check_shared(const description& d, const wide* given, int threads,
+                                               long long static_bytes, const device_facts& device) {
   for (int i = 0; d.sizing == shared_sizing::by_caller && i < d.array_count; ++i) {
     if (given[i] < 0) return {rule::shared_negative, given[i], 0, i};
   }

@@ -82,7 +82,8 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult start_journal(const driver& calls
 // The markers around one launch.
 class PREFLIGHT_LOCAL journal_entry {
  public:
-  CUresult open(const prepared_launch& plan, const driver& calls, void* const* arguments) noexcept {
+  PREFLIGHT_COLD CUresult open(const prepared_launch& plan, const driver& calls,
+                               void* const* arguments) noexcept {
     journal* book = find_journal(plan.bound->context_id);
     if (PREFLIGHT_UNLIKELY(!book)) {
       while (__atomic_test_and_set(&journals_v1().locked, __ATOMIC_ACQUIRE)) {
@@ -107,7 +108,7 @@ class PREFLIGHT_LOCAL journal_entry {
     return CUDA_SUCCESS;
   }
 
-  void close(const prepared_launch& plan, const driver& calls, bool launched) noexcept {
+  PREFLIGHT_COLD void close(const prepared_launch& plan, const driver& calls, bool launched) noexcept {
     if (!book_) return;
     // A launch that was never made cannot be a suspect, even if its first marker has landed.
     if (!launched) book_->records[slot_].line = never_launched;

@@ -31,9 +31,9 @@ PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
 }
 
 // What is wrong with an address that CUDA did not allocate; null if nothing.
-PREFLIGHT_LOCAL inline const char* fault_of_unregistered(unsigned long long address,
-                                                         const device_facts& device,
-                                                         bool capturing) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline const char* fault_of_unregistered(unsigned long long address,
+                                                                        const device_facts& device,
+                                                                        bool capturing) noexcept {
   // Reading the map is slow, so a GPU that reaches host memory remembers the last few ranges.
   constexpr unsigned remembered = 8;
   static thread_local address_range ranges[remembered];
@@ -62,8 +62,8 @@ struct allocation {
   CUdeviceptr device_address = 0;  // stays so when this context cannot reach it
 };
 
-PREFLIGHT_LOCAL inline CUresult find_allocation(const driver& calls, CUdeviceptr address,
-                                                allocation& found) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_allocation(const driver& calls, CUdeviceptr address,
+                                                               allocation& found) noexcept {
   CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                                  CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
   void* values[] = {&found.type, &found.device, &found.device_address};
@@ -71,8 +71,8 @@ PREFLIGHT_LOCAL inline CUresult find_allocation(const driver& calls, CUdeviceptr
   return result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result;
 }
 
-PREFLIGHT_LOCAL inline status check_pointers(const prepared_launch& plan, const driver& calls,
-                                             void* const* arguments, bool capturing) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status check_pointers(const prepared_launch& plan, const driver& calls,
+                                                            void* const* arguments, bool capturing) noexcept {
   const device_facts& device = plan.bound->device;
   for (int i = 0; i < plan.described->parameter_count; ++i) {
     const parameter& p = plan.described->parameters[i];

@@ -20,7 +20,8 @@ struct launch_record {
   unsigned long long values[recorded_arguments];  // the first 8 bytes of each
 };
 
-inline void fill_record(launch_record& record, const prepared_launch& plan, void* const* arguments) noexcept {
+PREFLIGHT_COLD inline void fill_record(launch_record& record, const prepared_launch& plan,
+                                       void* const* arguments) noexcept {
   std::memcpy(record.name, plan.bound->name, sizeof(record.name));
   record.file[0] = '\0';
   std::strncat(record.file, base_name(plan.file), sizeof(record.file) - 1);

@@ -61,7 +61,6 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, st
   if (result == CUDA_SUCCESS) result = calls.kernel_function(&fresh.function, fresh.handle);
   if (result == CUDA_SUCCESS) result = query_kernel(calls, fresh.function, fresh.kernel);
   if (result != CUDA_SUCCESS) return result;
-  infer_barriers(calls, fresh.function, fresh.device, fresh.kernel);
 
   text name;
   state.add_name(state, name);

@@ -41,7 +41,14 @@ class configurable<type_list<Parameters...>, type_list<Traits...>> {
     prepared.kernel = kernel;
     prepared.described = &described_type::value;
     if (library) prepared.library = *library;
-    prepare(prepared, asked, attributes, span_count<Parameters...> > 0 ? made.slots_ : nullptr);
+    if constexpr ((std::is_same_v<Options, attribute_option> || ...)) {
+      for (int i = 0; i < attributes.count; ++i) {
+        if (!take_attribute(prepared, asked, *attributes.items[i])) return made;
+      }
+    }
+    block_search best_block = nullptr;
+    if constexpr ((std::is_same_v<Options, automatic_block> || ...)) best_block = best_block_threads;
+    prepare(prepared, asked, span_count<Parameters...> > 0 ? made.slots_ : nullptr, best_block);
     return made;
   }
 };

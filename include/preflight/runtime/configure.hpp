@@ -27,10 +27,9 @@ PREFLIGHT_COLD inline void refuse_violation(prepared_launch& plan, const violati
   plan.refusal = refuse(plan, code_of(v.broken), why.c_str());
 }
 
-PREFLIGHT_LOCAL __attribute__((noinline)) inline bool consult_driver(prepared_launch& plan,
-                                                                     const binding& bound,
-                                                                     stream_context& context,
-                                                                     residency* resident) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline bool consult_driver(prepared_launch& plan, const binding& bound,
+                                                          stream_context& context,
+                                                          residency* resident) noexcept {
   CUresult result = context.enter();
   if (result == CUDA_SUCCESS) result = opt_in(context.calls, bound, plan.shape);
   if (result == CUDA_SUCCESS && resident) {
@@ -41,14 +40,15 @@ PREFLIGHT_LOCAL __attribute__((noinline)) inline bool consult_driver(prepared_la
 }
 
 // Leaves the plan with a binding and a shape, or with a refusal.
-PREFLIGHT_LOCAL inline void check_request(prepared_launch& plan, const request& asked,
-                                          stream_context& context, span_slot* slots) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_HOT inline void check_request(prepared_launch& plan, const request& asked,
+                                                        stream_context& context, span_slot* slots,
+                                                        block_search best_block) noexcept {
   const binding* bound =
       context.result() == CUDA_SUCCESS && !is_exiting() ? find_binding(*plan.kernel, context.id()) : nullptr;
   if (PREFLIGHT_UNLIKELY(!bound)) bound = bind_or_refuse(plan, context);
   if (PREFLIGHT_UNLIKELY(!bound)) return;
 
-  const launch_case c{*plan.described, asked, bound->kernel, bound->device};
+  const launch_case c{*plan.described, asked, bound->kernel, bound->device, best_block};
   if (const violation v = settle_block(c, plan.shape, slots)) return refuse_violation(plan, v, c);
   residency resident;
   const bool ask = needs_residency(asked, plan.shape);
@@ -94,26 +94,24 @@ PREFLIGHT_LOCAL inline bool take_attribute(prepared_launch& plan, request& asked
   return true;
 }
 
-PREFLIGHT_LOCAL inline void prepare(prepared_launch& plan, request& asked, const attribute_list& attributes,
-                                    span_slot* slots) noexcept {
-  if (PREFLIGHT_UNLIKELY(!plan.kernel)) {
-    plan.refusal =
-        refuse(plan, errc::descriptor, "the kernel_ref is empty. Give it a kernel before configure.");
-    return;
-  }
-  for (int i = 0; i < attributes.count; ++i) {
-    if (!take_attribute(plan, asked, *attributes.items[i])) return;
-  }
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline void refuse_empty_ref(prepared_launch& plan) noexcept {
+  plan.refusal =
+      refuse(plan, errc::descriptor, "the kernel_ref is empty. Give it a kernel before configure.");
+}
+
+PREFLIGHT_LOCAL PREFLIGHT_HOT inline void prepare(prepared_launch& plan, const request& asked,
+                                                  span_slot* slots, block_search best_block) noexcept {
+  if (PREFLIGHT_UNLIKELY(!plan.kernel)) return refuse_empty_ref(plan);
   plan.min_occupancy = asked.min_occupancy;
   stream_context context(plan.stream);
-  check_request(plan, asked, context, slots);
+  check_request(plan, asked, context, slots, best_block);
 }
 
 // The same launch, checked for another context. Its sizes stay as they are: the caller has read them, and may
 // have allocated for them. `spans` are the addresses of its span slots.
-PREFLIGHT_LOCAL __attribute__((noinline)) inline prepared_launch check_again(const prepared_launch& plan,
-                                                                             stream_context& context,
-                                                                             void* const* spans) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline prepared_launch check_again(const prepared_launch& plan,
+                                                                  stream_context& context,
+                                                                  void* const* spans) noexcept {
   const description& d = *plan.described;
   request asked;
   asked.grid = to_extent(plan.shape.grid);
@@ -133,7 +131,7 @@ PREFLIGHT_LOCAL __attribute__((noinline)) inline prepared_launch check_again(con
   prepared_launch again = plan;
   again.bound = nullptr;
   again.shape = {};
-  check_request(again, asked, context, nullptr);
+  check_request(again, asked, context, nullptr, nullptr);
   return again;
 }
 

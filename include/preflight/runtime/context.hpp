@@ -15,7 +15,7 @@ cudaStream_t resolve_stream(cudaStream_t stream) noexcept {
 // Its id tells contexts apart, also across cudaDeviceReset, which keeps the address.
 class PREFLIGHT_LOCAL stream_context {
  public:
-  explicit stream_context(cudaStream_t stream) noexcept {
+  PREFLIGHT_HOT explicit stream_context(cudaStream_t stream) noexcept {
     if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
     if (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread) {
       result_ = calls.context_of(stream, &to_enter_);

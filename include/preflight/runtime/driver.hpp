@@ -57,6 +57,8 @@ struct PREFLIGHT_LOCAL driver_table {
   CUresult (*const member)(__VA_ARGS__) = reinterpret_cast<CUresult (*)(__VA_ARGS__)>(find(name))
 
 struct PREFLIGHT_LOCAL driver : driver_table {
+  PREFLIGHT_COLD driver() noexcept {}
+
   PREFLIGHT_DRIVER_FUNCTION(launch, "cuLaunchKernelEx", const CUlaunchConfig*, CUfunction, void**, void**);
   PREFLIGHT_DRIVER_FUNCTION(context_id, "cuCtxGetId", CUcontext, unsigned long long*);
   PREFLIGHT_DRIVER_FUNCTION(context_of, "cuStreamGetCtx", CUstream, CUcontext*);

@@ -27,13 +27,8 @@ class __attribute__((visibility("default"))) error : public std::exception {
 namespace detail {
 
 // A file without exceptions has no body for this, so the linker cannot pick one that does not throw.
-[[noreturn]] PREFLIGHT_COLD inline void throw_error(const status& failure)
 #if PREFLIGHT_FILE_HAS_EXCEPTIONS
-{
-  throw error(failure);
-}
-#else
-    = delete;
+[[noreturn]] PREFLIGHT_COLD inline void throw_error(const status& failure) { throw error(failure); }
 #endif
 
 template <bool HasExceptions, class Status>

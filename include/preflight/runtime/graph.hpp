@@ -147,7 +147,7 @@ PREFLIGHT_LOCAL inline status add_node(const prepared_launch& plan, argument_val
   if (plan.bound && !graph)
     return refuse(plan, errc::argument, "the graph is null. Make one with cudaGraphCreate.");
   node_target target{graph, after};
-  status outcome = run_checked(plan, plan.stream, values, add_kernel_node, &target);
+  status outcome = run_checked(plan, values, add_kernel_node, &target);
   if (outcome.ok() && plan.shape.empty()) {
     const graph_driver& graphs = the_graph_driver();
     outcome = graph_failure(graphs.loaded != CUDA_SUCCESS
@@ -165,7 +165,7 @@ PREFLIGHT_LOCAL inline status update_node(const prepared_launch& plan, argument_
   if (plan.bound && (!instance || !node))
     return refuse(plan, errc::argument, "the instantiated graph or the node is null.");
   node_target target{nullptr, {}, instance, node};
-  status outcome = run_checked(plan, plan.stream, values, update_kernel_node, &target);
+  status outcome = run_checked(plan, values, update_kernel_node, &target);
   if (!outcome.ok() || !plan.shape.empty()) return outcome;
   const graph_driver& graphs = the_graph_driver();
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;

@@ -26,27 +26,32 @@ PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost
 using launch_action = status (*)(const prepared_launch& plan, const driver& calls, void** arguments,
                                  void* target);
 
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status run_elsewhere(const prepared_launch& plan,
+                                                           stream_context& context, void** arguments,
+                                                           launch_action act, void* target) noexcept {
+  const description& d = *plan.described;
+  const prepared_launch again = check_again(plan, context, arguments + d.parameter_count - d.span_count);
+  return again.bound ? act(again, context.calls, arguments, target) : again.refusal;
+}
+
 // Every use of a plan comes through here. An empty one has nothing to do, and never reaches `act`.
-PREFLIGHT_LOCAL inline status run_checked(const prepared_launch& plan, cudaStream_t stream,
-                                          argument_values values, launch_action act, void* target) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_HOT inline status run_checked(const prepared_launch& plan, argument_values values,
+                                                        launch_action act, void* target) noexcept {
   if (PREFLIGHT_UNLIKELY(!plan.bound)) return refusal_of(plan);
   if (PREFLIGHT_UNLIKELY(values.lost)) return refuse_lost(plan, *values.lost);
   if (PREFLIGHT_UNLIKELY(plan.shape.empty())) return {};
 
-  stream_context context(stream);
+  stream_context context(plan.stream);
   const CUresult entered = context.result() == CUDA_SUCCESS ? context.enter() : context.result();
   if (PREFLIGHT_UNLIKELY(entered != CUDA_SUCCESS)) return cuda_failure(entered, &plan, nullptr);
   if (PREFLIGHT_UNLIKELY(context.id() != plan.bound->context_id || is_exiting())) {
-    const description& d = *plan.described;
-    const prepared_launch again =
-        check_again(plan, context, values.addresses + d.parameter_count - d.span_count);
-    return again.bound ? act(again, context.calls, values.addresses, target) : again.refusal;
+    return run_elsewhere(plan, context, values.addresses, act, target);
   }
   return act(plan, context.calls, values.addresses, target);
 }
 
-PREFLIGHT_LOCAL inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
-                                        void** arguments) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
+                                                      void** arguments) noexcept {
   const launch_config config(plan.shape, plan.stream, plan.attributes.get());
   CUresult result = calls.launch(config.get(), plan.bound->function, arguments, nullptr);
   if (PREFLIGHT_UNLIKELY(result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CLUSTER_SIZE)) {
@@ -59,9 +64,8 @@ PREFLIGHT_LOCAL inline CUresult enqueue(const prepared_launch& plan, const drive
 }
 
 // A launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE.
-PREFLIGHT_LOCAL __attribute__((noinline)) inline status enqueue_watched(const prepared_launch& plan,
-                                                                        const driver& calls,
-                                                                        void** arguments) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status enqueue_watched(const prepared_launch& plan, const driver& calls,
+                                                             void** arguments) noexcept {
   const modes& on = the_modes();
   if (on.misspelt) return refuse_misspelt(plan, on.misspelt);
   CUresult result = CUDA_SUCCESS;
@@ -86,15 +90,15 @@ PREFLIGHT_LOCAL __attribute__((noinline)) inline status enqueue_watched(const pr
   return {};
 }
 
-PREFLIGHT_LOCAL inline status launch_on_stream(const prepared_launch& plan, const driver& calls,
-                                               void** arguments, void* /*target*/) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_HOT inline status launch_on_stream(const prepared_launch& plan, const driver& calls,
+                                                             void** arguments, void* /*target*/) noexcept {
   if (PREFLIGHT_UNLIKELY(the_modes().any)) return enqueue_watched(plan, calls, arguments);
   const CUresult result = enqueue(plan, calls, arguments);
   return PREFLIGHT_UNLIKELY(result != CUDA_SUCCESS) ? launch_failure(result, plan, *plan.bound) : status();
 }
 
 PREFLIGHT_LOCAL inline status launch(const prepared_launch& plan, argument_values values) noexcept {
-  return run_checked(plan, plan.stream, values, launch_on_stream, nullptr);
+  return run_checked(plan, values, launch_on_stream, nullptr);
 }
 
 }  // namespace preflight::detail

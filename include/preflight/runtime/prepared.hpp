@@ -66,7 +66,8 @@ PREFLIGHT_COLD inline status refusal_of(const prepared_launch& plan) noexcept {
 // The driver's form of a launch.
 class launch_config {
  public:
-  launch_config(const launch_shape& shape, cudaStream_t stream, const attribute_store* extra) noexcept
+  PREFLIGHT_HOT launch_config(const launch_shape& shape, cudaStream_t stream,
+                              const attribute_store* extra) noexcept
       : value_{shape.grid.x,  shape.grid.y,       shape.grid.z, shape.block.x, shape.block.y,
                shape.block.z, shape.shared_bytes, stream,       attributes_,   0} {
     if (shape.cluster.x != 0) {

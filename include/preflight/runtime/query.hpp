@@ -1,7 +1,7 @@
 // Reads the facts of a device and of a kernel from the driver, in the current context.
 #pragma once
 
-#include <preflight/check/occupancy.hpp>
+#include <preflight/check/facts.hpp>
 #include <preflight/runtime/driver.hpp>
 
 namespace preflight::detail {
@@ -82,22 +82,8 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult query_kernel(const driver& calls,
     const CUresult result = calls.function_attribute(item.value, item.attribute, function);
     if (result != CUDA_SUCCESS) return result;
   }
+  if (calls.active_blocks(&kernel.most_blocks, function, 1, 0) != CUDA_SUCCESS) kernel.most_blocks = 0;
   return CUDA_SUCCESS;
-}
-
-// The driver does not tell a kernel's barriers, but they show in how many of the smallest blocks fit.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline void infer_barriers(const driver& calls, CUfunction function,
-                                                          const device_facts& device,
-                                                          kernel_facts& kernel) noexcept {
-  constexpr int most_barriers = 16;
-  int blocks = 0;
-  if (calls.active_blocks(&blocks, function, 1, 0) != CUDA_SUCCESS) return;
-  for (kernel_facts tried = kernel; tried.barriers <= most_barriers; ++tried.barriers) {
-    if (compute_occupancy(tried, device, 1, 0).blocks_per_sm == blocks) {
-      kernel = tried;
-      return;
-    }
-  }
 }
 
 }  // namespace preflight::detail

@@ -8,9 +8,9 @@ namespace preflight::detail {
 
 // The attribute is read each time, because the user can lower it behind any cache. It is set to its maximum,
 // so threads that want different amounts cannot undo each other.
-PREFLIGHT_LOCAL inline CUresult raise_attribute(const driver& calls, const binding& bound,
-                                                CUfunction_attribute attribute, int needed,
-                                                int maximum) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult raise_attribute(const driver& calls, const binding& bound,
+                                                               CUfunction_attribute attribute, int needed,
+                                                               int maximum) noexcept {
   int value = 0;
   CUresult result = calls.function_attribute(&value, attribute, bound.function);
   if (result != CUDA_SUCCESS || value >= needed) return result;
@@ -26,8 +26,8 @@ inline bool needs_shared_opt_in(const binding& bound, const launch_shape& shape)
          bound.device.shared_without_opt_in;
 }
 
-PREFLIGHT_LOCAL inline CUresult opt_in(const driver& calls, const binding& bound,
-                                       const launch_shape& shape) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult opt_in(const driver& calls, const binding& bound,
+                                                      const launch_shape& shape) noexcept {
   const CUresult result = raise_attribute(calls, bound, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                           static_cast<int>(shape.shared_bytes),
                                           bound.device.shared_per_block - bound.kernel.static_shared);
@@ -35,9 +35,10 @@ PREFLIGHT_LOCAL inline CUresult opt_in(const driver& calls, const binding& bound
   return raise_attribute(calls, bound, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1, 1);
 }
 
-PREFLIGHT_LOCAL inline CUresult ask_residency(const driver& calls, const binding& bound,
-                                              const launch_shape& shape, const attribute_store* extra,
-                                              residency& resident) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult ask_residency(const driver& calls, const binding& bound,
+                                                             const launch_shape& shape,
+                                                             const attribute_store* extra,
+                                                             residency& resident) noexcept {
   CUresult result =
       calls.active_blocks(&resident.blocks_per_sm, bound.function, shape.threads(), shape.shared_bytes);
   resident.blocks = resident.blocks_per_sm * bound.device.sm_count;
@@ -58,18 +59,26 @@ PREFLIGHT_LOCAL inline CUresult ask_residency(const driver& calls, const binding
   return result;
 }
 
-// The driver's answer in the plan's own context. Elsewhere that context may be gone, so it is computed.
-PREFLIGHT_LOCAL inline occupancy occupancy_of(const binding& bound, const launch_shape& shape) noexcept {
+// 0 when the driver cannot be asked: outside the plan's own context, that context may be gone.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline int blocks_by_driver(const binding& bound,
+                                                           const launch_shape& shape) noexcept {
   const driver& calls = the_driver();
-  const auto bytes = static_cast<int>(shape.shared_bytes);
   unsigned long long current = 0;
   int blocks = 0;
-  if (calls.loaded == CUDA_SUCCESS && !is_exiting() && calls.context_id(nullptr, &current) == CUDA_SUCCESS &&
+  const bool answered =
+      calls.loaded == CUDA_SUCCESS && !is_exiting() && calls.context_id(nullptr, &current) == CUDA_SUCCESS &&
       current == bound.context_id &&
-      calls.active_blocks(&blocks, bound.function, shape.threads(), bytes) == CUDA_SUCCESS && blocks > 0) {
-    return explain_occupancy(blocks, bound.kernel, bound.device, shape.threads(), bytes);
-  }
-  return compute_occupancy(bound.kernel, bound.device, shape.threads(), bytes);
+      calls.active_blocks(&blocks, bound.function, shape.threads(), shape.shared_bytes) == CUDA_SUCCESS;
+  return answered ? blocks : 0;
+}
+
+// Where the driver and the toolkit's arithmetic differ, the driver is right.
+PREFLIGHT_LOCAL inline occupancy occupancy_of(const binding& bound, const launch_shape& shape) noexcept {
+  const auto bytes = static_cast<int>(shape.shared_bytes);
+  const occupancy computed = compute_occupancy(bound.kernel, bound.device, shape.threads(), bytes);
+  const int blocks = blocks_by_driver(bound, shape);
+  if (blocks == 0 || blocks == computed.blocks_per_sm) return computed;
+  return explain_occupancy(blocks, bound.kernel, bound.device, shape.threads(), bytes);
 }
 
 }  // namespace preflight::detail

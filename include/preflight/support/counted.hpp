@@ -29,6 +29,12 @@ class counted_ref {
     if (object_) release(object_);
   }
 
+  // Adds a reference to an object that another owns.
+  static counted_ref share(T* object) noexcept {
+    __atomic_add_fetch(&object->references, 1, __ATOMIC_RELAXED);
+    return counted_ref(object);
+  }
+
   T* get() const noexcept { return object_; }
 
  private:

@@ -1,0 +1,102 @@
+// One run of NVRTC.
+#pragma once
+
+#include <preflight/check/status.hpp>
+#include <preflight/library/source_text.hpp>
+#include <preflight/shared_span.cuh>
+
+#include <nvrtc.h>
+
+#include <string>
+#include <vector>
+
+namespace preflight::detail {
+
+struct compiled_program {
+  std::string ptx;
+  std::string cubin;                 // empty for a virtual architecture
+  std::vector<std::string> symbols;  // one for each name that was asked for
+};
+
+class nvrtc_program {
+ public:
+  nvrtc_program() = default;
+  nvrtc_program(const nvrtc_program&) = delete;
+  nvrtc_program& operator=(const nvrtc_program&) = delete;
+  ~nvrtc_program() {
+    if (handle) nvrtcDestroyProgram(&handle);
+  }
+
+  std::string read(nvrtcResult (*size_of)(nvrtcProgram, size_t*),
+                   nvrtcResult (*copy)(nvrtcProgram, char*)) const {
+    std::size_t size = 0;
+    if (!handle || size_of(handle, &size) != NVRTC_SUCCESS || size == 0) return {};
+    std::string bytes(size, '\0');
+    return copy(handle, bytes.data()) == NVRTC_SUCCESS ? bytes : std::string();
+  }
+
+  nvrtcProgram handle = nullptr;
+};
+
+// The source sees pf::shared_span with or without an include, as it would beside the host code.
+inline status run_nvrtc(const std::string& source, std::vector<std::string> flags,
+                        const std::vector<std::string>& names, compiled_program& compiled) {
+  const std::string span_header = std::string("#pragma once\n") + shared_span_source + "\n" +
+                                  (contains(source, "pf::shared_span") ? "namespace pf = preflight;\n" : "");
+  const char* const header_names[] = {"preflight/shared_span.cuh", "preflight/preflight.cuh"};
+  const char* const headers[] = {span_header.c_str(), "#include <preflight/shared_span.cuh>\n"};
+  bool has_cpp17 = true;
+  for (const std::string& flag : flags) {
+    has_cpp17 = has_cpp17 && !contains(flag, "c++03") && !contains(flag, "c++11") && !contains(flag, "c++14");
+  }
+  if (has_cpp17) flags.emplace_back("--pre-include=preflight/shared_span.cuh");
+  std::vector<const char*> arguments;
+  arguments.reserve(flags.size());
+  for (const std::string& flag : flags) arguments.push_back(flag.c_str());
+
+  nvrtc_program program;
+  nvrtcResult result =
+      nvrtcCreateProgram(&program.handle, source.c_str(), "source.cu", 2, headers, header_names);
+  for (const std::string& name : names) {
+    if (result == NVRTC_SUCCESS) result = nvrtcAddNameExpression(program.handle, name.c_str());
+  }
+  if (result == NVRTC_SUCCESS)
+    result = nvrtcCompileProgram(program.handle, static_cast<int>(arguments.size()), arguments.data());
+  for (const std::string& name : names) {
+    const char* symbol = "";
+    if (result == NVRTC_SUCCESS) result = nvrtcGetLoweredName(program.handle, name.c_str(), &symbol);
+    compiled.symbols.emplace_back(symbol);
+  }
+  if (result != NVRTC_SUCCESS) {
+    const std::string log = clean_text(program.read(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+    return {
+        errc::image,
+        (std::string("the source did not compile (") + nvrtcGetErrorString(result) + "):\n" + log).c_str()};
+  }
+  compiled.ptx = clean_text(program.read(nvrtcGetPTXSize, nvrtcGetPTX));
+  compiled.cubin = program.read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
+  return {};
+}
+
+inline bool names_architecture(const std::vector<std::string>& flags) {
+  for (const std::string& flag : flags) {
+    if (starts_with(flag, "-arch") || starts_with(flag, "--gpu-architecture")) return true;
+  }
+  return false;
+}
+
+// Machine code where NVRTC knows the GPU. For a newer one, the latest PTX, which the driver compiles.
+inline std::string architecture_flag(int sm) {
+  int count = 0;
+  nvrtcGetNumSupportedArchs(&count);
+  std::vector<int> supported(count);
+  nvrtcGetSupportedArchs(supported.data());
+  int nearest = 0;
+  for (const int known : supported) {
+    if (known <= sm && known > nearest) nearest = known;
+  }
+  return nearest == sm || nearest == 0 ? "-arch=sm_" + std::to_string(sm)
+                                       : "-arch=compute_" + std::to_string(nearest);
+}
+
+}  // namespace preflight::detail

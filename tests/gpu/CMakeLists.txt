@@ -1,0 +1,47 @@
+foreach(name configure contexts differential endurance graph modern pointers shapes)
+  preflight_add_gpu_test(${name} ${name}_test.cu)
+endforeach()
+target_compile_options(test_gpu_shapes PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)
+set_tests_properties(gpu.modern PROPERTIES ENVIRONMENT TEST_NEEDS_SM_90=1)
+set_tests_properties(gpu.pointers PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)
+# Sharing the GPU with other processes would make it several times as long.
+set_tests_properties(gpu.endurance PROPERTIES RUN_SERIAL ON)
+
+foreach(name library nvrtc)
+  preflight_add_gpu_test(${name} ${name}_test.cpp)
+  target_link_libraries(test_gpu_${name} PRIVATE test_images)
+endforeach()
+target_link_libraries(test_gpu_nvrtc PRIVATE CUDA::nvrtc)
+
+# add_gpu_run(<name> <program> <environment> [<argument>...]): one more run of a test program.
+function(add_gpu_run name program environment)
+  add_test(NAME gpu.${name} COMMAND ${program} ${ARGN})
+  set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+endfunction()
+
+# Checked mode must refuse nothing that is right.
+foreach(name contexts graph shapes)
+  add_gpu_run(checked.${name} test_gpu_${name} PREFLIGHT_CHECK=1)
+endforeach()
+add_gpu_run(checked.modern test_gpu_modern "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
+
+preflight_add_program(test_gpu_fault fault_test.cu)
+target_link_libraries(test_gpu_fault PRIVATE test_gpu_main)
+set(kinds illegal misaligned assert trap)
+foreach(kind IN LISTS kinds)
+  list(FIND kinds ${kind} number)
+  foreach(position 0 1500 2999)
+    foreach(streams 1 3)
+      add_gpu_run(fault.${kind}.at_${position}.streams_${streams} test_gpu_fault
+        "PREFLIGHT_CHECK=1;FAULT_KIND=${number};FAULT_POSITION=${position};FAULT_STREAMS=${streams}" -tc=named)
+    endforeach()
+  endforeach()
+  add_gpu_run(fault.${kind}.outside test_gpu_fault "PREFLIGHT_CHECK=1;FAULT_SOURCE=${number}" -tc=outside)
+endforeach()
+add_gpu_run(fault.in_graph test_gpu_fault "PREFLIGHT_CHECK=1;FAULT_SOURCE=graph" -tc=outside)
+add_gpu_run(fault.several_running test_gpu_fault PREFLIGHT_CHECK=1 "-tc=every running*")
+set_tests_properties(gpu.fault.several_running PROPERTIES RUN_SERIAL ON)
+add_gpu_run(fault.span_index test_gpu_fault PREFLIGHT_CHECK=1 "-tc=a span index*")
+add_gpu_run(fault.unchecked test_gpu_fault PREFLIGHT_CHECK=0 -tc=unchecked)
+
+add_subdirectory(programs)
