@@ -13,12 +13,16 @@ include(cmake/preflight_usage.cmake)
 preflight_add_usage_requirements(preflight)
 include(cmake/extras.cmake)
 
+include(cmake/preflight_verify.cmake)
+preflight_detail_locate_gate("${PROJECT_SOURCE_DIR}/tools" "${PROJECT_SOURCE_DIR}/include")
+
 option(PREFLIGHT_INSTALL "Add preflight's install rules" ${PROJECT_IS_TOP_LEVEL})
 if(PREFLIGHT_INSTALL)
   include(cmake/install.cmake)
 endif()
 
 if(PROJECT_IS_TOP_LEVEL)
+  preflight_detail_add_program()
   option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
   if(BUILD_TESTING)
     include(cmake/development.cmake)

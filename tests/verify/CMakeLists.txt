@@ -1,0 +1,14 @@
+# The gate reads only nvcc's output.
+if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
+  add_library(verify_separable_kernels OBJECT gpu/kernels.cu)
+  target_link_libraries(verify_separable_kernels PRIVATE preflight_warnings)
+  target_include_directories(verify_separable_kernels PRIVATE ..)
+  target_compile_definitions(verify_separable_kernels PRIVATE KERNEL_NAMESPACE=separable)
+  set_target_properties(verify_separable_kernels PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+
+  preflight_add_gpu_test(verify_report gpu/report_test.cpp gpu/kernels.cu)
+  target_link_libraries(test_gpu_verify_report PRIVATE verify_separable_kernels)
+  set_target_properties(test_gpu_verify_report PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)
+  preflight_verify(test_gpu_verify_report)
+  preflight_read_gate_output(test_gpu_verify_report gpu/report_test.cpp)
+endif()

@@ -3,6 +3,12 @@
 
 #include <preflight/runtime/configurable.hpp>
 
+// preflight_verify defines the macro. Clang would put a record in device memory too.
+#if defined(PREFLIGHT_VERIFY) && !(defined(__clang__) && defined(__CUDA__) && defined(__CUDA_ARCH__))
+#define PREFLIGHT_EMITS_RECORDS
+#include <preflight/describe/record.hpp>
+#endif
+
 namespace preflight {
 namespace detail {
 
@@ -26,6 +32,11 @@ class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
                                             detail::configurable_for<decltype(Function), Traits...>> {
   template <class, class>
   friend class detail::kernel_handle;
+
+#if defined(PREFLIGHT_EMITS_RECORDS)
+  static_assert(
+      sizeof(detail::record_emitter<Function, detail::configurable_for<decltype(Function), Traits...>>) > 0);
+#endif
 
   // Inlined rather than hidden: nvcc rejects a visibility here when the kernel is in an unnamed namespace.
   __attribute__((always_inline)) static detail::kernel_state* state() noexcept {

@@ -1,0 +1,132 @@
+# preflight_verify(<target>): holds every descriptor in the target against its compiled kernel before the
+# target is linked, and adds the target <target>_preflight_report.
+
+include("${CMAKE_CURRENT_LIST_DIR}/preflight_verify_objects.cmake")
+
+# Global properties, because the caller of preflight_verify may be in any directory.
+function(preflight_detail_locate_gate tools_dir include_dir)
+  set_property(GLOBAL PROPERTY PREFLIGHT_TOOLS_DIR "${tools_dir}")
+  set_property(GLOBAL PROPERTY PREFLIGHT_GATE_INCLUDES "${tools_dir}" "${include_dir}")
+  set_property(GLOBAL PROPERTY PREFLIGHT_TOOLKIT_INCLUDES ${CUDAToolkit_INCLUDE_DIRS})
+endfunction()
+
+# Adds the target preflight-verify, once, and sets `program` to its file. The program runs on the build
+# machine, so it takes none of the project's flags, launchers or cross compiler.
+function(preflight_detail_add_program)
+  set(PREFLIGHT_VERIFY_PROGRAM "" CACHE FILEPATH "A preflight-verify to use in place of building one")
+  set(program "${CMAKE_BINARY_DIR}/preflight-gate/preflight-verify")
+  if(PREFLIGHT_VERIFY_PROGRAM)
+    set(program "${PREFLIGHT_VERIFY_PROGRAM}")
+  endif()
+  set(program "${program}" PARENT_SCOPE)
+  if(TARGET preflight-verify)
+    return()
+  endif()
+  add_custom_target(preflight-verify DEPENDS "${program}")
+  if(PREFLIGHT_VERIFY_PROGRAM)
+    return()
+  endif()
+
+  if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING)
+    separate_arguments(compiler UNIX_COMMAND "${CMAKE_CXX_COMPILER_ARG1}")
+    list(PREPEND compiler "${CMAKE_CXX_COMPILER}")
+  else()
+    find_program(PREFLIGHT_BUILD_MACHINE_CXX NAMES c++ g++ clang++ NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    set(compiler "${PREFLIGHT_BUILD_MACHINE_CXX}")
+  endif()
+  get_property(tools GLOBAL PROPERTY PREFLIGHT_TOOLS_DIR)
+  get_property(includes GLOBAL PROPERTY PREFLIGHT_GATE_INCLUDES)
+  get_property(toolkit GLOBAL PROPERTY PREFLIGHT_TOOLKIT_INCLUDES)
+  list(APPEND includes ${toolkit})
+  list(TRANSFORM includes PREPEND -I)
+  file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/preflight-gate")
+  add_custom_command(OUTPUT "${program}"
+    COMMAND ${compiler} -std=c++17 -O1 ${includes} -MMD -MF "${program}.d" "${tools}/verify/main.cpp" -o "${program}"
+    DEPENDS "${tools}/verify/main.cpp" DEPFILE "${program}.d"
+    COMMENT "Building preflight-verify" VERBATIM)
+endfunction()
+
+function(preflight_verify target)
+  if(ARGN)
+    message(FATAL_ERROR "preflight_verify takes one target, and was also given: ${ARGN}")
+  elseif(NOT TARGET "${target}")
+    message(FATAL_ERROR "preflight_verify: \"${target}\" is not a target. Call it after add_executable or add_library.")
+  endif()
+  preflight_detail_resolve_alias(target)
+  preflight_detail_is_compiled_here(${target} is_compiled)
+  if(NOT is_compiled)
+    message(FATAL_ERROR "preflight_verify: this project compiles no source for \"${target}\". "
+      "Name the executable or library that holds the descriptors.")
+  elseif(TARGET ${target}_preflight_report)
+    return()
+  endif()
+
+  preflight_detail_add_program()
+  set(files "${CMAKE_BINARY_DIR}/preflight-gate/${target}")
+  get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  if(is_multi_config)
+    string(APPEND files "-$<CONFIG>")
+  endif()
+  set_target_properties(${target} PROPERTIES PREFLIGHT_GATE_PROGRAM "${program}" PREFLIGHT_GATE_FILES "${files}")
+
+  # A failure before the link leaves the target out of date, so the next build fails too.
+  get_target_property(type ${target} TYPE)
+  get_target_property(directory ${target} BINARY_DIR)
+  if(NOT type STREQUAL "OBJECT_LIBRARY" AND directory STREQUAL CMAKE_CURRENT_BINARY_DIR)
+    add_custom_command(TARGET ${target} PRE_LINK COMMAND "${program}" "@${files}.args" VERBATIM)
+    set_target_properties(${target} PROPERTIES PREFLIGHT_GATE_BEFORE_LINK ON)
+    set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${program}")
+    # That is enough for Ninja, which can then compile the target while the program is being built.
+    if(type STREQUAL "STATIC_LIBRARY" OR NOT CMAKE_GENERATOR MATCHES "Ninja")
+      add_dependencies(${target} preflight-verify)
+    endif()
+  endif()
+
+  add_custom_target(${target}_preflight_report
+    COMMAND "${program}" "@${files}.args" --table --html "${files}.html" --json "${files}.json"
+    COMMAND "${CMAKE_COMMAND}" -E echo "Wrote ${files}.html and ${files}.json"
+    USES_TERMINAL VERBATIM)
+  add_dependencies(${target}_preflight_report ${target} preflight-verify)
+
+  # Sources, libraries and launchers may still be added after this call.
+  cmake_language(EVAL CODE
+    "cmake_language(DEFER DIRECTORY [==[${CMAKE_SOURCE_DIR}]==] CALL preflight_detail_finish_gate ${target})")
+endfunction()
+
+function(preflight_detail_finish_gate target)
+  preflight_detail_find_parts(${target})
+  get_target_property(program ${target} PREFLIGHT_GATE_PROGRAM)
+  get_target_property(files ${target} PREFLIGHT_GATE_FILES)
+
+  set(arguments "")
+  set(objects "")
+  foreach(part IN LISTS judged linked)
+    set(of_part "$<FILTER:$<TARGET_OBJECTS:${part}>,INCLUDE,\\.o(bj)?$>")
+    list(APPEND objects "${of_part}")
+    set(option "--linked=")
+    if(part IN_LIST judged)
+      set(option "")
+      preflight_detail_emit_records(${part})
+    endif()
+    preflight_detail_keep_intermediates(${part})
+    string(APPEND arguments "$<$<BOOL:${of_part}>:${option}$<JOIN:${of_part},\n${option}>\n>")
+  endforeach()
+  file(GENERATE OUTPUT "${files}.args" CONTENT "${arguments}")
+
+  # A step of its own where there is no link to go before, or where a change in a library causes none.
+  get_target_property(before_link ${target} PREFLIGHT_GATE_BEFORE_LINK)
+  get_target_property(type ${target} TYPE)
+  if(NOT before_link OR (linked AND type STREQUAL "STATIC_LIBRARY"))
+    add_custom_command(OUTPUT "${files}.passed"
+      COMMAND "${program}" "@${files}.args"
+      COMMAND "${CMAKE_COMMAND}" -E touch "${files}.passed"
+      DEPENDS "${program}" "${files}.args" ${objects}
+      COMMENT "Verifying the descriptors of ${target}" VERBATIM)
+    add_custom_target(${target}_preflight_gate DEPENDS "${files}.passed")
+    add_dependencies(${target}_preflight_gate preflight-verify ${judged} ${linked})
+    get_target_property(is_excluded ${target} EXCLUDE_FROM_ALL)
+    if(NOT is_excluded)
+      set_target_properties(${target}_preflight_gate PROPERTIES EXCLUDE_FROM_ALL OFF)
+    endif()
+  endif()
+endfunction()

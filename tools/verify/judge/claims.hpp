@@ -1,0 +1,244 @@
+// Holds one descriptor against its compiled kernel. Each rule speaks once, of the architecture where it is
+// broken worst, so that the trait it gives is right for all.
+#pragma once
+
+#include "verify/judge/suggestion.hpp"
+
+namespace preflight::detail::verify {
+
+enum class severity { note, warning, not_verified, error };
+
+struct verdict {
+  severity level;
+  std::string text;  // completes a sentence about the kernel
+};
+
+inline constexpr long long reservation_worth_a_warning = 1LL << 30;
+
+// The SMs of a large GPU of the architecture, or else of an H100.
+inline device_facts large_gpu(int sm) {
+  constexpr int sm_counts[][2] = {{70, 80}, {75, 72}, {80, 108}, {86, 84}, {89, 142}, {100, 148}, {120, 188}};
+  for (const auto& [known, count] : sm_counts) {
+    if (known != sm) continue;
+    device_facts device = architecture_facts(sm);
+    device.sm_count = count;
+    return device;
+  }
+  return h100_facts();
+}
+
+class claim_judge {
+ public:
+  claim_judge(const description& d, const compiled_kernel_code& kernel)
+      : d_(d), kernel_(kernel), smallest_(smallest_allowed_threads(d.bounds, device_facts{})) {}
+
+  std::vector<verdict> judge() && {
+    judge_extern_shared();
+    judge_static_shared();
+    judge_local();
+    if (judge_launch_bounds()) judge_registers();
+    if (d_.sizing == shared_sizing::fixed || d_.sizing == shared_sizing::per_thread) judge_shared_size();
+    judge_spills();
+    report_gaps();
+    return std::move(verdicts_);
+  }
+
+ private:
+  template <class... Parts>
+  void say(severity level, const Parts&... parts) {
+    verdicts_.push_back({level, joined(parts...)});
+  }
+
+  void judge_extern_shared() {
+    const kernel_build& build = with_extern_shared(kernel_);
+    if (build.extern_array.empty() || d_.array_count > 0) return;
+    say(severity::error, "uses the extern __shared__ array '", build.extern_array, "'",
+        build.extern_user.empty() ? "" : joined(" through ", build.extern_user), " on ", build.architecture,
+        ", but its descriptor does not say so, and a launch would give it 0 bytes. Add pf::extern_shared<T> "
+        "with the array's element type.");
+  }
+
+  void judge_static_shared() {
+    const kernel_build& build = with_most_static(kernel_);
+    if (d_.static_bytes == unstated || build.static_bytes <= d_.static_bytes) return;
+    say(severity::error, "has ", build.static_bytes, " B of static shared variables on ", build.architecture,
+        ", over the ", d_.static_bytes, " B of its descriptor's static_shared. List them all, or write ",
+        static_shared_trait(build), ".");
+  }
+
+  static std::string reservation_of(const kernel_build& build) {
+    const device_facts device = large_gpu(build.sm);
+    const long long tenths = (local_reservation(build.facts.local_bytes, device) + 50000000) / 100000000;
+    return joined(tenths / 10, ".", tenths % 10, " GB on an sm_", device.sm, " GPU with ", device.sm_count,
+                  " SMs");
+  }
+
+  void judge_local() {
+    const kernel_build& build = with_most_local(kernel_);
+    const std::string frame =
+        joined("has a stack frame of ", build.facts.local_bytes, " B on ", build.architecture);
+    const violation broken = check_local(d_, build.facts.local_bytes);
+    if (broken.broken == rule::local_size) {
+      return say(severity::error, frame, ", over the ", max_local_bytes / 1024, " KiB (", max_local_bytes,
+                 " B) that a thread can have, so it can never launch; it would reserve ",
+                 reservation_of(build), ". Move its large local arrays to global memory.");
+    }
+    if (broken) {
+      say(severity::error, frame, ", over its descriptor's max_local of ", d_.max_local,
+          " B. Shrink its local arrays, or write pf::max_local<", build.facts.local_bytes, ">.");
+    }
+    const auto reserved = [](const kernel_build& b) {
+      return local_reservation(b.facts.local_bytes, large_gpu(b.sm));
+    };
+    const kernel_build& hungriest = worst_build(kernel_, reserved);
+    if (reserved(hungriest) > reservation_worth_a_warning) {
+      say(severity::warning, "has a stack frame of ", hungriest.facts.local_bytes, " B on ",
+          hungriest.architecture, ", so its first launch reserves ", reservation_of(hungriest),
+          ". Move its large local arrays to global memory.");
+    }
+  }
+
+  int largest_block(const kernel_build& build) const {
+    // Without max_threads a descriptor makes no claim above the kernel's own bound.
+    const bool is_bounded = build.launch_bound > 0 && build.launch_bound < device_facts{}.threads_per_block;
+    const int ceiling = is_bounded ? static_cast<int>(build.launch_bound) : device_facts{}.threads_per_block;
+    return std::max(smallest_, largest_allowed_threads(d_.bounds, ceiling));
+  }
+
+  std::string block_trait(int threads) const {
+    return joined(d_.bounds.has_exact   ? "pf::exact_block<"
+                  : smallest_ > threads ? "bounds that allow pf::max_threads<"
+                                        : "pf::max_threads<",
+                  threads, ">");
+  }
+
+  bool judge_launch_bounds() {
+    const kernel_build& build = worst_build(
+        kernel_, [](const kernel_build& b) { return b.launch_bound > 0 ? -b.launch_bound : LLONG_MIN; });
+    if (build.launch_bound == 0) return true;
+    const extent& required = build.required_block;
+    if (required.x != 0 && check_block(required, d_.bounds, device_facts{})) {
+      say(severity::error,
+          "runs only with the block of its __block_size__, which its descriptor does not allow. Write ",
+          exact_block_trait(required), ".");
+      return false;
+    }
+    const bool is_stated = d_.bounds.has_exact || d_.bounds.max_threads != unstated;
+    const int claimed =
+        is_stated ? largest_allowed_threads(d_.bounds, device_facts{}.threads_per_block) : smallest_;
+    if (claimed <= build.launch_bound) return true;
+    say(severity::error, "has __launch_bounds__(", build.launch_bound, ") on ", build.architecture,
+        ", but its descriptor ", is_stated ? "allows " : "needs at least ", claimed, " threads. Write ",
+        block_trait(with_fewest_threads(kernel_).facts.max_threads), ", or raise the bound.");
+    return false;
+  }
+
+  void judge_registers() {
+    const kernel_build& tightest = with_fewest_threads(kernel_);
+    const auto is_short = [&](const kernel_build& b, int threads) {
+      return static_cast<bool>(check_kernel_threads(threads, b.facts, architecture_facts(b.sm)));
+    };
+    const bool never_runs = is_short(tightest, smallest_);
+    const kernel_build& build = never_runs ? tightest : worst_build(kernel_, [&](const kernel_build& b) {
+      return is_short(b, largest_block(b)) ? -b.facts.max_threads : INT_MIN;
+    });
+    const int threads = never_runs ? smallest_ : largest_block(build);
+    if (!is_short(build, threads)) return;
+    say(never_runs ? severity::error : severity::warning, "uses ", build.facts.registers, " registers on ",
+        build.architecture, ", so a block can have at most ", build.facts.max_threads,
+        " threads, but its descriptor's ", never_runs ? "smallest" : "largest", " block has ", threads,
+        ". Write ", block_trait(tightest.facts.max_threads), ", or give the kernel __launch_bounds__(",
+        threads, ").");
+  }
+
+  // The build that a GPU of this architecture would load, or else the nearest.
+  const kernel_build& build_for(int sm) const {
+    return worst_build(kernel_, [&](const kernel_build& b) { return b.sm <= sm ? b.sm : -b.sm; });
+  }
+
+  violation check_fit(int threads, int sm) const {
+    return check_shared(d_, nullptr, threads, build_for(sm).facts.static_shared, architecture_facts(sm));
+  }
+
+  void say_misfit(severity level, int threads, int sm) {
+    const violation broken = check_fit(threads, sm);
+    const long long static_bytes = build_for(sm).facts.static_shared;
+    const auto total = static_cast<long long>(broken.given);
+    const auto limit = static_cast<long long>(broken.limit);
+    const long long elements =
+        std::max(limit - static_bytes, 0LL) / std::max(d_.arrays[0].element_bytes, 1LL);
+    const bool per_thread = d_.sizing == shared_sizing::per_thread;
+    const int most_threads =
+        per_thread
+            ? largest_allowed_threads(d_.bounds, static_cast<int>(elements / std::max(d_.sizing_count, 1LL)))
+            : 0;
+    say(level, "needs ", total, " B of shared memory (", total - static_bytes, " extern + ", static_bytes,
+        " static)", per_thread ? joined(" for a block of ", threads) : "", ", over the ", limit,
+        " B that a block can have on sm_", sm, ". Write ",
+        most_threads > 0 ? joined("pf::max_threads<", most_threads, ">")
+        : per_thread     ? joined("at most pf::per_thread<", elements / threads, ">")
+                         : joined("at most pf::elements<", elements, ">"),
+        level == severity::error && d_.target_count > 0 ? ", or take that architecture out of pf::targets."
+                                                        : ".");
+  }
+
+  void judge_shared_size() {
+    std::vector<int> targets(d_.targets, d_.targets + d_.target_count);
+    if (targets.empty()) targets.push_back(most_generous_sm);
+    const auto room = [&](int sm) {
+      return architecture_facts(sm).shared_per_block - build_for(sm).facts.static_shared;
+    };
+    int tightest = 0;
+    for (const int sm : targets) {
+      if (is_known_architecture(sm) && check_fit(smallest_, sm) &&
+          (tightest == 0 || room(sm) < room(tightest)))
+        tightest = sm;
+    }
+    if (tightest != 0) return say_misfit(severity::error, smallest_, tightest);
+
+    for (const kernel_build& build : kernel_.builds) {
+      if (!is_known_architecture(build.sm)) {
+        say(severity::not_verified, "is built for ", build.architecture,
+            ", whose shared memory limit is not known");
+      } else if (check_fit(largest_block(build), build.sm) &&
+                 (tightest == 0 || room(build.sm) < room(tightest))) {
+        tightest = build.sm;
+      }
+    }
+    if (tightest != 0) say_misfit(severity::warning, largest_block(build_for(tightest)), tightest);
+  }
+
+  template <class Holds>
+  std::string architectures_where(Holds holds) const {
+    std::string list;
+    for (const kernel_build& build : kernel_.builds) {
+      if (holds(build)) write(list, list.empty() ? "" : ", ", build.architecture);
+    }
+    return list;
+  }
+
+  void judge_spills() {
+    const kernel_build& build = worst_build(kernel_, [](const kernel_build& b) { return b.spills; });
+    if (!build.spills) return;
+    say(severity::warning, "spills registers to local memory on ",
+        architectures_where([](const kernel_build& b) { return b.spills; }), " (", build.facts.registers,
+        " registers, ", build.facts.local_bytes,
+        " B of stack). Loosen its __launch_bounds__ or register limit, or keep fewer values live.");
+  }
+
+  void report_gaps() {
+    std::set<std::string> gaps;
+    for (const kernel_build& build : kernel_.builds) gaps.insert(build.gaps.begin(), build.gaps.end());
+    for (const std::string& gap : gaps) {
+      say(severity::not_verified, gap, " (",
+          architectures_where([&](const kernel_build& b) { return b.gaps.count(gap) != 0; }), ")");
+    }
+  }
+
+  const description& d_;
+  const compiled_kernel_code& kernel_;
+  int smallest_;
+  std::vector<verdict> verdicts_;
+};
+
+}  // namespace preflight::detail::verify

@@ -1,0 +1,146 @@
+// The host side of an object file: its descriptors' records, its functions, and the device code it embeds.
+#pragma once
+
+#include <preflight/check/architectures.hpp>
+#include <preflight/check/rules.hpp>
+#include <preflight/describe/record.hpp>
+
+#include <map>
+
+#include "verify/read/elf.hpp"
+
+namespace preflight::detail::verify {
+
+struct host_descriptor {
+  std::string function;  // the symbol that it names; empty for a null pointer
+  bool is_in_this_file = false;
+  description described;
+};
+
+struct host_object {
+  std::string source;  // without its folder
+  std::string fatbin;  // empty if there is no device code
+  bool is_from_clang_cuda = false;
+  bool is_relocatable_device_code = false;
+  bool uses_kernel_ref = false;
+  std::vector<host_descriptor> descriptors;
+  std::vector<std::string> unrecorded;     // symbols of kernels that are launched and have no record
+  std::vector<std::string> later_records;  // symbols of records in another version
+  std::map<std::string, bool, std::less<>> functions;  // each that it defines, and whether it is local
+};
+
+inline description description_from(const recorded_claims& claims) {
+  const auto checked = [](long long value, long long least, long long most = 1LL << 40) {
+    if (value < least || value > most) throw bad_input("damaged: a descriptor's record is out of range");
+    return value;
+  };
+  description d;
+  d.bounds.min_threads = checked(claims.min_threads, 1);
+  d.bounds.max_threads = claims.max_threads;
+  d.bounds.multiple_of = checked(claims.multiple_of, 1);
+  d.bounds.power_of_two = claims.power_of_two != 0;
+  d.bounds.has_exact = claims.exact[0] != 0;
+  if (d.bounds.has_exact) d.bounds.exact = {claims.exact[0], claims.exact[1], claims.exact[2]};
+  checked(smallest_allowed_threads(d.bounds, architecture_facts(most_generous_sm)), 1);
+  d.max_local = claims.max_local;
+  d.static_bytes = checked(claims.static_bytes, unstated);
+  d.sizing = static_cast<shared_sizing>(checked(claims.sizing, 0, static_cast<int>(shared_sizing::fixed)));
+  d.sizing_count = checked(claims.sizing_count, 0, 1 << 20);
+  d.array_count = d.sizing == shared_sizing::none ? 0 : 1;
+  d.arrays[0].element_bytes =
+      checked(claims.element_bytes, 0, d.sizing > shared_sizing::by_caller ? 1 << 20 : 1LL << 40);
+  d.target_count = static_cast<int>(checked(claims.target_count, 0, max_targets));
+  for (int i = 0; i < d.target_count; ++i)
+    d.targets[i] = static_cast<int>(checked(claims.targets[i], 1, 9999));
+  return d;
+}
+
+class host_object_parser {
+ public:
+  explicit host_object_parser(std::string_view bytes) : elf_(bytes) {}
+
+  host_object parse() && {
+    if (elf_.header.e_machine == EM_CUDA) throw bad_input("this is a cubin. Give the object file (.o).");
+    if (elf_.header.e_type != ET_REL) throw bad_input("this is a linked file. Give its object files (.o).");
+    if (elf_.symbols.empty()) throw unknown_format("has no symbols");
+    for (const elf_section& section : elf_.sections) read_section(section);
+    for (const elf_symbol& symbol : elf_.symbols) read_symbol(symbol);
+    for (const elf_symbol& symbol : elf_.symbols) {
+      if (symbol.section != 0 && starts_with(symbol.name, "_ZN9preflight6detail8recordedI"))
+        read_record(symbol);
+    }
+    if (!result_.descriptors.empty() || !result_.later_records.empty()) result_.unrecorded.clear();
+    return std::move(result_);
+  }
+
+ private:
+  using place = std::pair<std::uint64_t, std::uint64_t>;  // a section and an offset
+
+  void read_section(const elf_section& section) {
+    if (section.name == ".nv_fatbin" || section.name == "__nv_relfatbin") {
+      result_.fatbin = section.bytes;
+      result_.is_relocatable_device_code = section.name == "__nv_relfatbin";
+    }
+    if (section.header.sh_type != SHT_RELA) return;
+    // Code and debugging data have the most relocations by far, and hold no record.
+    const std::uint64_t flags = elf_.section_at(section.header.sh_info).header.sh_flags;
+    if ((flags & SHF_ALLOC) == 0 || (flags & SHF_EXECINSTR) != 0) return;
+    for (std::size_t at = 0; at < section.bytes.size(); at += sizeof(Elf64_Rela)) {
+      const auto relocation = read_at<Elf64_Rela>(section.bytes, at, "a relocation");
+      relocations_[{section.header.sh_info, relocation.r_offset}] = relocation;
+    }
+  }
+
+  void read_symbol(const elf_symbol& symbol) {
+    const std::string_view name = symbol.name;
+    if (name == "__gnu_lto_slim") throw unknown_format("was compiled with -flto; add -ffat-lto-objects");
+    if (symbol.type == STT_FILE && result_.source.empty()) result_.source = name;
+    if (starts_with(name, "__cuda_module_ctor")) result_.is_from_clang_cuda = true;
+    if (starts_with(name, "_ZZN9preflight6detail13state_of_stub")) result_.uses_kernel_ref = true;
+    if (starts_with(name, "_ZZN9preflight6detail15compiled_kernelI")) result_.unrecorded.emplace_back(name);
+    if (symbol.type == STT_FUNC && symbol.section != 0) {
+      result_.functions.emplace(name, symbol.is_local);
+      // The compiler may fold a function into another, or give it an alias with a dot in its name.
+      std::string_view& at_place = function_at_[{symbol.section, symbol.value}];
+      if (at_place.empty() || contains(at_place, ".")) at_place = name;
+    }
+  }
+
+  void read_record(const elf_symbol& symbol) {
+    const std::string_view data = elf_.section_at(symbol.section).bytes;
+    if (read_at<long long>(data, symbol.value, "a descriptor's record") != record_version) {
+      result_.later_records.emplace_back(symbol.name);
+      return;
+    }
+    host_descriptor& descriptor = result_.descriptors.emplace_back();
+    descriptor.described =
+        description_from(read_at<recorded_claims>(data, symbol.value, "a descriptor's record"));
+    const auto found = relocations_.find({symbol.section, symbol.value + sizeof(recorded_claims)});
+    if (found == relocations_.end()) return;
+
+    // A local function is named by its section and an offset.
+    const elf_symbol& target = elf_.symbol_at(ELF64_R_SYM(found->second.r_info));
+    descriptor.is_in_this_file = target.is_defined;
+    descriptor.function =
+        target.type == STT_SECTION
+            ? function_at_[{target.section, static_cast<std::uint64_t>(found->second.r_addend)}]
+            : target.name;
+    if (descriptor.function.empty())
+      throw bad_input("stripped or damaged: a descriptor's function has no name");
+  }
+
+  elf_file elf_;
+  host_object result_;
+  std::map<place, Elf64_Rela> relocations_;
+  std::map<place, std::string_view> function_at_;
+};
+
+inline host_object parse_host_object(std::string_view bytes) {
+  if (starts_with(bytes, "!<arch>") || starts_with(bytes, "!<thin>")) {
+    throw bad_input("this is an archive. Give its object files (.o).");
+  }
+  if (starts_with(bytes, "BC\xC0\xDE")) throw unknown_format("is LLVM bitcode; compile it without -flto");
+  return host_object_parser(bytes).parse();
+}
+
+}  // namespace preflight::detail::verify
