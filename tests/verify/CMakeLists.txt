@@ -1,3 +1,13 @@
+include(fixtures/compile.cmake)
+preflight_add_test(verify gate_test.cpp parser_test.cpp)
+add_dependencies(test_verify verify_fixtures)
+target_include_directories(test_verify PRIVATE "${PROJECT_SOURCE_DIR}/tools")
+target_compile_definitions(test_verify PRIVATE
+  "FIXTURE_OBJECTS=\"${fixture_dir}\"" "FIXTURE_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}/fixtures\"")
+target_compile_options(test_verify PRIVATE -O0)  # optimising takes longer than it saves
+
+add_subdirectory(project)
+
 # The gate reads only nvcc's output.
 if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
   add_library(verify_separable_kernels OBJECT gpu/kernels.cu)

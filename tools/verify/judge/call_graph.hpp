@@ -122,7 +122,8 @@ class call_walker {
     }
     extern_alignment_ = std::max({extern_alignment_, variable.alignment, 16LL});
     if (!build_.extern_array.empty()) return;
-    build_.extern_array = written_name(variable.name);
+    // nvcc may add a number after a '$'.
+    build_.extern_array = written_name(variable.name.substr(0, variable.name.find('$', 1)));
     build_.extern_user = written_name(user);
   }
 

@@ -52,10 +52,11 @@ class claim_judge {
   void judge_extern_shared() {
     const kernel_build& build = with_extern_shared(kernel_);
     if (build.extern_array.empty() || d_.array_count > 0) return;
+    const std::string trait = extern_shared_trait(kernel_, "T");
     say(severity::error, "uses the extern __shared__ array '", build.extern_array, "'",
         build.extern_user.empty() ? "" : joined(" through ", build.extern_user), " on ", build.architecture,
-        ", but its descriptor does not say so, and a launch would give it 0 bytes. Add pf::extern_shared<T> "
-        "with the array's element type.");
+        ", but its descriptor does not say so, and a launch would give it 0 bytes. Add ", trait,
+        ends_with(trait, "<T>") ? " with the array's element type." : ".");
   }
 
   void judge_static_shared() {
@@ -73,28 +74,31 @@ class claim_judge {
                   " SMs");
   }
 
+  static std::string frame_of(const kernel_build& build) {
+    return joined("has a stack frame of ", build.facts.local_bytes, " B on ", build.architecture);
+  }
+
   void judge_local() {
-    const kernel_build& build = with_most_local(kernel_);
-    const std::string frame =
-        joined("has a stack frame of ", build.facts.local_bytes, " B on ", build.architecture);
-    const violation broken = check_local(d_, build.facts.local_bytes);
-    if (broken.broken == rule::local_size) {
-      return say(severity::error, frame, ", over the ", max_local_bytes / 1024, " KiB (", max_local_bytes,
-                 " B) that a thread can have, so it can never launch; it would reserve ",
-                 reservation_of(build), ". Move its large local arrays to global memory.");
-    }
-    if (broken) {
-      say(severity::error, frame, ", over its descriptor's max_local of ", d_.max_local,
-          " B. Shrink its local arrays, or write pf::max_local<", build.facts.local_bytes, ">.");
-    }
     const auto reserved = [](const kernel_build& b) {
       return local_reservation(b.facts.local_bytes, large_gpu(b.sm));
     };
     const kernel_build& hungriest = worst_build(kernel_, reserved);
+    const kernel_build& largest = with_most_local(kernel_);
+    const violation broken = check_local(d_, largest.facts.local_bytes);
+    if (broken.broken == rule::local_size) {
+      const kernel_build& build =
+          hungriest.facts.local_bytes == largest.facts.local_bytes ? hungriest : largest;
+      return say(severity::error, frame_of(build), ", over the ", max_local_bytes / 1024, " KiB (",
+                 max_local_bytes, " B) that a thread can have, so it can never launch; it would reserve ",
+                 reservation_of(build), ". Move its large local arrays to global memory.");
+    }
+    if (broken) {
+      say(severity::error, frame_of(largest), ", over its descriptor's max_local of ", d_.max_local,
+          " B. Shrink its local arrays, or write pf::max_local<", largest.facts.local_bytes, ">.");
+    }
     if (reserved(hungriest) > reservation_worth_a_warning) {
-      say(severity::warning, "has a stack frame of ", hungriest.facts.local_bytes, " B on ",
-          hungriest.architecture, ", so its first launch reserves ", reservation_of(hungriest),
-          ". Move its large local arrays to global memory.");
+      say(severity::warning, frame_of(hungriest), ", so its first launch reserves ",
+          reservation_of(hungriest), ". Move its large local arrays to global memory.");
     }
   }
 
@@ -106,10 +110,9 @@ class claim_judge {
   }
 
   std::string block_trait(int threads) const {
-    return joined(d_.bounds.has_exact   ? "pf::exact_block<"
-                  : smallest_ > threads ? "bounds that allow pf::max_threads<"
-                                        : "pf::max_threads<",
-                  threads, ">");
+    if (d_.bounds.has_exact) return exact_block_trait({threads});
+    return joined("pf::max_threads<", threads, ">",
+                  smallest_ > threads ? " and lower the smallest block" : "");
   }
 
   bool judge_launch_bounds() {

@@ -26,9 +26,10 @@ inline int likeness(const std::string& text, const description& d, const std::st
       {"per_thread<", d.sizing == shared_sizing::per_thread, d.sizing_count},
       {"elements<", d.sizing == shared_sizing::fixed, d.sizing_count},
   };
-  int score = contains(text, without_spaces(name)) ? 1 : 0;
+  int score = contains(text, without_spaces(name)) ? 4 : 0;
   for (const auto& [trait, is_present, number] : traits) {
-    if (contains(text, trait) != is_present) return -1;
+    if (contains(text, trait) && !is_present) return -1;
+    if (contains(text, trait)) ++score;
     if (contains(text, joined(trait, number, ">")) || contains(text, joined(trait, number, ","))) ++score;
   }
   if (contains(text, "min_threads<") == (d.bounds.min_threads > 1)) ++score;

@@ -39,6 +39,14 @@ inline std::string static_shared_trait(const kernel_build& build) {
   return joined("pf::static_shared<", list, ">");
 }
 
+// `fallback` stands for an element type that the source does not spell out.
+inline std::string extern_shared_trait(const compiled_kernel_code& kernel, const char* fallback) {
+  const auto& types = kernel.home->sites().extern_types;
+  const auto found = types.find(bare_name(with_extern_shared(kernel).extern_array));
+  return joined("pf::extern_shared<",
+                found == types.end() || found->second.empty() ? fallback : found->second, ">");
+}
+
 inline std::string exact_block_trait(const extent& block) {
   std::string trait = joined("pf::exact_block<", static_cast<long long>(block.x));
   if (block.y != 1 || block.z != 1) write(trait, ", ", static_cast<long long>(block.y));
@@ -46,12 +54,25 @@ inline std::string exact_block_trait(const extent& block) {
   return trait + ">";
 }
 
+// "scan_8_", of "ns::scan<8>".
+inline std::string variable_stem(const std::string& name) {
+  std::string stem = bare_name(name) + "_";
+  for (const char c : name.substr(std::min(name.find('<'), name.size()))) {
+    if (is_name_character(c) || stem.back() != '_') stem += is_name_character(c) ? c : '_';
+  }
+  return stem;
+}
+
 inline std::string descriptor_line(const compiled_kernel_code& kernel, bool is_overloaded) {
   const std::string signature = signature_of(kernel.symbol);
   std::string parameters = signature.substr(parameters_start(signature));
   erase_all(parameters, "(anonymous namespace)::");
-  std::string line = "inline constexpr pf::kernel<";
-  line += is_overloaded ? joined("static_cast<void (*)", parameters, ">(", kernel.name, ")") : kernel.name;
+  const std::string stem = variable_stem(kernel.name);
+  // nvcc drops a cast from a template argument, so a named pointer has to choose the overload.
+  std::string line = is_overloaded ? joined("inline constexpr void (*", stem, "function)", parameters, " = ",
+                                            kernel.name, "; ")
+                                   : "";
+  write(line, "inline constexpr pf::kernel<", is_overloaded ? stem + "function" : kernel.name);
 
   const kernel_build& tightest = with_fewest_threads(kernel);
   if (tightest.required_block.x != 0) {
@@ -65,17 +86,11 @@ inline std::string descriptor_line(const compiled_kernel_code& kernel, bool is_o
   const std::string& array = with_extern_shared(kernel).extern_array;
   if (!array.empty() && !contains(parameters, "preflight::shared_span<") &&
       !starts_with(array, "preflight::")) {
-    line += ", pf::extern_shared<std::byte>";
+    write(line, ", ", extern_shared_trait(kernel, "std::byte"));
   }
   if (const int bytes = with_most_local(kernel).facts.local_bytes; bytes > 0)
     write(line, ", pf::max_local<", bytes, ">");
-
-  // "scan_8_kernel", of "ns::scan<8>".
-  std::string variable = bare_name(kernel.name) + "_";
-  for (const char c : kernel.name.substr(std::min(kernel.name.find('<'), kernel.name.size()))) {
-    if (is_name_character(c) || variable.back() != '_') variable += is_name_character(c) ? c : '_';
-  }
-  return joined(line, "> ", variable, "kernel{};");
+  return joined(line, "> ", stem, "kernel{};");
 }
 
 }  // namespace preflight::detail::verify

@@ -2,6 +2,8 @@
 // names. The stub file that it keeps says which lambda each wrapper stands for.
 #pragma once
 
+#include <algorithm>
+
 #include "verify/read/names.hpp"
 
 namespace preflight::detail::verify {
@@ -20,12 +22,64 @@ inline long long tag_number(std::string_view text) {
   return take_number(text);
 }
 
-// typedef __nv_dl_wrapper_t<__nv_dl_tag<void (*)(int *), (&run), 1>, int *> _ZZ3runPiEUliE_;
+inline std::string without_spaces(std::string text) {
+  erase_all(text, " ");
+  return text;
+}
+
+// The first "__nv_dl_wrapper_t<...>" or "__nv_hdl_wrapper_t<...>" in the text; empty if there is none.
+inline std::string_view first_wrapper(std::string_view text) {
+  const std::size_t start = std::min(text.find("__nv_dl_wrapper_t<"), text.find("__nv_hdl_wrapper_t<"));
+  if (start == std::string_view::npos) return {};
+  const std::size_t end = end_of_arguments(text, text.find('<', start));
+  return end == std::string_view::npos ? "" : text.substr(start, end - start);
+}
+
+// The first whole type in a signature that is a lambda; empty if there is none.
+inline std::string_view first_lambda(std::string_view text) {
+  const std::size_t brace = text.find("{lambda");
+  if (brace == std::string_view::npos) return {};
+  const auto nesting = [](char c) { return int{contains("(<{", {&c, 1})} - int{contains(")>}", {&c, 1})}; };
+  std::size_t start = brace;
+  for (long long depth = 0; start > 0; --start) {
+    depth -= nesting(text[start - 1]);
+    if (depth < 0 || (depth == 0 && text[start - 1] == ',')) break;
+  }
+  std::size_t end = brace + 1;
+  long long depth = 0;
+  for (std::size_t i = brace; i < text.size() && depth >= 0 && (depth > 0 || text[i] != ','); ++i) {
+    depth += nesting(text[i]);
+    if (depth == 0 && text[i] == '}') end = i + 1;
+  }
+  while (text[start] == ' ') ++start;
+  return text.substr(start, end - start);
+}
+
+// Each different part that `first` finds, in order.
+inline std::vector<std::string> distinct_parts(std::string_view text,
+                                               std::string_view (*first)(std::string_view)) {
+  std::vector<std::string> parts;
+  for (std::string_view part = first(text); !part.empty(); part = first(text)) {
+    if (std::find(parts.begin(), parts.end(), part) == parts.end()) parts.emplace_back(part);
+    text.remove_prefix(part.data() + part.size() - text.data());
+  }
+  return parts;
+}
+
+// __cudaRegisterEntry(handle, (each<__nv_dl_wrapper_t<__nv_dl_tag<void (*)(), (&run), 1>>>), symbol, (-1));
 inline std::vector<lambda_type> parse_lambda_types(std::string_view stub) {
   std::vector<lambda_type> lambdas;
-  for (std::size_t at = 0; (at = stub.find("typedef __nv_", at)) != std::string_view::npos; ++at) {
-    const std::string_view line = stub.substr(at, stub.find(';', at) - at);
-    lambdas.push_back({tag_number(line), signature_of(line.substr(line.rfind(' ') + 1))});
+  for (std::size_t at = 0; (at = stub.find("__cudaRegisterEntry(", at)) != std::string_view::npos; ++at) {
+    std::string entry = without_spaces(std::string(stub.substr(at, stub.find(';', at) - at)));
+    entry = entry.substr(0, entry.rfind(','));
+    const std::vector<std::string> wrappers = distinct_parts(entry, first_wrapper);
+    if (wrappers.empty()) continue;
+    const auto names = distinct_parts(signature_of(entry.substr(entry.rfind(',') + 1)), first_lambda);
+    for (std::size_t i = 0; names.size() == wrappers.size() && i < names.size(); ++i) {
+      const auto is_same = [&](const lambda_type& known) { return known.name == names[i]; };
+      if (std::none_of(lambdas.begin(), lambdas.end(), is_same))
+        lambdas.push_back({tag_number(wrappers[i]), names[i]});
+    }
   }
   return lambdas;
 }
@@ -49,11 +103,6 @@ inline bool may_enclose(std::string_view wrapper, const lambda_type& lambda) {
   return false;
 }
 
-inline std::string without_spaces(std::string text) {
-  erase_all(text, " ");
-  return text;
-}
-
 // Each signature that the host's may have on the device, without spaces.
 inline std::vector<std::string> device_signatures(const std::string& host,
                                                   const std::vector<lambda_type>& lambdas) {
@@ -63,15 +112,11 @@ inline std::vector<std::string> device_signatures(const std::string& host,
   for (std::size_t tries = 0; !open.empty() && tries < most_tries; ++tries) {
     const std::string signature = std::move(open.back());
     open.pop_back();
-    const std::size_t start =
-        std::min(signature.find("__nv_dl_wrapper_t<"), signature.find("__nv_hdl_wrapper_t<"));
-    if (start == std::string::npos) {
+    const std::string wrapper(first_wrapper(signature));
+    if (wrapper.empty()) {
       done.push_back(without_spaces(signature));
       continue;
     }
-    const std::size_t end = end_of_arguments(signature, signature.find('<', start));
-    if (end == std::string::npos) continue;
-    const std::string wrapper = signature.substr(start, end - start);
     for (const lambda_type& lambda : lambdas) {
       if (lambda.number != tag_number(wrapper) || !may_enclose(wrapper, lambda)) continue;
       std::string replaced = signature;

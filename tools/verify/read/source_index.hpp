@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "verify/read/names.hpp"
 
@@ -12,10 +13,11 @@ struct source_site {
   std::string text;      // of a descriptor: "<scan<8>,pf::max_threads<256>>"
 };
 
-// Both by the kernel's bare name. Only messages depend on this, so a near miss does no harm.
+// Sites go by the kernel's bare name. Only messages depend on this, so a near miss does no harm.
 struct source_index {
   std::multimap<std::string, source_site> kernels;
   std::multimap<std::string, source_site> descriptors;
+  std::map<std::string, std::string> extern_types;  // by the array's name; empty where that is in doubt
 };
 
 class source_scanner {
@@ -28,10 +30,14 @@ class source_scanner {
       if (token == "global" && ends_with(text_.substr(0, at_), "__attribute__((global")) {
         awaits_kernel_name_ = true;
         depth_ = 2;
+      } else if (token == "shared" && ends_with(text_.substr(0, at_), "__attribute__((shared")) {
+        add_extern_array();
       } else if (token == "kernel" && following() == '<') {
         add_descriptor();
       } else if (awaits_kernel_name_) {
         find_kernel_name(token);
+      } else if (token == "constexpr") {
+        add_alias();
       }
     }
     return std::move(index_);
@@ -75,16 +81,61 @@ class source_scanner {
     awaits_kernel_name_ = false;
   }
 
+  // Only these are sure to mean the same where the descriptor is written.
+  static bool is_built_in(std::string_view word) {
+    constexpr std::string_view types =
+        " bool char short int long signed unsigned float double uint uchar ushort ulong size_t half __half "
+        "__nv_bfloat ";
+    if (ends_with(word, "_t") && word != "size_t") word.remove_suffix(2);
+    return contains(types, joined(" ", word.substr(0, word.find_last_not_of("0123456789") + 1), " "));
+  }
+
+  // extern __attribute__((shared)) __attribute__((aligned(16))) unsigned char name[];
+  void add_extern_array() {
+    std::string rest(text_.substr(at_, 200));
+    rest = rest.substr(0, rest.find(';'));
+    if (!starts_with(rest, "))") || !ends_with(rest, "[]")) return;
+    erase_all(rest, "__attribute__((aligned(", ")))");
+    erase_all(rest, "volatile ");
+    std::string type;
+    std::string word;
+    bool is_sure = true;
+    for (const char c : rest.substr(2, rest.size() - 4)) {
+      if (!is_space(c)) word += c;
+      if (!is_space(c) || word.empty()) continue;
+      is_sure = is_sure && is_built_in(word);
+      write(type, type.empty() ? "" : " ", std::exchange(word, {}));
+    }
+    const auto [known, is_new] = index_.extern_types.emplace(word, type);
+    if (!is_sure || known->second != type) known->second.clear();
+  }
+
+  // constexpr void (*pointer)(int*) = name;
+  void add_alias() {
+    std::string_view rest = text_.substr(at_, 400);
+    rest = rest.substr(0, rest.find_first_of(";{"));
+    const std::size_t equals = rest.find('=');
+    if (equals == std::string_view::npos || !(contains(rest, "(*") || starts_with(rest, " auto "))) return;
+    const std::string declared = squeezed(rest.substr(starts_with(rest, " auto ") ? 6 : rest.find("(*") + 2));
+    aliases_[declared.substr(0, declared.find_first_of(")="))] = bare_name(squeezed(rest.substr(equals + 1)));
+  }
+
+  static std::string squeezed(std::string_view text) {
+    std::string kept;
+    for (const char c : text) {
+      if (!is_space(c) && c != '&') kept += c;
+    }
+    return kept;
+  }
+
   void add_descriptor() {
     constexpr std::size_t longest = 2000;
     const std::string_view rest = text_.substr(text_.find('<', at_), longest);
     const std::size_t end = end_of_arguments(rest, 0);
     if (end == std::string_view::npos) return;
-    std::string written;
-    for (const char c : rest.substr(0, end)) {
-      if (!is_space(c) && c != '&') written += c;
-    }
-    const std::string name = bare_name(written.substr(1, written.find_first_of(",>") - 1));
+    const std::string written = squeezed(rest.substr(0, end));
+    std::string name = bare_name(written.substr(1, written.find_first_of(",>") - 1));
+    if (const auto alias = aliases_.find(name); alias != aliases_.end()) name = alias->second;
     index_.descriptors.emplace(name, source_site{location(), written});
   }
 
@@ -94,6 +145,7 @@ class source_scanner {
   long long line_ = 1;
   bool awaits_kernel_name_ = false;
   long long depth_ = 0;
+  std::map<std::string, std::string> aliases_;
   source_index index_;
 };
 

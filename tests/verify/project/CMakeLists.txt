@@ -1,0 +1,27 @@
+function(add_gate_project_test name generator)
+  list(JOIN ARGN "|" options)
+  set(install_from "")
+  if(NOT options MATCHES "PREFLIGHT_SOURCE")
+    set(install_from "${PROJECT_BINARY_DIR}")
+  endif()
+  add_test(NAME verify.${name} COMMAND "${CMAKE_COMMAND}"
+    "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}" "-DGENERATOR=${generator}" "-DPREFLIGHT_BUILD=${install_from}"
+    "-DOPTIONS=${options}|-DCMAKE_CUDA_COMPILER=${CUDAToolkit_NVCC_EXECUTABLE}|-DCMAKE_POSITION_INDEPENDENT_CODE=ON"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/build_test.cmake")
+  set_tests_properties(verify.${name} PROPERTIES LABELS project)
+  find_program(PREFLIGHT_TOOL_FOR_${name} NAMES ${build_tools})
+  if(NOT PREFLIGHT_TOOL_FOR_${name})
+    set_tests_properties(verify.${name} PROPERTIES DISABLED ON)
+  endif()
+endfunction()
+
+set(build_tools make gmake)
+add_gate_project_test(installed_make_release "Unix Makefiles"
+  -DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES=80-real -DKERNELS_TYPE=SHARED)
+
+# This one borrows the program, which the test above has to build.
+preflight_detail_add_program()
+set(build_tools ninja ninja-build)
+add_gate_project_test(fetched_ninja_separable Ninja
+  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CUDA_ARCHITECTURES=90 -DKERNELS_TYPE=STATIC -DCMAKE_CUDA_SEPARABLE_COMPILATION=ON
+  "-DPREFLIGHT_SOURCE=${PROJECT_SOURCE_DIR}" "-DPREFLIGHT_VERIFY_PROGRAM=${program}")

@@ -1,0 +1,4 @@
+#include <preflight/preflight.cuh>
+
+void scale(float* data);
+constexpr preflight::kernel<scale> scale_kernel{};

@@ -1,0 +1,5 @@
+#include <preflight/preflight.cuh>
+
+void shift(float* data);
+constexpr preflight::kernel<shift, preflight::max_threads<256>, preflight::extern_shared<float>>
+    shift_kernel{};

@@ -1,0 +1,78 @@
+// Runs the gate in this process, on the compiled fixtures or on a scratch copy of them.
+#pragma once
+
+#include <doctest/doctest.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "verify/report/entries.hpp"
+
+#if !defined(FIXTURE_OBJECTS)
+#define FIXTURE_OBJECTS ""
+#define FIXTURE_SOURCES ""
+#endif
+
+namespace verify = preflight::detail::verify;
+
+inline verify::unit_list units_of(const std::vector<std::string>& objects) {
+  verify::unit_list units;
+  for (const std::string& object : objects) units.emplace_back(object, true, std::vector<std::string>{});
+  return units;
+}
+
+struct gate_run {
+  explicit gate_run(const std::vector<std::string>& objects)
+      : units(units_of(objects)), code(units), result(verify::gate(code).run(true)) {}
+
+  static gate_run of_fixtures(const std::string& build) {
+    return gate_run(
+        {FIXTURE_OBJECTS "/" + build + "/claims.o", FIXTURE_OBJECTS "/" + build + "/other/claims.o"});
+  }
+
+  std::string messages() const {
+    std::string all;
+    for (const verify::finding& finding : result.findings) all += verify::compiler_form(finding);
+    return all;
+  }
+
+  verify::unit_list units;
+  verify::program code;
+  verify::gate_result result;
+};
+
+// A copy of one fixture's object and kept files, to damage.
+class scratch_copy {
+ public:
+  explicit scratch_copy(const std::string& fixture) : folder_(FIXTURE_OBJECTS "/scratch-XXXXXX") {
+    REQUIRE(mkdtemp(folder_.data()) != nullptr);
+    const std::string original = FIXTURE_OBJECTS "/" + fixture;
+    put("claims.o", verify::read_file(original));
+    for (const std::string& name : verify::names_in(original + ".keep")) {
+      if (name[0] != '.') put(name, verify::read_file(verify::joined(original, ".keep/", name)));
+    }
+  }
+  scratch_copy(const scratch_copy&) = delete;
+  scratch_copy& operator=(const scratch_copy&) = delete;
+  ~scratch_copy() {
+    for (const std::string& name : verify::names_in(folder_)) remove(name);
+    rmdir(folder_.c_str());
+  }
+
+  std::string path(const std::string& name) const { return folder_ + "/" + name; }
+  std::string get(const std::string& name) const { return verify::read_file(path(name)); }
+  void remove(const std::string& name) const { unlink(path(name).c_str()); }
+  gate_run run() const { return gate_run({path("claims.o")}); }
+
+  void put(const std::string& name, const std::string& bytes) const {
+    std::FILE* const file = std::fopen(path(name).c_str(), "wb");
+    REQUIRE(file != nullptr);
+    const std::size_t written = std::fwrite(bytes.data(), 1, bytes.size(), file);
+    REQUIRE((std::fclose(file) == 0 && written == bytes.size()));
+  }
+
+ private:
+  std::string folder_;
+};
+
+#define CHECK_CONTAINS(text, part) CHECK_MESSAGE(verify::contains(text, part), std::string(text))
