@@ -1,0 +1,4 @@
+add_custom_target(run_gate_cost
+  COMMAND "${CMAKE_COMMAND}" -E env "CUDACXX=${CUDAToolkit_NVCC_EXECUTABLE}" bash build_cost.sh 200 10 3
+  COMMAND "${CMAKE_COMMAND}" -E env "CUDACXX=${CUDAToolkit_NVCC_EXECUTABLE}" bash build_cost.sh 2000 20 1
+  WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}" USES_TERMINAL VERBATIM)

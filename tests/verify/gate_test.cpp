@@ -68,7 +68,7 @@ TEST_CASE("each false descriptor draws its message at its line, and no true one 
 
 TEST_CASE("every descriptor is counted, and those with only a warning are verified") {
   const verify::gate_result result = gate_run::of_fixtures("release").result;
-  CHECK(result.verified == 19);
+  CHECK(result.verified == 20);
   CHECK(result.not_verified == 3);
   CHECK(result.refused == 16);
 }
@@ -161,7 +161,7 @@ TEST_CASE("names stay text in the page and in JSON") {
   kernel.name = "<script>\"&\\\n";
   const verify::kernel_build build;
   const std::vector<verify::report_entry> entries{
-      {&kernel, &build, kernel.name, kernel.name, true, false, {}}};
+      {&kernel, &build, kernel.name, kernel.name, kernel.name, false, {}}};
   const std::vector<verify::finding> findings{
       {verify::severity::error, kernel.name, kernel.name, kernel.name}};
   const std::string page = verify::as_html(entries, findings);

@@ -58,6 +58,12 @@ TEST_CASE("PTX: only an operand that nothing hides is a use of a shared array") 
   CHECK(uses("s", ".loc 1 2 3, function_name $L__info, inlined_at 1 2 3\n$L__BB0: mov.u32 %r1, s;"));
   CHECK(uses("p", "{ .reg .pred p; } mov.u32 %r1, p;"));
   CHECK(uses("r", ".reg .b32 r<3>; mov.u32 r1, r;"));
+  CHECK(uses("s", "mov.pred %p1, 0; @%p1 bra L; mov.u32 %r1, s; L: ret;"));
+  CHECK(uses("s", "mov.pred %p1, -1; @!%p1 bra L; mov.u32 %r1, s; L: ret;"));
+  CHECK(uses("s", "mov.pred %p1, -1; A: @%p1 bra L; mov.u32 %r1, s; L: setp.eq.s32 %p1, %r1, 0; bra A;"));
+  CHECK(uses("s", "bra L; A: mov.u32 %r1, s; L: T: .branchtargets A; brx.idx %r2, T;"));
+  CHECK_FALSE(uses("s", "mov.pred %p1, -1; @%p1 bra L; mov.u32 %r1, s; L: ret;"));
+  CHECK_FALSE(uses("s", "mov.pred %p1, 0; @%p1 bra A; bra.uni L; A: mov.u32 %r1, s; L: ret;"));
   CHECK_FALSE(uses("p", "{ .reg .pred q, p; setp.eq.s32 p, %r1, 0; }"));
   CHECK_FALSE(uses("r1", ".reg .b32 r<3>; mov.u32 r1, 0;"));
   CHECK_FALSE(uses("max", "max.s32 %r1, %r2, %r3;"));

@@ -42,6 +42,7 @@ class gate {
       for (const host_descriptor& descriptor : object.host.descriptors) judge(object, descriptor);
       report_unread(object, every_kernel);
     }
+    for (auto& [place, f] : by_line_) result_.findings.push_back(std::move(f));
     return std::move(result_);
   }
 
@@ -56,7 +57,10 @@ class gate {
     const finding f{v.level, location, kernel,
                     v.level == severity::not_verified ? joined(subject, " is not verified: it ", v.text, ".")
                                                       : joined(subject, " ", v.text)};
-    if (printed_.insert(compiler_form(f)).second) result_.findings.push_back(f);
+    if (!printed_.insert(compiler_form(f)).second) return;
+    const std::size_t colon = location.rfind(':');
+    std::string_view line = std::string_view(location).substr(colon + 1);
+    by_line_.emplace(std::pair(location.substr(0, colon), take_number(line)), f);
   }
 
   void judge(unit& from, const host_descriptor& descriptor) {
@@ -70,9 +74,11 @@ class gate {
             .second;
     if (paired.kernel) {
       auto& known = paired.kernel->descriptors;
-      const auto is_same = [&](const description& other) { return key_of(other) == key_of(d); };
+      const auto is_same = [&](const placed_descriptor& other) {
+        return key_of(other.described) == key_of(d);
+      };
       if (std::any_of(known.begin(), known.end(), is_same)) return;
-      known.push_back(d);
+      known.push_back({d, &from});
     } else if (!is_new) {
       return;
     }
@@ -124,6 +130,7 @@ class gate {
   gate_result result_;
   std::set<std::string> judged_;
   std::set<std::string> printed_;
+  std::multimap<std::pair<std::string, long long>, finding> by_line_;
 };
 
 }  // namespace preflight::detail::verify

@@ -5,12 +5,17 @@
 
 namespace preflight::detail::verify {
 
+struct placed_descriptor {
+  description described;
+  unit* from = nullptr;
+};
+
 struct compiled_kernel_code {
   unit* home = nullptr;
   std::string symbol;
   std::string name;  // as written
   std::vector<kernel_build> builds;
-  std::vector<description> descriptors;
+  std::vector<placed_descriptor> descriptors;
 };
 
 struct pairing {

@@ -56,7 +56,9 @@ inline std::string written_name(std::string_view symbol) {
   std::string name = signature_of(symbol);
   name.resize(parameters_start(name));
   erase_all(name, "(anonymous namespace)::");
-  return starts_with(name, "void ") ? name.substr(5) : name;
+  // A template's symbol has its return type in front.
+  const std::size_t space = ends_with(name, ">") ? name.rfind(' ', name.find('<')) : std::string::npos;
+  return space == std::string::npos ? name : name.substr(space + 1);
 }
 
 // The index after the bracket that closes the '<' at `open`.

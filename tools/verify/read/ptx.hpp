@@ -1,44 +1,13 @@
-// What only the PTX shows: which shared variables each function names, whom it calls, and its launch bounds.
+// Reads a PTX file.
 #pragma once
 
 #include <algorithm>
-#include <map>
 
+#include "verify/read/ptx_flow.hpp"
 #include "verify/read/ptx_lexer.hpp"
+#include "verify/read/ptx_module.hpp"
 
 namespace preflight::detail::verify {
-
-struct shared_variable {
-  std::string name;
-  long long bytes = 0;
-  long long alignment = 1;
-  bool is_dynamic = false;  // extern __shared__ with no size
-  bool is_local = true;     // to its file
-};
-
-struct ptx_function {
-  bool is_kernel = false;
-  bool is_local = true;  // to its file
-  bool calls_indirectly = false;
-  bool grows_stack = false;          // by alloca
-  long long local_bytes = 0;         // of its variables, before ptxas adds any
-  long long launch_bound = 0;        // 0 without __launch_bounds__
-  long long required_block[3] = {};  // from __block_size__
-  std::vector<std::string> calls;
-  std::vector<shared_variable> own_shared;
-  std::vector<const shared_variable*> file_shared;
-};
-
-struct ptx_module {
-  ptx_module() = default;
-  ptx_module(ptx_module&&) = default;  // and no copy, as its functions point into `shared`
-  ptx_module& operator=(ptx_module&&) = default;
-
-  int sm = 0;
-  std::string variant;                                         // the "a" of sm_90a
-  std::map<std::string, ptx_function, std::less<>> functions;  // those that it defines
-  std::map<std::string, shared_variable, std::less<>> shared;
-};
 
 class ptx_parser {
  public:
@@ -185,6 +154,8 @@ class ptx_parser {
   void parse_body(ptx_function& function) {
     std::vector<std::size_t> scope_starts{0};
     scope_.clear();
+    uses_.clear();
+    flow_ = {};
     while (!scope_starts.empty()) {
       if (is_line_directive(in_.peek())) {
         in_.skip_line();
@@ -197,13 +168,31 @@ class ptx_parser {
         scope_.resize(scope_starts.back());
         scope_starts.pop_back();
       } else if (word == "@") {
-        in_.take_if('!');
-        in_.take();
+        const bool is_negated = in_.take_if('!');
+        const std::string_view guard = in_.take();
+        parse_instruction(guard, is_negated, in_.take(), function);
       } else if (word[0] == '.') {
         parse_declaration(word == ".extern" ? in_.take() : word, function);
-      } else if (word != ";" && !in_.take_if(':')) {
-        parse_instruction(word, function);
+      } else if (in_.take_if(':')) {
+        flow_.label(word);
+      } else if (word != ";") {
+        parse_instruction({}, false, word, function);
       }
+    }
+    add_uses(function);
+  }
+
+  void add_uses(ptx_function& function) const {
+    const auto add_once = [](auto& list, const auto& item) {
+      if (std::find(list.begin(), list.end(), item) == list.end()) list.emplace_back(item);
+    };
+    const std::vector<bool> can_run = flow_.blocks_that_can_run();
+    for (const use& used : uses_) {
+      // A static variable takes room even if the code that names it never runs.
+      if (!can_run[used.block] && (!used.variable || used.variable->is_dynamic)) continue;
+      if (used.variable) add_once(function.file_shared, used.variable);
+      if (!used.callee.empty()) add_once(function.calls, used.callee);
+      if (!used.variable && used.callee.empty()) function.calls_indirectly = true;
     }
   }
 
@@ -232,34 +221,44 @@ class ptx_parser {
     return false;
   }
 
-  void parse_instruction(std::string_view opcode, ptx_function& function) {
-    opcode = opcode.substr(0, opcode.find('.'));
-    if (!is_name(opcode)) in_.fail("an instruction is missing");
-    if (opcode == "alloca") function.grows_stack = true;
-    if (opcode == "call") {
+  void parse_instruction(std::string_view guard, bool is_negated, std::string_view opcode,
+                         ptx_function& function) {
+    const std::string_view operation = opcode.substr(0, opcode.find('.'));
+    if (!is_name(operation)) in_.fail("an instruction is missing");
+    if (operation == "alloca") function.grows_stack = true;
+    if (operation == "call") {
       if (in_.take_if('(')) {
         in_.skip_group('(', ')');
         in_.expect(',');
       }
       const std::string_view callee = in_.take();
-      if (callee[0] == '%' || is_in_scope(callee)) {
-        function.calls_indirectly = true;
-      } else if (std::find(function.calls.begin(), function.calls.end(), callee) == function.calls.end()) {
-        function.calls.emplace_back(callee);
-      }
+      uses_.push_back(
+          {flow_.current_block(), nullptr, callee[0] == '%' || is_in_scope(callee) ? "" : callee});
     }
-    for (std::string_view word = in_.take(); word != ";"; word = in_.take()) {
-      if (opcode == "bra" || word[0] == '%' || !is_name(word)) continue;
+    std::string_view operands[3] = {";", ";", ";"};
+    for (std::size_t count = 0; !in_.take_if(';'); ++count) {
+      const std::string_view word = in_.take();
+      if (count < 3) operands[count] = word;
+      if (operation == "bra" || word[0] == '%' || !is_name(word)) continue;
       const auto found = result_.shared.find(word);
-      if (found == result_.shared.end() || is_in_scope(word)) continue;
-      auto& used = function.file_shared;
-      if (std::find(used.begin(), used.end(), &found->second) == used.end()) used.push_back(&found->second);
+      if (found != result_.shared.end() && !is_in_scope(word))
+        uses_.push_back({flow_.current_block(), &found->second, {}});
     }
+    flow_.instruction(guard, is_negated, opcode, operands);
   }
+
+  // A variable, a callee, or with neither an indirect call.
+  struct use {
+    std::size_t block;
+    const shared_variable* variable;
+    std::string_view callee;
+  };
 
   ptx_lexer in_;
   ptx_module result_;
   std::vector<std::string> scope_;
+  std::vector<use> uses_;
+  ptx_flow flow_;
 };
 
 inline ptx_module parse_ptx(std::string_view text) { return ptx_parser(text).parse(); }

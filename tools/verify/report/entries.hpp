@@ -17,13 +17,15 @@ struct block_occupancy {
 };
 
 struct report_entry {
-  const compiled_kernel_code* kernel;
-  const kernel_build* build;
+  const compiled_kernel_code* kernel = nullptr;
+  const kernel_build* build = nullptr;
   std::string location;
   std::string descriptor_line;
-  bool has_descriptor;
-  bool assumes_extern;                  // the caller gives the size, so it comes from the command line
+  std::string descriptor_site;          // only where the kernel has several to tell apart
+  bool assumes_extern = false;          // the caller gives the size, so it comes from the command line
   std::vector<block_occupancy> blocks;  // empty if the registers or the architecture's limits are not known
+
+  bool has_descriptor() const { return !kernel->descriptors.empty(); }
 };
 
 // Whole warps, and any other size that the kernel or its descriptor singles out.
@@ -45,13 +47,10 @@ inline bool allows(const description& d, int threads) {
 inline report_entry make_entry(const compiled_kernel_code& kernel, const kernel_build& build,
                                const description& d, long long assumed_extern) {
   const bool is_fixed = d.sizing == shared_sizing::fixed || d.sizing == shared_sizing::per_thread;
-  report_entry entry{&kernel,
-                     &build,
-                     {},
-                     {},
-                     !kernel.descriptors.empty(),
-                     !is_fixed && (d.array_count > 0 || !build.extern_array.empty()),
-                     {}};
+  report_entry entry;
+  entry.kernel = &kernel;
+  entry.build = &build;
+  entry.assumes_extern = !is_fixed && (d.array_count > 0 || !build.extern_array.empty());
   if (!build.has_machine_code || !is_known_architecture(build.sm)) return entry;
   const device_facts device = architecture_facts(build.sm);
   for (const int threads : block_sizes(build, d)) {
@@ -83,12 +82,14 @@ inline std::vector<report_entry> make_entries(program& code, long long assumed_e
     }
     const std::string line = descriptor_line(*kernel, is_overloaded);
     const std::string location = kernel_location(*kernel->home, name);
-    for (const description& d :
-         kernel->descriptors.empty() ? std::vector<description>(1) : kernel->descriptors) {
+    const std::vector<placed_descriptor> none(1);
+    for (const auto& [d, from] : kernel->descriptors.empty() ? none : kernel->descriptors) {
       for (const kernel_build& build : kernel->builds) {
         report_entry& entry = entries.emplace_back(make_entry(*kernel, build, d, assumed_extern));
         entry.location = location.empty() ? kernel->home->source() : location;
         entry.descriptor_line = line;
+        if (kernel->descriptors.size() > 1)
+          entry.descriptor_site = descriptor_location(*from, kernel->home, d, name);
       }
     }
   }
@@ -117,7 +118,8 @@ inline std::string figures_of(const kernel_build& build) {
 // What a reader must know to trust an entry's figures, as whole sentences.
 inline std::vector<std::string> remarks_on(const report_entry& entry) {
   std::vector<std::string> remarks;
-  remarks.reserve(entry.build->gaps.size());
+  if (!entry.descriptor_site.empty())
+    remarks.push_back(joined("With the descriptor at ", entry.descriptor_site, "."));
   for (const std::string& gap : entry.build->gaps) remarks.push_back(joined("Not verified: it ", gap, "."));
   if (entry.build->spills) remarks.emplace_back("Registers spill to local memory.");
   if (entry.build->facts.local_bytes > max_local_bytes)

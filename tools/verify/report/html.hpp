@@ -30,6 +30,7 @@ pre { background: #8882; padding: .6em .8em; border-radius: 4px; white-space: pr
 table { border-collapse: collapse; width: 100% }
 th, td { padding: .25em .6em; text-align: right; border-bottom: 1px solid #8884 }
 th:first-child, td:first-child, th:last-child, td:last-child { text-align: left }
+td:last-child { white-space: nowrap }
 td:first-child { font-family: ui-monospace, monospace; min-width: 12em }
 .wide { overflow-x: auto }
 .charts { display: flex; flex-wrap: wrap; gap: 1em 2em }
@@ -40,7 +41,7 @@ line { stroke: #8885 }
 .barred { opacity: .3 }
 .error { color: #d5392b }
 i { display: inline-block; width: .8em; height: .8em; margin-right: .35em; background: currentColor }
-.l0 { color: #0072b2 } .l1 { color: #56b4e9 } .l2 { color: #e69f00 } .l3 { color: #009e73 } .l4 { color: #cc79a7 }
+.l0 { color: #0072b2 } .l1 { color: #8a5cd6 } .l2 { color: #e69f00 } .l3 { color: #009e73 } .l4 { color: #cc79a7 }
 </style></head><body><h1>Kernel occupancy</h1>
 )";
 
@@ -124,7 +125,7 @@ inline std::string as_html(const std::vector<report_entry>& entries, const std::
   for (const report_entry& entry : entries) {
     if (entry.kernel != last) {
       write(out, last ? "</div>\n" : "", "<h2>", html_text(entry.kernel->name), "</h2><p class=\"faint\">",
-            html_text(entry.location), entry.has_descriptor ? "" : " (no descriptor)", "</p><pre>",
+            html_text(entry.location), entry.has_descriptor() ? "" : " (no descriptor)", "</p><pre>",
             html_text(entry.descriptor_line), "</pre><div class=\"charts\">\n");
     }
     last = entry.kernel;

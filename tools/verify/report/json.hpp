@@ -53,7 +53,7 @@ inline std::string json_entry(const report_entry& entry) {
   field("symbol", json_string(entry.kernel->symbol));
   field("location", json_string(entry.location));
   field("architecture", json_string(build.architecture));
-  field("has_descriptor", json_bool(entry.has_descriptor));
+  field("has_descriptor", json_bool(entry.has_descriptor()));
   field("descriptor_line", json_string(entry.descriptor_line));
   field("registers", if_compiled(build.facts.registers));
   field("static_shared_bytes", joined(build.facts.static_shared));

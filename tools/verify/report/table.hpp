@@ -40,7 +40,7 @@ inline std::string as_table(const std::vector<report_entry>& entries) {
   for (const report_entry& entry : entries) {
     if (entry.kernel != last) {
       write(out, last ? "\n" : "", entry.kernel->name, " at ", entry.location,
-            entry.has_descriptor ? "" : " (no descriptor)", "\n  ", entry.descriptor_line, "\n");
+            entry.has_descriptor() ? "" : " (no descriptor)", "\n  ", entry.descriptor_line, "\n");
     }
     last = entry.kernel;
     write(out, "  ", entry.build->architecture, ": ", figures_of(*entry.build), "\n");
