@@ -1,0 +1,34 @@
+# run_example(<test name> <program> [<argument>...])
+function(run_example name)
+  add_test(NAME gpu.example.${name} COMMAND ${ARGN})
+  set_tests_properties(gpu.example.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
+endfunction()
+
+foreach(source
+    conjugate_gradient.cu fallback.cu first_launch.cu huge_local_array.cu late_fault.cu missing_shared_size.cu
+    prepared_launch.cu source_module.cpp static_shared_blocks.cu)
+  get_filename_component(name ${source} NAME_WE)
+  preflight_add_program(${name} ${source})
+  run_example(${name} ${name})
+endforeach()
+target_link_libraries(source_module PRIVATE CUDA::nvrtc)
+
+# Each mistake must say what its example says that it does.
+preflight_add_compile_error(example.missing_shared_size missing_shared_size.cu MISTAKE "the launch gives no size")
+preflight_add_compile_error(example.bare_size prepared_launch.cu MISTAKE "a bare number or dim3 is no option")
+preflight_add_compile_error(example.array_object prepared_launch.cu SECOND_MISTAKE "does not convert implicitly")
+preflight_add_compile_error(example.static_shared static_shared_blocks.cu MISTAKE "limited to 49152 B")
+
+add_executable(huge_local_array_mistake huge_local_array.cu)
+target_link_libraries(huge_local_array_mistake PRIVATE preflight::preflight preflight_warnings)
+target_compile_definitions(huge_local_array_mistake PRIVATE MISTAKE)
+run_example(huge_local_array_mistake huge_local_array_mistake)
+set_tests_properties(gpu.example.huge_local_array_mistake PROPERTIES
+  PASS_REGULAR_EXPRESSION "1228800 B of local memory per thread is over the limit of 524288 B")
+
+run_example(junk_argument late_fault argument)
+run_example(junk_stored late_fault stored)
+set_tests_properties(gpu.example.junk_argument PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1
+  PASS_REGULAR_EXPRESSION "argument 1 .0xdead0000. is freed or junk")
+set_tests_properties(gpu.example.junk_stored PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1
+  PASS_REGULAR_EXPRESSION "This launch was running:\n  add_step at late_fault.cu:24: .*, 2\\)")

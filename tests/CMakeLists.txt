@@ -27,6 +27,11 @@ endfunction()
 
 include(support/images.cmake)
 
+add_subdirectory(check)
+add_subdirectory(compile_fail)
 add_subdirectory(gpu)
+add_subdirectory(headers)
 add_subdirectory(matvec)
+add_subdirectory(package)
+add_subdirectory(runtime)
 add_subdirectory(verify)

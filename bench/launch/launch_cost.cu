@@ -28,7 +28,7 @@ double median(std::vector<double> values) {
 
 template <launch_way Way, launch_way Baseline>
 void against_chevrons(benchmark::State& state) {
-  const launch_ways ways(state.range(0) != 0);
+  const launch_ways ways(state.range(0) != 0, static_cast<int>(state.range(1)) * 256);
   std::vector<double> ratios;
   std::vector<double> baselines;
   for (const auto& round : state) {
@@ -47,9 +47,10 @@ void against_chevrons(benchmark::State& state) {
 
 void add(const char* name, void (*measure)(benchmark::State&)) {
   benchmark::RegisterBenchmark(name, measure)
-      ->ArgName("own_stream")
-      ->Arg(0)
-      ->Arg(1)
+      ->ArgNames({"own_stream", "shared_kb"})
+      ->Args({0, 1})
+      ->Args({1, 1})
+      ->Args({1, 60})
       ->Iterations(600)
       ->UseManualTime();
 }

@@ -24,11 +24,12 @@ inline void require(cudaError_t code) {
 
 class launch_ways {
  public:
-  explicit launch_ways(bool own_stream) {
+  explicit launch_ways(bool own_stream, int floats = 256) : floats_(floats) {
+    require(cudaFuncSetAttribute(scale, cudaFuncAttributeMaxDynamicSharedMemorySize, 64 * 1024));
     require(cudaMalloc(&in_, 1024));
     require(cudaMalloc(&out_, 1024));
     if (own_stream) require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
-    plan_ = scale_kernel.configure(pf::grid(1), pf::block<256>(), pf::shared<float>(256), stream_);
+    plan_ = scale_kernel.configure(pf::grid(1), pf::block<256>(), pf::shared<float>(floats_), stream_);
     require(cudaGetFuncBySymbol(&function_, reinterpret_cast<const void*>(scale)));
   }
   launch_ways(const launch_ways&) = delete;
@@ -39,12 +40,12 @@ class launch_ways {
     cudaFree(out_);
   }
 
-  void chevrons(int n) const { scale<<<1, 256, 256 * sizeof(float), stream_>>>(in_, out_, n); }
+  void chevrons(int n) const { scale<<<1, 256, floats_ * sizeof(float), stream_>>>(in_, out_, n); }
   void plan(int n) const { plan_(in_, out_, n); }
 
   // The floor: no check of any kind, and not safe across contexts.
   void bare_driver(int n) const {
-    const CUlaunchConfig config{1, 1, 1, 256, 1, 1, 256 * sizeof(float), stream_, nullptr, 0};
+    const CUlaunchConfig config{1, 1, 1, 256, 1, 1, floats_ * 4U, stream_, nullptr, 0};
     const void* arguments[] = {static_cast<const void*>(&in_), static_cast<const void*>(&out_), &n};
     require(pf::detail::to_runtime(
         pf::detail::the_driver().launch(&config, function_, const_cast<void**>(arguments), nullptr)));
@@ -65,8 +66,9 @@ class launch_ways {
 
  private:
   static int threads_for(int n) { return 1 + n * 37 % 2048; }
-  static int floats_for(int n) { return 256 + n % 64; }
+  int floats_for(int n) const { return floats_ + n % 64; }
 
+  int floats_;
   float* in_ = nullptr;
   float* out_ = nullptr;
   cudaStream_t stream_ = nullptr;

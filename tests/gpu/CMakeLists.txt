@@ -9,7 +9,7 @@ set_tests_properties(gpu.endurance PROPERTIES RUN_SERIAL ON)
 
 foreach(name library nvrtc)
   preflight_add_gpu_test(${name} ${name}_test.cpp)
-  target_link_libraries(test_gpu_${name} PRIVATE test_images)
+  target_link_libraries(test_gpu_${name} PRIVATE image_files)
 endforeach()
 target_link_libraries(test_gpu_nvrtc PRIVATE CUDA::nvrtc)
 

@@ -96,9 +96,10 @@ TEST_CASE("a plan survives the user lowering the opt-in") {
   plan(total.get());
   REQUIRE_CUDA(cudaFuncSetAttribute(add_shared_size, cudaFuncAttributeMaxDynamicSharedMemorySize, 100));
   const owned_stream stream;
-  const auto small = sizing.configure(pf::grid(1), pf::block(1), pf::shared<std::byte>(1000), stream);
-  owned_graph(stream, [&] { small(total.get()); }).run();
-  CHECK(total.first() == 121000);
+  owned_graph(stream, [&] { plan.on(stream)(total.get()); }).run();
+  REQUIRE_CUDA(cudaFuncSetAttribute(add_shared_size, cudaFuncAttributeMaxDynamicSharedMemorySize, 100));
+  sizing.configure(pf::grid(1), pf::block(1), pf::shared<std::byte>(1000), stream)(total.get());
+  CHECK(total.first() == 181000);
 }
 
 TEST_CASE("a descriptor that understates its kernel is refused") {

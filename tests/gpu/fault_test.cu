@@ -51,9 +51,9 @@ TEST_CASE("named") {
   const device_array<int> data(4);
   const owned_stream streams[3];
   const auto harmless = one_thread(pf::kernel<innocent>{});
-  const auto harmful =
-      pf::kernel<guilty, pf::extern_shared<int>>{}.configure(pf::grid(1), pf::block(2), pf::shared<int>(16));
-  const std::string site = "guilty at fault_test.cu:" + std::to_string(__LINE__ - 1);
+  constexpr pf::kernel<guilty, pf::extern_shared<int>> guilty_kernel{};
+  const auto harmful = guilty_kernel.configure(pf::grid(1), pf::block(2), pf::shared<int>(16));
+  const std::string site = " guilty at fault_test.cu:" + std::to_string(__LINE__ - 1);
 
   // The first launch is slow, so that a queue builds up behind it.
   for (int i = 0; i < 3000; ++i) {
@@ -81,8 +81,7 @@ TEST_CASE("every running launch is listed") {
   const auto harmless = one_thread(pf::kernel<innocent>{}).on(streams[0]);
   const auto harmful = one_thread(pf::kernel<guilty>{}).on(streams[1]);
   harmless(data.get(), 4000000000LL);
-  // More launches than the journal has slots pass the slow one.
-  for (int i = 0; i < 20000; ++i) harmless.on(streams[1])(data.get(), 0);
+  for (int i = 0; i < 300; ++i) harmless.on(streams[1])(data.get(), 0);
   harmful(data.get(), illegal, 1, 0.0F);
   const pf::status report = thrown_by([] { pf::synchronize(); });
   MESSAGE(std::string(report.message()));

@@ -24,13 +24,17 @@ __device__ unsigned blocks_in_cluster() {
 
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
 #define CLUSTER_DIMS(...) __cluster_dims__(__VA_ARGS__)
+#define BLOCK_SIZE(...) __block_size__(__VA_ARGS__)
 #else
+#define BLOCK_SIZE(...)
 #define CLUSTER_DIMS(...)
 #endif
 
 __global__ void any_cluster(unsigned* out) { *out = blocks_in_cluster(); }
 __global__ void CLUSTER_DIMS(2, 2, 1) cluster_of_4(unsigned* out) { *out = blocks_in_cluster(); }
 __global__ void CLUSTER_DIMS(16, 1, 1) cluster_of_16(unsigned* out) { *out = blocks_in_cluster(); }
+
+__global__ void CLUSTER_DIMS() cluster_required(unsigned* out) { *out = blocks_in_cluster(); }
 
 __global__ void after_previous(unsigned* count) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
@@ -116,10 +120,28 @@ TEST_CASE("a kernel with __cluster_dims__") {
   expect_refusal(fixed.configure(pf::grid(4, 3), pf::block(32)).status(), pf::errc::cluster, {"grid.y of 3"});
   expect_refusal(fixed.configure(pf::grid(4, 2), pf::block(32), pf::cluster(4)).status(), pf::errc::cluster,
                  {"__cluster_dims__"});
+  expect_refusal(pf::kernel<cluster_required>{}.configure(pf::grid(6), pf::block(32)).status(),
+                 pf::errc::cluster, {"must be given cluster"});
+  pf::kernel<cluster_required>{}.configure(pf::grid(6), pf::block(32), pf::cluster(3))(out.get());
+  CHECK(out.first() == 3);
   if (device_sm() != 90) return;
   pf::kernel<cluster_of_16>{}.configure(pf::cover(1), pf::block(32))(out.get());
   CHECK(out.first() == 16);
 }
+
+#if CUDART_VERSION >= 13000 && !defined(__clang__)
+__global__ void BLOCK_SIZE((64, 1, 1), (2, 1, 1)) fixed_block(unsigned* threads) { atomicAdd(threads, 1); }
+
+TEST_CASE("the grid counts blocks under __block_size__ too") {
+  const device_array<unsigned> threads;
+  const auto plan = pf::kernel<fixed_block, pf::exact_block<64>>{}.configure(pf::grid(6));
+  plan(threads.get());
+  owned_graph built;
+  plan.add_node(built.graph, {}, threads.get());
+  built.run();
+  CHECK(threads.first() == 2 * 6 * 64);
+}
+#endif
 
 TEST_CASE("attributes reach the launch, and those with a rule meet it") {
   cudaLaunchAttribute priority{};

@@ -1,4 +1,4 @@
-# The target test_images: image_kernels.cu in each format that pf::library loads, and for a GPU that is not ours.
+# The target image_files: image_kernels.cu in each format that pf::library loads, and for a GPU that is not ours.
 
 list(GET CMAKE_CUDA_ARCHITECTURES 0 own_architecture)
 string(REGEX MATCH "^[0-9]+" own_architecture "${own_architecture}")
@@ -13,7 +13,7 @@ endif()
 
 set(image_dir "${CMAKE_CURRENT_BINARY_DIR}/images")
 file(MAKE_DIRECTORY "${image_dir}")
-add_custom_target(test_image_files)
+add_custom_target(make_image_files)
 
 function(add_image format)
   set(source "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/image_kernels.cu")
@@ -22,7 +22,7 @@ function(add_image format)
       -o "${image_dir}/kernels.${format}"
     DEPENDS "${source}" "${PROJECT_SOURCE_DIR}/include/preflight/shared_span.cuh"
     VERBATIM)
-  target_sources(test_image_files PRIVATE "${image_dir}/kernels.${format}")
+  target_sources(make_image_files PRIVATE "${image_dir}/kernels.${format}")
 endfunction()
 
 add_image(ptx -ptx -arch=compute_75)
@@ -31,6 +31,6 @@ add_image(fatbin -fatbin -arch=sm_${own_architecture})
 add_image(other.cubin -cubin -arch=sm_${other_architecture})
 add_image(other.fatbin -fatbin -gencode arch=compute_${other_architecture},code=sm_${other_architecture})
 
-add_library(test_images INTERFACE)
-target_compile_definitions(test_images INTERFACE "IMAGE_DIR=\"${image_dir}\"")
-add_dependencies(test_images test_image_files)
+add_library(image_files INTERFACE)
+target_compile_definitions(image_files INTERFACE "IMAGE_DIR=\"${image_dir}\"")
+add_dependencies(image_files make_image_files)

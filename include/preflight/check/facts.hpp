@@ -56,6 +56,7 @@ struct residency {
   int blocks_per_sm = 0;
   int blocks = 0;           // on the whole device, in whole clusters
   int largest_cluster = 0;  // in blocks
+  bool grid_counts_clusters = false;
 };
 
 }  // namespace preflight::detail

@@ -15,10 +15,11 @@ struct launch_shape {
   unsigned shared_bytes = 0;
   bool cooperative = false;
   bool overlap_previous = false;
+  bool driver_counts_clusters = false;  // `grid` still counts blocks
 
-  int threads() const { return static_cast<int>(block.x * block.y * block.z); }
-  int cluster_blocks() const { return static_cast<int>(cluster.x * cluster.y * cluster.z); }
-  bool empty() const { return grid.x == 0 || grid.y == 0 || grid.z == 0; }
+  PREFLIGHT_INLINE int threads() const { return static_cast<int>(block.x * block.y * block.z); }
+  PREFLIGHT_INLINE int cluster_blocks() const { return static_cast<int>(cluster.x * cluster.y * cluster.z); }
+  PREFLIGHT_INLINE bool empty() const { return grid.x == 0 || grid.y == 0 || grid.z == 0; }
 };
 
 using block_search = int (*)(const description&, const wide*, const kernel_facts&, const device_facts&);
@@ -33,11 +34,11 @@ struct launch_case {
   block_search best_block = best_block_threads;
 };
 
-inline dim3 to_dim3(const extent& e) {
+PREFLIGHT_INLINE inline dim3 to_dim3(const extent& e) {
   return {static_cast<unsigned>(e.x), static_cast<unsigned>(e.y), static_cast<unsigned>(e.z)};
 }
 
-inline extent to_extent(dim3 d) { return {d.x, d.y, d.z}; }
+PREFLIGHT_INLINE inline extent to_extent(dim3 d) { return {d.x, d.y, d.z}; }
 
 PREFLIGHT_COLD inline extent search_block(const launch_case& c) {
   const int best = c.best_block(c.described, c.asked.shared_counts, c.kernel, c.device);
@@ -66,8 +67,12 @@ PREFLIGHT_COLD inline violation settle_cluster(const launch_case& c, launch_shap
   return {};
 }
 
+PREFLIGHT_INLINE inline bool has_cluster(const launch_case& c) {
+  return c.asked.has_cluster || c.kernel.cluster[0] != 0 || c.kernel.needs_cluster != 0;
+}
+
 // Step one: the kernel itself, the block, shared memory and the cluster.
-PREFLIGHT_HOT inline violation settle_block(const launch_case& c, launch_shape& shape, span_slot* slots) {
+PREFLIGHT_INLINE inline violation settle_block(const launch_case& c, launch_shape& shape, span_slot* slots) {
   if (const violation v = check_local(c.described, c.kernel.local_bytes)) return v;
   if (const violation v = check_static_shared_claim(c.described, c.kernel.static_shared)) return v;
 
@@ -79,10 +84,9 @@ PREFLIGHT_HOT inline violation settle_block(const launch_case& c, launch_shape& 
   const int threads = shape.threads();
   if (const violation v = check_kernel_threads(threads, c.kernel, c.device)) return v;
 
-  const wide* const counts = c.asked.shared_counts;
-  if (const violation v = check_shared(c.described, counts, threads, c.kernel.static_shared, c.device))
+  if (const violation v = lay_out_shared(c.described, c.asked.shared_counts, threads, c.kernel.static_shared,
+                                         c.device, slots, shape.shared_bytes))
     return v;
-  shape.shared_bytes = static_cast<unsigned>(extern_shared_bytes(c.described, counts, threads, slots));
 
   if (!(c.asked.min_occupancy >= 0 && c.asked.min_occupancy <= 1)) return {rule::occupancy_range};
   shape.cooperative = c.described.cooperative || c.asked.cooperative;
@@ -91,17 +95,17 @@ PREFLIGHT_HOT inline violation settle_block(const launch_case& c, launch_shape& 
   if (shape.overlap_previous && c.kernel.compiled_for < first_sm_with_overlap) {
     return {rule::overlap_unsupported, c.kernel.compiled_for, first_sm_with_overlap};
   }
-  const bool clustered = c.asked.has_cluster || c.kernel.cluster[0] != 0 || c.kernel.needs_cluster != 0;
-  return clustered ? settle_cluster(c, shape) : violation{};
+  return has_cluster(c) ? settle_cluster(c, shape) : violation{};
 }
 
 // Whether step two reads its `residency`, which costs a query that most launches can do without.
-inline bool needs_residency(const request& asked, const launch_shape& shape) {
+PREFLIGHT_INLINE inline bool needs_residency(const request& asked, const launch_shape& shape) {
   return asked.grid_counts == grid_kind::resident || asked.min_occupancy > 0 || shape.cooperative ||
          shape.cluster.x != 0;
 }
 
-PREFLIGHT_HOT inline violation cover_grid(const launch_case& c, const extent& cluster, launch_shape& shape) {
+PREFLIGHT_INLINE inline violation cover_grid(const launch_case& c, const extent& cluster,
+                                             launch_shape& shape) {
   const extent block = to_extent(shape.block);
   unsigned blocks[3] = {};
   const bool empty = c.asked.grid.x == 0 || c.asked.grid.y == 0 || c.asked.grid.z == 0;
@@ -111,19 +115,21 @@ PREFLIGHT_HOT inline violation cover_grid(const launch_case& c, const extent& cl
     if (empty) continue;
     const auto step = static_cast<unsigned>(cluster[axis]);
     const auto per_cluster = static_cast<unsigned long long>(block[axis]) * step;
-    const unsigned long long most = c.device.max_grid[axis] / step * per_cluster;
-    if (threads > most) return {rule::cover_axis, threads, most, axis};
-    blocks[axis] =
-        static_cast<unsigned>((static_cast<unsigned long long>(threads) + per_cluster - 1) / per_cluster) *
-        step;
+    // Most axes are unused, and a division is the dearest thing here.
+    const unsigned long long clusters =
+        threads == 1 ? 1 : static_cast<unsigned long long>(threads - 1) / per_cluster + 1;
+    if (wide{clusters} * step > c.device.max_grid[axis]) {
+      return {rule::cover_axis, threads, c.device.max_grid[axis] / step * per_cluster, axis};
+    }
+    blocks[axis] = static_cast<unsigned>(clusters) * step;
   }
   shape.grid = {blocks[0], blocks[1], blocks[2]};
   return {};
 }
 
 // Step two: the grid, and all that depends on what is resident.
-PREFLIGHT_HOT inline violation settle_grid(const launch_case& c, const residency& resident,
-                                           launch_shape& shape) {
+PREFLIGHT_INLINE inline violation settle_grid(const launch_case& c, const residency& resident,
+                                              launch_shape& shape) {
   const bool clustered = shape.cluster.x != 0;
   const extent cluster = clustered ? to_extent(shape.cluster) : extent{};
   if (clustered) {
@@ -131,6 +137,7 @@ PREFLIGHT_HOT inline violation settle_grid(const launch_case& c, const residency
       return {rule::cluster_size, shape.cluster_blocks(), resident.largest_cluster};
     }
     if (resident.blocks == 0) return {rule::cluster_fit, shape.cluster_blocks()};
+    shape.driver_counts_clusters = resident.grid_counts_clusters;
   }
 
   if (c.asked.grid_counts == grid_kind::threads) {

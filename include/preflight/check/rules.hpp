@@ -49,11 +49,11 @@ struct violation {
   wide limit = 0;
   int which = 0;  // the axis, or the shared array
 
-  constexpr explicit operator bool() const { return broken != rule::none; }
+  PREFLIGHT_INLINE constexpr explicit operator bool() const { return broken != rule::none; }
 };
 
-PREFLIGHT_HOT constexpr violation check_block(const extent& block, const block_bounds& bounds,
-                                              const device_facts& device) {
+PREFLIGHT_INLINE constexpr violation check_block(const extent& block, const block_bounds& bounds,
+                                                 const device_facts& device) {
   for (int axis = 0; axis < 3; ++axis) {
     if (block[axis] < 1) return {rule::block_not_positive, block[axis], 1, axis};
     if (bounds.has_exact && block[axis] != bounds.exact[axis]) {
@@ -91,11 +91,9 @@ PREFLIGHT_COLD constexpr int largest_allowed_threads(const block_bounds& bounds,
 // The fewest threads that the bounds allow on the device; 0 if there is no such count.
 PREFLIGHT_COLD constexpr int smallest_allowed_threads(const block_bounds& bounds,
                                                       const device_facts& device) {
-  if (bounds.has_exact)
-    return check_block(bounds.exact, bounds, device) ? 0 : static_cast<int>(bounds.exact.volume());
-  for (wide threads = round_up<wide>(bounds.min_threads, bounds.multiple_of);
-       threads <= device.threads_per_block; threads += bounds.multiple_of) {
-    if (!check_block({threads}, bounds, device)) return static_cast<int>(threads);
+  if (bounds.has_exact) return largest_allowed_threads(bounds, device.threads_per_block);
+  for (long long threads = bounds.min_threads; threads <= device.threads_per_block; ++threads) {
+    if (largest_allowed_threads(bounds, static_cast<int>(threads)) > 0) return static_cast<int>(threads);
   }
   return 0;
 }
@@ -112,14 +110,14 @@ constexpr int threads_by_registers(int registers_per_thread, const device_facts&
 }
 
 // `kernel.max_threads` is the judge. The count of registers only tells which of its two causes to name.
-constexpr violation check_kernel_threads(int threads, const kernel_facts& kernel,
-                                         const device_facts& device) {
+PREFLIGHT_INLINE constexpr violation check_kernel_threads(int threads, const kernel_facts& kernel,
+                                                          const device_facts& device) {
   if (threads <= kernel.max_threads) return {};
   const bool by_registers = threads_by_registers(kernel.registers, device) <= kernel.max_threads;
   return {by_registers ? rule::registers : rule::launch_bounds, threads, kernel.max_threads};
 }
 
-PREFLIGHT_HOT constexpr violation check_grid(const extent& grid, const device_facts& device) {
+PREFLIGHT_INLINE constexpr violation check_grid(const extent& grid, const device_facts& device) {
   for (int axis = 0; axis < 3; ++axis) {
     if (grid[axis] < 1) return {rule::grid_not_positive, grid[axis], 1, axis};
     if (grid[axis] > device.max_grid[axis]) return {rule::grid_axis, grid[axis], device.max_grid[axis], axis};
@@ -128,14 +126,15 @@ PREFLIGHT_HOT constexpr violation check_grid(const extent& grid, const device_fa
 }
 
 // The number of elements in one extern array, from the descriptor or else from the caller.
-constexpr wide shared_count(const description& d, const wide* given, int array, int threads) {
+PREFLIGHT_INLINE constexpr wide shared_count(const description& d, const wide* given, int array,
+                                             int threads) {
   if (d.sizing == shared_sizing::by_caller) return given[array];
   return d.sizing == shared_sizing::fixed ? wide{d.sizing_count} : wide{d.sizing_count} * threads;
 }
 
 // The bytes of the extern arrays, each at its alignment. Counts must not be negative.
-PREFLIGHT_HOT constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
-                                                 span_slot* slots = nullptr) {
+PREFLIGHT_INLINE constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
+                                                    span_slot* slots = nullptr) {
   wide end = 0;
   for (int i = 0; i < d.array_count; ++i) {
     const shared_array& array = d.arrays[i];
@@ -150,14 +149,24 @@ PREFLIGHT_HOT constexpr wide extern_shared_bytes(const description& d, const wid
   return end;
 }
 
-PREFLIGHT_HOT constexpr violation check_shared(const description& d, const wide* given, int threads,
-                                               long long static_bytes, const device_facts& device) {
+// Gives the size in `extern_bytes` when it fits.
+PREFLIGHT_INLINE constexpr violation lay_out_shared(const description& d, const wide* given, int threads,
+                                                    long long static_bytes, const device_facts& device,
+                                                    span_slot* slots, unsigned& extern_bytes) {
   for (int i = 0; d.sizing == shared_sizing::by_caller && i < d.array_count; ++i) {
     if (given[i] < 0) return {rule::shared_negative, given[i], 0, i};
   }
-  const wide total = static_bytes + extern_shared_bytes(d, given, threads);
-  if (total > device.shared_per_block) return {rule::shared_total, total, device.shared_per_block};
+  const wide bytes = extern_shared_bytes(d, given, threads, slots);
+  if (static_bytes + bytes > device.shared_per_block)
+    return {rule::shared_total, static_bytes + bytes, device.shared_per_block};
+  extern_bytes = static_cast<unsigned>(bytes);
   return {};
+}
+
+PREFLIGHT_COLD constexpr violation check_shared(const description& d, const wide* given, int threads,
+                                                long long static_bytes, const device_facts& device) {
+  unsigned extern_bytes = 0;
+  return lay_out_shared(d, given, threads, static_bytes, device, nullptr, extern_bytes);
 }
 
 constexpr violation check_static_shared_size(long long bytes) {
@@ -166,7 +175,7 @@ constexpr violation check_static_shared_size(long long bytes) {
 }
 
 // The driver reports static shared memory with padding, so only a size that no padding explains is refused.
-constexpr violation check_static_shared_claim(const description& d, long long padded_bytes) {
+PREFLIGHT_INLINE constexpr violation check_static_shared_claim(const description& d, long long padded_bytes) {
   if (d.static_bytes == unstated || padded_bytes <= d.static_bytes) return {};
   bool explained = d.static_variables > 1 && padded_bytes <= d.static_bytes_padded;
   for (long long alignment = 2; alignment <= max_shared_alignment && !explained; alignment *= 2) {
@@ -175,7 +184,7 @@ constexpr violation check_static_shared_claim(const description& d, long long pa
   return explained ? violation{} : violation{rule::static_shared_understated, padded_bytes, d.static_bytes};
 }
 
-constexpr violation check_local(const description& d, long long bytes) {
+PREFLIGHT_INLINE constexpr violation check_local(const description& d, long long bytes) {
   if (bytes > max_local_bytes) return {rule::local_size, bytes, max_local_bytes};
   if (d.max_local != unstated && bytes > d.max_local) return {rule::local_understated, bytes, d.max_local};
   return {};

@@ -35,13 +35,13 @@ enum class errc {
 // Copies share one message, which lives as long as any of them. Success allocates nothing.
 class status {
  public:
-  status() = default;
+  PREFLIGHT_INLINE status() = default;
 
   // Copies the message.
   PREFLIGHT_COLD status(errc code, const char* message, cudaError_t cuda_error = cudaSuccess) noexcept
       : code_(code), cuda_error_(cuda_error), message_(copy_of(message ? message : "")) {}
 
-  bool ok() const noexcept { return code_ == errc::ok; }
+  PREFLIGHT_INLINE bool ok() const noexcept { return code_ == errc::ok; }
   explicit operator bool() const noexcept { return ok(); }
   errc code() const noexcept { return code_; }
 

@@ -22,6 +22,7 @@ struct journal {
   unsigned long long context_id;  // written last
   CUdeviceptr device_markers;
   unsigned next_slot;
+  unsigned slots_in_use;  // grows only as the queue does, so that the records stay in the cache
   int device;
   bool overflowed;
 };
@@ -65,6 +66,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult start_journal(const driver& calls
   }
   std::memset(book->markers, 0, sizeof(book->markers));
   book->next_slot = 0;
+  book->slots_in_use = 64;
   book->device = bound.device.ordinal;
 
   // Registering would otherwise break a capture that is open on another stream.
@@ -94,14 +96,19 @@ class PREFLIGHT_LOCAL journal_entry {
       if (started != CUDA_SUCCESS) return started;
       book = find_journal(plan.bound->context_id);
     }
-    for (unsigned tries = 0; tries < journal_slots; ++tries) {
-      slot_ = __atomic_fetch_add(&book->next_slot, 1, __ATOMIC_RELAXED) % journal_slots;
+    for (unsigned tries = 0; tries < 2 * journal_slots; ++tries) {
+      const unsigned in_use = __atomic_load_n(&book->slots_in_use, __ATOMIC_RELAXED);
+      slot_ = __atomic_fetch_add(&book->next_slot, 1, __ATOMIC_RELAXED) & (in_use - 1);
       unsigned expected = slot_free;
       if (__atomic_compare_exchange_n(&book->markers[slot_], &expected, slot_queued, false, __ATOMIC_ACQUIRE,
                                       __ATOMIC_RELAXED)) {
         book_ = book;
         fill_record(book->records[slot_], plan, arguments);
         return mark(plan, calls, slot_running);
+      }
+      if (in_use < journal_slots) {
+        __atomic_store_n(&book->slots_in_use, 2 * in_use, __ATOMIC_RELAXED);
+        __atomic_store_n(&book->next_slot, in_use, __ATOMIC_RELAXED);
       }
     }
     __atomic_store_n(&book->overflowed, true, __ATOMIC_RELAXED);

@@ -36,7 +36,7 @@ struct modes {
   }
 };
 
-PREFLIGHT_LOCAL inline const modes& the_modes() noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline const modes& the_modes() noexcept {
   static const modes read;
   return read;
 }

@@ -30,8 +30,20 @@ PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
   return mapping;
 }
 
+// CUDA does not own up to memory from malloc in a kernel. That heap lies among the driver's own addresses,
+// far below those of cudaMalloc: in their first part at its default size, and further up when it is larger.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline bool may_be_device_heap(const driver& calls,
+                                                              unsigned long long address) noexcept {
+  constexpr std::size_t default_heap = 8 << 20;
+  std::size_t heap = 0;
+  if (address < 0x200000000 || address >= 1ULL << 40) return false;
+  return address < 0x300000000 ||
+         (calls.context_limit(&heap, CU_LIMIT_MALLOC_HEAP_SIZE) == CUDA_SUCCESS && heap > default_heap);
+}
+
 // What is wrong with an address that CUDA did not allocate; null if nothing.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline const char* fault_of_unregistered(unsigned long long address,
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline const char* fault_of_unregistered(const driver& calls,
+                                                                        unsigned long long address,
                                                                         const device_facts& device,
                                                                         bool capturing) noexcept {
   // Reading the map is slow, so a GPU that reaches host memory remembers the last few ranges.
@@ -43,6 +55,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline const char* fault_of_unregistered(unsigned
   }
   address_range range = {};
   const host_mapping mapping = host_mapping_of(address, range);
+  if (mapping != host_mapping::none && may_be_device_heap(calls, address)) return nullptr;
   if (mapping == host_mapping::readable) {
     ranges[next_range++ % remembered] = range;
     return device.reaches_pageable
@@ -87,7 +100,8 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline status check_pointers(const prepared_launc
     if (result == CUDA_SUCCESS && found.type == 0) result = find_allocation(calls, address - 1, found);
     if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &device);
 
-    const char* const fault = found.type == 0 ? fault_of_unregistered(address, device, capturing) : nullptr;
+    const char* const fault =
+        found.type == 0 ? fault_of_unregistered(calls, address, device, capturing) : nullptr;
     const bool foreign =
         found.type == CU_MEMORYTYPE_DEVICE && found.device != device.ordinal && found.device_address == 0;
     if (!fault && !foreign && address % p.pointee_alignment == 0) continue;

@@ -24,9 +24,9 @@ struct extent {
   wide y = 1;
   wide z = 1;
 
-  constexpr wide operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
+  PREFLIGHT_INLINE constexpr wide operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
   // Only for an extent whose axes have been checked.
-  constexpr wide volume() const { return x * y * z; }
+  PREFLIGHT_INLINE constexpr wide volume() const { return x * y * z; }
 };
 
 struct block_bounds {

@@ -23,13 +23,6 @@ struct request {
   bool cooperative = false;
   bool overlap_previous = false;
   double min_occupancy = 0;
-  cudaStream_t stream = nullptr;
-};
-
-// The attributes of one configure call, which outlive it only as copies.
-struct attribute_list {
-  int count = 0;
-  const cudaLaunchAttribute* items[max_options];
 };
 
 enum class option_kind {
@@ -60,7 +53,6 @@ struct option_traits {
       : std::is_arithmetic_v<Option> || std::is_same_v<Option, dim3> ? option_kind::bare
                                                                      : option_kind::unknown};
   using elements = type_list<>;
-  static void apply(request& r, const Option& stream) { r.stream = stream; }
 };
 
 template <option_kind Kind, class... Elements>
@@ -144,23 +136,31 @@ struct option_traits<overlap_option> : run_time_option<option_kind::overlap> {
   static constexpr void apply(request& r, overlap_option option) { r.overlap_previous = option.enable; }
 };
 
+// The stream and the attributes are the runtime's to take.
 template <class Option>
-void apply_option(request& r, attribute_list& /*attributes*/, const Option& option) {
-  option_traits<Option>::apply(r, option);
+PREFLIGHT_INLINE constexpr void apply_option(request& r, const Option& option) {
+  constexpr option_kind kind = option_traits<Option>::facts.kind;
+  if constexpr (kind != option_kind::none && kind != option_kind::stream && kind != option_kind::attribute)
+    option_traits<Option>::apply(r, option);
 }
 
-inline void apply_option(request& /*r*/, attribute_list& attributes, const attribute_option& option) {
-  attributes.items[attributes.count++] = &option.value;
-}
-
-inline void apply_option(request& /*r*/, attribute_list& /*attributes*/, no_option /*option*/) {}
-
-// The request that these options make, for checking one without a device.
 template <class... Options>
-constexpr request make_request(const Options&... options) {
+PREFLIGHT_INLINE constexpr request make_request(const Options&... options) {
   request r;
-  (option_traits<Options>::apply(r, options), ...);
+  (apply_option(r, options), ...);
   return r;
+}
+
+template <class Option>
+PREFLIGHT_INLINE inline void take_stream(cudaStream_t& stream, const Option& option) {
+  if constexpr (option_traits<Option>::facts.kind == option_kind::stream) stream = option;
+}
+
+template <class... Options>
+PREFLIGHT_INLINE inline cudaStream_t stream_among(const Options&... options) {
+  cudaStream_t stream = nullptr;
+  (take_stream(stream, options), ...);
+  return stream;
 }
 
 }  // namespace preflight::detail

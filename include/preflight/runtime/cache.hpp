@@ -32,13 +32,15 @@ struct kernel_state {
   kernel_state* next = nullptr;
 };
 
-PREFLIGHT_LOCAL inline bool& exit_flag() noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool& exit_flag() noexcept {
   static bool exiting = false;
   return exiting;
 }
 
 // While statics are destroyed, cudart may already have unloaded a kernel whose handle is still cached.
-PREFLIGHT_LOCAL inline bool is_exiting() noexcept { return __atomic_load_n(&exit_flag(), __ATOMIC_RELAXED); }
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool is_exiting() noexcept {
+  return __atomic_load_n(&exit_flag(), __ATOMIC_RELAXED);
+}
 
 PREFLIGHT_LOCAL inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
 
@@ -72,7 +74,8 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, st
   return CUDA_SUCCESS;
 }
 
-inline const binding* find_binding(const kernel_state& state, unsigned long long context_id) noexcept {
+PREFLIGHT_INLINE inline const binding* find_binding(const kernel_state& state,
+                                                    unsigned long long context_id) noexcept {
   const binding* found = first_of(state.bindings);
   while (found && found->context_id != context_id) found = found->next;
   return found;

@@ -30,25 +30,32 @@ class configurable<type_list<Parameters...>, type_list<Traits...>> {
   template <bool PerThread, class... Options>
   PREFLIGHT_LOCAL static plan_type make_plan(kernel_state* kernel, const counted_ref<counted>* library,
                                              const char* file, int line, const Options&... options) noexcept {
-    request asked;
-    attribute_list attributes;
-    (apply_option(asked, attributes, options), ...);
     plan_type made;
     prepared_launch& prepared = made.prepared_;
-    prepared.stream = resolve_stream<PerThread>(asked.stream);
+    prepared.stream = resolve_stream<PerThread>(stream_among(options...));
     prepared.line = line;
     prepared.file = file;
     prepared.kernel = kernel;
     prepared.described = &described_type::value;
     if (library) prepared.library = *library;
-    if constexpr ((std::is_same_v<Options, attribute_option> || ...)) {
-      for (int i = 0; i < attributes.count; ++i) {
-        if (!take_attribute(prepared, asked, *attributes.items[i])) return made;
-      }
+    span_slot* const slots = span_count<Parameters...> > 0 ? made.slots_ : nullptr;
+
+    constexpr bool searches = (std::is_same_v<Options, automatic_block> || ...);
+    constexpr bool has_attributes = (std::is_same_v<Options, attribute_option> || ...);
+#if defined(__OPTIMIZE__)
+    if constexpr (!searches && !has_attributes) {
+      const binding* const bound = known_binding(kernel, prepared.stream);
+      if (bound && prepare_quickly(prepared, *bound, described_type::value, make_request(options...), slots))
+        return made;
+    }
+#endif
+    request asked = make_request(options...);
+    if constexpr (has_attributes) {
+      if (!(take_option(prepared, asked, options) && ...)) return made;
     }
     block_search best_block = nullptr;
-    if constexpr ((std::is_same_v<Options, automatic_block> || ...)) best_block = best_block_threads;
-    prepare(prepared, asked, span_count<Parameters...> > 0 ? made.slots_ : nullptr, best_block);
+    if constexpr (searches) best_block = best_block_threads;
+    prepare(prepared, asked, slots, best_block);
     return made;
   }
 };

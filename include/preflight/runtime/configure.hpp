@@ -29,20 +29,25 @@ PREFLIGHT_COLD inline void refuse_violation(prepared_launch& plan, const violati
 
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline bool consult_driver(prepared_launch& plan, const binding& bound,
                                                           stream_context& context,
-                                                          residency* resident) noexcept {
+                                                          residency& resident) noexcept {
   CUresult result = context.enter();
   if (result == CUDA_SUCCESS) result = opt_in(context.calls, bound, plan.shape);
-  if (result == CUDA_SUCCESS && resident) {
-    result = ask_residency(context.calls, bound, plan.shape, plan.attributes.get(), *resident);
-  }
+  if (result == CUDA_SUCCESS)
+    result = ask_residency(context.calls, bound, plan.shape, plan.attributes.get(), resident);
   if (result != CUDA_SUCCESS) plan.refusal = launch_failure(result, plan, bound);
   return result == CUDA_SUCCESS;
 }
 
+PREFLIGHT_COLD inline void refuse_empty_ref(prepared_launch& plan) noexcept {
+  plan.refusal =
+      refuse(plan, errc::descriptor, "the kernel_ref is empty. Give it a kernel before configure.");
+}
+
 // Leaves the plan with a binding and a shape, or with a refusal.
-PREFLIGHT_LOCAL PREFLIGHT_HOT inline void check_request(prepared_launch& plan, const request& asked,
-                                                        stream_context& context, span_slot* slots,
-                                                        block_search best_block) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline void prepare(prepared_launch& plan, const request& asked,
+                                                   span_slot* slots, block_search best_block) noexcept {
+  if (PREFLIGHT_UNLIKELY(!plan.kernel)) return refuse_empty_ref(plan);
+  stream_context context(plan.stream);
   const binding* bound =
       context.result() == CUDA_SUCCESS && !is_exiting() ? find_binding(*plan.kernel, context.id()) : nullptr;
   if (PREFLIGHT_UNLIKELY(!bound)) bound = bind_or_refuse(plan, context);
@@ -51,18 +56,40 @@ PREFLIGHT_LOCAL PREFLIGHT_HOT inline void check_request(prepared_launch& plan, c
   const launch_case c{*plan.described, asked, bound->kernel, bound->device, best_block};
   if (const violation v = settle_block(c, plan.shape, slots)) return refuse_violation(plan, v, c);
   residency resident;
-  const bool ask = needs_residency(asked, plan.shape);
-  if ((ask || needs_shared_opt_in(*bound, plan.shape)) &&
-      !consult_driver(plan, *bound, context, ask ? &resident : nullptr)) {
-    return;
-  }
+  if (needs_residency(asked, plan.shape) && !consult_driver(plan, *bound, context, resident)) return;
   if (const violation v = settle_grid(c, resident, plan.shape)) return refuse_violation(plan, v, c);
+  plan.min_occupancy = asked.min_occupancy;
   plan.bound = bound;
 }
 
+// Null unless the kernel has been used in the stream's context.
+PREFLIGHT_LOCAL PREFLIGHT_HOT inline const binding* known_binding(const kernel_state* kernel,
+                                                                  cudaStream_t stream) noexcept {
+  const stream_context context(stream);
+  return kernel && context.result() == CUDA_SUCCESS && !is_exiting() ? find_binding(*kernel, context.id())
+                                                                     : nullptr;
+}
+
+// What prepare does for a request that passes with no question to the driver; false for any other. Inlined
+// where the descriptor and most options are constants, the rules shrink to a few comparisons.
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool prepare_quickly(prepared_launch& plan, const binding& bound,
+                                                             const description& described,
+                                                             const request& asked,
+                                                             span_slot* slots) noexcept {
+  const launch_case c{described, asked, bound.kernel, bound.device, nullptr};
+  launch_shape shape;
+  if (has_cluster(c) || settle_block(c, shape, slots) || needs_residency(asked, shape) ||
+      settle_grid(c, {}, shape))
+    return false;
+  plan.shape = shape;
+  plan.bound = &bound;
+  return true;
+}
+
 // An attribute that has an option or a trait of its own joins the request, so that it meets the same checks.
-PREFLIGHT_LOCAL inline bool take_attribute(prepared_launch& plan, request& asked,
-                                           const cudaLaunchAttribute& given) noexcept {
+PREFLIGHT_LOCAL inline bool take_option(prepared_launch& plan, request& asked,
+                                        const attribute_option& option) noexcept {
+  const cudaLaunchAttribute& given = option.value;
   if (given.id == cudaLaunchAttributeIgnore) return true;
   if (given.id == cudaLaunchAttributeCooperative) {
     asked.cooperative = asked.cooperative || given.val.cooperative != 0;
@@ -94,23 +121,14 @@ PREFLIGHT_LOCAL inline bool take_attribute(prepared_launch& plan, request& asked
   return true;
 }
 
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline void refuse_empty_ref(prepared_launch& plan) noexcept {
-  plan.refusal =
-      refuse(plan, errc::descriptor, "the kernel_ref is empty. Give it a kernel before configure.");
+template <class Option>
+bool take_option(prepared_launch& /*plan*/, request& /*asked*/, const Option& /*option*/) noexcept {
+  return true;
 }
 
-PREFLIGHT_LOCAL PREFLIGHT_HOT inline void prepare(prepared_launch& plan, const request& asked,
-                                                  span_slot* slots, block_search best_block) noexcept {
-  if (PREFLIGHT_UNLIKELY(!plan.kernel)) return refuse_empty_ref(plan);
-  plan.min_occupancy = asked.min_occupancy;
-  stream_context context(plan.stream);
-  check_request(plan, asked, context, slots, best_block);
-}
-
-// The same launch, checked for another context. Its sizes stay as they are: the caller has read them, and may
-// have allocated for them. `spans` are the addresses of its span slots.
+// The same launch, checked for the context that its stream has now. Its sizes stay as they are: the caller
+// has read them, and may have allocated for them. `spans` are the addresses of its span slots.
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline prepared_launch check_again(const prepared_launch& plan,
-                                                                  stream_context& context,
                                                                   void* const* spans) noexcept {
   const description& d = *plan.described;
   request asked;
@@ -131,7 +149,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline prepared_launch check_again(const prepared
   prepared_launch again = plan;
   again.bound = nullptr;
   again.shape = {};
-  check_request(again, asked, context, nullptr, nullptr);
+  prepare(again, asked, nullptr, nullptr);
   return again;
 }
 

@@ -15,7 +15,7 @@ cudaStream_t resolve_stream(cudaStream_t stream) noexcept {
 // Its id tells contexts apart, also across cudaDeviceReset, which keeps the address.
 class PREFLIGHT_LOCAL stream_context {
  public:
-  PREFLIGHT_HOT explicit stream_context(cudaStream_t stream) noexcept {
+  PREFLIGHT_INLINE explicit stream_context(cudaStream_t stream) noexcept {
     if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
     if (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread) {
       result_ = calls.context_of(stream, &to_enter_);
@@ -26,15 +26,15 @@ class PREFLIGHT_LOCAL stream_context {
   }
   stream_context(const stream_context&) = delete;
   stream_context& operator=(const stream_context&) = delete;
-  ~stream_context() {
+  PREFLIGHT_INLINE ~stream_context() {
     if (PREFLIGHT_UNLIKELY(pushed_)) calls.pop_context(&to_enter_);
   }
 
-  CUresult result() const noexcept { return result_; }
-  unsigned long long id() const noexcept { return id_; }
+  PREFLIGHT_INLINE CUresult result() const noexcept { return result_; }
+  PREFLIGHT_INLINE unsigned long long id() const noexcept { return id_; }
 
   // Makes the context current for as long as this object lives.
-  CUresult enter() noexcept {
+  PREFLIGHT_INLINE CUresult enter() noexcept {
     if (!to_enter_) return CUDA_SUCCESS;
     CUcontext current = nullptr;
     CUresult entered = calls.current_context(&current);

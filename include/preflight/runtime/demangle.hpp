@@ -40,7 +40,7 @@ PREFLIGHT_COLD inline void add_kernel_name(text& out, const char* symbol) noexce
   if (!add_demangled(whole, symbol)) return out.add("%s", symbol);
   const char* name = whole.c_str();
   if (std::strncmp(name, "void ", std::strlen("void ")) == 0) name += std::strlen("void ");
-  out.add("%.*s", static_cast<int>(parameters_of(name) - name), name);
+  out.add_name(name, parameters_of(name));
 }
 
 }  // namespace preflight::detail

@@ -16,8 +16,10 @@ namespace preflight::detail {
 inline constexpr int driver_api_version = 12040;
 
 // The two enumerations give each error the same number.
-inline CUresult to_driver(cudaError_t code) noexcept { return static_cast<CUresult>(code); }
-inline cudaError_t to_runtime(CUresult code) noexcept { return static_cast<cudaError_t>(code); }
+PREFLIGHT_INLINE inline CUresult to_driver(cudaError_t code) noexcept { return static_cast<CUresult>(code); }
+PREFLIGHT_INLINE inline cudaError_t to_runtime(CUresult code) noexcept {
+  return static_cast<cudaError_t>(code);
+}
 
 // A failed call to cudart sets cudaGetLastError, which is the user's to read. Ours are taken back.
 class PREFLIGHT_LOCAL last_error_guard {
@@ -69,6 +71,7 @@ struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(context_resource, "cuCtxGetDevResource", CUcontext, CUdevResource*,
                             CUdevResourceType);
   PREFLIGHT_DRIVER_FUNCTION(device_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, CUdevice);
+  PREFLIGHT_DRIVER_FUNCTION(context_limit, "cuCtxGetLimit", size_t*, CUlimit);
   PREFLIGHT_DRIVER_FUNCTION(device_name, "cuDeviceGetName", char*, int, CUdevice);
   PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
   PREFLIGHT_DRIVER_FUNCTION(kernel_name, "cuKernelGetName", const char**, CUkernel);
@@ -93,7 +96,7 @@ struct PREFLIGHT_LOCAL driver : driver_table {
 };
 
 // Has no destructor, so it still answers while the program's statics are destroyed.
-PREFLIGHT_LOCAL inline const driver& the_driver() noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline const driver& the_driver() noexcept {
   static const driver table;
   return table;
 }

@@ -58,11 +58,12 @@ struct node_target {
 // capture.
 PREFLIGHT_LOCAL inline status ready_node(const prepared_launch& plan, const driver& calls, void** arguments,
                                          CUDA_KERNEL_NODE_PARAMS_v2& node) noexcept {
-  const launch_shape& s = plan.shape;
-  node = {plan.bound->function, s.grid.x,  s.grid.y, s.grid.z, s.block.x, s.block.y, s.block.z,
-          s.shared_bytes,       arguments, nullptr,  nullptr,  nullptr};
+  const launch_config config(plan.shape, nullptr, nullptr);
+  const CUlaunchConfig& c = *config.get();
+  node = {plan.bound->function, c.gridDimX,       c.gridDimY, c.gridDimZ, c.blockDimX, c.blockDimY,
+          c.blockDimZ,          c.sharedMemBytes, arguments,  nullptr,    nullptr,     nullptr};
   CUresult result = the_graph_driver().loaded;
-  if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, s);
+  if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, plan.shape);
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
   if (the_modes().misspelt) return refuse_misspelt(plan, the_modes().misspelt);
   return the_modes().check ? check_pointers(plan, calls, arguments, true) : status();

@@ -26,46 +26,54 @@ PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost
 using launch_action = status (*)(const prepared_launch& plan, const driver& calls, void** arguments,
                                  void* target);
 
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline status run_elsewhere(const prepared_launch& plan,
-                                                           stream_context& context, void** arguments,
-                                                           launch_action act, void* target) noexcept {
-  const description& d = *plan.described;
-  const prepared_launch again = check_again(plan, context, arguments + d.parameter_count - d.span_count);
-  return again.bound ? act(again, context.calls, arguments, target) : again.refusal;
-}
-
-// Every use of a plan comes through here. An empty one has nothing to do, and never reaches `act`.
-PREFLIGHT_LOCAL PREFLIGHT_HOT inline status run_checked(const prepared_launch& plan, argument_values values,
-                                                        launch_action act, void* target) noexcept {
-  if (PREFLIGHT_UNLIKELY(!plan.bound)) return refusal_of(plan);
-  if (PREFLIGHT_UNLIKELY(values.lost)) return refuse_lost(plan, *values.lost);
-  if (PREFLIGHT_UNLIKELY(plan.shape.empty())) return {};
+// The checks of every use of a plan. An empty one has nothing to do, and never reaches `act`.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status run_checked(const prepared_launch& plan, argument_values values,
+                                                         launch_action act, void* target) noexcept {
+  if (!plan.bound) return refusal_of(plan);
+  if (values.lost) return refuse_lost(plan, *values.lost);
+  if (plan.shape.empty()) return {};
 
   stream_context context(plan.stream);
   const CUresult entered = context.result() == CUDA_SUCCESS ? context.enter() : context.result();
-  if (PREFLIGHT_UNLIKELY(entered != CUDA_SUCCESS)) return cuda_failure(entered, &plan, nullptr);
-  if (PREFLIGHT_UNLIKELY(context.id() != plan.bound->context_id || is_exiting())) {
-    return run_elsewhere(plan, context, values.addresses, act, target);
-  }
-  return act(plan, context.calls, values.addresses, target);
+  if (entered != CUDA_SUCCESS) return cuda_failure(entered, &plan, nullptr);
+  if (context.id() == plan.bound->context_id && !is_exiting())
+    return act(plan, context.calls, values.addresses, target);
+  const description& d = *plan.described;
+  const prepared_launch again = check_again(plan, values.addresses + d.parameter_count - d.span_count);
+  return again.bound ? act(again, context.calls, values.addresses, target) : again.refusal;
 }
 
-PREFLIGHT_LOCAL PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
-                                                      void** arguments) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult opt_in_and_launch(const prepared_launch& plan,
+                                                                 const driver& calls,
+                                                                 const launch_config& config,
+                                                                 void** arguments) noexcept {
+  const CUresult result = opt_in(calls, *plan.bound, plan.shape);
+  return result != CUDA_SUCCESS ? result
+                                : calls.launch(config.get(), plan.bound->function, arguments, nullptr);
+}
+
+// The user can lower an opt-in at any time. A launch that then fails is tried again, but the failure would
+// already have broken a capture, so a launch that needs one and could be captured looks first.
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
+                                                         void** arguments) noexcept {
   const launch_config config(plan.shape, plan.stream, plan.attributes.get());
-  CUresult result = calls.launch(config.get(), plan.bound->function, arguments, nullptr);
-  if (PREFLIGHT_UNLIKELY(result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CLUSTER_SIZE)) {
-    // The user may have lowered an opt-in since configure.
-    if (opt_in(calls, *plan.bound, plan.shape) == CUDA_SUCCESS) {
-      result = calls.launch(config.get(), plan.bound->function, arguments, nullptr);
-    }
+  const binding& bound = *plan.bound;
+  const auto bytes = static_cast<int>(plan.shape.shared_bytes);
+  if (PREFLIGHT_UNLIKELY(bytes + bound.kernel.static_shared > bound.device.shared_without_opt_in &&
+                         plan.stream)) {
+    int allowed = 0;
+    calls.function_attribute(&allowed, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bound.function);
+    if (bytes > allowed) return opt_in_and_launch(plan, calls, config, arguments);
   }
-  return result;
+  const CUresult result = calls.launch(config.get(), bound.function, arguments, nullptr);
+  const bool may_lack_opt_in =
+      result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_INVALID_CLUSTER_SIZE;
+  return PREFLIGHT_UNLIKELY(may_lack_opt_in) ? opt_in_and_launch(plan, calls, config, arguments) : result;
 }
 
-// A launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline status enqueue_watched(const prepared_launch& plan, const driver& calls,
-                                                             void** arguments) noexcept {
+// A launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE, or in another context than its plan's.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status launch_watched(const prepared_launch& plan, const driver& calls,
+                                                            void** arguments, void* /*target*/) noexcept {
   const modes& on = the_modes();
   if (on.misspelt) return refuse_misspelt(plan, on.misspelt);
   CUresult result = CUDA_SUCCESS;
@@ -90,15 +98,20 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline status enqueue_watched(const prepared_laun
   return {};
 }
 
-PREFLIGHT_LOCAL PREFLIGHT_HOT inline status launch_on_stream(const prepared_launch& plan, const driver& calls,
-                                                             void** arguments, void* /*target*/) noexcept {
-  if (PREFLIGHT_UNLIKELY(the_modes().any)) return enqueue_watched(plan, calls, arguments);
-  const CUresult result = enqueue(plan, calls, arguments);
+PREFLIGHT_LOCAL PREFLIGHT_HOT inline status launch(const prepared_launch& plan,
+                                                   argument_values values) noexcept {
+  // Most launches need only this part of run_checked, and each line of code that they touch shows in their
+  // time.
+  if (PREFLIGHT_UNLIKELY(!plan.bound || values.lost || plan.shape.empty() || the_modes().any)) {
+    return run_checked(plan, values, launch_watched, nullptr);
+  }
+  stream_context context(plan.stream);
+  if (PREFLIGHT_UNLIKELY(context.result() != CUDA_SUCCESS || context.id() != plan.bound->context_id ||
+                         is_exiting() || context.enter() != CUDA_SUCCESS)) {
+    return run_checked(plan, values, launch_watched, nullptr);
+  }
+  const CUresult result = enqueue(plan, context.calls, values.addresses);
   return PREFLIGHT_UNLIKELY(result != CUDA_SUCCESS) ? launch_failure(result, plan, *plan.bound) : status();
-}
-
-PREFLIGHT_LOCAL inline status launch(const prepared_launch& plan, argument_values values) noexcept {
-  return run_checked(plan, values, launch_on_stream, nullptr);
 }
 
 }  // namespace preflight::detail

@@ -26,7 +26,7 @@ class plan {
   dim3 grid() const noexcept { return prepared_.bound ? prepared_.shape.grid : dim3(0, 0, 0); }
   dim3 block() const noexcept { return prepared_.bound ? prepared_.shape.block : dim3(0, 0, 0); }
   std::size_t shared_bytes() const noexcept { return prepared_.bound ? prepared_.shape.shared_bytes : 0; }
-  PREFLIGHT_IN_CALLER preflight::occupancy occupancy() const noexcept {
+  PREFLIGHT_INLINE preflight::occupancy occupancy() const noexcept {
     return prepared_.bound ? occupancy_of(*prepared_.bound, prepared_.shape) : preflight::occupancy();
   }
 
@@ -39,25 +39,24 @@ class plan {
   }
 
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
-  PREFLIGHT_IN_CALLER void operator()(const Arguments&... arguments) const {
+  PREFLIGHT_INLINE void operator()(const Arguments&... arguments) const {
     throw_if_failed<HasExceptions>(try_launch(arguments...));
   }
 
-  [[nodiscard]] PREFLIGHT_IN_CALLER preflight::status try_launch(
-      const Arguments&... arguments) const noexcept {
+  [[nodiscard]] PREFLIGHT_INLINE preflight::status try_launch(const Arguments&... arguments) const noexcept {
     return launch(prepared_, packed(*this, arguments...).values());
   }
 
   // Adds a kernel node that runs after the nodes in `after`.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
-  PREFLIGHT_IN_CALLER cudaGraphNode_t add_node(cudaGraph_t graph, node_list after,
-                                               const Arguments&... arguments) const {
+  PREFLIGHT_INLINE cudaGraphNode_t add_node(cudaGraph_t graph, node_list after,
+                                            const Arguments&... arguments) const {
     cudaGraphNode_t added = nullptr;
     throw_if_failed<HasExceptions>(try_add_node(added, graph, after, arguments...));
     return added;
   }
 
-  [[nodiscard]] PREFLIGHT_IN_CALLER preflight::status try_add_node(
+  [[nodiscard]] PREFLIGHT_INLINE preflight::status try_add_node(
       cudaGraphNode_t& added, cudaGraph_t graph, node_list after,
       const Arguments&... arguments) const noexcept {
     return detail::add_node(prepared_, packed(*this, arguments...).values(), graph, after, added);
@@ -65,12 +64,12 @@ class plan {
 
   // Gives a node of an instantiated graph this plan's sizes and these arguments.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
-  PREFLIGHT_IN_CALLER void update_node(cudaGraphExec_t instance, cudaGraphNode_t node,
-                                       const Arguments&... arguments) const {
+  PREFLIGHT_INLINE void update_node(cudaGraphExec_t instance, cudaGraphNode_t node,
+                                    const Arguments&... arguments) const {
     throw_if_failed<HasExceptions>(try_update_node(instance, node, arguments...));
   }
 
-  [[nodiscard]] PREFLIGHT_IN_CALLER preflight::status try_update_node(
+  [[nodiscard]] PREFLIGHT_INLINE preflight::status try_update_node(
       cudaGraphExec_t instance, cudaGraphNode_t node, const Arguments&... arguments) const noexcept {
     return detail::update_node(prepared_, packed(*this, arguments...).values(), instance, node);
   }

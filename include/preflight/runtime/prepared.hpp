@@ -66,10 +66,25 @@ PREFLIGHT_COLD inline status refusal_of(const prepared_launch& plan) noexcept {
 // The driver's form of a launch.
 class launch_config {
  public:
-  PREFLIGHT_HOT launch_config(const launch_shape& shape, cudaStream_t stream,
-                              const attribute_store* extra) noexcept
+  PREFLIGHT_INLINE launch_config(const launch_shape& shape, cudaStream_t stream,
+                                 const attribute_store* extra) noexcept
       : value_{shape.grid.x,  shape.grid.y,       shape.grid.z, shape.block.x, shape.block.y,
                shape.block.z, shape.shared_bytes, stream,       attributes_,   0} {
+    if (PREFLIGHT_UNLIKELY(shape.cluster.x != 0 || shape.cooperative || shape.overlap_previous || extra))
+      add_attributes(shape, extra);
+  }
+  launch_config(const launch_config&) = delete;
+  launch_config& operator=(const launch_config&) = delete;
+
+  PREFLIGHT_INLINE const CUlaunchConfig* get() const noexcept { return &value_; }
+
+ private:
+  PREFLIGHT_COLD void add_attributes(const launch_shape& shape, const attribute_store* extra) noexcept {
+    if (shape.driver_counts_clusters) {
+      value_.gridDimX /= shape.cluster.x;
+      value_.gridDimY /= shape.cluster.y;
+      value_.gridDimZ /= shape.cluster.z;
+    }
     if (shape.cluster.x != 0) {
       add(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION).clusterDim = {shape.cluster.x, shape.cluster.y,
                                                                shape.cluster.z};
@@ -80,12 +95,7 @@ class launch_config {
     }
     for (int i = 0; extra && i < extra->count; ++i) attributes_[value_.numAttrs++] = extra->items[i];
   }
-  launch_config(const launch_config&) = delete;
-  launch_config& operator=(const launch_config&) = delete;
 
-  const CUlaunchConfig* get() const noexcept { return &value_; }
-
- private:
   CUlaunchAttributeValue& add(CUlaunchAttributeID id) noexcept {
     CUlaunchAttribute& added = attributes_[value_.numAttrs++];
     added = {};

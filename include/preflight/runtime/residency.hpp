@@ -21,11 +21,6 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult raise_attribute(const driver& cal
   return calls.set_function_attribute(bound.function, attribute, maximum);
 }
 
-inline bool needs_shared_opt_in(const binding& bound, const launch_shape& shape) noexcept {
-  return static_cast<int>(shape.shared_bytes) + bound.kernel.static_shared >
-         bound.device.shared_without_opt_in;
-}
-
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult opt_in(const driver& calls, const binding& bound,
                                                       const launch_shape& shape) noexcept {
   const CUresult result = raise_attribute(calls, bound, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
@@ -33,6 +28,19 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult opt_in(const driver& calls, const
                                           bound.device.shared_per_block - bound.kernel.static_shared);
   if (result != CUDA_SUCCESS || shape.cluster_blocks() <= portable_cluster_size) return result;
   return raise_attribute(calls, bound, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1, 1);
+}
+
+// `clusters` is 0 for a size that cannot run.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult count_clusters(const driver& calls, const binding& bound,
+                                                              launch_shape probe,
+                                                              const attribute_store* extra,
+                                                              int& clusters) noexcept {
+  probe.grid = probe.cluster;
+  probe.cooperative = probe.overlap_previous = false;
+  clusters = 0;
+  const CUresult result =
+      calls.active_clusters(&clusters, bound.function, launch_config(probe, nullptr, extra).get());
+  return result == CUDA_ERROR_INVALID_CLUSTER_SIZE ? CUDA_SUCCESS : result;
 }
 
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult ask_residency(const driver& calls, const binding& bound,
@@ -46,16 +54,31 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult ask_residency(const driver& calls
 
   launch_shape probe = shape;
   probe.grid = shape.cluster;
-  probe.cluster = {0, 0, 0};
   probe.cooperative = probe.overlap_previous = false;
+  const bool fixed = bound.kernel.cluster[0] != 0;
+  probe.cluster = fixed ? dim3(0, 0, 0) : dim3(1, 1, 1);
   result = calls.largest_cluster(&resident.largest_cluster, bound.function,
-                                 launch_config(probe, nullptr, extra).get());
+                                 launch_config(probe, nullptr, nullptr).get());
   if (result != CUDA_SUCCESS || shape.cluster_blocks() > resident.largest_cluster) return result;
 
-  probe.cluster = shape.cluster;
   int clusters = 0;
-  result = calls.active_clusters(&clusters, bound.function, launch_config(probe, nullptr, extra).get());
+  if (fixed && !bound.kernel.needs_cluster) {
+    // No attribute tells that __block_size__ makes the grid count clusters, but then a grid of 1 is whole.
+    probe.grid = {1, 1, 1};
+    resident.grid_counts_clusters =
+        calls.active_clusters(&clusters, bound.function, launch_config(probe, nullptr, nullptr).get()) ==
+        CUDA_SUCCESS;
+  }
+  result = count_clusters(calls, bound, shape, extra, clusters);
   resident.blocks = clusters * shape.cluster_blocks();
+
+  // The driver's largest size ignores __launch_bounds__.
+  for (int size = shape.cluster_blocks() - 1; !fixed && result == CUDA_SUCCESS && clusters == 0 && size > 0;
+       --size) {
+    probe.cluster = {static_cast<unsigned>(size), 1, 1};
+    result = count_clusters(calls, bound, probe, extra, clusters);
+    if (clusters > 0) resident.largest_cluster = size;
+  }
   return result;
 }
 

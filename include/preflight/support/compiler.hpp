@@ -8,20 +8,20 @@
 // The dynamic linker merges inline functions and their statics across shared libraries, but each library
 // has its own kernel stubs and may have its own static cudart. Whatever leads to either stays in its library.
 #define PREFLIGHT_LOCAL __attribute__((visibility("hidden")))
-// The same for a member of a template, where nvcc rejects a visibility if an argument is in an unnamed
-// namespace.
-#define PREFLIGHT_IN_CALLER __attribute__((always_inline))
+// nvcc rejects a visibility on a member of a template whose argument is in an unnamed namespace, so such
+// members are PREFLIGHT_INLINE instead.
 
 // Every file that launches compiles the runtime again, and optimising all of it would triple that file's
-// time. PREFLIGHT_HOT is for the few functions that a plain launch runs, PREFLIGHT_COLD for all that it does
-// not.
+// time. So a plain launch runs a few PREFLIGHT_HOT functions, made of PREFLIGHT_INLINE parts, and all else is
+// PREFLIGHT_COLD. GCC inlines nothing into either kind unless it is forced to.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
 #define PREFLIGHT_COLD __attribute__((noinline, optimize("O0")))
-#define PREFLIGHT_HOT __attribute__((noinline, optimize("O1")))
+#define PREFLIGHT_HOT __attribute__((noinline, optimize("O2")))
 #else
 #define PREFLIGHT_COLD __attribute__((noinline))
 #define PREFLIGHT_HOT __attribute__((noinline))
 #endif
+#define PREFLIGHT_INLINE __attribute__((always_inline))
 
 #define PREFLIGHT_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 

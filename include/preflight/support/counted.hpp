@@ -1,6 +1,8 @@
 // Shared ownership without <memory> or <atomic>, either of which can double a file's compile time.
 #pragma once
 
+#include <preflight/support/compiler.hpp>
+
 namespace preflight::detail {
 
 // The base of a heap object that `counted_ref` owns.
@@ -12,7 +14,7 @@ struct counted {
 template <class T>
 class counted_ref {
  public:
-  constexpr counted_ref() = default;
+  PREFLIGHT_INLINE constexpr counted_ref() = default;
   // Takes over one reference.
   explicit counted_ref(T* object) noexcept : object_(object) {}
   counted_ref(const counted_ref& other) noexcept : object_(other.object_) {
@@ -35,7 +37,7 @@ class counted_ref {
     return counted_ref(object);
   }
 
-  T* get() const noexcept { return object_; }
+  PREFLIGHT_INLINE T* get() const noexcept { return object_; }
 
  private:
   __attribute__((noinline)) static void release(counted* object) noexcept {

@@ -1,10 +1,12 @@
 // A list that only grows, which any thread can read or extend without a lock.
 #pragma once
 
+#include <preflight/support/compiler.hpp>
+
 namespace preflight::detail {
 
 template <class Node>
-Node* first_of(Node* const& head) noexcept {
+PREFLIGHT_INLINE inline Node* first_of(Node* const& head) noexcept {
   return __atomic_load_n(&head, __ATOMIC_ACQUIRE);
 }
 

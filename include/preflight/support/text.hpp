@@ -16,7 +16,7 @@ class text {
   text() = default;
   text(const text&) = delete;
   text& operator=(const text&) = delete;
-  ~text() { std::free(data_); }
+  PREFLIGHT_INLINE ~text() { std::free(data_); }
 
   // NOLINTNEXTLINE(modernize-avoid-variadic-functions): one body for every message compiles fastest
   PREFLIGHT_COLD __attribute__((format(printf, 2, 3))) void add(const char* format, ...) noexcept {
@@ -32,16 +32,31 @@ class text {
     va_end(values);
   }
 
+  // Leaves out unnamed namespaces, in each of the spellings that compilers give them.
+  PREFLIGHT_COLD void add_name(const char* name, const char* end) noexcept {
+    const char* const unnamed[] = {"_GLOBAL__N_", "_INTERNAL_", "{anonymous}", "(anonymous namespace)"};
+    for (const char* at = name; at < end; ++at) {
+      for (const char* const start : unnamed) {
+        const char* const scope =
+            std::strncmp(at, start, std::strlen(start)) == 0 ? std::strstr(at, "::") : nullptr;
+        if (!scope || scope >= end || at < name) continue;
+        add("%.*s", static_cast<int>(at - name), name);
+        name = scope + 2;
+      }
+    }
+    add("%.*s", static_cast<int>(end - name), name);
+  }
+
   // Adds the name inside "... [with Named = name]".
   PREFLIGHT_COLD void add_name(spelling spelled) noexcept {
     const char* name = std::strstr(spelled(), "Named = ");
     if (!name) return add("?");
     name += std::strlen("Named = ");
     if (*name == '&') ++name;
-    add("%.*s", static_cast<int>(std::strlen(name) - 1), name);
+    add_name(name, name + std::strlen(name) - 1);
   }
 
-  const char* c_str() const noexcept { return data_ ? data_ : ""; }
+  PREFLIGHT_INLINE const char* c_str() const noexcept { return data_ ? data_ : ""; }
 
  private:
   char* data_ = nullptr;
@@ -66,7 +81,7 @@ class decimal {
     if (negative) digits_[--first_] = '-';
   }
 
-  const char* c_str() const noexcept { return digits_ + first_; }
+  PREFLIGHT_INLINE const char* c_str() const noexcept { return digits_ + first_; }
 
  private:
   char digits_[42] = {};

@@ -1,0 +1,34 @@
+// What every example needs and none is about.
+#pragma once
+
+#include <preflight/preflight.cuh>
+
+#include <cstddef>
+#include <cstdio>
+
+namespace pf = preflight;
+
+inline void check(cudaError_t code) {
+  if (code != cudaSuccess) throw pf::error(pf::diagnose(code));
+}
+
+// Memory that both the host and the GPU can use, kept until the program ends.
+template <class T>
+T* filled(std::size_t count, T value) {
+  void* memory = nullptr;
+  check(cudaMallocManaged(&memory, count * sizeof(T)));
+  T* const values = static_cast<T*>(memory);
+  for (std::size_t i = 0; i < count; ++i) values[i] = value;
+  return values;
+}
+
+// The exit status for an error: with no GPU, the one that CTest shows as skipped.
+inline int report(const pf::error& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return error.status().code() == pf::errc::no_device ? 77 : 1;
+}
+
+inline int expect(double found, double wanted) {
+  std::printf("%g (expected %g)\n", found, wanted);
+  return found == wanted ? 0 : 1;
+}

@@ -1,0 +1,40 @@
+// A launch checked against a device profile, with no device.
+#pragma once
+
+#include <preflight/check/descriptor_gate.hpp>
+#include <preflight/check/explain.hpp>
+#include <support/expect.hpp>
+
+namespace detail = preflight::detail;
+
+template <class... Traits>
+inline constexpr detail::description traits =
+    detail::describe(detail::type_list<>{}, detail::type_list<Traits...>{});
+
+template <class... Spans>
+inline constexpr detail::description spans =
+    detail::describe(detail::type_list<Spans...>{}, detail::type_list<>{});
+
+struct verdict {
+  pf::status status;
+  detail::launch_shape shape;
+};
+
+struct profile {
+  detail::description described = traits<>;
+  detail::kernel_facts kernel = {16};
+  detail::device_facts device = detail::h100_facts();
+
+  template <class... Options>
+  verdict operator()(const Options&... options) const {
+    const detail::request asked = detail::make_request(options...);
+    const detail::launch_case launch{described, asked, kernel, device};
+    verdict result;
+    if (const detail::violation broken = detail::settle_on_profile(launch, result.shape)) {
+      detail::text why;
+      detail::explain(why, broken, launch, result.shape);
+      result.status = {detail::code_of(broken.broken), why.c_str()};
+    }
+    return result;
+  }
+};

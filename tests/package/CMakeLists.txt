@@ -1,0 +1,6 @@
+foreach(way find_package add_subdirectory FetchContent)
+  add_test(NAME package.${way} COMMAND "${CMAKE_COMMAND}" -DWAY=${way} "-DSOURCE_DIR=${PROJECT_SOURCE_DIR}"
+    "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}" "-DTOOLKIT=${CUDAToolkit_BIN_DIR}/.."
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/use_package.cmake")
+  set_tests_properties(package.${way} PROPERTIES LABELS project)
+endforeach()

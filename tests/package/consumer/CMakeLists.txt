@@ -1,0 +1,15 @@
+cmake_minimum_required(VERSION 3.25)
+project(consumer LANGUAGES CXX CUDA)
+
+if(WAY STREQUAL "find_package")
+  find_package(preflight REQUIRED)
+elseif(WAY STREQUAL "add_subdirectory")
+  add_subdirectory("${PREFLIGHT_SOURCE}" preflight)
+else()
+  include(FetchContent)
+  FetchContent_Declare(preflight GIT_REPOSITORY "file://${PREFLIGHT_SOURCE}" GIT_TAG main)
+  FetchContent_MakeAvailable(preflight)
+endif()
+
+add_executable(consumer main.cu)
+target_link_libraries(consumer PRIVATE preflight::preflight)

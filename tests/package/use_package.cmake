@@ -1,0 +1,35 @@
+# Builds and runs consumer/ outside the checkout, getting preflight in one WAY, with no test dependency in reach.
+cmake_minimum_required(VERSION 3.25)
+
+function(run)
+  execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
+endfunction()
+
+execute_process(COMMAND mktemp -d -t "preflight package.XXXXXX" OUTPUT_VARIABLE work
+  OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+set(source "${work}/preflight")
+foreach(part CMakeLists.txt cmake include tools)
+  file(COPY "${SOURCE_DIR}/${part}" DESTINATION "${source}")
+endforeach()
+file(COPY "${CMAKE_CURRENT_LIST_DIR}/consumer" DESTINATION "${work}")
+set(settings --no-warn-unused-cli "-DCMAKE_CUDA_COMPILER=${NVCC}" "-DCUDAToolkit_ROOT=${TOOLKIT}"
+  -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON -DCMAKE_DISABLE_FIND_PACKAGE_benchmark=ON)
+
+if(WAY STREQUAL "find_package")
+  run("${CMAKE_COMMAND}" -S "${source}" -B "${work}/library" ${settings} -DBUILD_TESTING=OFF)
+  run("${CMAKE_COMMAND}" --install "${work}/library" --prefix "${work}/installed")
+  # The package must not depend on where it came from, or on where it was put.
+  file(REMOVE_RECURSE "${source}" "${work}/library")
+  file(RENAME "${work}/installed" "${work}/moved")
+elseif(WAY STREQUAL "FetchContent")
+  set(git git -C "${source}" -c user.name=test -c user.email=test@example.invalid -c commit.gpgsign=false)
+  run(${git} init -q -b main)
+  run(${git} add .)
+  run(${git} commit -q -m "Add preflight")
+endif()
+
+run("${CMAKE_COMMAND}" -S "${work}/consumer" -B "${work}/build" ${settings} -DWAY=${WAY}
+  "-DPREFLIGHT_SOURCE=${source}" "-DCMAKE_PREFIX_PATH=${work}/moved" -DCMAKE_CUDA_ARCHITECTURES=75)
+run("${CMAKE_COMMAND}" --build "${work}/build")
+run("${work}/build/consumer")
+file(REMOVE_RECURSE "${work}")

@@ -1,0 +1,87 @@
+// Run with PREFLIGHT_CHECK=1.
+#include <preflight/preflight.cuh>
+#include <runtime/fake_cuda.hpp>
+#include <support/expect.hpp>
+
+#include <thread>
+#include <vector>
+
+namespace {
+
+void quick(const double* /*in*/, int /*number*/) {}
+void endless(short /*small*/, unsigned /*large*/, double /*real*/, float4 /*vector*/, void* /*pointer*/) {}
+
+fake::kernel compiled_quick{reinterpret_cast<const void*>(quick), "quick"};
+fake::kernel compiled_endless{reinterpret_cast<const void*>(endless), "endless"};
+
+pf::status launch_with(CUdeviceptr address, cudaStream_t stream = nullptr) {
+  const auto* const pointer = reinterpret_cast<const double*>(address);  // NOLINT(performance-no-int-to-ptr)
+  return pf::kernel<quick>{}.configure(pf::grid(1), pf::block(1), stream).try_launch(pointer, 0);
+}
+
+TEST_CASE("the usual spellings of on and off") {
+  using pf::detail::parse_setting;
+  using pf::detail::setting;
+  for (const char* on : {"1", "on", "ON", "True", "yes", "Y", " 1\r"})
+    CHECK(parse_setting(on) == setting::on);
+  for (const char* off : {"0", "off", "FALSE", "no", "n", "", " "}) CHECK(parse_setting(off) == setting::off);
+  for (const char* other : {"2", "maybe", "on off", "onononononononononon"})
+    CHECK(parse_setting(other) == setting::misspelt);
+  CHECK(parse_setting(nullptr) == setting::off);
+}
+
+TEST_CASE("a pointer is judged for the device that launches") {
+  const CUdeviceptr own = fake::memory_of(fake::small);
+  const double on_stack = 0;
+  cudaSetDevice(fake::small);
+  expect_ok(launch_with(own));
+  expect_ok(launch_with(own + 4096));
+  expect_refusal(launch_with(own + 4104), pf::errc::pointer, {"argument 1", "freed or junk"});
+  expect_refusal(launch_with(own + 4), pf::errc::pointer, {"misaligned"});
+  expect_refusal(launch_with(fake::memory_of(fake::large)), pf::errc::pointer,
+                 {"memory of device 1", "peer access"});
+  expect_refusal(launch_with(reinterpret_cast<CUdeviceptr>(&on_stack)), pf::errc::pointer, {"pageable"});
+  CHECK(compiled_quick.launches == 2);
+
+  cudaSetDevice(fake::future);
+  expect_ok(launch_with(reinterpret_cast<CUdeviceptr>(&on_stack)));
+  expect_refusal(launch_with(8), pf::errc::pointer, {"junk"});
+}
+
+TEST_CASE("a running launch keeps its record while any number of others pass it") {
+  cudaSetDevice(fake::large);
+  expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,
+                 {"No checked launch was running"});
+
+  const fake::stream stuck{&fake::primary_context(fake::large)};
+  compiled_endless.never_ends = true;
+  pf::kernel<endless>{}.configure(pf::grid(3), pf::block(4), stuck)(short{-2}, 4000000000U, 0.25, float4{},
+                                                                    nullptr);
+  for (int i = 0; i < 1000; ++i) REQUIRE(launch_with(0, stuck).ok());
+
+  std::vector<std::thread> threads;
+  threads.reserve(4);
+  for (int t = 0; t < 4; ++t) {
+    threads.emplace_back([] {
+      cudaSetDevice(fake::large);
+      for (int i = 0; i < 5000; ++i) static_cast<void>(launch_with(0));
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  expect_refusal(pf::diagnose(CUDA_ERROR_ILLEGAL_ADDRESS), pf::errc::kernel_fault,
+                 {"This launch was running:\n  endless at checked_test.cpp",
+                  "(-2, 4000000000, 0.25, {16 B}, nullptr), on device 1"});
+
+  // One more than the journal holds.
+  for (unsigned i = 1000; i < pf::detail::journal_slots; ++i) REQUIRE(launch_with(0, stuck).ok());
+  expect_refusal(pf::diagnose(cudaErrorAssert), pf::errc::kernel_fault, {"endless at", "were not followed"});
+}
+
+TEST_CASE("diagnose tells a fault from an error of the call itself") {
+  expect_ok(pf::diagnose(cudaSuccess));
+  expect_refusal(pf::diagnose(cudaErrorInvalidValue), pf::errc::cuda, {"context is intact"});
+  expect_refusal(pf::diagnose(CUDA_ERROR_NO_DEVICE), pf::errc::no_device, {"CUDA_VISIBLE_DEVICES"});
+  CHECK(pf::diagnose(CUDA_ERROR_OUT_OF_MEMORY).cuda_error() == cudaErrorMemoryAllocation);
+}
+
+}  // namespace
