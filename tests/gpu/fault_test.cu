@@ -8,7 +8,7 @@
 
 namespace {
 
-enum fault_kind { illegal, misaligned, assertion, trap };
+enum fault_kind { illegal, misaligned, assertion, trap, no_fault };
 
 __device__ void spin(long long cycles) {
   const long long start = clock64();
@@ -80,6 +80,8 @@ TEST_CASE("every running launch is listed") {
   const owned_stream streams[2];
   const auto harmless = one_thread(pf::kernel<innocent>{}).on(streams[0]);
   const auto harmful = one_thread(pf::kernel<guilty>{}).on(streams[1]);
+  // A kernel's first launch may wait for the whole device, to make room for its stack.
+  harmful(data.get(), no_fault, 1, 0.0F);
   harmless(data.get(), 4000000000LL);
   for (int i = 0; i < 300; ++i) harmless.on(streams[1])(data.get(), 0);
   harmful(data.get(), illegal, 1, 0.0F);

@@ -7,7 +7,7 @@
 
 namespace preflight::detail {
 
-constexpr errc code_of(rule broken) {
+PREFLIGHT_COLD constexpr errc code_of(rule broken) {
   switch (broken) {
     case rule::none:
       return errc::ok;

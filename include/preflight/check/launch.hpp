@@ -34,11 +34,11 @@ struct launch_case {
   block_search best_block = best_block_threads;
 };
 
-PREFLIGHT_INLINE inline dim3 to_dim3(const extent& e) {
+inline dim3 to_dim3(const extent& e) {
   return {static_cast<unsigned>(e.x), static_cast<unsigned>(e.y), static_cast<unsigned>(e.z)};
 }
 
-PREFLIGHT_INLINE inline extent to_extent(dim3 d) { return {d.x, d.y, d.z}; }
+inline extent to_extent(dim3 d) { return {d.x, d.y, d.z}; }
 
 PREFLIGHT_COLD inline extent search_block(const launch_case& c) {
   const int best = c.best_block(c.described, c.asked.shared_counts, c.kernel, c.device);

@@ -19,14 +19,15 @@ struct occupancy {
 
 namespace detail {
 
-constexpr const char* name_of(limit l) {
+PREFLIGHT_COLD constexpr const char* name_of(limit l) {
   constexpr const char* names[] = {"threads", "blocks", "registers", "shared memory", "barriers"};
   return names[static_cast<int>(l)];
 }
 
-constexpr int warps_in(int threads) { return (threads + warp_size - 1) / warp_size; }
+PREFLIGHT_INLINE constexpr int warps_in(int threads) { return (threads + warp_size - 1) / warp_size; }
 
-constexpr occupancy make_occupancy(int blocks, int threads, limit limited_by, const device_facts& device) {
+PREFLIGHT_COLD constexpr occupancy make_occupancy(int blocks, int threads, limit limited_by,
+                                                  const device_facts& device) {
   const int warps = blocks * warps_in(threads);
   return {blocks, warps, static_cast<double>(warps * warp_size) / device.threads_per_sm, limited_by};
 }

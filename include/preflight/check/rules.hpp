@@ -99,12 +99,12 @@ PREFLIGHT_COLD constexpr int smallest_allowed_threads(const block_bounds& bounds
 }
 
 // Registers go to whole warps, 256 at a time, from one quarter of the register file each.
-constexpr int warps_by_registers(int registers_per_thread, int register_file) {
+PREFLIGHT_INLINE constexpr int warps_by_registers(int registers_per_thread, int register_file) {
   return register_file / 4 /
          round_up((registers_per_thread > 0 ? registers_per_thread : 1) * warp_size, 256) * 4;
 }
 
-constexpr int threads_by_registers(int registers_per_thread, const device_facts& device) {
+PREFLIGHT_INLINE constexpr int threads_by_registers(int registers_per_thread, const device_facts& device) {
   const int threads = warps_by_registers(registers_per_thread, device.registers_per_block) * warp_size;
   return threads < device.threads_per_block ? threads : device.threads_per_block;
 }
@@ -126,7 +126,7 @@ PREFLIGHT_INLINE constexpr violation check_grid(const extent& grid, const device
 }
 
 // The number of elements in one extern array, from the descriptor or else from the caller.
-PREFLIGHT_INLINE constexpr wide shared_count(const description& d, const wide* given, int array,
+constexpr wide shared_count(const description& d, const wide* given, int array,
                                              int threads) {
   if (d.sizing == shared_sizing::by_caller) return given[array];
   return d.sizing == shared_sizing::fixed ? wide{d.sizing_count} : wide{d.sizing_count} * threads;
@@ -191,7 +191,7 @@ PREFLIGHT_INLINE constexpr violation check_local(const description& d, long long
 }
 
 // The first launch reserves a frame for every thread that the device can hold.
-constexpr long long local_reservation(long long bytes, const device_facts& device) {
+PREFLIGHT_COLD constexpr long long local_reservation(long long bytes, const device_facts& device) {
   return bytes * device.threads_per_sm * device.sm_count;
 }
 

@@ -39,7 +39,7 @@ __attribute__((visibility("default"))) inline journal_list& journals_v1() noexce
   return all;
 }
 
-inline journal* find_journal(unsigned long long context_id) noexcept {
+PREFLIGHT_COLD inline journal* find_journal(unsigned long long context_id) noexcept {
   journal* found = first_of(journals_v1().first);
   while (found && __atomic_load_n(&found->context_id, __ATOMIC_ACQUIRE) != context_id) found = found->next;
   return found;
@@ -125,7 +125,8 @@ class PREFLIGHT_LOCAL journal_entry {
   static constexpr int never_launched = -1;
 
  private:
-  CUresult mark(const prepared_launch& plan, const driver& calls, marker value) const noexcept {
+  PREFLIGHT_COLD CUresult mark(const prepared_launch& plan, const driver& calls,
+                               marker value) const noexcept {
     return calls.write_value(plan.stream, book_->device_markers + slot_ * sizeof(unsigned), value,
                              CU_STREAM_WRITE_VALUE_DEFAULT);
   }

@@ -24,9 +24,9 @@ struct extent {
   wide y = 1;
   wide z = 1;
 
-  PREFLIGHT_INLINE constexpr wide operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
+  constexpr wide operator[](int axis) const { return axis == 0 ? x : axis == 1 ? y : z; }
   // Only for an extent whose axes have been checked.
-  PREFLIGHT_INLINE constexpr wide volume() const { return x * y * z; }
+  constexpr wide volume() const { return x * y * z; }
 };
 
 struct block_bounds {

@@ -27,7 +27,7 @@ class PREFLIGHT_LOCAL last_error_guard {
   last_error_guard() = default;
   last_error_guard(const last_error_guard&) = delete;
   last_error_guard& operator=(const last_error_guard&) = delete;
-  ~last_error_guard() {
+  PREFLIGHT_COLD ~last_error_guard() {
     if (pending_ == cudaSuccess) static_cast<void>(cudaGetLastError());
   }
 
@@ -56,7 +56,8 @@ struct PREFLIGHT_LOCAL driver_table {
 };
 
 #define PREFLIGHT_DRIVER_FUNCTION(member, name, ...) \
-  CUresult (*const member)(__VA_ARGS__) = reinterpret_cast<CUresult (*)(__VA_ARGS__)>(find(name))
+  CUresult (*const member)(__VA_ARGS__) noexcept =   \
+      reinterpret_cast<CUresult (*)(__VA_ARGS__) noexcept>(find(name))
 
 struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_COLD driver() noexcept {}

@@ -8,7 +8,7 @@
 namespace preflight::detail {
 
 // The errors that a running kernel raises, after which every call fails.
-constexpr bool is_kernel_fault(cudaError_t code) {
+PREFLIGHT_COLD constexpr bool is_kernel_fault(cudaError_t code) {
   constexpr int tensor_memory_leak = 721;  // has a name from CUDA 12.8
   return code == cudaErrorIllegalAddress || code == cudaErrorLaunchTimeout || code == cudaErrorAssert ||
          (code >= cudaErrorHardwareStackError && code <= cudaErrorLaunchFailure) ||

@@ -3,26 +3,7 @@
 
 #include <preflight/runtime/launch.hpp>
 
-#include <initializer_list>
-
 namespace preflight::detail {
-
-// The nodes that a new one waits for: `{}`, `{a, b}`, or a container such as std::vector.
-class node_list {
- public:
-  node_list() = default;
-  // A braced list lives to the end of the call that it is written in, and so does this view.
-  node_list(const std::initializer_list<cudaGraphNode_t>& nodes) noexcept
-      : node_list(nodes.begin(), nodes.size()) {}
-  template <class Container, class = decltype(std::declval<const Container&>().data())>
-  node_list(const Container& nodes) noexcept : data(nodes.data()), size(nodes.size()) {}
-
-  const cudaGraphNode_t* data = nullptr;
-  std::size_t size = 0;
-
- private:
-  node_list(const cudaGraphNode_t* first, std::size_t count) noexcept : data(first), size(count) {}
-};
 
 struct PREFLIGHT_LOCAL graph_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(add_kernel, "cuGraphAddKernelNode", CUgraphNode*, CUgraph, const CUgraphNode*,

@@ -1,17 +1,12 @@
 // The one launch path.
 #pragma once
 
-#include <preflight/check/argument_gate.hpp>
 #include <preflight/checked/pointers.hpp>
 #include <preflight/checked/trace.hpp>
+#include <preflight/runtime/call.hpp>
 #include <preflight/runtime/configure.hpp>
 
 namespace preflight::detail {
-
-struct argument_values {
-  void** addresses;        // one for each parameter, spans last
-  const lost_value* lost;  // the first that did not fit, if any
-};
 
 PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost_value& lost) noexcept {
   text why;
@@ -52,8 +47,8 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult opt_in_and_launch(const prepared_
                                 : calls.launch(config.get(), plan.bound->function, arguments, nullptr);
 }
 
-// The user can lower an opt-in at any time. A launch that then fails is tried again, but the failure would
-// already have broken a capture, so a launch that needs one and could be captured looks first.
+// A launch that lacks an opt-in fails, and is tried again with it: no cache could know that the user has not
+// lowered it. A failure would break a capture, so there the opt-in comes first.
 PREFLIGHT_LOCAL PREFLIGHT_INLINE inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
                                                          void** arguments) noexcept {
   const launch_config config(plan.shape, plan.stream, plan.attributes.get());
@@ -61,9 +56,9 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline CUresult enqueue(const prepared_launch& 
   const auto bytes = static_cast<int>(plan.shape.shared_bytes);
   if (PREFLIGHT_UNLIKELY(bytes + bound.kernel.static_shared > bound.device.shared_without_opt_in &&
                          plan.stream)) {
-    int allowed = 0;
-    calls.function_attribute(&allowed, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bound.function);
-    if (bytes > allowed) return opt_in_and_launch(plan, calls, config, arguments);
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    calls.is_capturing(plan.stream, &capture);
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return opt_in_and_launch(plan, calls, config, arguments);
   }
   const CUresult result = calls.launch(config.get(), bound.function, arguments, nullptr);
   const bool may_lack_opt_in =

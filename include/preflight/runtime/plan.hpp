@@ -2,8 +2,7 @@
 #pragma once
 
 #include <preflight/runtime/error.hpp>
-#include <preflight/runtime/graph.hpp>
-#include <preflight/runtime/launch.hpp>
+#include <preflight/runtime/host_code.hpp>
 
 namespace preflight::detail {
 

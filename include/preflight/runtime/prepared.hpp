@@ -96,7 +96,7 @@ class launch_config {
     for (int i = 0; extra && i < extra->count; ++i) attributes_[value_.numAttrs++] = extra->items[i];
   }
 
-  CUlaunchAttributeValue& add(CUlaunchAttributeID id) noexcept {
+  PREFLIGHT_COLD CUlaunchAttributeValue& add(CUlaunchAttributeID id) noexcept {
     CUlaunchAttribute& added = attributes_[value_.numAttrs++];
     added = {};
     added.id = id;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <preflight/runtime/error.hpp>
-#include <preflight/runtime/failure.hpp>
+#include <preflight/runtime/host_code.hpp>
 
 namespace preflight {
 

@@ -63,7 +63,7 @@ class text {
   std::size_t size_ = 0;
 };
 
-inline const char* base_name(const char* path) noexcept {
+PREFLIGHT_COLD inline const char* base_name(const char* path) noexcept {
   const char* const slash = std::strrchr(path, '/');
   return slash ? slash + 1 : path;
 }

@@ -1,0 +1,35 @@
+// What one use of a plan hands to the runtime, without its types.
+#pragma once
+
+#include <preflight/check/argument_gate.hpp>
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <initializer_list>
+
+namespace preflight::detail {
+
+struct argument_values {
+  void** addresses;        // one for each parameter, spans last
+  const lost_value* lost;  // the first that did not fit, if any
+};
+
+// The nodes that a new one waits for: `{}`, `{a, b}`, or a container such as std::vector.
+class node_list {
+ public:
+  node_list() = default;
+  // A braced list lives to the end of the call that it is written in, and so does this view.
+  node_list(const std::initializer_list<cudaGraphNode_t>& nodes) noexcept
+      : node_list(nodes.begin(), nodes.size()) {}
+  template <class Container, class = decltype(std::declval<const Container&>().data())>
+  node_list(const Container& nodes) noexcept : data(nodes.data()), size(nodes.size()) {}
+
+  const cudaGraphNode_t* data = nullptr;
+  std::size_t size = 0;
+
+ private:
+  node_list(const cudaGraphNode_t* first, std::size_t count) noexcept : data(first), size(count) {}
+};
+
+}  // namespace preflight::detail

@@ -1,0 +1,32 @@
+// The runtime, as the typed API sees it. nvcc reads a file once more for each architecture, and runs no host
+// code there, so those passes get only declarations: it takes a tenth off the time to compile a launch.
+#pragma once
+
+#if !defined(__CUDA_ARCH__) || !defined(__NVCC__)
+
+#include <preflight/runtime/graph.hpp>
+
+#else
+
+#include <preflight/runtime/call.hpp>
+#include <preflight/runtime/prepared.hpp>
+
+namespace preflight::detail {
+
+PREFLIGHT_LOCAL const binding* known_binding(const kernel_state*, cudaStream_t) noexcept;
+PREFLIGHT_LOCAL bool prepare_quickly(prepared_launch&, const binding&, const description&, const request&,
+                                     span_slot*) noexcept;
+PREFLIGHT_LOCAL void prepare(prepared_launch&, const request&, span_slot*, block_search) noexcept;
+template <class Option>
+bool take_option(prepared_launch&, request&, const Option&) noexcept;
+PREFLIGHT_LOCAL occupancy occupancy_of(const binding&, const launch_shape&) noexcept;
+PREFLIGHT_LOCAL status launch(const prepared_launch&, argument_values) noexcept;
+PREFLIGHT_LOCAL status add_node(const prepared_launch&, argument_values, cudaGraph_t, node_list,
+                                cudaGraphNode_t&) noexcept;
+PREFLIGHT_LOCAL status update_node(const prepared_launch&, argument_values, cudaGraphExec_t,
+                                   cudaGraphNode_t) noexcept;
+PREFLIGHT_LOCAL status cuda_failure(CUresult, const prepared_launch*, const device_facts*) noexcept;
+
+}  // namespace preflight::detail
+
+#endif
