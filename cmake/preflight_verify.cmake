@@ -80,6 +80,9 @@ function(preflight_verify target)
     if(type STREQUAL "STATIC_LIBRARY" OR NOT CMAKE_GENERATOR MATCHES "Ninja")
       add_dependencies(${target} preflight-verify)
     endif()
+  else()
+    message(STATUS "preflight_verify: ${target} has no link step in this directory, so building it alone "
+      "checks nothing. The default build checks it, as does the target ${target}_preflight_gate.")
   endif()
 
   add_custom_target(${target}_preflight_report

@@ -68,7 +68,7 @@ TEST_CASE("each false descriptor draws its message at its line, and no true one 
 
 TEST_CASE("every descriptor is counted, and those with only a warning are verified") {
   const verify::gate_result result = gate_run::of_fixtures("release").result;
-  CHECK(result.verified == 20);
+  CHECK(result.verified == 22);
   CHECK(result.not_verified == 3);
   CHECK(result.refused == 16);
 }

@@ -90,6 +90,13 @@ TEST_CASE("PTX: calls, bounds and alloca") {
   CHECK_THROWS_AS(ptx(".invented x;"), verify::unknown_format);
 }
 
+TEST_CASE("a name is shown as its author wrote it") {
+  CHECK(verify::written_name("plain_c") == "plain_c");
+  CHECK(verify::written_name("__nv_static_7__a_b_cu__ZN2ns12_GLOBAL__N_14scanILi8EEEvPf") == "ns::scan<8>");
+  CHECK(verify::written_name("_Z4scanILi8EEjv") == "scan<8>");
+  CHECK(verify::written_name("_ZN2ns4scanILi8EEEvP?unreadable") == "ns::scan<8>");
+}
+
 TEST_CASE("a truncated file is an error that names it") {
   const scratch_copy copy("release/other/claims.o");
   for (const std::string name : {"claims.o", "claims.compute_90.cubin", "claims.compute_90.ptx"}) {

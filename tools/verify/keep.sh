@@ -33,7 +33,7 @@ fi
 set -- "$kept"/*.fatbin
 if [ -f "$1" ] || [ ! -d "$kept.old" ]; then
   # Most of the bytes, and the gate reads none of them.
-  rm -rf "$kept.old" "$kept"/*.cpp1.ii "$kept"/*.cudafe1.cpp "$kept"/*.fatbin.c
+  rm -rf "$kept.old" "$kept"/*.cpp1.ii "$kept"/*.cudafe1.cpp "$kept"/*.cudafe1.gpu "$kept"/*.fatbin.c
 else
   # A compiler cache ran no compiler. The earlier files may still be this object's, which the gate checks.
   rm -rf "$kept"

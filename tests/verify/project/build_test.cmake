@@ -53,7 +53,7 @@ endif()
 set_kernels(1 256)
 foreach(attempt 1 2)
   expect(FAILS --build "${build}"
-    SAYS "my project/one/kernels.cu:[0-9]+: error: preflight: 'scale' uses the extern __shared__ array 'tile'")
+    SAYS "my project/one/kernels.cu:[0-9]+: error: preflight: 'scale' uses the extern __shared__ array 'tile'.*<float>")
 endforeach()
 set_kernels(0 64)
 foreach(attempt 1 2)

@@ -68,7 +68,7 @@ class gate {
     const pairing paired = code_.pair(from, descriptor);
     // A descriptor in a header leaves its record in many objects.
     const auto local = from.host.functions.find(descriptor.function);
-    const bool is_private = local != from.host.functions.end() && local->second;
+    const bool is_private = local != from.host.functions.end() && local->second.is_local;
     const bool is_new =
         judged_.insert(joined(is_private ? from.path : "", "\n", descriptor.function, "\n", key_of(d)))
             .second;

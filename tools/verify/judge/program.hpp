@@ -2,6 +2,7 @@
 #pragma once
 
 #include "verify/judge/call_graph.hpp"
+#include "verify/judge/stubs.hpp"
 
 namespace preflight::detail::verify {
 
@@ -51,7 +52,7 @@ class program {
     pairing best{nullptr, nullptr, "is defined in none of the objects that were read"};
     for (unit& other : units_) {
       const auto found = other.host.functions.find(descriptor.function);
-      if (found == other.host.functions.end() || found->second) continue;
+      if (found == other.host.functions.end() || found->second.is_local) continue;
       best = pair_in(other, descriptor.function);
       if (best.kernel) break;
     }
@@ -62,52 +63,64 @@ class program {
   pairing pair_in(unit& home, const std::string& function) {
     if (!home.why_unread().empty())
       return {nullptr, &home, joined("is in ", home.path, ", which ", home.why_unread())};
-    if (compiled_kernel_code* const kernel = find(home, function)) return {kernel, &home, {}};
+    auto& kernels = kernels_of(home);
+    if (const auto found = kernels.find(linkage_free(function)); found != kernels.end())
+      return {&found->second, &home, {}};
+    const loose_matches& loose = loose_matches_of(home);
+    if (const auto found = loose.kernel_of.find(function); found != loose.kernel_of.end()) {
+      return {&kernels[linkage_free(found->second)], &home, {}};
+    }
 
     // The function is surely no kernel only if each kernel that might be it has another host function.
     const std::string name = bare_name(written_name(function));
-    std::set<const compiled_kernel_code*> rivals;
-    for (const auto& [key, kernel] : kernels_of(home)) {
-      const bool is_illegible = starts_with(name, "_Z") || starts_with(kernel.name, "_Z");
-      if (is_illegible || bare_name(kernel.name) == name) rivals.insert(&kernel);
-    }
-    for (const auto& [symbol, is_local] : home.host.functions) {
-      if (!rivals.empty()) rivals.erase(find(home, symbol));
-    }
-    return {nullptr, &home, rivals.empty() ? "" : "has a name that could not be matched to its device code"};
-  }
-
-  compiled_kernel_code* find(unit& home, const std::string& function) {
-    auto& kernels = kernels_of(home);
-    if (const auto found = kernels.find(linkage_free(function)); found != kernels.end())
-      return &found->second;
-
-    // The two compilers mangle some template arguments differently.
-    const auto [index, is_new] = by_signature_.try_emplace(&home);
-    if (is_new) {
-      index->second.lambdas = home.lambdas();
-      for (auto& [key, kernel] : kernels) {
-        const auto [entry, is_only] =
-            index->second.kernels.emplace(without_spaces(signature_of(kernel.symbol)), &kernel);
-        if (!is_only) entry->second = nullptr;
+    for (const std::string& kernel : loose.unmatched) {
+      const std::string other = bare_name(written_name(kernel));
+      if (other == name || starts_with(name, "_Z") || starts_with(other, "_Z")) {
+        return {nullptr, &home, "has a name that could not be matched to its device code"};
       }
     }
-    std::set<compiled_kernel_code*> matches;
-    for (const std::string& signature : device_signatures(signature_of(function), index->second.lambdas)) {
-      const auto found = index->second.kernels.find(signature);
-      if (found != index->second.kernels.end()) matches.insert(found->second);
-    }
-    return matches.size() == 1 ? *matches.begin() : nullptr;
+    return {nullptr, &home, {}};
   }
 
-  struct signature_index {
-    std::vector<lambda_type> lambdas;
-    std::map<std::string, compiled_kernel_code*> kernels;  // null where two look alike
+  struct loose_matches {
+    std::map<std::string, std::string> kernel_of;
+    std::set<std::string> unmatched;
   };
+
+  const loose_matches& loose_matches_of(unit& home) {
+    const auto [known, is_new] = loose_.try_emplace(&home);
+    loose_matches& loose = known->second;
+    if (!is_new) return loose;
+    const auto& kernels = kernels_of(home);
+    for (const auto& [key, kernel] : kernels) loose.unmatched.insert(kernel.symbol);
+    // GCC gives a function a second name where its mangling changed between versions.
+    std::map<section_offset, std::string> kernel_at;
+    std::map<section_offset, std::string> name_at;
+    for (const auto& [symbol, function] : home.host.functions) {
+      if (const auto same = kernels.find(linkage_free(symbol)); same != kernels.end()) {
+        loose.unmatched.erase(same->second.symbol);
+        kernel_at[function.address] = same->second.symbol;
+      } else if (!contains(symbol, ".")) {  // such as the ".cold" part of another
+        name_at[function.address] = symbol;
+      }
+    }
+    std::set<std::string> functions;
+    for (const auto& [address, symbol] : name_at) {
+      if (kernel_at.count(address) == 0) functions.insert(symbol);
+    }
+    for (const auto& [symbol, kernel] : match_stubs(functions, loose.unmatched, home.lambdas())) {
+      kernel_at[home.host.functions[symbol].address] = kernel;
+    }
+    for (const auto& [symbol, function] : home.host.functions) {
+      if (const auto found = kernel_at.find(function.address); found != kernel_at.end())
+        loose.kernel_of[symbol] = found->second;
+    }
+    return loose;
+  }
 
   unit_list& units_;
   std::map<const unit*, std::map<std::string, compiled_kernel_code>> kernels_;
-  std::map<const unit*, signature_index> by_signature_;
+  std::map<const unit*, loose_matches> loose_;
 };
 
 }  // namespace preflight::detail::verify

@@ -17,6 +17,13 @@ struct host_descriptor {
   description described;
 };
 
+using section_offset = std::pair<std::uint64_t, std::uint64_t>
+
+    struct host_function {
+  bool is_local;
+  section_offset address;  // the same for two names of one function
+};
+
 struct host_object {
   std::string source;  // without its folder
   std::string fatbin;  // empty if there is no device code
@@ -24,9 +31,9 @@ struct host_object {
   bool is_relocatable_device_code = false;
   bool uses_kernel_ref = false;
   std::vector<host_descriptor> descriptors;
-  std::vector<std::string> unrecorded;     // symbols of kernels that are launched and have no record
-  std::vector<std::string> later_records;  // symbols of records in another version
-  std::map<std::string, bool, std::less<>> functions;  // each that it defines, and whether it is local
+  std::vector<std::string> unrecorded;             // symbols of kernels that are launched and have no record
+  std::vector<std::string> later_records;          // symbols of records in another version
+  std::map<std::string, host_function> functions;  // those that it defines
 };
 
 inline description description_from(const recorded_claims& claims) {
@@ -74,8 +81,6 @@ class host_object_parser {
   }
 
  private:
-  using place = std::pair<std::uint64_t, std::uint64_t>;  // a section and an offset
-
   void read_section(const elf_section& section) {
     if (section.name == ".nv_fatbin" || section.name == "__nv_relfatbin") {
       result_.fatbin = section.bytes;
@@ -99,7 +104,7 @@ class host_object_parser {
     if (starts_with(name, "_ZZN9preflight6detail13state_of_stub")) result_.uses_kernel_ref = true;
     if (starts_with(name, "_ZZN9preflight6detail15compiled_kernelI")) result_.unrecorded.emplace_back(name);
     if (symbol.type == STT_FUNC && symbol.section != 0) {
-      result_.functions.emplace(name, symbol.is_local);
+      result_.functions.emplace(name, host_function{symbol.is_local, {symbol.section, symbol.value}});
       // The compiler may fold a function into another, or give it an alias with a dot in its name.
       std::string_view& at_place = function_at_[{symbol.section, symbol.value}];
       if (at_place.empty() || contains(at_place, ".")) at_place = name;
@@ -131,8 +136,8 @@ class host_object_parser {
 
   elf_file elf_;
   host_object result_;
-  std::map<place, Elf64_Rela> relocations_;
-  std::map<place, std::string_view> function_at_;
+  std::map<section_offset, Elf64_Rela> relocations_;
+  std::map<section_offset, std::string_view> function_at_;
 };
 
 inline host_object parse_host_object(std::string_view bytes) {

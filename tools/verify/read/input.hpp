@@ -57,17 +57,34 @@ inline long long take_number(std::string_view& text) {
   return digits == 0 ? -1 : value;
 }
 
-// A message from its parts, which are text or whole numbers.
-inline void append(std::string& out, std::string_view part) { out += part; }
-inline void append(std::string& out, long long part) { out += std::to_string(part); }
+// One part of a message: text or a whole number.
+struct message_part {
+  message_part(std::string_view given) : text(given) {}
+  message_part(const std::string& given) : text(given) {}
+  message_part(const char* given) : text(given) {}
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  message_part(Integer given) : number(static_cast<long long>(given)), is_number(true) {}
+
+  std::string_view text;
+  long long number = 0;
+  bool is_number = false;
+};
+
+// Not inlined, because every user of the gate waits for this program to compile.
+__attribute__((noinline)) inline void append(std::string& out, std::initializer_list<message_part> parts) {
+  for (const message_part& part : parts)
+    out += part.is_number ? std::to_string(part.number) : std::string(part.text);
+}
+
 template <class... Parts>
 void write(std::string& out, const Parts&... parts) {
-  (append(out, parts), ...);
+  append(out, {parts...});
 }
+
 template <class... Parts>
 std::string joined(const Parts&... parts) {
   std::string out;
-  write(out, parts...);
+  append(out, {parts...});
   return out;
 }
 

@@ -71,7 +71,7 @@ inline kept_files find_kept_files(const std::string& fatbin, const std::vector<s
   }
   throw unknown_format(saw_others ? "does not match the files that nvcc kept, which are stale or damaged; "
                                     "recompile it past any compiler cache"
-                                  : "has none of the files of nvcc --keep; recompile it with that flag, and "
+                                  : "has none of the files of nvcc --keep; recompile it with that flag and "
                                     "past any compiler cache");
 }
 

@@ -35,12 +35,28 @@ inline std::string linkage_free(std::string_view symbol) {
   return key;
 }
 
+// Empty on failure.
+inline std::string demangled(std::string symbol) {
+  // GCC mangles alignof in a way that its own library cannot read. sizeof... has the same shape.
+  constexpr std::string_view alignment = "u11__alignof__";
+  for (std::size_t at = 0; (at = symbol.find(alignment, at)) != std::string::npos;)
+    symbol.replace(at, alignment.size(), "sP");
+  text plain;
+  add_demangled(plain, symbol.c_str());
+  return plain.c_str();
+}
+
 // "void ns::scan<8>(float*, int)", or the symbol itself if it cannot be demangled.
 inline std::string signature_of(std::string_view symbol) {
-  std::string signature(without_file_prefix(symbol));
-  text demangled;
-  if (starts_with(signature, "_Z") && add_demangled(demangled, signature.c_str()))
-    signature = demangled.c_str();
+  std::string mangled(without_file_prefix(symbol));
+  if (!starts_with(mangled, "_Z")) return mangled;
+  std::string signature = demangled(mangled);
+  // Where only the parameters are beyond the demangler, the front of the symbol still gives the name.
+  for (std::size_t end = 0; signature.empty() && (end = mangled.find('E', end + 1)) != std::string::npos;) {
+    const std::string name = demangled(mangled.substr(0, end + 1));
+    if (ends_with(name, ">")) signature = joined("void ", name, "(...)");
+  }
+  if (signature.empty()) return mangled;
   erase_all(signature, "_INTERNAL_", "::");
   erase_all(signature, "[abi:", "]");
   return signature;

@@ -51,6 +51,15 @@ class source_scanner {
     return found == std::string_view::npos ? '\0' : text_[found];
   }
 
+  // The rest of the statement. A macro from a system header puts line markers in the middle of one.
+  std::string statement() const {
+    constexpr std::size_t longest = 4000;
+    const std::string_view window = text_.substr(at_, longest);
+    std::string rest(window.substr(0, window.find(';')));
+    erase_all(rest, "\n#", "\n");
+    return rest;
+  }
+
   // A name or one character. Line markers are followed on the way.
   std::string_view next() {
     const std::size_t start = at_++;
@@ -92,8 +101,7 @@ class source_scanner {
 
   // extern __attribute__((shared)) __attribute__((aligned(16))) unsigned char name[];
   void add_extern_array() {
-    std::string rest(text_.substr(at_, 200));
-    rest = rest.substr(0, rest.find(';'));
+    std::string rest = statement();
     if (!starts_with(rest, "))") || !ends_with(rest, "[]")) return;
     erase_all(rest, "__attribute__((aligned(", ")))");
     erase_all(rest, "volatile ");
@@ -129,11 +137,10 @@ class source_scanner {
   }
 
   void add_descriptor() {
-    constexpr std::size_t longest = 2000;
-    const std::string_view rest = text_.substr(text_.find('<', at_), longest);
+    const std::string rest = squeezed(statement());
     const std::size_t end = end_of_arguments(rest, 0);
-    if (end == std::string_view::npos) return;
-    const std::string written = squeezed(rest.substr(0, end));
+    if (end == std::string::npos || rest[0] != '<') return;
+    const std::string written = rest.substr(0, end);
     std::string name = bare_name(written.substr(1, written.find_first_of(",>") - 1));
     if (const auto alias = aliases_.find(name); alias != aliases_.end()) name = alias->second;
     index_.descriptors.emplace(name, source_site{location(), written});

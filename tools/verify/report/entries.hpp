@@ -3,8 +3,6 @@
 
 #include <preflight/check/occupancy.hpp>
 
-#include <cmath>
-
 #include "verify/judge/gate.hpp"
 
 namespace preflight::detail::verify {
@@ -106,7 +104,11 @@ inline const block_occupancy* best_block(const report_entry& entry) {
   return best;
 }
 
-inline std::string percent(const occupancy& o) { return joined(std::lround(o.fraction * 100), "%"); }
+inline int share_of(const occupancy& o, int whole) {
+  return (static_cast<int>(o.fraction * whole * 2) + 1) / 2;
+}
+
+inline std::string percent(const occupancy& o) { return joined(share_of(o, 100), "%"); }
 
 inline std::string figures_of(const kernel_build& build) {
   const kernel_facts& facts = build.facts;

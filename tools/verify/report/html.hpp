@@ -67,7 +67,7 @@ inline void write_chart(std::string& out, const report_entry& entry) {
   out += "<text x=\"300\" y=\"184\" text-anchor=\"middle\">threads per block</text>";
   for (const block_occupancy& block : entry.blocks) {
     const occupancy& o = block.resident;
-    const long long bar = std::max(2L, std::lround(o.fraction * height));
+    const int bar = std::max(2, share_of(o, height));
     write(out, "<rect class=\"l", static_cast<int>(o.limited_by), block.is_allowed ? "" : " barred",
           "\" x=\"", x_of(block.threads) - bar_width / 2, "\" y=\"", bottom - bar, "\" width=\"", bar_width,
           "\" height=\"", bar, "\"><title>", block.threads, " threads: ", percent(o), ", ", o.blocks_per_sm,

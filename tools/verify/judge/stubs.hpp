@@ -1,0 +1,64 @@
+// Matches host stubs to kernels whose symbols differ from theirs. The two compilers mangle lambdas, names
+// with internal linkage and expressions in parameter types differently.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "verify/read/lambda_names.hpp"
+
+namespace preflight::detail::verify {
+
+// From the strictest to the loosest.
+enum class likeness_level { signature, outline, name };
+
+// An outline drops what stands in brackets within the parameters, which is where expressions are.
+inline std::string key_at(likeness_level level, const std::string& signature) {
+  if (level == likeness_level::signature) return signature;
+  const std::size_t start = parameters_start(signature);
+  std::string key = signature.substr(0, start);
+  long long depth = 0;
+  for (std::size_t i = start; level == likeness_level::outline && i < signature.size(); ++i) {
+    const char c = signature[i];
+    if (c == '<' && depth == 1) i = std::min(end_of_arguments(signature, i), signature.size()) - 1;
+    depth += int{c == '(' || c == '['} - int{c == ')' || c == ']'};
+    if (depth <= 1) key += c;
+  }
+  return key;
+}
+
+// Takes each pair that it finds out of both sets. A match must be the only one from either side.
+inline std::map<std::string, std::string> match_stubs(std::set<std::string>& functions,
+                                                      std::set<std::string>& kernels,
+                                                      const std::vector<lambda_type>& lambdas) {
+  std::map<std::string, std::string> kernel_of;
+  for (const likeness_level level :
+       {likeness_level::signature, likeness_level::outline, likeness_level::name}) {
+    if (kernels.empty()) break;
+    std::multimap<std::string, std::string> by_key;
+    for (const std::string& kernel : kernels)
+      by_key.emplace(key_at(level, without_spaces(signature_of(kernel))), kernel);
+
+    std::map<std::string, std::set<std::string>> candidates;
+    std::map<std::string, std::set<std::string>> suitors;
+    for (const std::string& function : functions) {
+      for (const std::string& signature : device_signatures(signature_of(function), lambdas)) {
+        const auto [first, last] = by_key.equal_range(key_at(level, signature));
+        for (auto match = first; match != last; ++match) {
+          candidates[function].insert(match->second);
+          suitors[match->second].insert(function);
+        }
+      }
+    }
+    for (const auto& [function, matches] : candidates) {
+      const std::string& kernel = *matches.begin();
+      if (matches.size() != 1 || suitors[kernel].size() != 1) continue;
+      kernel_of[function] = kernel;
+      functions.erase(function);
+      kernels.erase(kernel);
+    }
+  }
+  return kernel_of;
+}
+
+}  // namespace preflight::detail::verify
