@@ -46,10 +46,15 @@ target_compile_options(preflight_warnings INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_warnings};-Xcompiler=${forwarded}>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,Clang>:${host_warnings};-Wno-unknown-cuda-version>")
 
-# preflight_add_program(<name> <source>...)
+# preflight_add_program(<name> <source>...). Examples and benchmarks pass the build gate; tests do not,
+# since some of their descriptors are untrue on purpose.
 function(preflight_add_program name)
   add_executable(${name} ${ARGN})
   target_link_libraries(${name} PRIVATE preflight::preflight preflight_warnings)
+  file(RELATIVE_PATH folder "${PROJECT_SOURCE_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
+  if(folder MATCHES "^(examples|bench)")
+    preflight_verify(${name})
+  endif()
 endfunction()
 
 # For a source that reads its own program's compiled kernels with the build gate's code. GATE_ARGUMENTS is

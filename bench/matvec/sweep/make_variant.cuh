@@ -4,6 +4,7 @@
 #include <preflight/preflight.cuh>
 #include <string>
 #include <tuple>
+#include <typeinfo>
 #include <utility>
 
 #include "matvec/sweep/variant.hpp"
@@ -31,7 +32,8 @@ variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> /*de
   };
   using parameters = decltype(parameters_of(Kernel));
   return {std::move(name), plan_on_gpu,
-          pf::detail::describe(parameters{}, pf::detail::type_list<Traits...>{}), request};
+          pf::detail::describe(parameters{}, pf::detail::type_list<Traits...>{}), request,
+          typeid(pf::kernel<Kernel, Traits...>).name()};
 }
 
 }  // namespace bench

@@ -15,3 +15,7 @@ endforeach()
 if(output MATCHES "refused|GB/s|[0-9] us")
   message(FATAL_ERROR "The output has \"${CMAKE_MATCH_0}\":\n${output}")
 endif()
+
+if(BUILT_BY MATCHES "^NVIDIA.* 90(-real)?( |$)" AND output MATCHES "upper bound")
+  message(FATAL_ERROR "The registers of a kernel were not found:\n${output}")
+endif()
