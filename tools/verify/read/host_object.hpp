@@ -17,9 +17,9 @@ struct host_descriptor {
   description described;
 };
 
-using section_offset = std::pair<std::uint64_t, std::uint64_t>
+using section_offset = std::pair<std::uint64_t, std::uint64_t>;
 
-    struct host_function {
+struct host_function {
   bool is_local;
   section_offset address;  // the same for two names of one function
 };
