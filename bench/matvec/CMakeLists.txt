@@ -5,3 +5,4 @@ target_link_libraries(matvec_bench_support
   PUBLIC preflight::preflight benchmark::benchmark CUDA::cublas PRIVATE preflight_warnings)
 
 add_subdirectory(sweep)
+add_subdirectory(suite)

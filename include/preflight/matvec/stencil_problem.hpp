@@ -1,0 +1,49 @@
+// What a block stencil is, and the limits on it.
+#pragma once
+
+#include <cstdint>
+#include <preflight/matvec/arithmetic.hpp>
+
+namespace preflight {
+
+/// Where a block's input cell lies, seen from the output cell.
+struct stencil_offset {
+  int row = 0;
+  int col = 0;
+};
+
+namespace detail::linalg {
+
+inline constexpr int max_stencil_b = 64;
+inline constexpr int max_stencil_offsets = 49;
+inline constexpr int max_stencil_reach = 4;
+
+struct stencil_problem {
+  std::int64_t rows = 0;
+  std::int64_t cols = 0;
+  int b = 0;
+  int element_bytes = 8;
+  int count = 0;
+  stencil_offset offsets[max_stencil_offsets];
+};
+
+/// The cells that a tile reads beyond its own.
+struct stencil_halo {
+  int above = 0;
+  int below = 0;
+  int left = 0;
+  int right = 0;
+};
+
+constexpr stencil_halo halo_of(const stencil_problem& problem) {
+  stencil_halo halo;
+  for (int k = 0; k < problem.count; ++k) {
+    const stencil_offset offset = problem.offsets[k];
+    halo = {larger(halo.above, -offset.row), larger(halo.below, offset.row), larger(halo.left, -offset.col),
+            larger(halo.right, offset.col)};
+  }
+  return halo;
+}
+
+}  // namespace detail::linalg
+}  // namespace preflight

@@ -1,0 +1,165 @@
+#include <cmath>
+#include <cstdint>
+#include <preflight/matvec.cuh>
+#include <random>
+#include <type_traits>
+#include <vector>
+
+#include "matvec/guarded_array.cuh"
+
+namespace pf = preflight;
+namespace linalg = pf::detail::linalg;
+
+namespace {
+
+struct dense_case {
+  std::int64_t rows;
+  std::int64_t cols;
+  pf::matrix_layout layout;
+  std::int64_t padding = 0;
+  double alpha = 1;
+  double beta = 0;
+  int a_shift = 0;  // elements past an aligned address
+  int x_shift = 0;
+  int y_shift = 0;
+};
+
+// The spacing of T's values, relative to their size.
+template <class T>
+constexpr double spacing = std::is_same_v<T, double>   ? 0x1p-52
+                           : std::is_same_v<T, float>  ? 0x1p-23
+                           : std::is_same_v<T, __half> ? 0x1p-10
+                                                       : 0x1p-7;
+
+template <class T, class Product>
+void check_product(const dense_case& c, std::mt19937& random, const Product& product) {
+  using scalar = typename pf::matvec<T>::scalar_type;
+  const bool by_rows = c.layout == pf::row_major;
+  INFO(c.rows, " x ", c.cols, ", row-major ", by_rows, ", padding ", c.padding, ", shifts ", c.a_shift, " ",
+       c.x_shift);
+  const std::int64_t lines = by_rows ? c.rows : c.cols;
+  const std::int64_t length = by_rows ? c.cols : c.rows;
+  const std::int64_t pitch = length + c.padding;
+
+  const std::vector<double> entries = random_values<T>(lines * length, random);
+  const std::vector<double> x = random_values<T>(c.cols, random);
+  const std::vector<double> y =
+      c.beta == 0 ? std::vector<double>(c.rows, not_a_number) : random_values<T>(c.rows, random);
+  std::vector<double> a((lines - 1) * pitch + length, not_a_number);
+  std::vector<long double> sums(c.rows);
+  for (std::int64_t line = 0; line < lines; ++line) {
+    for (std::int64_t i = 0; i < length; ++i) {
+      const double entry = a[line * pitch + i] = entries[line * length + i];
+      sums[by_rows ? line : i] += entry * x[by_rows ? i : line];
+    }
+  }
+  expectation expected;
+  for (std::int64_t row = 0; row < c.rows; ++row) {
+    const double value = c.alpha * static_cast<double>(sums[row]) + (c.beta == 0 ? 0 : c.beta * y[row]);
+    expected.values.push_back(value);
+    expected.tolerances.push_back(spacing<T> * std::abs(value) + 32 * spacing<scalar> * std::sqrt(c.cols));
+  }
+
+  const guarded_array<T> device_a(a, c.a_shift);
+  const guarded_array<T> device_x(x, c.x_shift);
+  const auto run = [&] {
+    const guarded_array<T> device_y(y, c.y_shift, 8);
+    product(static_cast<scalar>(c.alpha), device_a.data(), device_x.data(), static_cast<scalar>(c.beta),
+            device_y.data());
+    return device_y.read();
+  };
+  const std::vector<double> first = run();
+  expected.check(first);
+  const bool repeats = run() == first;
+  CHECK(repeats);
+}
+
+template <class T>
+void check_product(const dense_case& c, std::mt19937& random) {
+  const std::int64_t length = c.layout == pf::row_major ? c.cols : c.rows;
+  check_product<T>(c, random, pf::matvec<T>(c.rows, c.cols, c.layout, length + c.padding));
+}
+
+// Sizes spread evenly over their orders of magnitude.
+std::int64_t random_size(double most, std::mt19937& random) {
+  return std::llround(std::pow(most, static_cast<double>(random() % 1001) / 1000));
+}
+
+dense_case random_case(std::mt19937& random) {
+  constexpr double most_elements = 300000;
+  const auto below = [&](unsigned limit) { return static_cast<int>(random() % limit); };
+  dense_case c{random_size(20000, random), 0, below(2) == 0 ? pf::row_major : pf::col_major};
+  c.cols = random_size(most_elements / static_cast<double>(c.rows), random);
+  if (below(2) == 0) std::swap(c.rows, c.cols);
+  const std::int64_t length = c.layout == pf::row_major ? c.cols : c.rows;
+  if (below(2) == 0) {
+    (c.layout == pf::row_major ? c.cols : c.rows) = linalg::round_up(length, 8);
+    c.padding = 8 * below(2);
+  } else {
+    c.padding = below(2) * below(12);
+    c.a_shift = below(8);
+    c.x_shift = below(8);
+  }
+  c.y_shift = below(8);
+  c.alpha = below(2) == 0 ? 1 : -0.75;
+  c.beta = below(2) == 0 ? 0 : 0.5;
+  return c;
+}
+
+}  // namespace
+
+TYPE_TO_STRING(__half);
+TYPE_TO_STRING(__nv_bfloat16);
+
+TEST_CASE_TEMPLATE("matvec matches float64 and repeats bit for bit", T, float, double, __half,
+                   __nv_bfloat16) {
+  std::mt19937 random(sizeof(T) + std::is_same_v<T, __half>);
+  for (int i = 0; i < 150; ++i) check_product<T>(random_case(random), random);
+
+  // Large enough to be split between blocks, or to take the widest tiles.
+  for (const pf::matrix_layout layout : {pf::row_major, pf::col_major}) {
+    for (const dense_case& c : {dense_case{16, 65536, layout}, dense_case{5, 200003, layout, 0, 2, 1, 1, 3},
+                                dense_case{65536, 16, layout}, dense_case{100003, 9, layout, 2},
+                                dense_case{1025, 1027, layout}, dense_case{40, 3, layout, 5001, 1, 0, 1}}) {
+      check_product<T>(c, random);
+    }
+  }
+}
+
+TEST_CASE("matvec takes every tiny shape at every alignment") {
+  std::mt19937 random(1);
+  for (const pf::matrix_layout layout : {pf::row_major, pf::col_major}) {
+    for (const int rows : {1, 2, 7, 9, 20}) {
+      for (const int cols : {1, 3, 8, 17}) {
+        for (int shift = 0; shift < 8; ++shift) {
+          check_product<__half>({rows, cols, layout, 0, 1, 0, shift, shift / 2}, random);
+        }
+      }
+    }
+  }
+}
+
+// The rules for large matrices would otherwise need large tests.
+TEST_CASE_TEMPLATE("every tuning rule gives a correct product", T, double, __nv_bfloat16) {
+  std::mt19937 random(2);
+  const auto check_rules = [&](const auto& rules, pf::matrix_layout layout, int length) {
+    const bool by_rows = layout == pf::row_major;
+    constexpr int lines = 301;
+    constexpr int sms = 50;
+    const linalg::dense_problem problem{{lines, length, length}, by_rows, sizeof(T)};
+    for (const linalg::dense_rule& rule : rules) {
+      const auto launch = linalg::plan_dense<T>(problem, linalg::tile_by_rule(problem, rule, sms));
+      const auto boxes =
+          linalg::allocate_zeroed<linalg::mailbox<linalg::sum_type<T>>>("test", launch.mailboxes + 1);
+      const auto product = [&](auto alpha, const T* a, const T* x, auto beta, T* y) {
+        launch.run({a, x, y, alpha, beta, boxes.get()}, cudaStreamLegacy);
+      };
+      check_product<T>({by_rows ? lines : length, by_rows ? length : lines, layout, 0, 2, 0.5}, random,
+                       product);
+    }
+  };
+  check_rules(linalg::row_rules, pf::row_major, 4200);
+  check_rules(linalg::ragged_row_rules, pf::row_major, 2201);
+  check_rules(linalg::column_rules, pf::col_major, 1200);
+  check_rules(linalg::ragged_column_rules, pf::col_major, 1201);
+}
