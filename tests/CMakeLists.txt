@@ -29,6 +29,7 @@ include(support/images.cmake)
 
 add_subdirectory(check)
 add_subdirectory(compile_fail)
+add_subdirectory(docs)
 add_subdirectory(gpu)
 add_subdirectory(headers)
 add_subdirectory(matvec)

@@ -16,7 +16,7 @@ __global__ void with_static(float* data, int rounds) {
   __shared__ volatile char bytes[Bytes];
   if (rounds == 0) return;
   bytes[rounds] = 1;
-  data[0] = bytes[rounds / 2];
+  data[0] = bytes[rounds - 1];
 }
 
 __global__ void with_barriers(float* /*data*/, int rounds) {

@@ -1,5 +1,6 @@
 // The shapes that real kernels have.
 #include <cuda_fp16.h>
+#include <thrust/device_ptr.h>
 #include <support/gpu.hpp>
 
 #include <cstdint>
@@ -34,19 +35,22 @@ TEST_CASE("a variadic template with 40 parameters") {
 
 __global__ void overloaded(int* out) { *out = 1; }
 __global__ void overloaded(float* out) { *out = 2; }
+constexpr void (*overloaded_for_int)(int*) = overloaded;
 __global__ void no_parameters() {}
 __global__ void with_default(int* __restrict__ out, const int value = 7) { *out = value; }
 
-TEST_CASE("overloads, no parameters, __restrict__ and a default argument") {
+TEST_CASE("overloads, no parameters, __restrict__, a default argument and a Thrust pointer") {
   const device_array<int> whole;
   const device_array<float> real;
-  one_thread(pf::kernel<static_cast<void (*)(int*)>(overloaded)>{})(whole.get());
+  one_thread(pf::kernel<overloaded_for_int>{})(whole.get());
   one_thread(pf::kernel_ref<void(float*)>{overloaded})(real.get());
   one_thread(pf::kernel<no_parameters>{})();
   CHECK(whole.first() == 1);
   CHECK(real.first() == 2);
   one_thread(pf::kernel<with_default>{})(whole.get(), 9);
   CHECK(whole.first() == 9);
+  one_thread(pf::kernel_ref<void(int*, int)>{with_default})(thrust::device_pointer_cast(whole.get()), 8);
+  CHECK(whole.first() == 8);
 }
 
 template <class Function>
@@ -84,6 +88,7 @@ TEST_CASE("a 30 KB struct as a __grid_constant__") {
   CHECK(out.first() == 42);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): a kernel takes everything by value
 __global__ void take_numbers(double* out, std::size_t count, int index, float real, __half2 pair) {
   *out = static_cast<double>(count) + index + real + __high2float(pair);
 }

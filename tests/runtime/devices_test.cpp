@@ -132,6 +132,7 @@ TEST_CASE("empty plans and references are refused, and an error outlives its pla
                  pf::errc::descriptor, {"empty"});
   const pf::status kept = pf::kernel_ref<void(int*)>{stub<9>}.configure(pf::grid(0), pf::block(1)).status();
   expect_refusal(kept, pf::errc::grid, {"ns::scan<8> at devices_test.cpp"});
+  CHECK(std::string(with_bytes<9>(-1).status().message()).find("stub<9> at ") == 0);
 }
 
 void not_a_kernel(int* /*out*/) {}

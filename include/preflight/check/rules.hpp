@@ -126,8 +126,7 @@ PREFLIGHT_INLINE constexpr violation check_grid(const extent& grid, const device
 }
 
 // The number of elements in one extern array, from the descriptor or else from the caller.
-constexpr wide shared_count(const description& d, const wide* given, int array,
-                                             int threads) {
+constexpr wide shared_count(const description& d, const wide* given, int array, int threads) {
   if (d.sizing == shared_sizing::by_caller) return given[array];
   return d.sizing == shared_sizing::fixed ? wide{d.sizing_count} : wide{d.sizing_count} * threads;
 }

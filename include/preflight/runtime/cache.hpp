@@ -12,12 +12,13 @@
 
 namespace preflight::detail {
 
-// A kernel in one context. Never changed once it is in the list.
+// A kernel in one context. Only `opted_in` changes once it is in the list.
 struct binding {
   binding* next = nullptr;
   unsigned long long context_id = 0;
   CUkernel handle = nullptr;
   CUfunction function = nullptr;
+  mutable bool opted_in = false;  // to large shared memory, unless the user has lowered it since
   device_facts device;
   kernel_facts kernel;
   char name[128] = {};  // for checked mode, which cannot ask the driver after a fault

@@ -20,9 +20,18 @@ class PREFLIGHT_LOCAL stream_context {
     if (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread) {
       result_ = calls.context_of(stream, &to_enter_);
       if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
+    } else if (PREFLIGHT_UNLIKELY(!thread_has_context())) {
+      // Asked in a way that cannot fail, since compute-sanitizer reports every failed call.
+      CUcontext current = nullptr;
+      thread_has_context() = calls.current_context(&current) == CUDA_SUCCESS && current;
+      if (!current) {
+        start_runtime();
+        return;
+      }
     }
     result_ = calls.context_id(to_enter_, &id_);
-    if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS) && !to_enter_) start_runtime();
+    const bool is_gone = result_ == CUDA_ERROR_INVALID_CONTEXT || result_ == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    if (PREFLIGHT_UNLIKELY(is_gone) && !to_enter_) start_runtime();
   }
   stream_context(const stream_context&) = delete;
   stream_context& operator=(const stream_context&) = delete;
@@ -49,13 +58,14 @@ class PREFLIGHT_LOCAL stream_context {
   const driver& calls = the_driver();
 
  private:
+  PREFLIGHT_INLINE static bool& thread_has_context() noexcept {
+    static thread_local bool seen = false;
+    return seen;
+  }
+
   // A new thread has no context, and a reset leaves a dead one. This binds the one that <<<>>> would, and
   // unlike cudaFree(0) it does not break a capture.
   PREFLIGHT_COLD void start_runtime() noexcept {
-    if (result_ != CUDA_ERROR_INVALID_CONTEXT && result_ != CUDA_ERROR_CONTEXT_IS_DESTROYED &&
-        result_ != CUDA_ERROR_NOT_INITIALIZED) {
-      return;
-    }
     const last_error_guard guard;
     int device = 0;
     result_ = to_driver(cudaGetDevice(&device));

@@ -47,18 +47,21 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult opt_in_and_launch(const prepared_
                                 : calls.launch(config.get(), plan.bound->function, arguments, nullptr);
 }
 
-// A launch that lacks an opt-in fails, and is tried again with it: no cache could know that the user has not
-// lowered it. A failure would break a capture, so there the opt-in comes first.
+// No cache can know that the user has not lowered an opt-in, so a launch that fails is tried again with it.
+// A failure would break a capture, so there the opt-in always comes first.
 PREFLIGHT_LOCAL PREFLIGHT_INLINE inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
                                                          void** arguments) noexcept {
   const launch_config config(plan.shape, plan.stream, plan.attributes.get());
   const binding& bound = *plan.bound;
   const auto bytes = static_cast<int>(plan.shape.shared_bytes);
-  if (PREFLIGHT_UNLIKELY(bytes + bound.kernel.static_shared > bound.device.shared_without_opt_in &&
-                         plan.stream)) {
+  if (PREFLIGHT_UNLIKELY(bytes + bound.kernel.static_shared > bound.device.shared_without_opt_in)) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    calls.is_capturing(plan.stream, &capture);
-    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return opt_in_and_launch(plan, calls, config, arguments);
+    if (plan.stream) calls.is_capturing(plan.stream, &capture);
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE || !__atomic_load_n(&bound.opted_in, __ATOMIC_ACQUIRE)) {
+      const CUresult result = opt_in_and_launch(plan, calls, config, arguments);
+      if (result == CUDA_SUCCESS) __atomic_store_n(&bound.opted_in, true, __ATOMIC_RELEASE);
+      return result;
+    }
   }
   const CUresult result = calls.launch(config.get(), bound.function, arguments, nullptr);
   const bool may_lack_opt_in =

@@ -36,6 +36,8 @@ class text {
   PREFLIGHT_COLD void add_name(const char* name, const char* end) noexcept {
     const char* const unnamed[] = {"_GLOBAL__N_", "_INTERNAL_", "{anonymous}", "(anonymous namespace)"};
     for (const char* at = name; at < end; ++at) {
+      // Not in the middle of a name.
+      if (at > name && !std::strchr(" ,:<(&", at[-1])) continue;
       for (const char* const start : unnamed) {
         const char* const scope =
             std::strncmp(at, start, std::strlen(start)) == 0 ? std::strstr(at, "::") : nullptr;
