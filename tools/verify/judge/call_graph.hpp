@@ -18,6 +18,7 @@ struct kernel_build {
   long long static_bytes = 0;               // without padding
   std::string extern_array;                 // one that it reaches, if any
   std::string extern_user;                  // the device function that names it; empty for the kernel
+  unit* extern_home = nullptr;              // the file that does
   bool spills = false;
   std::set<std::string> gaps;  // what could not be followed, each a sentence about the kernel
 };
@@ -25,7 +26,10 @@ struct kernel_build {
 class call_walker {
  public:
   call_walker(unit_list& units, unit& home, const device_image& image)
-      : units_(units), image_(image), is_relocatable_(home.host.is_relocatable_device_code) {}
+      : units_(units),
+        image_(image),
+        is_relocatable_(home.host.is_relocatable_device_code),
+        homes_{{&image, &home}} {}
 
   kernel_build walk(const std::string& symbol) && {
     const ptx_function& kernel = image_.ptx->functions.find(symbol)->second;
@@ -68,7 +72,9 @@ class call_walker {
       for (const device_image& image : other.images()) {
         if (image.sm <= image_.sm && defines(*image.ptx)) best = &image;
       }
-      if (best) return best;
+      if (!best) continue;
+      homes_[best] = &other;
+      return best;
     }
     return nullptr;
   }
@@ -101,6 +107,7 @@ class call_walker {
     variable_bytes_ += round_up(function.local_bytes, 16LL);
     for (const shared_variable& variable : function.own_shared) add_shared(variable, is_callee ? name : "");
     for (const shared_variable* variable : function.file_shared) add_shared(*variable, is_callee ? name : "");
+    if (!build_.extern_array.empty() && !build_.extern_home) build_.extern_home = homes_[&image];
 
     for (const std::string& callee : function.calls) {
       if (const device_image* const home = image_defining(image, callee)) {
@@ -171,6 +178,7 @@ class call_walker {
   unit_list& units_;
   const device_image& image_;
   bool is_relocatable_;
+  std::map<const device_image*, unit*> homes_;
   kernel_build build_;
   std::map<const void*, long long> is_open_;  // each function reached, and whether it is still being visited
   std::map<const void*, long long> stacks_;

@@ -41,8 +41,9 @@ inline std::string static_shared_trait(const kernel_build& build) {
 
 // `fallback` stands for an element type that the source does not spell out.
 inline std::string extern_shared_trait(const compiled_kernel_code& kernel, const char* fallback) {
-  const auto& types = kernel.home->sites().extern_types;
-  const auto found = types.find(bare_name(with_extern_shared(kernel).extern_array));
+  const kernel_build& build = with_extern_shared(kernel);
+  const auto& types = build.extern_home->sites().extern_types;
+  const auto found = types.find(bare_name(build.extern_array));
   return joined("pf::extern_shared<",
                 found == types.end() || found->second.empty() ? fallback : found->second, ">");
 }
