@@ -60,5 +60,9 @@ foreach(attempt 1 2)
   expect(FAILS --build "${build}" --target program SAYS "'shift' has __launch_bounds__.64.[^\n]* allows 256 ")
   expect(FAILS --build "${build}" --target plugin SAYS "'shift' has __launch_bounds__.64.[^\n]* allows 128 ")
 endforeach()
+
+# The report's descriptor compiles as it stands, and is true.
 set_kernels(0 256)
-expect(PASSES --build "${build}" NEVER "warning: preflight")
+string(JSON line GET "${json}" kernels 0 descriptor_line)
+file(APPEND "${source}/main.cu" "#include <preflight/preflight.cuh>\nnamespace pf = preflight;\n${line}\n")
+expect(PASSES --build "${build}" SAYS "2 verified, 0 not verified" NEVER "warning: preflight")
