@@ -15,7 +15,7 @@ using size_list = std::vector<std::pair<std::int64_t, std::int64_t>>;
 const size_list standard_sizes{{1024, 1024},  {4096, 4096},  {16384, 16384}, {4097, 4099},  {14336, 4096},
                                {4096, 14336}, {1048576, 16}, {1048576, 128}, {16, 1048576}, {128, 1048576}};
 
-// The rules were not tuned on these, so they show what other shapes can expect.
+// Outside the standard set and mostly ragged, to show what other shapes can expect.
 const size_list other_sizes{{768, 3072},   {1500, 1500},  {2999, 2501},  {8192, 8192},
                             {11008, 4096}, {50257, 768},  {1000, 60000}, {500000, 50},
                             {7, 3000000},  {250001, 333}, {40, 700001}};

@@ -9,10 +9,11 @@ namespace bench {
 /// A block of Warps warps takes Warps * Rows rows and walks along them Cols columns at a time, with that part
 /// of x in shared memory. Every load is 16 bytes, so `cols` must be a multiple of 4.
 template <int Warps, int Rows, int Cols>
-__global__ void __launch_bounds__(Warps * 32) tiled_matvec(const float* a, const float* x, float* y, int rows,
-                                                           int cols, preflight::shared_span<float4> x_tile) {
+__global__ void __launch_bounds__(Warps * 32, 32 / Warps)
+    tiled_matvec(const float* a, const float* x, float* y, int rows, int cols,
+                 preflight::shared_span<float4> x_tile) {
   constexpr int tile_packs = Cols / 4;
-  constexpr int depth = 8 / Rows;  // loads that a lane has in flight for each of its rows
+  constexpr int depth = 4 / Rows;  // loads that a lane has in flight for each of its rows
   static_assert(depth > 0 && tile_packs % (32 * depth) == 0);
 
   const int lane = threadIdx.x % 32;
@@ -27,32 +28,35 @@ __global__ void __launch_bounds__(Warps * 32) tiled_matvec(const float* a, const
   }
 
   float sums[Rows] = {};
-  for (int start = 0; start < row_packs; start += tile_packs) {
-    const int packs = min(tile_packs, row_packs - start);
-    __syncthreads();
-    for (int i = threadIdx.x; i < tile_packs; i += Warps * 32) {
-      x_tile[i] = i < packs ? reinterpret_cast<const float4*>(x)[start + i] : float4{};
-    }
-    __syncthreads();
-
 #pragma unroll 1
-    for (int i = lane; i < packs; i += 32 * depth) {
-      float4 loaded[depth][Rows] = {};
+  for (int start = 0; start < row_packs; start += 32 * depth) {
+    float4 loaded[depth][Rows] = {};
 #pragma unroll
-      for (int d = 0; d < depth; ++d) {
+    for (int d = 0; d < depth; ++d) {
+      const int i = start + 32 * d + lane;
 #pragma unroll
-        for (int r = 0; r < Rows; ++r) {
-          if (i + 32 * d < packs) loaded[d][r] = __ldg(row[r] + start + i + 32 * d);
-        }
+      for (int r = 0; r < Rows; ++r) {
+        if (i < row_packs) loaded[d][r] = __ldg(row[r] + i);
       }
+    }
+
+    // The next part of x is staged while the matrix's loads are in flight.
+    if (start % tile_packs == 0) {
+      __syncthreads();
+#pragma unroll 4
+      for (int i = threadIdx.x; i < tile_packs; i += Warps * 32) {
+        x_tile[i] = start + i < row_packs ? reinterpret_cast<const float4*>(x)[start + i] : float4{};
+      }
+      __syncthreads();
+    }
+
 #pragma unroll
-      for (int d = 0; d < depth; ++d) {
-        const float4 factor = x_tile[i + 32 * d];
+    for (int d = 0; d < depth; ++d) {
+      const float4 factor = x_tile[start % tile_packs + 32 * d + lane];
 #pragma unroll
-        for (int r = 0; r < Rows; ++r) {
-          const float4 entry = loaded[d][r];
-          sums[r] += entry.x * factor.x + entry.y * factor.y + entry.z * factor.z + entry.w * factor.w;
-        }
+      for (int r = 0; r < Rows; ++r) {
+        const float4 entry = loaded[d][r];
+        sums[r] += entry.x * factor.x + entry.y * factor.y + entry.z * factor.z + entry.w * factor.w;
       }
     }
   }

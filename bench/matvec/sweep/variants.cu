@@ -24,7 +24,7 @@ variant tile() {
       });
 }
 
-// No tile and no wide loads: what the tiles are an improvement on.
+// No tile and no wide loads, for comparison.
 __global__ void one_warp_per_row(const float* a, const float* x, float* y, int /*rows*/, int cols) {
   const float* const row = a + std::size_t{blockIdx.x} * cols;
   float sum = 0;

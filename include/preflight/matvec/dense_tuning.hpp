@@ -54,10 +54,13 @@ inline constexpr dense_rule column_rules[] = {
     {  1024,   any,   80, dense_kernel::deep_columns,    256,    8,  2},
     {  1024,   any,  any, dense_kernel::deep_columns,    512,   16,  1},
     {  4096,   512,  any, dense_kernel::deep_columns,    256,   16,  0},
-    {  4096,   any,  any, dense_kernel::deep_columns,    256,   16,  2},
-    { 65536,   any,  any, dense_kernel::deep_columns,    128,   16,  4},
+    {  2048,   any,  any, dense_kernel::deep_columns,    256,   16,  2},
+    {  4096,   any, 3072, dense_kernel::deep_columns,    256,   16,  2},
+    { 65536,   any, 3072, dense_kernel::deep_columns,    128,   16,  4},
+    { 65536,   any,  any, dense_kernel::columns,         512,   16, 16},
     {   any,    64,  any, dense_kernel::columns,         128,   32,  0},
-    {   any,   any,  any, dense_kernel::columns,         128,   16,  0},
+    {131072,   any,  any, dense_kernel::columns,         128,   16,  0},
+    {   any,   any,  any, dense_kernel::deep_columns,    128,  128,  0},
 };
 
 inline constexpr dense_rule ragged_column_rules[] = {
@@ -69,8 +72,9 @@ inline constexpr dense_rule ragged_column_rules[] = {
     { 32768,   512,  any, dense_kernel::ragged_columns,  128,   16,  0},
     {   any,   512,  any, dense_kernel::narrow_columns,  128,    1,  0},
     {   any,   any,  320, dense_kernel::ragged_columns,  256,   16,  2},
-    {   any,   any,  640, dense_kernel::ragged_columns,  256,   32,  2},
+    {  2048,   any,  640, dense_kernel::ragged_columns,  512,   32,  1},
     {  4096,   any, 2048, dense_kernel::ragged_columns,  512,   63,  1},
+    {   any,  2048,  any, dense_kernel::ragged_columns,  256,   32,  2},
     {   any,   any,  any, dense_kernel::ragged_columns,  512,   63,  4},
 };
 // clang-format on

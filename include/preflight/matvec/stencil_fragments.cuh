@@ -125,7 +125,9 @@ __device__ void accumulate_on_tensor_cores(double (&sums)[Share::slots][Share::o
   const int last = (staged.depth - 1) & -fragment_depth;
   step current = last + lane % 4 < staged.depth ? load(last, sources[last]) : step{};
   int source = sources[0];
+#ifdef __NVCC__  // Clang cannot unroll around a warp-wide instruction, and warns
 #pragma unroll 4
+#endif
   for (int k = 0; k < last; k += fragment_depth) {
     const step next = load(k, source);
     source = sources[k + fragment_depth];

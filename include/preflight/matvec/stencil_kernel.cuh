@@ -38,8 +38,15 @@ class tile_walk {
   unsigned col_;
 };
 
-/// Writes a lane's sums. `slots` are its slots' indices in the tile, and `first_output` its first in each
-/// cell.
+/// Thread blocks are dealt to the SMs in rounds, so this spaces out those of one SM.
+/// Only speed depends on it.
+__device__ inline void await_turn(const stencil_geometry& geometry, unsigned began) {
+  const unsigned delay = geometry.sms.quotient(blockIdx.y * gridDim.x + blockIdx.x) * geometry.stagger;
+  while (static_cast<unsigned>(clock()) - began < delay) {
+  }
+}
+
+/// Writes a lane's sums. `slots` are its slots' indices in the tile, and `first_output` its first in a cell.
 template <class Share, class T>
 __device__ void store_sums(const stencil_geometry& geometry, T* y, field_place corner,
                            const int (&slots)[Share::slots], int first_output,
@@ -86,7 +93,9 @@ __global__ void __launch_bounds__(stencil_kernel_threads, 1)
                   shared_span<T> field, shared_span<T> weights, shared_span<int> sources) {
   using share = lane_share<WarpSlots, WarpOutputs>;
   constexpr bool paired = share::stack > 1;
+  const auto began = static_cast<unsigned>(clock());
   tile_walk walk(geometry);
+  if (geometry.stagger > 0) await_turn(geometry, began);
   const crew everyone{static_cast<int>(threadIdx.x), static_cast<int>(blockDim.x)};
   const crew fetchers{everyone.index - geometry.computing_threads,
                       everyone.size - geometry.computing_threads};
@@ -99,6 +108,7 @@ __global__ void __launch_bounds__(stencil_kernel_threads, 1)
   const int slot_group = geometry.panels.quotient(warp);
   const int panel_output = (warp - slot_group * geometry.panels.value) * WarpOutputs;
   const int first_output = blockIdx.y * geometry.outputs + panel_output;
+  const int lane_output = first_output + share::output(0) - share::cell_in_slot() * WarpOutputs;
   const bool computes = fetchers.index < 0 && first_output < b;
 
   int slots[share::slots];
@@ -140,9 +150,7 @@ __global__ void __launch_bounds__(stencil_kernel_threads, 1)
       accumulate<share>(sums, staged, places);
       if constexpr (paired) redo_spoilt_pairs<share>(sums, staged, places, geometry);
     }
-    if (computes)
-      store_sums<share>(geometry, y, corner, slots,
-                        first_output + share::output(0) - share::cell_in_slot() * WarpOutputs, sums);
+    if (computes) store_sums<share>(geometry, y, corner, slots, lane_output, sums);
   }
 }
 

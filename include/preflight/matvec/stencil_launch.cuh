@@ -57,14 +57,15 @@ class stencil_search {
     stencil_tile tile{warp_shapes[shape].slots, warp_shapes[shape].outputs};
     for (; tile.panels <= divide_up(problem_.b, tile.warp_outputs); ++tile.panels) {
       const int most_slots = stencil_kernel_threads / warp_lanes / tile.panels * tile.warp_slots;
-      for (int slots = tile.warp_slots; slots <= most_slots; slots += tile.warp_slots) {
+      const int least_slots = divide_up(2, tile.panels) * tile.warp_slots;
+      for (int slots = least_slots; slots <= most_slots; slots += tile.warp_slots) {
         if (!try_size(shape, tile, slots)) break;
       }
     }
 
-    // On a small GPU, a wide halo of large cells can leave no room for even one warp's slots.
+    // On a small GPU, a wide halo of large cells can leave no room for two warps' slots.
     tile.panels = 1;
-    for (int slots = tile.warp_slots / 2; !best_.plan && slots > 0; slots /= 2) try_size(shape, tile, slots);
+    for (int slots = tile.warp_slots; !best_.plan && slots > 0; slots /= 2) try_size(shape, tile, slots);
   }
 
   /// Whether any tile of this size fits. The blocks stay on chip if they can, and else take as few turns as
@@ -95,7 +96,8 @@ class stencil_search {
       return false;
     }
 
-    const int blocks_per_sm = larger(1, plan.occupancy().blocks_per_sm);
+    const int blocks_per_sm =
+        clamped(plan.occupancy().blocks_per_sm, 1, tile.fetchers > 0 ? most_fetching_blocks : INT32_MAX);
     const double cycles = estimate_cycles(problem_, tile, geometry, blocks_per_sm, sms_);
     if (best_.plan && cycles >= best_cycles_) return true;
 
@@ -103,6 +105,8 @@ class stencil_search {
     const auto blocks = static_cast<unsigned>(tile.fetchers > 0 ? smaller(tiles, resident) : tiles);
     geometry.stride_down = blocks / geometry.tiles_across;
     geometry.stride_across = blocks % geometry.tiles_across;
+    geometry.sms = divisor(sms_);
+    if (blocks < tiles) geometry.stagger = stagger_cycles(geometry, sizeof(T));
     best_ = {configure_stencil<T>(shape, tile, geometry, blocks), tile, geometry};
     best_cycles_ = cycles;
     return true;

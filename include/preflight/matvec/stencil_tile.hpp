@@ -59,6 +59,8 @@ struct stencil_geometry {
   unsigned stride_down = 0;  // from one of a thread block's tiles to its next
   unsigned stride_across = 0;
   int computing_threads = 0;
+  divisor sms;
+  int stagger = 0;  // cycles between the starts of an SM's thread blocks
   divisor panels;
   int outputs = 0;  // of each slot, per thread block; gridDim.y blocks cover b
 

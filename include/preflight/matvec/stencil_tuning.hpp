@@ -30,19 +30,32 @@ inline constexpr warp_shape warp_shapes[] = {
 
 /// In cycles of one SM, fitted to sweeps of tiles in double on an H100. Only their ratios matter.
 struct stencil_costs {
-  double multiply = 0.9;      // per cycle of the arithmetic units
-  double shared_load = 0.31;  // per cycle of shared memory
-  double step = 4.9;          // the latency that a step does not hide
-  double round = 590;         // a barrier and the warps' skew
-  double store = 5.7;         // per store instruction
-  double split_sectors = 14;  // per row of a tile whose edges fall inside a memory sector
-  double field_rate = 16;     // bytes per cycle
-  double weight_rate = 45;    //
-  double fetcher_rate = 4.4;  // bytes per cycle and warp
-  double pass = 1600;         // a stop to change the resident blocks
+  double multiply = 0.53;      // per cycle of the arithmetic units
+  double shared_load = 0.4;    // per cycle of shared memory
+  double step = 0.96;          // the latency that a step does not hide
+  double round = 980;          // a barrier and the warps' skew
+  double store = 5.7;          // per store instruction
+  double split_sectors = 6.5;  // per row of a tile whose edges fall inside a memory sector
+  double pass = 1400;          // a stop to change the resident blocks
+  double crowding = 1.3;       // the first fill of each further thread block on an SM
+  double fetch_drag = 0.032;   // the share of a fetch that the computing warps feel
+
+  // Bytes per cycle.
+  double field_rate = 13;
+  double weight_rate = 21;
+  double fetcher_rate = 2.2;  // for each warp
 };
 
 inline constexpr int warp_schedulers = 4;
+
+/// More thread blocks than this on an SM only make the wait for the first tiles longer.
+inline constexpr int most_fetching_blocks = 4;
+
+/// The cycles by which an SM's thread blocks start apart: about the time that one tile takes to arrive. The
+/// first then computes while the others load, and they never all store at once.
+inline int stagger_cycles(const stencil_geometry& geometry, int element_bytes) {
+  return smaller(geometry.staged_rows * geometry.staged_row_size.value * element_bytes / 12, 2800);
+}
 
 inline double estimate_cycles(const stencil_problem& problem, const stencil_tile& tile,
                               const stencil_geometry& geometry, int blocks_per_sm, int sms) {
@@ -76,11 +89,11 @@ inline double estimate_cycles(const stencil_problem& problem, const stencil_tile
   const double weight_bytes = 1.0 * geometry.outputs * geometry.tap_count * b * problem.element_bytes;
   const double weights = weight_bytes / cost.weight_rate + later_passes * cost.pass;
   const double fill = field_bytes / cost.field_rate + weights;
-  const double start = first_tiles * fill;
-  if (tile.fetchers == 0) return start + busy + (tiles - first_tiles) * fill / first_tiles;
+  if (tile.fetchers == 0) return first_tiles * fill + busy + (tiles - first_tiles) * fill / first_tiles;
 
+  const double start = fill * (1 + (first_tiles - 1) * (rounds > 1 ? cost.crowding : 1));
   const double fetch = accesses * field_bytes / (tile.fetchers * cost.fetcher_rate);
-  const double starved = (rounds - 1) * larger(0.0, fetch - busy / rounds);
+  const double starved = (rounds - 1) * (larger(0.0, fetch - busy / rounds) + fetch * cost.fetch_drag);
   return start + busy + starved + (later_passes > 0 ? (tiles - first_tiles) * weights : 0);
 }
 
