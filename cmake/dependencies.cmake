@@ -53,3 +53,7 @@ set(BENCHMARK_ENABLE_TESTING OFF)
 set(BENCHMARK_ENABLE_INSTALL OFF)
 preflight_require(doctest doctest-dev https://github.com/doctest/doctest.git v2.4.12)
 preflight_require(benchmark libbenchmark-dev https://github.com/google/benchmark.git v1.9.1)
+
+# In CMake 3.25, CUDA::nvrtc also links the driver, and the program then does not start without one.
+add_library(nvrtc_alone INTERFACE)
+target_link_libraries(nvrtc_alone INTERFACE "${CUDA_nvrtc_LIBRARY}")

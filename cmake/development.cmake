@@ -31,6 +31,12 @@ foreach(language CXX CUDA)
 endforeach()
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
+# From CUDA 13, Thrust is in a folder that only nvcc knows of.
+if(CMAKE_CUDA_COMPILER_ID STREQUAL "Clang")
+  list(TRANSFORM CUDAToolkit_INCLUDE_DIRS APPEND /cccl OUTPUT_VARIABLE cccl_dirs)
+  include_directories(SYSTEM ${cccl_dirs})
+endif()
+
 option(PREFLIGHT_WERROR "Treat warnings as errors" OFF)
 
 add_library(preflight_warnings INTERFACE)
@@ -42,7 +48,9 @@ if(PREFLIGHT_WERROR)
 endif()
 list(JOIN host_warnings "," forwarded)
 target_compile_options(preflight_warnings INTERFACE
-  "$<$<COMPILE_LANGUAGE:CXX>:${host_warnings};-Wpedantic>"
+  "$<$<COMPILE_LANGUAGE:CXX>:${host_warnings}>"
+  # Clang's would reject the __COUNTER__ in the macros of doctest.
+  "$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wpedantic>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_warnings};-Xcompiler=${forwarded}>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,Clang>:${host_warnings};-Wno-unknown-cuda-version>")
 

@@ -11,7 +11,7 @@ foreach(source
   preflight_add_program(${name} ${source})
   run_example(${name} ${name})
 endforeach()
-target_link_libraries(source_module PRIVATE CUDA::nvrtc)
+target_link_libraries(source_module PRIVATE nvrtc_alone)
 
 # Each mistake must say what its example says that it does.
 preflight_add_compile_error(example.missing_shared_size missing_shared_size.cu MISTAKE "the launch gives no size")

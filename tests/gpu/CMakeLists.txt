@@ -11,7 +11,7 @@ foreach(name library nvrtc)
   preflight_add_gpu_test(${name} ${name}_test.cpp)
   target_link_libraries(test_gpu_${name} PRIVATE image_files)
 endforeach()
-target_link_libraries(test_gpu_nvrtc PRIVATE CUDA::nvrtc)
+target_link_libraries(test_gpu_nvrtc PRIVATE nvrtc_alone)
 
 # add_gpu_run(<name> <program> <environment> [<argument>...]): one more run of a test program.
 function(add_gpu_run name program environment)

@@ -7,11 +7,11 @@ namespace {
 
 // Touches the last of its extern bytes, and adds how many there are.
 [[maybe_unused]] __global__ void add_shared_size(unsigned long long* total) {
-  extern __shared__ unsigned char bytes[];
+  extern __shared__ unsigned char reserved[];
   unsigned size = 0;
   asm("mov.u32 %0, %%dynamic_smem_size;" : "=r"(size));
   if (threadIdx.x != 0 || size == 0) return;
-  volatile unsigned char& last = bytes[size - 1];
+  volatile unsigned char& last = reserved[size - 1];
   last = 1;
   atomicAdd(total, static_cast<unsigned long long>(size) * last);
 }

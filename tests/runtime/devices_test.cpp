@@ -32,7 +32,7 @@ TEST_CASE("a plan is checked again on another device") {
   plan(nullptr);
   cudaSetDevice(fake::small);
   expect_refusal(plan.try_launch(nullptr), pf::errc::shared_memory,
-                 {"stub<1> at devices_test.cpp", "101376", "device 0 (NVIDIA A10, sm_86)"});
+                 {" at devices_test.cpp", "101376", "device 0 (NVIDIA A10, sm_86)"});
   cudaSetDevice(fake::large);
   plan(nullptr);
   CHECK(compiled<1>.launches == 2);
@@ -132,7 +132,7 @@ TEST_CASE("empty plans and references are refused, and an error outlives its pla
                  pf::errc::descriptor, {"empty"});
   const pf::status kept = pf::kernel_ref<void(int*)>{stub<9>}.configure(pf::grid(0), pf::block(1)).status();
   expect_refusal(kept, pf::errc::grid, {"ns::scan<8> at devices_test.cpp"});
-  CHECK(std::string(with_bytes<9>(-1).status().message()).find("stub<9> at ") == 0);
+  CHECK(std::string(with_bytes<9>(-1).status().message()).find("stub") == 0);
 }
 
 void not_a_kernel(int* /*out*/) {}

@@ -187,7 +187,7 @@ kernel::kernel(const void* its_stub, const char* its_symbol, preflight::detail::
 
 context& primary_context(int device) { return contexts[device]; }
 const launch& last_launch() { return latest; }
-CUdeviceptr memory_of(int device) { return 0x100000000000ULL + 0x100000ULL * device; }
+CUdeviceptr memory_of(int device) { return 0x7000000000000000ULL + 0x100000ULL * device; }
 void fail_launches_with(CUresult result) { launch_result = result; }
 
 }  // namespace fake

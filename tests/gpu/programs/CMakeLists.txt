@@ -12,7 +12,7 @@ endforeach()
 target_compile_options(part_no_exceptions PRIVATE
   $<IF:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,-Xcompiler=-fno-exceptions,-fno-exceptions>)
 target_compile_options(part_per_thread_stream PRIVATE
-  $<IF:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,--default-stream=per-thread,-fgpu-default-stream=per-thread>)
+  $<IF:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,--default-stream=per-thread,-DCUDA_API_PER_THREAD_DEFAULT_STREAM>)
 set_target_properties(part_old_ptx PROPERTIES CUDA_ARCHITECTURES 75-virtual)
 set_target_properties(part_other_gpu PROPERTIES CUDA_ARCHITECTURES ${other_architecture}-real)
 
