@@ -5,6 +5,7 @@
 #include <preflight/check/rules.hpp>
 #include <preflight/describe/record.hpp>
 
+#include <climits>
 #include <map>
 
 #include "verify/read/elf.hpp"
@@ -43,7 +44,7 @@ inline description description_from(const recorded_claims& claims) {
   };
   description d;
   d.bounds.min_threads = checked(claims.min_threads, 1);
-  d.bounds.max_threads = claims.max_threads;
+  d.bounds.max_threads = checked(claims.max_threads, unstated, LLONG_MAX);
   d.bounds.multiple_of = checked(claims.multiple_of, 1);
   d.bounds.power_of_two = claims.power_of_two != 0;
   d.bounds.has_exact = claims.exact[0] != 0;

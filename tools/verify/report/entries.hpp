@@ -52,9 +52,9 @@ inline report_entry make_entry(const compiled_kernel_code& kernel, const kernel_
   if (!build.has_machine_code || !is_known_architecture(build.sm)) return entry;
   const device_facts device = architecture_facts(build.sm);
   for (const int threads : block_sizes(build, d)) {
-    const long long bytes = is_fixed ? static_cast<long long>(extern_shared_bytes(d, nullptr, threads))
-                            : entry.assumes_extern ? assumed_extern
-                                                   : 0;
+    long long bytes = entry.assumes_extern ? assumed_extern : 0;
+    if (is_fixed)
+      bytes = static_cast<long long>(shared_count(d, nullptr, 0, threads) * d.arrays[0].element_bytes);
     const bool fits = bytes + build.facts.static_shared <= device.shared_per_block;
     entry.blocks.push_back({threads, bytes, allows(d, threads),
                             fits ? compute_occupancy(build.facts, device, threads, static_cast<int>(bytes))
