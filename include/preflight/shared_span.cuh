@@ -38,6 +38,10 @@ class shared_span {
     } else {
       base = detail::shared_base_1024;
     }
+    if constexpr (Alignment > 16) {
+      // Nothing, except under -G, where ptxas leaves the padding out and configure has added it.
+      base += -reinterpret_cast<unsigned long long>(detail::shared_base_16) & (Alignment - 16);
+    }
     return reinterpret_cast<T*>(base + offset_ * static_cast<unsigned>(Alignment));
   }
 

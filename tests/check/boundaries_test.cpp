@@ -97,6 +97,9 @@ TEST_CASE("spans are laid out at their alignments") {
   };
   CHECK(with(15).shape.shared_bytes == 132);
   CHECK(with(16).shape.shared_bytes == 260);
+  // Under -G, static memory is not padded to a span's alignment.
+  const profile debug{spans<pf::shared_span<int, 128>>, {16, 16}};
+  CHECK(debug(grid(1), block(1), pf::shared<int>(1)).shape.shared_bytes == 116);
   expect_edge(with(29039), with(29040), errc::shared_memory, {"At most 29039 double elements fit in span 2"});
 }
 

@@ -1,7 +1,9 @@
-foreach(name configure contexts differential endurance graph modern pointers shapes)
+foreach(name configure contexts differential endurance graph modern pointers shapes spans)
   preflight_add_gpu_test(${name} ${name}_test.cu)
 endforeach()
 target_compile_options(test_gpu_shapes PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)
+preflight_add_gpu_test(spans_debug spans_test.cu)
+target_compile_options(test_gpu_spans_debug PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-G>)
 set_tests_properties(gpu.modern PROPERTIES ENVIRONMENT TEST_NEEDS_SM_90=1)
 set_tests_properties(gpu.pointers PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)
 # Sharing the GPU with other processes would make it several times as long.

@@ -20,7 +20,7 @@ __global__ void kernel(const float4* in, double* out) {
 }
 #else
 __global__ void kernel(const float4* in, double* out, preflight::shared_span<float> floats,
-                       preflight::shared_span<double> doubles) {
+                       preflight::shared_span<double, 128> doubles) {
   stage(in, out, floats, doubles);
 }
 #endif

@@ -149,11 +149,9 @@ void* find_entry(std::string_view name) {
          std::snprintf(out, size, "%s", device == small ? "NVIDIA A10" : "NVIDIA other");
          return CUDA_SUCCESS;
        })},
-      {"cuKernelGetFunction", entry([](function** out, kernel* asked) {
-         return asked->lacks_code_for == current->device ? CUDA_ERROR_NO_BINARY_FOR_GPU
-                                                         : answer(out, &asked->functions[current->device]);
+      {"cuFuncSetAttribute", entry([](function* set, CUfunction_attribute /*attribute*/, int value) {
+         return answer(&set->shared_opt_in, value);
        })},
-      {"cuKernelGetName", entry([](const char** out, kernel* asked) { return answer(out, asked->symbol); })},
       {"cuKernelSetAttribute",
        entry([](CUfunction_attribute /*attribute*/, int value, kernel* set, CUdevice device) {
          return answer(&set->functions[device].shared_opt_in, value);
@@ -210,6 +208,23 @@ cudaError_t cudaGetKernel(cudaKernel_t* out, const void* stub) {
   while (found && found->stub != stub) found = found->next;
   *out = reinterpret_cast<cudaKernel_t>(found);
   return found ? cudaSuccess : fake::last_error = cudaErrorInvalidDeviceFunction;
+}
+
+cudaError_t cudaGetFuncBySymbol(cudaFunction_t* out, const void* stub) {
+  cudaKernel_t handle = nullptr;
+  if (const cudaError_t failed = cudaGetKernel(&handle, stub)) return failed;
+  auto* const found = reinterpret_cast<fake::kernel*>(handle);
+  if (found->lacks_code_for == fake::current->device)
+    return fake::last_error = cudaErrorNoKernelImageForDevice;
+  *out = reinterpret_cast<cudaFunction_t>(&found->functions[fake::current->device]);
+  return cudaSuccess;
+}
+
+cudaError_t cudaFuncGetName(const char** out, const void* stub) {
+  cudaKernel_t handle = nullptr;
+  if (const cudaError_t failed = cudaGetKernel(&handle, stub)) return failed;
+  *out = reinterpret_cast<fake::kernel*>(handle)->symbol;
+  return cudaSuccess;
 }
 
 cudaError_t cudaSetDevice(int device) {

@@ -7,7 +7,7 @@
 
 namespace preflight::detail {
 
-PREFLIGHT_COLD constexpr errc code_of(rule broken) {
+PREFLIGHT_INLINE constexpr errc code_of(rule broken) {
   switch (broken) {
     case rule::none:
       return errc::ok;
@@ -82,7 +82,7 @@ PREFLIGHT_COLD inline void add_shared_advice(text& out, const launch_case& c, in
     // Searched for, since the count also moves the padding of later arrays.
     for (; fit >= 0; --fit) {
       counts[largest] = fit;
-      if (extern_shared_bytes(d, counts, threads) <= room) break;
+      if (extern_shared_bytes(d, counts, threads, c.kernel.static_shared) <= room) break;
     }
     if (fit < 0) return out.add(" More than one span must shrink, to %lld B in all.", room);
   }

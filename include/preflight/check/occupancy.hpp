@@ -4,7 +4,10 @@
 #include <preflight/check/architectures.hpp>
 #include <preflight/check/rules.hpp>
 
+// nvcc's device passes run no host code, and are quicker without it.
+#if !defined(__CUDA_ARCH__)
 #include <cuda_occupancy.h>
+#endif
 
 namespace preflight {
 
@@ -38,6 +41,9 @@ struct blocks_by_limit {
 };
 
 // False when the toolkit does not know the architecture.
+#if defined(__CUDA_ARCH__)
+bool ask_toolkit(const kernel_facts&, const device_facts&, int, int, blocks_by_limit&);
+#else
 inline bool ask_toolkit(const kernel_facts& kernel, const device_facts& device, int threads, int extern_bytes,
                         blocks_by_limit& allowed) {
   cudaOccDeviceProp properties;
@@ -72,10 +78,12 @@ inline bool ask_toolkit(const kernel_facts& kernel, const device_facts& device, 
               result.blockLimitBarriers}};
   return failed == CUDA_OCC_SUCCESS;
 }
+#endif
 
 // For a GPU newer than the toolkit: plain division of the limits that it reports.
-PREFLIGHT_COLD constexpr blocks_by_limit divide_limits(const kernel_facts& kernel, const device_facts& device,
-                                                       int threads, int extern_bytes) {
+PREFLIGHT_INLINE constexpr blocks_by_limit divide_limits(const kernel_facts& kernel,
+                                                         const device_facts& device, int threads,
+                                                         int extern_bytes) {
   const int shared = kernel.static_shared + extern_bytes + device.reserved_shared;
   return {{device.threads_per_sm / warp_size / warps_in(threads), device.blocks_per_sm,
            warps_by_registers(kernel.registers, device.registers_per_sm) / warps_in(threads),
@@ -83,8 +91,8 @@ PREFLIGHT_COLD constexpr blocks_by_limit divide_limits(const kernel_facts& kerne
 }
 
 // Where several resources tie, the first in pf::limit is named.
-PREFLIGHT_COLD constexpr occupancy tightest_of(blocks_by_limit allowed, const kernel_facts& kernel,
-                                               const device_facts& device, int threads) {
+PREFLIGHT_INLINE constexpr occupancy tightest_of(blocks_by_limit allowed, const kernel_facts& kernel,
+                                                 const device_facts& device, int threads) {
   int& by_barriers = allowed.blocks[static_cast<int>(limit::barriers)];
   if (kernel.most_blocks > 0 && kernel.most_blocks < by_barriers) by_barriers = kernel.most_blocks;
   int tightest = 0;
@@ -123,7 +131,8 @@ inline int best_block_threads(const description& d, const wide* shared_counts, c
   while (threads > 0 && best_resident < device.threads_per_sm) {
     int ceiling = threads - 1;
     if (!check_shared(d, shared_counts, threads, kernel.static_shared, device)) {
-      const auto bytes = static_cast<int>(extern_shared_bytes(d, shared_counts, threads));
+      const auto bytes =
+          static_cast<int>(extern_shared_bytes(d, shared_counts, threads, kernel.static_shared));
       const int resident = compute_occupancy(kernel, device, threads, bytes).blocks_per_sm * threads;
       if (resident > best_resident) {
         best = threads;

@@ -131,21 +131,22 @@ constexpr wide shared_count(const description& d, const wide* given, int array, 
   return d.sizing == shared_sizing::fixed ? wide{d.sizing_count} : wide{d.sizing_count} * threads;
 }
 
-// The bytes of the extern arrays, each at its alignment. Counts must not be negative.
+// The bytes of the extern arrays, each at its alignment, behind the static ones. Counts must not be negative.
 PREFLIGHT_INLINE constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
-                                                    span_slot* slots = nullptr) {
-  wide end = 0;
+                                                    long long static_bytes, span_slot* slots = nullptr) {
+  const long long base = (static_bytes + 15) & -16;
+  wide end = base;
   for (int i = 0; i < d.array_count; ++i) {
     const shared_array& array = d.arrays[i];
     const wide count = shared_count(d, given, i, threads);
     const wide start = (end + array.alignment - 1) & -wide{array.alignment};
-    if (slots) {
-      slots[i] = {static_cast<unsigned>(start) / static_cast<unsigned>(array.alignment),
+    // A span counts from the first address that has its alignment, which the division rounds down to.
+    if (slots)
+      slots[i] = {static_cast<unsigned>(start - base) / static_cast<unsigned>(array.alignment),
                   static_cast<unsigned>(count)};
-    }
     end = start + count * array.element_bytes;
   }
-  return end;
+  return end - base;
 }
 
 // Gives the size in `extern_bytes` when it fits.
@@ -155,7 +156,7 @@ PREFLIGHT_INLINE constexpr violation lay_out_shared(const description& d, const 
   for (int i = 0; d.sizing == shared_sizing::by_caller && i < d.array_count; ++i) {
     if (given[i] < 0) return {rule::shared_negative, given[i], 0, i};
   }
-  const wide bytes = extern_shared_bytes(d, given, threads, slots);
+  const wide bytes = extern_shared_bytes(d, given, threads, static_bytes, slots);
   if (static_bytes + bytes > device.shared_per_block)
     return {rule::shared_total, static_bytes + bytes, device.shared_per_block};
   extern_bytes = static_cast<unsigned>(bytes);
@@ -190,7 +191,7 @@ PREFLIGHT_INLINE constexpr violation check_local(const description& d, long long
 }
 
 // The first launch reserves a frame for every thread that the device can hold.
-PREFLIGHT_COLD constexpr long long local_reservation(long long bytes, const device_facts& device) {
+PREFLIGHT_INLINE constexpr long long local_reservation(long long bytes, const device_facts& device) {
   return bytes * device.threads_per_sm * device.sm_count;
 }
 

@@ -56,7 +56,7 @@ class status {
 
  private:
   // The characters follow the count in one allocation.
-  PREFLIGHT_COLD static detail::counted* copy_of(const char* message) noexcept {
+  PREFLIGHT_INLINE static detail::counted* copy_of(const char* message) noexcept {
     const std::size_t bytes = std::strlen(message) + 1;
     auto* const block = static_cast<detail::counted*>(std::malloc(sizeof(detail::counted) + bytes));
     if (!block) return nullptr;

@@ -14,8 +14,8 @@ struct address_range {
 };
 
 // An address just past a readable mapping counts as readable.
-PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
-                                                   address_range& found) noexcept {
+PREFLIGHT_INLINE inline host_mapping host_mapping_of(unsigned long long address,
+                                                     address_range& found) noexcept {
   std::FILE* const maps = std::fopen("/proc/self/maps", "re");
   if (!maps) return host_mapping::unknown;
   host_mapping mapping = host_mapping::none;
@@ -32,8 +32,8 @@ PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
 
 // CUDA does not own up to memory from malloc in a kernel. That heap lies among the driver's own addresses,
 // far below those of cudaMalloc: in their first part at its default size, and further up when it is larger.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline bool may_be_device_heap(const driver& calls,
-                                                              unsigned long long address) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool may_be_device_heap(const driver& calls,
+                                                                unsigned long long address) noexcept {
   constexpr std::size_t default_heap = 8 << 20;
   std::size_t heap = 0;
   if (address < 0x200000000 || address >= 1ULL << 40) return false;

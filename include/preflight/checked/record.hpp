@@ -48,8 +48,8 @@ PREFLIGHT_COLD inline void add_shape(text& out, const launch_shape& s, cudaStrea
                                 : out.add(", stream %p", static_cast<void*>(stream));
 }
 
-PREFLIGHT_COLD inline void add_value(text& out, value_kind kind, unsigned bytes,
-                                     unsigned long long bits) noexcept {
+PREFLIGHT_INLINE inline void add_value(text& out, value_kind kind, unsigned bytes,
+                                       unsigned long long bits) noexcept {
   if (kind == value_kind::other) return out.add("{%u B}", bytes);
   if (kind == value_kind::pointer) return bits != 0 ? out.add("0x%llx", bits) : out.add("nullptr");
   if (kind == value_kind::unsigned_integer) return out.add("%llu", bits);
@@ -64,7 +64,7 @@ PREFLIGHT_COLD inline void add_value(text& out, value_kind kind, unsigned bytes,
   bytes == sizeof(single) ? out.add("%.7g", single) : out.add("%.15g", twice);
 }
 
-PREFLIGHT_COLD inline void add_record(text& out, const launch_record& record) noexcept {
+PREFLIGHT_INLINE inline void add_record(text& out, const launch_record& record) noexcept {
   out.add("%s at %s:%d: ", record.name, record.file, record.line);
   add_shape(out, record.shape, record.stream);
   out.add(", arguments (");

@@ -20,6 +20,8 @@ struct PREFLIGHT_LOCAL library_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(module_of, "cuLibraryGetModule", CUmodule*, CUlibrary);
   PREFLIGHT_DRIVER_FUNCTION(count_kernels, "cuLibraryGetKernelCount", unsigned*, CUlibrary);
   PREFLIGHT_DRIVER_FUNCTION(list_kernels, "cuLibraryEnumerateKernels", CUkernel*, unsigned, CUlibrary);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_name, "cuKernelGetName", const char**, CUkernel);
   PREFLIGHT_DRIVER_FUNCTION(parameter_info, "cuKernelGetParamInfo", CUkernel, size_t, size_t*, size_t*);
   PREFLIGHT_DRIVER_FUNCTION(load_module, "cuModuleLoadDataEx", CUmodule*, const void*, unsigned,
                             CUjit_option*, void**);
@@ -51,16 +53,16 @@ PREFLIGHT_LOCAL inline void destroy_library(void* base) noexcept {
   delete library;
 }
 
-inline CUresult find_loaded(const kernel_state& self, CUkernel* handle) noexcept {
-  *handle = static_cast<const loaded_kernel*>(self.key)->handle;
-  return CUDA_SUCCESS;
+PREFLIGHT_LOCAL inline CUresult find_loaded(const kernel_state& self, binding& found) noexcept {
+  found.handle = static_cast<const loaded_kernel*>(self.key)->handle;
+  return the_library_driver().kernel_function(&found.function, found.handle);
 }
 
 inline void add_loaded_name(const kernel_state& self, text& out) noexcept {
   out.add("%s", static_cast<const loaded_kernel*>(self.key)->name.c_str());
 }
 
-PREFLIGHT_LOCAL inline CUresult read_kernels(const driver& calls, loaded_library& library) {
+PREFLIGHT_LOCAL inline CUresult read_kernels(loaded_library& library) {
   const library_driver& libraries = the_library_driver();
   unsigned count = 0;
   CUresult result = libraries.count_kernels(&count, library.handle);
@@ -70,7 +72,7 @@ PREFLIGHT_LOCAL inline CUresult read_kernels(const driver& calls, loaded_library
   library.kernels.resize(count);
   for (unsigned i = 0; result == CUDA_SUCCESS && i < count; ++i) {
     const char* symbol = "";
-    result = calls.kernel_name(&symbol, handles[i]);
+    result = libraries.kernel_name(&symbol, handles[i]);
     loaded_kernel& kernel = library.kernels[i];
     kernel = {describe_symbol(symbol), handles[i], {find_loaded, add_loaded_name, &kernel}};
     // The count is told only by a refusal of the first index past it.
@@ -150,7 +152,7 @@ PREFLIGHT_LOCAL inline status load_library(std::string_view bytes, const std::st
     library.handle = handle;
     result = libraries.module_of(&module, handle);
   }
-  if (result == CUDA_SUCCESS) result = read_kernels(context.calls, library);
+  if (result == CUDA_SUCCESS) result = read_kernels(library);
   if (result != CUDA_SUCCESS) return load_failure(result, context.calls, library);
   if (library.source.kind == image_kind::ptx) note_extern_shared(library, library.source.bytes);
   loaded = owner;

@@ -26,7 +26,8 @@ struct binding {
 
 struct kernel_state {
   // These run in the shared library that owns the kernel: only its cudart knows the kernel's stub.
-  CUresult (*find)(const kernel_state& self, CUkernel* handle);
+  CUresult (*find)(const kernel_state& self,
+                   binding& found);  // sets its function, and its handle if it has one
   void (*add_name)(const kernel_state& self, text& out);
   const void* key = nullptr;
   binding* bindings = nullptr;
@@ -45,9 +46,17 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool is_exiting() noexcept {
 
 PREFLIGHT_LOCAL inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
 
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, CUkernel* handle) noexcept {
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, binding& found) noexcept {
   const last_error_guard guard;
-  const CUresult result = to_driver(cudaGetKernel(handle, stub));
+  CUresult result = to_driver(cudaGetFuncBySymbol(&found.function, stub));
+#if CUDART_VERSION >= 13000  // what 12.4 gives is no handle of the driver's
+  if (result == CUDA_SUCCESS) result = to_driver(cudaGetKernel(&found.handle, stub));
+#endif
+  // What cudart answers for a function that it does not know varies with its version.
+  if (result == CUDA_ERROR_INVALID_HANDLE || result == to_driver(cudaErrorInvalidSymbol) ||
+      result == CUDA_ERROR_NOT_FOUND) {
+    result = to_driver(cudaErrorInvalidDeviceFunction);
+  }
   // Registered after cudart's own handler for this kernel, and so run before it.
   if (result == CUDA_SUCCESS && !is_exiting()) static_cast<void>(std::atexit(note_exit));
   return result;
@@ -60,8 +69,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, st
   fresh.context_id = context.id();
   CUresult result = context.enter();
   if (result == CUDA_SUCCESS) result = query_device(calls, fresh.device);
-  if (result == CUDA_SUCCESS) result = state.find(state, &fresh.handle);
-  if (result == CUDA_SUCCESS) result = calls.kernel_function(&fresh.function, fresh.handle);
+  if (result == CUDA_SUCCESS) result = state.find(state, fresh);
   if (result == CUDA_SUCCESS) result = query_kernel(calls, fresh.function, fresh.kernel);
   if (result != CUDA_SUCCESS) return result;
 

@@ -12,10 +12,6 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline const binding* bind_or_refuse(prepared_lau
   CUresult result = context.result();
   if (result == CUDA_SUCCESS) result = bind_anew(*plan.kernel, context, fresh);
   if (result == CUDA_SUCCESS) return find_binding(*plan.kernel, context.id());
-  // What cudart answers for a function that it does not know varies with its version.
-  if (fresh.device.sm != 0 && !fresh.handle && result == CUDA_ERROR_INVALID_HANDLE) {
-    result = to_driver(cudaErrorInvalidDeviceFunction);
-  }
   plan.refusal = cuda_failure(result, &plan, &fresh.device);
   return nullptr;
 }

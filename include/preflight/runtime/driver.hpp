@@ -74,8 +74,6 @@ struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(device_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, CUdevice);
   PREFLIGHT_DRIVER_FUNCTION(context_limit, "cuCtxGetLimit", size_t*, CUlimit);
   PREFLIGHT_DRIVER_FUNCTION(device_name, "cuDeviceGetName", char*, int, CUdevice);
-  PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
-  PREFLIGHT_DRIVER_FUNCTION(kernel_name, "cuKernelGetName", const char**, CUkernel);
   PREFLIGHT_DRIVER_FUNCTION(set_kernel_attribute, "cuKernelSetAttribute", CUfunction_attribute, int, CUkernel,
                             CUdevice);
   PREFLIGHT_DRIVER_FUNCTION(function_attribute, "cuFuncGetAttribute", int*, CUfunction_attribute, CUfunction);

@@ -14,8 +14,8 @@ namespace detail {
 
 template <auto Function>
 struct PREFLIGHT_LOCAL compiled_kernel {
-  static CUresult find(const kernel_state& /*self*/, CUkernel* handle) {
-    return find_by_stub(reinterpret_cast<const void*>(Function), handle);
+  static CUresult find(const kernel_state& /*self*/, binding& found) {
+    return find_by_stub(reinterpret_cast<const void*>(Function), found);
   }
   static void add_name(const kernel_state& /*self*/, text& out) { out.add_name(kernel_spelling<Function>); }
 

@@ -10,19 +10,14 @@ class library;
 
 namespace detail {
 
-PREFLIGHT_LOCAL inline CUresult find_by_key(const kernel_state& self, CUkernel* handle) noexcept {
-  return find_by_stub(self.key, handle);
+PREFLIGHT_LOCAL inline CUresult find_by_key(const kernel_state& self, binding& found) noexcept {
+  return find_by_stub(self.key, found);
 }
 
-PREFLIGHT_LOCAL inline void add_name_from_driver(const kernel_state& self, text& out) noexcept {
-  const driver& calls = the_driver();
-  CUkernel handle = nullptr;
-  const char* symbol = nullptr;
+PREFLIGHT_LOCAL inline void add_name_by_key(const kernel_state& self, text& out) noexcept {
   const last_error_guard guard;
-  if (calls.loaded == CUDA_SUCCESS && cudaGetKernel(&handle, self.key) == cudaSuccess &&
-      calls.kernel_name(&symbol, handle) == CUDA_SUCCESS) {
-    return add_kernel_name(out, symbol);
-  }
+  const char* symbol = nullptr;
+  if (cudaFuncGetName(&symbol, self.key) == cudaSuccess) return add_kernel_name(out, symbol);
   out.add("the function %p", self.key);
 }
 
@@ -37,7 +32,7 @@ PREFLIGHT_LOCAL inline kernel_state* state_of_stub(const void* stub) noexcept {
   }
   auto* const added = static_cast<kernel_state*>(std::malloc(sizeof(kernel_state)));
   if (!added) return nullptr;
-  *added = {find_by_key, add_name_from_driver, stub};
+  *added = {find_by_key, add_name_by_key, stub};
   push_front(bucket, added);
   return added;
 }

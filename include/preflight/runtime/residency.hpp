@@ -14,10 +14,12 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult raise_attribute(const driver& cal
   int value = 0;
   CUresult result = calls.function_attribute(&value, attribute, bound.function);
   if (result != CUDA_SUCCESS || value >= needed) return result;
-  result = calls.set_kernel_attribute(attribute, maximum, bound.handle, bound.device.ordinal);
-  if (result == CUDA_SUCCESS) result = calls.function_attribute(&value, attribute, bound.function);
-  if (result != CUDA_SUCCESS || value >= needed) return result;
-  // The user has set it on the function, which masks the kernel's.
+  if (bound.handle) {
+    result = calls.set_kernel_attribute(attribute, maximum, bound.handle, bound.device.ordinal);
+    if (result == CUDA_SUCCESS) result = calls.function_attribute(&value, attribute, bound.function);
+    if (result != CUDA_SUCCESS || value >= needed) return result;
+  }
+  // The last resort, since it masks the kernel's own from then on, as one that the user set this way does.
   return calls.set_function_attribute(bound.function, attribute, maximum);
 }
 

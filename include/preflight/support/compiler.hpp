@@ -16,7 +16,7 @@
 // PREFLIGHT_COLD. GCC inlines nothing into either kind unless it is forced to.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
 #define PREFLIGHT_COLD __attribute__((noinline, optimize("O0")))
-#define PREFLIGHT_HOT __attribute__((noinline, optimize("O2")))
+#define PREFLIGHT_HOT __attribute__((noinline, optimize("O1")))
 #else
 #define PREFLIGHT_COLD __attribute__((noinline))
 #define PREFLIGHT_HOT __attribute__((noinline))
