@@ -35,6 +35,8 @@ std::vector<std::string> expected_messages(const std::string& build) {
       pending.clear();
     }
   }
+  if (build == "release")
+    expected.emplace_back(": note: preflight: this file uses pf::kernel_ref, which is not");
   return expected;
 }
 
@@ -124,6 +126,14 @@ TEST_CASE("a record of another version is named and not read") {
   }
   copy.put("claims.o", bytes);
   CHECK(matches(copy.run().messages(), "'huge_frame' is not verified: [^\n]* another version of preflight"));
+}
+
+TEST_CASE("a launch in an object with no records is named") {
+  const scratch_copy copy("release/claims.o");
+  std::string bytes = copy.get("claims.o");
+  for (std::size_t at = 0; (at = bytes.find("8recordedI", at)) != std::string::npos;) bytes[at + 1] = 'x';
+  copy.put("claims.o", bytes);
+  CHECK(matches(copy.run().messages(), "'is_static' is not verified: [^\n]* without -DPREFLIGHT_VERIFY"));
 }
 
 TEST_CASE("the report has each kernel's figures, its limiter and a descriptor to paste") {

@@ -48,6 +48,7 @@ inline description description_from(const recorded_claims& claims) {
   d.bounds.multiple_of = checked(claims.multiple_of, 1);
   d.bounds.power_of_two = claims.power_of_two != 0;
   d.bounds.has_exact = claims.exact[0] != 0;
+  for (const long long length : claims.exact) checked(length, 0, device_facts{}.threads_per_block);
   if (d.bounds.has_exact) d.bounds.exact = {claims.exact[0], claims.exact[1], claims.exact[2]};
   checked(smallest_allowed_threads(d.bounds, architecture_facts(most_generous_sm)), 1);
   d.max_local = claims.max_local;
