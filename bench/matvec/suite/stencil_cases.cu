@@ -55,8 +55,9 @@ stencil_result race_stencil(benchmark::State& state, int side, int b) {
 
   stencil_result result{};
   while (state.KeepRunning()) {
+    const double seconds = cold_race(piece_bytes, {jobs[0]})[0];
     const std::vector<double> peers = cold_race(piece_bytes, {jobs[1], jobs[2]}, peer_calls_per_graph);
-    result = {side, b, cold_race(piece_bytes, {jobs[0]})[0], peers[0], peers[1]};
+    result = {side, b, seconds, peers[0], peers[1]};
     state.SetIterationTime(result.seconds);
   }
   const auto size = static_cast<double>(system.unknowns());

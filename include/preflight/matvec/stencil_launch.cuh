@@ -74,6 +74,7 @@ class stencil_search {
     const int most_passes = unshaped.stack() > 1 ? 1 : larger(1, problem_.count);
     bool any_fits = false;
     for (stencil_tile tile : tiles_of_size(problem_, unshaped, slots, sms_)) {
+      if (tile.threads() > warp_shapes[shape].most_threads) continue;
       bool fits = try_tile(shape, tile);
       while (!fits && tile.passes < most_passes) {
         tile.passes *= 2;

@@ -14,17 +14,18 @@ struct warp_shape {
   int outputs;
   int least_b;
   int most_b;
+  int most_threads;  // in a thread block
 };
 
 // clang-format off
 inline constexpr warp_shape warp_shapes[] = {
-    // slots outputs least most
-    {   256,      1,     1,   1},
-    {    64,      4,     2,   4},
-    {    64,      8,     5,   8},
-    {    32,     16,     9,  64},
-    {    16,     24,    17,  64},
-    {    16,     32,    25,  64},
+    // slots outputs least most threads
+    {   256,      1,     1,   1,    512},
+    {    64,      4,     2,   4,    192},
+    {    64,      8,     5,   8,    512},
+    {    32,     16,     9,  64,    512},
+    {    16,     24,    17,  64,    512},
+    {    16,     32,    25,  64,    512},
 };
 // clang-format on
 
@@ -129,7 +130,7 @@ inline std::vector<stencil_tile> tiles_of_size(const stencil_problem& problem, s
   for (stencil_tile shaped : shapes) {
     for (const int fetchers : {0, 2, 4}) {
       shaped.fetchers = fetchers;
-      if (shaped.threads() <= stencil_kernel_threads) tiles.push_back(shaped);
+      tiles.push_back(shaped);
     }
   }
   return tiles;
