@@ -31,8 +31,8 @@ __device__ unsigned blocks_in_cluster() {
 #endif
 
 __global__ void any_cluster(unsigned* out) { *out = blocks_in_cluster(); }
+#ifdef __NVCC__  // Clang puts no cluster size in its PTX
 __global__ void CLUSTER_DIMS(2, 2, 1) cluster_of_4(unsigned* out) { *out = blocks_in_cluster(); }
-#ifdef __NVCC__  // Clang takes neither
 __global__ void CLUSTER_DIMS(16, 1, 1) cluster_of_16(unsigned* out) { *out = blocks_in_cluster(); }
 __global__ void CLUSTER_DIMS() cluster_required(unsigned* out) { *out = blocks_in_cluster(); }
 #endif
@@ -112,6 +112,7 @@ TEST_CASE("configure accepts exactly the clusters that CUDA launches") {
   pf::synchronize();
 }
 
+#ifdef __NVCC__
 TEST_CASE("a kernel with __cluster_dims__") {
   const device_array<unsigned> out;
   constexpr pf::kernel<cluster_of_4> fixed{};
@@ -121,7 +122,6 @@ TEST_CASE("a kernel with __cluster_dims__") {
   expect_refusal(fixed.configure(pf::grid(4, 3), pf::block(32)).status(), pf::errc::cluster, {"grid.y of 3"});
   expect_refusal(fixed.configure(pf::grid(4, 2), pf::block(32), pf::cluster(4)).status(), pf::errc::cluster,
                  {"__cluster_dims__"});
-#ifdef __NVCC__
   expect_refusal(pf::kernel<cluster_required>{}.configure(pf::grid(6), pf::block(32)).status(),
                  pf::errc::cluster, {"must be given cluster"});
   pf::kernel<cluster_required>{}.configure(pf::grid(6), pf::block(32), pf::cluster(3))(out.get());
@@ -129,8 +129,8 @@ TEST_CASE("a kernel with __cluster_dims__") {
   if (device_sm() != 90) return;
   pf::kernel<cluster_of_16>{}.configure(pf::cover(1), pf::block(32))(out.get());
   CHECK(out.first() == 16);
-#endif
 }
+#endif
 
 #if CUDART_VERSION >= 13000 && defined(__NVCC__)
 __global__ void BLOCK_SIZE((64, 1, 1), (2, 1, 1)) fixed_block(unsigned* threads) { atomicAdd(threads, 1); }
