@@ -1,4 +1,4 @@
-// Which tile a dense product gets. The tables come from sweeps over some fifty shapes on an H100.
+// Which tile a dense product gets. The tables come from sweeps over about forty shapes on an H100.
 #pragma once
 
 #include <cstdint>

@@ -1,5 +1,5 @@
 // Passes one sum from a block to another in the same launch. The value is its own flag, which saves the
-// fence and the counter: they cost more than a microsecond at the very end of a kernel.
+// fence and the counter: each is a round trip to L2 at the very end of a kernel.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -27,7 +27,7 @@ __device__ void post(volatile mailbox<Sum>* box, Sum sum) {
 /// Waits for boxes `first`, `first + step`, ... below `end`, empties them, and adds them up in that order.
 template <class Sum>
 __device__ Sum collect(volatile mailbox<Sum>* boxes, int first, int step, int end) {
-  // Most of a minute. Only two launches that race for one workspace wait so long, and they would for ever.
+  // Tens of seconds. Only two launches that race for one workspace wait so long, and they would for ever.
   constexpr int most_polls = 1 << 27;
   Sum total = 0;
 #pragma unroll 1
