@@ -41,7 +41,7 @@ std::vector<std::string> expected_messages(const std::string& build) {
 }
 
 const verify::report_entry& entry_for(const std::vector<verify::report_entry>& entries,
-                                      const std::string& name, int sm) {
+                                      std::string_view name, int sm) {
   const auto found = std::find_if(entries.begin(), entries.end(), [&](const verify::report_entry& entry) {
     return entry.kernel->name == name && entry.build->sm == sm;
   });
