@@ -25,24 +25,27 @@ extern __shared__ __align__(1024) unsigned char shared_base_1024[];
 
 }
 
-// 16 bytes by default, so that the compiler may use vector loads and stores.
-template <class T, unsigned long Alignment = (alignof(T) > 16 ? alignof(T) : 16)>
+// 16 bytes by default, so that the compiler may use vector loads and stores. The default is a plain number
+// because an expression would stand in the symbol of a template kernel, where demanglers cannot read it.
+template <class T, unsigned long Alignment = 16>
 class shared_span {
+  static constexpr unsigned long alignment = Alignment == 16 && alignof(T) > 16 ? alignof(T) : Alignment;
+
  public:
   __device__ __forceinline__ T* data() const {
     unsigned char* base = nullptr;
-    if constexpr (Alignment <= 16) {
+    if constexpr (alignment <= 16) {
       base = detail::shared_base_16;
-    } else if constexpr (Alignment <= 128) {
+    } else if constexpr (alignment <= 128) {
       base = detail::shared_base_128;
     } else {
       base = detail::shared_base_1024;
     }
-    if constexpr (Alignment > 16) {
+    if constexpr (alignment > 16) {
       // Nothing, except under -G, where ptxas leaves the padding out and configure has added it.
-      base += -reinterpret_cast<unsigned long long>(detail::shared_base_16) & (Alignment - 16);
+      base += -reinterpret_cast<unsigned long long>(detail::shared_base_16) & (alignment - 16);
     }
-    return reinterpret_cast<T*>(base + offset_ * static_cast<unsigned>(Alignment));
+    return reinterpret_cast<T*>(base + offset_ * static_cast<unsigned>(alignment));
   }
 
   __host__ __device__ __forceinline__ unsigned size() const { return size_; }

@@ -97,6 +97,13 @@ TEST_CASE("spans are laid out at their alignments") {
   };
   CHECK(with(15).shape.shared_bytes == 132);
   CHECK(with(16).shape.shared_bytes == 260);
+  expect_refusal(
+      on(grid(1), block(1), pf::shared<char>(300000), pf::shared<double>(40000), pf::shared<int>(1)).status,
+      errc::shared_memory, {"More than one span must shrink"});
+  struct alignas(64) line {};
+  CHECK(profile{spans<pf::shared_span<char>, pf::shared_span<line>>}(grid(1), block(1), pf::shared<char>(1),
+                                                                     pf::shared<line>(1))
+            .shape.shared_bytes == 128);
   // Under -G, static memory is not padded to a span's alignment.
   const profile debug{spans<pf::shared_span<int, 128>>, {16, 16}};
   CHECK(debug(grid(1), block(1), pf::shared<int>(1)).shape.shared_bytes == 116);

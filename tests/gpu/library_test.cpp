@@ -27,7 +27,7 @@ TEST_CASE("each format loads, and its kernels are found by any name") {
       run<void(int*)>(library, name, whole.get());
       CHECK(whole.first() == value);
     }
-    library.get<void(int*, pf::shared_span<float>)>("span_size")
+    library.get<void(int*, pf::shared_span<float>)>("span_size<float>")
         .configure(pf::grid(1), pf::block(1), pf::shared<float>(15000))(whole.get());
     CHECK(whole.first() == 15000);
   }

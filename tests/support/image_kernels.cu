@@ -21,10 +21,12 @@ __global__ void scan(int* out) {
 template __global__ void scan<4>(int*);
 template __global__ void scan<8>(int*);
 
-__global__ void span_size(int* out, preflight::shared_span<float> span) {
+template <class T>
+__global__ void span_size(int* out, preflight::shared_span<T> span) {
   span[span.size() - 1] = 1;
   *out = static_cast<int>(span.size());
 }
+template __global__ void span_size<float>(int*, preflight::shared_span<float>);
 
 __global__ void slow(int* out) {
   const long long start = clock64();

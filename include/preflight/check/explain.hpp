@@ -80,9 +80,11 @@ PREFLIGHT_COLD inline void add_shared_advice(text& out, const launch_case& c, in
   long long fit = room / d.arrays[largest].element_bytes;
   if (d.array_count > 1) {
     // Searched for, since the count also moves the padding of later arrays.
-    for (; fit >= 0; --fit) {
-      counts[largest] = fit;
-      if (extern_shared_bytes(d, counts, threads, c.kernel.static_shared) <= room) break;
+    long long too_many = fit + 1;
+    for (fit = -1; too_many - fit > 1;) {
+      const long long middle = fit + (too_many - fit) / 2;
+      counts[largest] = middle;
+      (extern_shared_bytes(d, counts, threads, c.kernel.static_shared) <= room ? fit : too_many) = middle;
     }
     if (fit < 0) return out.add(" More than one span must shrink, to %lld B in all.", room);
   }

@@ -20,7 +20,7 @@ struct span_parts : std::false_type {};
 template <class T, unsigned long Alignment>
 struct span_parts<shared_span<T, Alignment>> : std::true_type {
   using element = T;
-  static constexpr long long alignment = Alignment;
+  static constexpr long long alignment = Alignment == 16 && alignof(T) > 16 ? alignof(T) : Alignment;
 };
 
 template <class T>
