@@ -40,8 +40,8 @@ std::vector<std::string> expected_messages(const std::string& build) {
   return expected;
 }
 
-const verify::report_entry& entry_for(const std::vector<verify::report_entry>& entries,
-                                      std::string_view name, int sm) {
+const verify::report_entry& entry_for(const std::vector<verify::report_entry>& entries, std::string_view name,
+                                      int sm) {
   const auto found = std::find_if(entries.begin(), entries.end(), [&](const verify::report_entry& entry) {
     return entry.kernel->name == name && entry.build->sm == sm;
   });
