@@ -17,11 +17,9 @@ PREFLIGHT_DEFINE_AND_QUOTE(shared_span_source,
 namespace preflight {
 namespace detail {
 
-// All extern arrays start at one address, which the compiler aligns for the strictest that is used. It does
-// so by padding static shared memory, so a kernel names only the one that it needs.
-extern __shared__ __align__(16) unsigned char shared_base_16[];
-extern __shared__ __align__(128) unsigned char shared_base_128[];
-extern __shared__ __align__(1024) unsigned char shared_base_1024[];
+// One array for all spans. Asking the compiler for a stricter alignment would give that array an address of
+// its own, and is ignored under -G.
+extern __shared__ __align__(16) unsigned char shared_base[];
 
 }
 
@@ -33,18 +31,8 @@ class shared_span {
 
  public:
   __device__ __forceinline__ T* data() const {
-    unsigned char* base = nullptr;
-    if constexpr (alignment <= 16) {
-      base = detail::shared_base_16;
-    } else if constexpr (alignment <= 128) {
-      base = detail::shared_base_128;
-    } else {
-      base = detail::shared_base_1024;
-    }
-    if constexpr (alignment > 16) {
-      // Nothing, except under -G, where ptxas leaves the padding out and configure has added it.
-      base += -reinterpret_cast<unsigned long long>(detail::shared_base_16) & (alignment - 16);
-    }
+    unsigned char* base = detail::shared_base;
+    if constexpr (alignment > 16) base += -reinterpret_cast<unsigned long long>(base) & (alignment - 16);
     return reinterpret_cast<T*>(base + offset_ * static_cast<unsigned>(alignment));
   }
 

@@ -104,9 +104,9 @@ TEST_CASE("spans are laid out at their alignments") {
   CHECK(profile{spans<pf::shared_span<char>, pf::shared_span<line>>}(grid(1), block(1), pf::shared<char>(1),
                                                                      pf::shared<line>(1))
             .shape.shared_bytes == 128);
-  // Under -G, static memory is not padded to a span's alignment.
-  const profile debug{spans<pf::shared_span<int, 128>>, {16, 16}};
-  CHECK(debug(grid(1), block(1), pf::shared<int>(1)).shape.shared_bytes == 116);
+  // The way from the end of static memory to an aligned address counts too.
+  const profile behind_static{spans<pf::shared_span<int, 128>>, {16, 16}};
+  CHECK(behind_static(grid(1), block(1), pf::shared<int>(1)).shape.shared_bytes == 116);
   expect_edge(with(29039), with(29040), errc::shared_memory, {"At most 29039 double elements fit in span 2"});
 }
 

@@ -3,6 +3,8 @@
 
 #include <algorithm>
 #include <random>
+#include <utility>
+#include <vector>
 
 namespace {
 
@@ -92,6 +94,33 @@ TEST_CASE("cover gives the fewest whole clusters that hold the threads") {
     const long long blocks = v.shape.grid.x;
     if (v.status.ok())
       REQUIRE((blocks % cluster == 0 && blocks * block >= threads && (blocks - cluster) * block < threads));
+  }
+}
+
+TEST_CASE("spans stay aligned, apart and inside, wherever in its padding static memory ends") {
+  generator random;
+  for (int round = 0; round < 20000; ++round) {
+    detail::description d;
+    d.sizing = detail::shared_sizing::by_caller;
+    detail::wide counts[5] = {};
+    for (detail::wide& count : counts) {
+      d.add_array<char>(1LL << random.small(0, 10));
+      count = random.spread(12);
+    }
+    const long long base = 16 * random.spread(8);
+    const long long reported = detail::round_up(base, 16LL << random.small(0, 6));
+    detail::span_slot slots[5];
+    const detail::wide bytes = detail::extern_shared_bytes(d, counts, 1, reported, slots);
+
+    std::vector<std::pair<long long, long long>> ranges;
+    for (int i = 0; i < 5; ++i) {
+      const long long start =
+          detail::round_up(base, d.arrays[i].alignment) + slots[i].offset * d.arrays[i].alignment;
+      ranges.emplace_back(start, start + slots[i].size);
+    }
+    std::sort(ranges.begin(), ranges.end());
+    for (int i = 1; i < 5; ++i) REQUIRE(ranges[i - 1].second <= ranges[i].first);
+    REQUIRE(ranges.back().second <= reported + bytes);
   }
 }
 

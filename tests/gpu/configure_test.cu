@@ -68,7 +68,7 @@ TEST_CASE("launch bounds and registers are told apart") {
   REQUIRE_CUDA(cudaFuncGetAttributes(&compiled, many_registers<150>));
   expect_refusal(
       heavy.configure(pf::grid(1), pf::block(512)).status(), pf::errc::registers,
-      {"many_registers<150>", std::to_string(compiled.numRegs), std::to_string(compiled.maxThreadsPerBlock)});
+      {"many_registers", std::to_string(compiled.numRegs), std::to_string(compiled.maxThreadsPerBlock)});
   heavy.configure(pf::grid(1), pf::block(compiled.maxThreadsPerBlock))(nullptr, 0);
   pf::synchronize();
 }

@@ -30,6 +30,22 @@ __global__ void five_arrays(int* out, pf::shared_span<char, 1> a, pf::shared_spa
          count_intact(e, 5) + (fixed[0] - 6);
 }
 
+__global__ void strictest_first(int* out, pf::shared_span<int, 1024> a, pf::shared_span<int> b) {
+  __shared__ volatile char fixed[10];
+  fixed[threadIdx.x] = 3;
+  fill(a, 1), fill(b, 2);
+  *out = count_intact(a, 1) + count_intact(b, 2) + (fixed[0] - 3);
+}
+
+TEST_CASE("the strictest span may come first") {
+  const device_array<int> out;
+  for (const int n : {1, 256, 1000}) {
+    pf::kernel<strictest_first>{}.configure(pf::grid(2), pf::block(1), pf::shared<int>(n),
+                                            pf::shared<int>(n))(out.get());
+    CHECK(out.first() == 2 * n);
+  }
+}
+
 TEST_CASE("five shared arrays, each aligned, some empty") {
   const device_array<int> out;
   for (const int n : {0, 1, 3, 257, 3001}) {

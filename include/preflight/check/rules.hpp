@@ -131,22 +131,24 @@ constexpr wide shared_count(const description& d, const wide* given, int array, 
   return d.sizing == shared_sizing::fixed ? wide{d.sizing_count} : wide{d.sizing_count} * threads;
 }
 
-// The bytes of the extern arrays, each at its alignment, behind the static ones. Counts must not be negative.
+// The bytes of the extern arrays, each at its alignment. Counts must not be negative.
+// A span counts its offset from the first address with its alignment behind the static variables, of which
+// only the padded end is known. With the strictest spans last, none can then reach another or pass the end.
 PREFLIGHT_INLINE constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
                                                     long long static_bytes, span_slot* slots = nullptr) {
-  const long long base = (static_bytes + 15) & -16;
-  wide end = base;
-  for (int i = 0; i < d.array_count; ++i) {
-    const shared_array& array = d.arrays[i];
+  wide end = 0;
+  long long alignment = 1;
+  for (int place = 0; place < d.array_count; ++place) {
+    const int i = d.layout[place];
+    alignment = d.arrays[i].alignment;
     const wide count = shared_count(d, given, i, threads);
-    const wide start = (end + array.alignment - 1) & -wide{array.alignment};
-    // A span counts from the first address that has its alignment, which the division rounds down to.
+    const wide start = (end + alignment - 1) & -wide{alignment};
     if (slots)
-      slots[i] = {static_cast<unsigned>(start - base) / static_cast<unsigned>(array.alignment),
+      slots[i] = {static_cast<unsigned>(start) / static_cast<unsigned>(alignment),
                   static_cast<unsigned>(count)};
-    end = start + count * array.element_bytes;
+    end = start + count * d.arrays[i].element_bytes;
   }
-  return end - base;
+  return alignment > extern_base_alignment ? end + (-static_bytes & (alignment - 1)) : end;
 }
 
 // Gives the size in `extern_bytes` when it fits.

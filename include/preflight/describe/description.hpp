@@ -13,6 +13,8 @@ inline constexpr int max_targets = 16;
 
 // The strictest alignment that shared memory is padded to.
 inline constexpr long long max_shared_alignment = 1024;
+// What the start of extern shared memory is sure to have.
+inline constexpr long long extern_base_alignment = 16;
 
 template <class Integer>
 constexpr Integer round_up(Integer value, Integer step) {
@@ -60,6 +62,8 @@ struct description {
   long long sizing_count = 0;  // the K of per_thread<K>, or the N of elements<N>
   int array_count = 0;
   shared_array arrays[max_shared_arrays] = {};
+  int layout[max_shared_arrays] =
+      {};  // their order in memory: those aligned past the base go last, by alignment
 
   int target_count = 0;
   int targets[max_targets] = {};
@@ -82,7 +86,14 @@ struct description {
 
   template <class T>
   constexpr void add_array(long long alignment) {
-    if (array_count < max_shared_arrays) arrays[array_count] = {sizeof(T), alignment, type_spelling<T>};
+    if (array_count < max_shared_arrays) {
+      arrays[array_count] = {sizeof(T), alignment, type_spelling<T>};
+      const long long rank = alignment > extern_base_alignment ? alignment : extern_base_alignment;
+      int place = array_count;
+      for (; place > 0 && arrays[layout[place - 1]].alignment > rank; --place)
+        layout[place] = layout[place - 1];
+      layout[place] = array_count;
+    }
     ++array_count;
   }
 };

@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
-project(consumer LANGUAGES CXX CUDA)
+project(consumer LANGUAGES CUDA)
+set(CMAKE_CUDA_STANDARD 14)  # which the target must raise
 
 if(WAY STREQUAL "find_package")
   find_package(preflight REQUIRED)
