@@ -33,6 +33,14 @@ function(preflight_unpack_from_apt package)
   foreach(archive IN LISTS archives)
     execute_process(COMMAND dpkg-deb -x "${archive}" "${apt_dir}/root" COMMAND_ERROR_IS_FATAL ANY)
   endforeach()
+
+  # The packages' CMake files take it that they are in /usr.
+  file(GLOB_RECURSE configs "${apt_prefix}/*Targets.cmake")
+  foreach(config IN LISTS configs)
+    file(READ "${config}" text)
+    string(REPLACE [[set(_IMPORT_PREFIX "/usr")]] "set(_IMPORT_PREFIX \"${apt_prefix}\")" text "${text}")
+    file(WRITE "${config}" "${text}")
+  endforeach()
 endfunction()
 
 macro(preflight_require name apt_package repository tag)

@@ -13,9 +13,14 @@ inline constexpr unsigned journal_slots = 16384;
 
 enum marker : unsigned { slot_free, slot_queued, slot_running };
 
+// A cache line each, so that the host does not wait for one that the GPU is writing.
+struct alignas(64) marker_line {
+  unsigned value;
+};
+
 // One for each context. The markers are our own memory, registered, because a reset would free CUDA's.
 struct journal {
-  unsigned markers[journal_slots];
+  marker_line markers[journal_slots];
   launch_record records[journal_slots];
   journal* next;
   CUcontext context;
@@ -58,7 +63,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult start_journal(const driver& calls
     constexpr std::size_t page = 65536;
     book = static_cast<journal*>(std::aligned_alloc(page, round_up(sizeof(journal), page)));
     if (!book) return CUDA_ERROR_OUT_OF_MEMORY;
-    std::memset(book->markers, 0, sizeof(book->markers));
+    std::memset(book->markers, 0, sizeof(book->markers));  // before a fault on another thread can read them
     book->context = context;
     book->context_id = ~0ULL;
     book->overflowed = false;
@@ -100,9 +105,10 @@ class PREFLIGHT_LOCAL journal_entry {
       const unsigned in_use = __atomic_load_n(&book->slots_in_use, __ATOMIC_RELAXED);
       slot_ = __atomic_fetch_add(&book->next_slot, 1, __ATOMIC_RELAXED) & (in_use - 1);
       unsigned expected = slot_free;
-      if (__atomic_compare_exchange_n(&book->markers[slot_], &expected, slot_queued, false, __ATOMIC_ACQUIRE,
-                                      __ATOMIC_RELAXED)) {
+      if (__atomic_compare_exchange_n(&book->markers[slot_].value, &expected, slot_queued, false,
+                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
         book_ = book;
+        __builtin_prefetch(&book->markers[(slot_ + 1) & (in_use - 1)], 1);
         fill_record(book->records[slot_], plan, arguments);
         return mark(plan, calls, slot_running);
       }
@@ -127,7 +133,7 @@ class PREFLIGHT_LOCAL journal_entry {
  private:
   PREFLIGHT_COLD CUresult mark(const prepared_launch& plan, const driver& calls,
                                marker value) const noexcept {
-    return calls.write_value(plan.stream, book_->device_markers + slot_ * sizeof(unsigned), value,
+    return calls.write_value(plan.stream, book_->device_markers + slot_ * sizeof(marker_line), value,
                              CU_STREAM_WRITE_VALUE_DEFAULT);
   }
 
@@ -145,7 +151,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline void add_suspects(text& out) noexcept {
   for (const journal* book = first_of(journals_v1().first); book; book = book->next) {
     overflowed = overflowed || __atomic_load_n(&book->overflowed, __ATOMIC_RELAXED);
     for (unsigned slot = 0; slot < journal_slots; ++slot) {
-      if (__atomic_load_n(&book->markers[slot], __ATOMIC_ACQUIRE) != slot_running ||
+      if (__atomic_load_n(&book->markers[slot].value, __ATOMIC_ACQUIRE) != slot_running ||
           book->records[slot].line == journal_entry::never_launched) {
         continue;
       }

@@ -76,11 +76,14 @@ struct allocation {
 };
 
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_allocation(const driver& calls, CUdeviceptr address,
-                                                               allocation& found) noexcept {
+                                                               int own_device, allocation& found) noexcept {
   CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
                                  CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
   void* values[] = {&found.type, &found.device, &found.device_address};
-  const CUresult result = calls.pointer_attributes(3, names, values, address);
+  CUresult result = calls.pointer_attributes(2, names, values, address);
+  // The third matters only for another device's memory.
+  if (result == CUDA_SUCCESS && found.device != own_device)
+    result = calls.pointer_attributes(3, names, values, address);
   return result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result;
 }
 
@@ -95,9 +98,10 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline status check_pointers(const prepared_launc
     if (address == 0) continue;
 
     allocation found;
-    CUresult result = find_allocation(calls, address, found);
+    CUresult result = find_allocation(calls, address, device.ordinal, found);
     // One past the end is a valid pointer.
-    if (result == CUDA_SUCCESS && found.type == 0) result = find_allocation(calls, address - 1, found);
+    if (result == CUDA_SUCCESS && found.type == 0)
+      result = find_allocation(calls, address - 1, device.ordinal, found);
     if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &device);
 
     const char* const fault =

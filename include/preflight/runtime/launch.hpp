@@ -78,7 +78,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline status launch_watched(const prepared_launc
   journal_entry entry;
   if (on.check) {
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    result = calls.is_capturing(plan.stream, &capture);
+    if (plan.stream) result = calls.is_capturing(plan.stream, &capture);
     const bool capturing = capture != CU_STREAM_CAPTURE_STATUS_NONE;
     if (result == CUDA_SUCCESS) {
       if (status pointers = check_pointers(plan, calls, arguments, capturing); !pointers.ok())
