@@ -89,7 +89,7 @@ TEST_CASE("a 30 KB struct as a __grid_constant__") {
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): a kernel takes everything by value
 __global__ void take_numbers(double* out, std::size_t count, int index, float real, __half2 pair) {
-  *out = static_cast<double>(count) + index + real + __high2float(pair);
+  *out = static_cast<double>(count) + index + real + __half2float(pair.y);
 }
 
 TEST_CASE("conversions are checked by value") {
