@@ -45,10 +45,6 @@ constexpr int log2_up(std::int64_t count) {
 
 constexpr std::int64_t power_of_two_up(std::int64_t count) { return std::int64_t{1} << log2_up(count); }
 
-constexpr std::int64_t power_of_two_down(std::int64_t count) {
-  return larger<std::int64_t>(1, power_of_two_up(count + 1) / 2);
-}
-
 /// Divides by one multiplication, since a GPU has no divide instruction. Exact while n * value < 2^31.
 struct divisor {
   int value = 1;

@@ -39,7 +39,7 @@ class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
 #endif
 
   // Inlined rather than hidden: nvcc rejects a visibility here when the kernel is in an unnamed namespace.
-  __attribute__((always_inline)) static detail::kernel_state* state() noexcept {
+  PREFLIGHT_INLINE static detail::kernel_state* state() noexcept {
     return detail::compiled_kernel<Function>::state();
   }
   static constexpr const detail::counted_ref<detail::counted>* library() noexcept { return nullptr; }
