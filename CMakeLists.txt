@@ -1,5 +1,8 @@
 cmake_minimum_required(VERSION 3.25)
-project(preflight VERSION 0.1.0 DESCRIPTION "Typed, checked CUDA kernel launches" LANGUAGES CXX)
+file(STRINGS include/preflight/support/version.hpp version REGEX "^#define PREFLIGHT_VERSION_")
+string(REGEX MATCHALL "[0-9]+" version "${version}")
+list(JOIN version . version)
+project(preflight VERSION ${version} DESCRIPTION "Typed, checked CUDA kernel launches" LANGUAGES CXX)
 
 include(GNUInstallDirs)
 find_package(CUDAToolkit 12.4 REQUIRED)

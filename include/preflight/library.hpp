@@ -6,10 +6,16 @@
 
 #include <string>
 
-namespace preflight {
-namespace detail {
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
 struct library_access;
-}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 // Copies share one loaded image. References and plans keep it loaded.
 class library {
@@ -69,4 +75,5 @@ class library {
   detail::counted_ref<detail::loaded_library> loaded_;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

@@ -10,6 +10,7 @@
 #include <vector>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 struct compile_options {
   std::vector<std::string> flags;    // NVRTC's own, such as "-DTILE=16"
@@ -17,7 +18,11 @@ struct compile_options {
   std::vector<std::string> include_paths;
 };
 
-namespace detail {
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct library_access {
   static counted_ref<loaded_library>& of(library& owner) { return owner.loaded_; }
@@ -72,7 +77,11 @@ PREFLIGHT_LOCAL inline status compile_library(std::string_view text, const compi
   return outcome;
 }
 
-}  // namespace detail
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 // For the current GPU, unless the flags name an architecture.
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
@@ -83,4 +92,5 @@ PREFLIGHT_LOCAL library compile(std::string_view source, const compile_options& 
   return compiled;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <doctest/doctest.h>
-#include <preflight/runtime/error.hpp>
+#include <preflight/api/error.hpp>
 
 #include <initializer_list>
 #include <string>

@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <preflight/check/architectures.hpp>
 #include <preflight/check/explain.hpp>
-#include <preflight/check/launch.hpp>
+#include <preflight/check/settle.hpp>
 #include <string>
 
 #include "matvec/sweep/variant.hpp"

@@ -4,6 +4,7 @@
 #include <preflight/check/facts.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct architecture {
   int sm;
@@ -55,4 +56,5 @@ constexpr device_facts h100_facts() {
   return device;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

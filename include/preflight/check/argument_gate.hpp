@@ -4,6 +4,7 @@
 #include <preflight/describe/conversions.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 template <conversion Why>
 constexpr void refuse_argument() {
@@ -143,4 +144,5 @@ class argument {
   Parameter value_;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

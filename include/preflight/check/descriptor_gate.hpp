@@ -6,6 +6,7 @@
 #include <preflight/check/rules.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // The architecture with the least shared memory, among those that constants must fit.
 constexpr device_facts tightest_target(const description& d) {
@@ -240,4 +241,5 @@ constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -1,11 +1,12 @@
 // Words for each broken rule: the numbers, and the largest value that would work.
 #pragma once
 
-#include <preflight/check/launch.hpp>
+#include <preflight/check/settle.hpp>
 #include <preflight/check/status.hpp>
 #include <preflight/support/text.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_INLINE constexpr errc code_of(rule broken) {
   switch (broken) {
@@ -256,4 +257,5 @@ PREFLIGHT_COLD inline void explain(text& out, const violation& v, const launch_c
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

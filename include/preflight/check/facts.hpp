@@ -2,7 +2,10 @@
 // build gate from the compiler's output, and tests write them by hand.
 #pragma once
 
+#include <preflight/support/version.hpp>
+
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int warp_size = 32;
 
@@ -44,11 +47,12 @@ struct kernel_facts {
   int local_bytes = 0;
   int max_threads = 1024;  // by __launch_bounds__ and registers
   int barriers = 1;
-  int most_blocks = 0;       // per SM, if known: the driver shows a kernel's barriers only through this
-  int shared_carveout = -1;  // the preferred percentage, if the user set one
-  int compiled_for = 0;      // the virtual architecture: 90 for compute_90
-  int cluster[3] = {};       // from __cluster_dims__
-  int needs_cluster = 0;     // __cluster_dims__ with no size
+  int most_blocks = 0;         // per SM, if known: the driver shows a kernel's barriers only through this
+  int shared_carveout = -1;    // the preferred percentage, if the user set one
+  int compiled_for = 0;        // the virtual architecture: 90 for compute_90
+  int cluster[3] = {};         // from __cluster_dims__
+  int required_block[3] = {};  // from .reqntid; zeros if there is none, or the image could not be read
+  int needs_cluster = 0;       // __cluster_dims__ with no size
 };
 
 // How much of one launch fits on the device at once.
@@ -59,4 +63,5 @@ struct residency {
   bool grid_counts_clusters = false;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

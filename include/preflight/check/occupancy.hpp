@@ -10,6 +10,7 @@
 #endif
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class limit { threads, blocks, registers, shared_memory, barriers };
 
@@ -20,7 +21,11 @@ struct occupancy {
   limit limited_by = limit::threads;
 };
 
-namespace detail {
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_COLD constexpr const char* name_of(limit l) {
   constexpr const char* names[] = {"threads", "blocks", "registers", "shared memory", "barriers"};
@@ -145,5 +150,5 @@ inline int best_block_threads(const description& d, const wide* shared_counts, c
   return best;
 }
 
-}  // namespace detail
-}  // namespace preflight
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -5,6 +5,7 @@
 #include <preflight/describe/request.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // What is known of a configure call before it runs.
 struct option_summary {
@@ -125,4 +126,5 @@ struct option_gate {
   }
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -5,6 +5,7 @@
 #include <preflight/describe/description.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class rule {
   none,
@@ -197,4 +198,5 @@ PREFLIGHT_INLINE constexpr long long local_reservation(long long bytes, const de
   return bytes * device.threads_per_sm * device.sm_count;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -11,15 +11,19 @@ struct __half;
 struct __nv_bfloat16;
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
-namespace preflight {
-namespace detail {
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class T>
 struct narrowed {
   T value;
 };
 
-}  // namespace detail
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 // Lets a number pass to a narrower parameter. The launch is refused if the value does not fit.
 template <class T>
@@ -27,7 +31,11 @@ constexpr detail::narrowed<T> narrow(T value) {
   return {value};
 }
 
-namespace detail {
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class conversion {
   implicit,
@@ -147,5 +155,5 @@ constexpr conversion classify() {
   }
 }
 
-}  // namespace detail
-}  // namespace preflight
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -6,6 +6,7 @@
 #include <preflight/support/compiler.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr long long unstated = -1;
 inline constexpr int max_shared_arrays = 12;
@@ -233,4 +234,5 @@ struct sized_by_caller<shared_span<T, Alignment>> {
 template <class... TraitsAndParameters>
 using caller_sized_elements = typename join<typename sized_by_caller<TraitsAndParameters>::type...>::type;
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -7,8 +7,8 @@
 
 #include <type_traits>
 
-namespace preflight {
-namespace detail {
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class grid_kind { blocks, threads, resident };
 
@@ -64,7 +64,11 @@ constexpr wide widen(Count count) {
   }
 }
 
-}  // namespace detail
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 // The grid, in blocks. Zero is refused.
 template <class X, class Y = int, class Z = int>
@@ -128,4 +132,5 @@ constexpr detail::overlap_option overlap_previous(bool enable = true) { return {
 // Anything else that CUDA offers.
 inline detail::attribute_option attribute(const cudaLaunchAttribute& value) { return {value}; }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

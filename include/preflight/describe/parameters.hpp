@@ -8,12 +8,17 @@
 #include <utility>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 // A parameter with a destructor is taken to own host memory. Specialise this as true for one that does not.
 template <class T>
 inline constexpr bool copies_to_device = std::is_trivially_destructible_v<T>;
 
-namespace detail {
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class T>
 struct span_parts : std::false_type {};
@@ -85,5 +90,5 @@ constexpr long long parameter_block_bytes() {
   return end;
 }
 
-}  // namespace detail
-}  // namespace preflight
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

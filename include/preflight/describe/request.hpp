@@ -4,6 +4,7 @@
 #include <preflight/describe/options.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int max_options = 16;
 
@@ -163,4 +164,5 @@ PREFLIGHT_INLINE inline cudaStream_t stream_among(const Options&... options) {
   return stream;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -9,6 +9,7 @@
 #include <string_view>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class image_kind { cubin, fatbin, ptx };
 
@@ -153,4 +154,5 @@ inline image inspect_image(std::string_view bytes) {
   return result;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

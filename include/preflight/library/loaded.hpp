@@ -1,10 +1,10 @@
 // An image in the driver, kept for as long as any library, reference or plan needs it.
 #pragma once
 
+#include <preflight/launch/failure.hpp>
 #include <preflight/library/image.hpp>
 #include <preflight/library/lookup.hpp>
 #include <preflight/library/ptx_shared.hpp>
-#include <preflight/runtime/failure.hpp>
 
 #include <cerrno>
 #include <cstdio>
@@ -12,17 +12,20 @@
 #include <vector>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct PREFLIGHT_LOCAL library_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(load, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**,
                             unsigned, CUlibraryOption*, void**, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(unload, "cuLibraryUnload", CUlibrary);
   PREFLIGHT_DRIVER_FUNCTION(module_of, "cuLibraryGetModule", CUmodule*, CUlibrary);
-  PREFLIGHT_DRIVER_FUNCTION(count_kernels, "cuLibraryGetKernelCount", unsigned*, CUlibrary);
-  PREFLIGHT_DRIVER_FUNCTION(list_kernels, "cuLibraryEnumerateKernels", CUkernel*, unsigned, CUlibrary);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, count_kernels, "cuLibraryGetKernelCount", unsigned*, CUlibrary);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, list_kernels, "cuLibraryEnumerateKernels", CUkernel*, unsigned,
+                                  CUlibrary);
   PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
-  PREFLIGHT_DRIVER_FUNCTION(kernel_name, "cuKernelGetName", const char**, CUkernel);
-  PREFLIGHT_DRIVER_FUNCTION(parameter_info, "cuKernelGetParamInfo", CUkernel, size_t, size_t*, size_t*);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12030, kernel_name, "cuKernelGetName", const char**, CUkernel);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, parameter_info, "cuKernelGetParamInfo", CUkernel, size_t, size_t*,
+                                  size_t*);
   PREFLIGHT_DRIVER_FUNCTION(load_module, "cuModuleLoadDataEx", CUmodule*, const void*, unsigned,
                             CUjit_option*, void**);
   PREFLIGHT_DRIVER_FUNCTION(unload_module, "cuModuleUnload", CUmodule);
@@ -173,4 +176,5 @@ inline status read_file(const std::string& path, std::string& bytes) {
   return {errc::image, (path + why + std::strerror(failed) + ".").c_str()};
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

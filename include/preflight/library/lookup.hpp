@@ -3,7 +3,7 @@
 
 #include <preflight/check/status.hpp>
 #include <preflight/library/source_text.hpp>
-#include <preflight/runtime/demangle.hpp>
+#include <preflight/support/demangle.hpp>
 
 #include <string>
 #include <string_view>
@@ -11,6 +11,7 @@
 #include <vector>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct parameter_place {
   std::size_t offset;
@@ -198,4 +199,5 @@ inline status find_kernel(const std::vector<const image_kernel*>& kernels, const
   return {};
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

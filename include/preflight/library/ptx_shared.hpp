@@ -9,6 +9,7 @@
 #include <vector>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct ptx_function {
   std::string_view name;
@@ -88,4 +89,5 @@ inline std::vector<std::string> kernels_with_extern_shared(const std::string& pt
   return kernels;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

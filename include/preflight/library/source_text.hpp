@@ -1,10 +1,13 @@
 // PTX and CUDA source as editors save them.
 #pragma once
 
+#include <preflight/support/version.hpp>
+
 #include <string>
 #include <string_view>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 inline bool starts_with(std::string_view whole, std::string_view start) {
   return whole.substr(0, start.size()) == start;
@@ -76,4 +79,5 @@ inline std::string blank_comments(std::string code) {
   return code;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -1,11 +1,14 @@
 // Integer helpers shared by the tuning rules and the kernels.
 #pragma once
 
+#include <preflight/support/version.hpp>
+
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int warp_lanes = 32;
 
@@ -59,4 +62,5 @@ struct divisor {
   }
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

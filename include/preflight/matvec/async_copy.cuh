@@ -1,11 +1,14 @@
 // Copies from global to shared memory that need no registers. Before sm_80 they are ordinary copies.
 #pragma once
 
+#include <preflight/support/version.hpp>
+
 #include <cuda_runtime.h>
 
 #include <type_traits>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// A byte address in shared memory. A loop that steps one saves converting a pointer at every copy.
 using shared_address = unsigned;
@@ -42,4 +45,5 @@ __device__ inline void await_copies() {
   __syncthreads();
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -9,6 +9,7 @@
 #include <type_traits>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class matrix_layout { row_major, col_major };
 
@@ -132,4 +133,5 @@ class matvec {
   detail::linalg::device_memory<detail::linalg::mailbox<scalar_type>> workspace_;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

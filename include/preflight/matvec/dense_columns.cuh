@@ -8,6 +8,7 @@
 #include <preflight/preflight.cuh>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// One sum for each place in a pack.
 template <class T>
@@ -104,4 +105,5 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
   });
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -8,6 +8,7 @@
 #include <preflight/matvec/pack.cuh>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class T>
 struct dense_operands {
@@ -117,4 +118,5 @@ __global__ void scale_vector(T* y, std::int64_t size, sum_type<T> beta) {
   if (index < size) y[index] = round_to<T>(beta == 0 ? 0 : beta * widen(y[index]));
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -10,6 +10,7 @@
 #include <preflight/preflight.cuh>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class T>
 struct dense_launch {
@@ -78,4 +79,5 @@ dense_launch<T> plan_dense(const dense_problem& problem, const dense_tile& tile)
   return plan_dense_as<T, dense_kernel::narrow_columns>(tile, geometry);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

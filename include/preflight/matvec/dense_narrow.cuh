@@ -9,6 +9,7 @@
 #include <preflight/preflight.cuh>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// Row-major: each group of at most a warp's lanes takes Rows rows.
 template <class T, int Rows, int Depth>
@@ -93,4 +94,5 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

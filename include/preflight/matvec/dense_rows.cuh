@@ -8,6 +8,7 @@
 #include <preflight/preflight.cuh>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// The part of a row that is read in aligned packs. The few elements around it are read one by one.
 struct row_body {
@@ -118,4 +119,5 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
                      [&](int warp, int output) { return table[warp * geometry.outputs + output]; });
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -5,6 +5,7 @@
 #include <preflight/matvec/arithmetic.hpp>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// A matrix as it lies in memory. A line is a row of a row-major matrix or a column of a column-major one.
 struct dense_shape {
@@ -136,4 +137,5 @@ constexpr dense_geometry lay_out(const dense_problem& problem, const dense_tile&
   return geometry;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -5,6 +5,7 @@
 #include <preflight/matvec/dense_tile.hpp>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// The first rule whose three limits all hold is used.
 struct dense_rule {
@@ -129,4 +130,5 @@ constexpr dense_tile choose_tile(const dense_problem& problem, int sms) {
   return tile_by_rule(problem, find_rule(problem, sms), sms);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -8,6 +8,7 @@
 #include <preflight/matvec/refusal.hpp>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 inline int current_device(const char* who) {
   int device = 0;
@@ -67,4 +68,5 @@ device_memory<T> allocate_zeroed(const char* who, std::size_t count) {
   return memory;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

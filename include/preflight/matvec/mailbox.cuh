@@ -2,12 +2,15 @@
 // fence and the counter: each is a round trip to L2 at the very end of a kernel.
 #pragma once
 
+#include <preflight/support/version.hpp>
+
 #include <cuda_runtime.h>
 
 #include <cstring>
 #include <type_traits>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// How many partial sums a thread fetches before it waits for any.
 inline constexpr int sums_at_once = 8;
@@ -57,4 +60,5 @@ __device__ Sum collect(volatile mailbox<Sum>* boxes, int first, int step, int en
   return total;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -10,6 +10,7 @@
 #include <type_traits>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// The type that products of T are summed in.
 template <class T>
@@ -104,4 +105,5 @@ __device__ uint4 splice(const uint4& low, const uint4& high, int shift) {
   return {words[0], words[1], words[2], words[3]};
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

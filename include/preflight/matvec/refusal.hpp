@@ -6,6 +6,7 @@
 #include <preflight/preflight.cuh>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// More elements than any GPU holds, and few enough that no byte offset can overflow.
 inline constexpr long long max_elements = 1LL << 48;
@@ -62,4 +63,5 @@ void require_apart(const char* who, const T* y, std::int64_t y_size, const char*
   if (start < input_size && start + y_size > 0) refuse_overlap(who, name);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

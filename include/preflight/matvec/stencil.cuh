@@ -10,6 +10,7 @@
 #include <vector>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 /// y[r][c] = sum over k of blocks[k] * x[r + offsets[k].row][c + offsets[k].col], with zeros outside the
 /// field. It is made for the device that is then current. Everything here throws pf::error.
@@ -95,4 +96,5 @@ class block_stencil {
   detail::linalg::stencil_launch<T> launch_;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

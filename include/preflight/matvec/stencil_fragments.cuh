@@ -5,6 +5,7 @@
 #include <type_traits>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// A warp's operands in shared memory. Places in the field count bytes, which saves a shift at every load.
 template <class T>
@@ -172,4 +173,5 @@ __device__ void redo_spoilt_pairs(T (&sums)[Share::slots][Share::outputs], const
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

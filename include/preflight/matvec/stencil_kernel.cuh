@@ -9,6 +9,7 @@
 #include <type_traits>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// Steps through a thread block's tiles without dividing again.
 class tile_walk {
@@ -154,4 +155,5 @@ __global__ void __launch_bounds__(stencil_kernel_threads, 1)
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

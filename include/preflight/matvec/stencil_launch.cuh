@@ -9,6 +9,7 @@
 #include <utility>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class T, std::size_t Shape>
 using stencil_kernel = kernel<apply_stencil<T, warp_shapes[Shape].slots, warp_shapes[Shape].outputs>,
@@ -121,4 +122,5 @@ class stencil_search {
   status refusal_{errc::shared_memory, "block_stencil: not even one cell's tile fits in shared memory."};
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

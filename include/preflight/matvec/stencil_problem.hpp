@@ -5,6 +5,7 @@
 #include <preflight/matvec/arithmetic.hpp>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 /// Where a block's input cell lies, seen from the output cell.
 struct stencil_offset {
@@ -12,7 +13,11 @@ struct stencil_offset {
   int col = 0;
 };
 
-namespace detail::linalg {
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int max_stencil_b = 64;
 inline constexpr int max_stencil_offsets = 49;
@@ -45,5 +50,5 @@ constexpr stencil_halo halo_of(const stencil_problem& problem) {
   return halo;
 }
 
-}  // namespace detail::linalg
-}  // namespace preflight
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::linalg

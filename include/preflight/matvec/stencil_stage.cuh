@@ -7,6 +7,7 @@
 #include <preflight/matvec/stencil_tile.hpp>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 struct field_place {
   std::int64_t row;
@@ -126,4 +127,5 @@ __device__ void stage_weights(const stencil_geometry& geometry, const T* blocks,
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -10,6 +10,7 @@
 #include <preflight/matvec/stencil_problem.hpp>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int stencil_kernel_threads = 512;
 
@@ -148,4 +149,5 @@ constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil
   return geometry;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -7,6 +7,7 @@
 #include <vector>
 
 namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
 
 /// What one warp computes. Each entry is one compiled kernel.
 struct warp_shape {
@@ -136,4 +137,5 @@ inline std::vector<stencil_tile> tiles_of_size(const stencil_problem& problem, s
   return tiles;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

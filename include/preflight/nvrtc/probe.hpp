@@ -9,6 +9,7 @@
 #include <vector>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // "a::b::name": extern "C" hides a kernel's namespaces from its symbol, and not from the source.
 inline std::string qualified_in(const std::string& code, const std::string& name) {
@@ -67,4 +68,5 @@ inline std::vector<std::string> probe_parameter_types(const std::string& source,
   return types;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

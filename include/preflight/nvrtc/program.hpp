@@ -11,6 +11,7 @@
 #include <vector>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct compiled_program {
   std::string ptx;
@@ -99,4 +100,5 @@ inline std::string architecture_flag(int sm) {
                                        : "-arch=compute_" + std::to_string(nearest);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

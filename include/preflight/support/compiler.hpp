@@ -1,6 +1,8 @@
 // What preflight asks of the compiler.
 #pragma once
 
+#include <preflight/support/version.hpp>
+
 #if __cplusplus < 201703L
 #error "preflight: C++17 or later is needed. Compile with -std=c++17."
 #endif
@@ -46,6 +48,7 @@
 #endif
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // Holds any 64-bit extent, signed or not, and its product with a size, so that no check can wrap.
 using wide = __int128_t;
@@ -66,4 +69,5 @@ const char* kernel_spelling() {
 
 using spelling = const char* (*)();
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

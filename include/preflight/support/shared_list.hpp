@@ -4,6 +4,7 @@
 #include <preflight/support/compiler.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class Node>
 PREFLIGHT_INLINE inline Node* first_of(Node* const& head) noexcept {
@@ -18,4 +19,5 @@ void push_front(Node*& head, Node* node) noexcept {
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

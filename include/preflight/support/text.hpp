@@ -9,6 +9,7 @@
 #include <cstring>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // A growing string. When memory runs out it keeps what it has.
 class text {
@@ -90,4 +91,5 @@ class decimal {
   int first_ = sizeof(digits_) - 1;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -98,13 +98,23 @@ class host_object_parser {
     }
   }
 
+  // Whether `symbol` is a static variable inside `entity` of preflight::detail, in any release.
+  static bool is_static_of(std::string_view symbol, std::string_view entity) {
+    constexpr std::string_view scope = "_ZZN9preflight6detail";
+    if (!starts_with(symbol, scope)) return false;
+    symbol.remove_prefix(scope.size());
+    if (starts_with(symbol, entity)) return true;
+    const auto release_length = static_cast<std::size_t>(take_number(symbol));
+    return release_length < symbol.size() && starts_with(symbol.substr(release_length), entity);
+  }
+
   void read_symbol(const elf_symbol& symbol) {
     const std::string_view name = symbol.name;
     if (name == "__gnu_lto_slim") throw unknown_format("was compiled with -flto; add -ffat-lto-objects");
     if (symbol.type == STT_FILE && result_.source.empty()) result_.source = name;
     if (starts_with(name, "__cuda_module_ctor")) result_.is_from_clang_cuda = true;
-    if (starts_with(name, "_ZZN9preflight6detail13state_of_stub")) result_.uses_kernel_ref = true;
-    if (starts_with(name, "_ZZN9preflight6detail15compiled_kernelI")) result_.unrecorded.emplace_back(name);
+    if (is_static_of(name, "13state_of_stub")) result_.uses_kernel_ref = true;
+    if (is_static_of(name, "15compiled_kernelI")) result_.unrecorded.emplace_back(name);
     if (symbol.type == STT_FUNC && symbol.section != 0) {
       result_.functions.emplace(name, host_function{symbol.is_local, {symbol.section, symbol.value}});
       // The compiler may fold a function into another, or give it an alias with a dot in its name.

@@ -1,7 +1,7 @@
 // Symbols: the forms in which the host's and the device's agree, and the form that the author wrote.
 #pragma once
 
-#include <preflight/runtime/demangle.hpp>
+#include <preflight/support/demangle.hpp>
 
 #include "verify/read/input.hpp"
 

@@ -1,17 +1,18 @@
 // A plan as a kernel node of a graph.
 #pragma once
 
-#include <preflight/runtime/launch.hpp>
+#include <preflight/launch/launch.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct PREFLIGHT_LOCAL graph_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(add_kernel, "cuGraphAddKernelNode", CUgraphNode*, CUgraph, const CUgraphNode*,
                             size_t, const CUDA_KERNEL_NODE_PARAMS_v2*);
   PREFLIGHT_DRIVER_FUNCTION(add_empty, "cuGraphAddEmptyNode", CUgraphNode*, CUgraph, const CUgraphNode*,
                             size_t);
-  PREFLIGHT_DRIVER_FUNCTION(add_edges, "cuGraphAddDependencies", CUgraph, const CUgraphNode*,
-                            const CUgraphNode*, const CUgraphEdgeData*, size_t);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12030, add_edges, "cuGraphAddDependencies", CUgraph, const CUgraphNode*,
+                                  const CUgraphNode*, const CUgraphEdgeData*, size_t);
   PREFLIGHT_DRIVER_FUNCTION(destroy_node, "cuGraphDestroyNode", CUgraphNode);
   PREFLIGHT_DRIVER_FUNCTION(node_type, "cuGraphNodeGetType", CUgraphNode, CUgraphNodeType*);
   PREFLIGHT_DRIVER_FUNCTION(get_attribute, "cuGraphKernelNodeGetAttribute", CUgraphNode, CUlaunchAttributeID,
@@ -157,4 +158,5 @@ PREFLIGHT_LOCAL inline status update_node(const prepared_launch& plan, argument_
   return graph_failure(result, plan);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -1,10 +1,11 @@
 // The configure gate: holds a request against the device and the compiled kernel.
 #pragma once
 
-#include <preflight/runtime/failure.hpp>
-#include <preflight/runtime/residency.hpp>
+#include <preflight/driver/residency.hpp>
+#include <preflight/launch/failure.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline const binding* bind_or_refuse(prepared_launch& plan,
                                                                     stream_context& context) noexcept {
@@ -149,4 +150,5 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline prepared_launch check_again(const prepared
   return again;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

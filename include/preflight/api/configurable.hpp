@@ -1,10 +1,11 @@
 // The configure call, which pf::kernel and pf::kernel_ref share.
 #pragma once
 
+#include <preflight/api/plan.hpp>
 #include <preflight/check/option_gate.hpp>
-#include <preflight/runtime/plan.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // Stands in for the plan of a descriptor or a call that did not compile, so that no second error follows.
 struct plan_after_error : plan<0> {
@@ -113,4 +114,5 @@ template <class Function, class... Traits>
 using configurable_for =
     configurable<typename signature_of<std::remove_pointer_t<Function>>::parameters, type_list<Traits...>>;
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

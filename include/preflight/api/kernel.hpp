@@ -1,7 +1,7 @@
 // pf::kernel: the descriptor of a kernel that is known when the program is compiled.
 #pragma once
 
-#include <preflight/runtime/configurable.hpp>
+#include <preflight/api/configurable.hpp>
 
 // preflight_verify defines the macro. Clang would put a record in device memory too.
 #if defined(PREFLIGHT_VERIFY) && !(defined(__clang__) && defined(__CUDA__) && defined(__CUDA_ARCH__))
@@ -9,8 +9,8 @@
 #include <preflight/describe/record.hpp>
 #endif
 
-namespace preflight {
-namespace detail {
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 template <auto Function>
 struct PREFLIGHT_LOCAL compiled_kernel {
@@ -25,7 +25,11 @@ struct PREFLIGHT_LOCAL compiled_kernel {
   }
 };
 
-}  // namespace detail
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 template <auto Function, class... Traits>
 class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
@@ -45,4 +49,5 @@ class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
   static constexpr const detail::counted_ref<detail::counted>* library() noexcept { return nullptr; }
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

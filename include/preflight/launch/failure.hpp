@@ -2,10 +2,11 @@
 #pragma once
 
 #include <preflight/check/explain.hpp>
-#include <preflight/checked/journal.hpp>
-#include <preflight/runtime/prepared.hpp>
+#include <preflight/launch/prepared.hpp>
+#include <preflight/watch/journal.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // The errors that a running kernel raises, after which every call fails.
 PREFLIGHT_COLD constexpr bool is_kernel_fault(cudaError_t code) {
@@ -93,6 +94,16 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline status cuda_failure(CUresult result, const
   return {kind, out.c_str(), code};
 }
 
+// Why a table of driver functions did not load. `needer` is what cannot work without it.
+PREFLIGHT_LOCAL PREFLIGHT_COLD inline status table_failure(const driver_table& table,
+                                                           const char* needer) noexcept {
+  if (!table.missing) return cuda_failure(table.loaded, nullptr, nullptr);
+  text out;
+  out.add("%s needs a driver for CUDA %d.%d or later: this one lacks %s. Update the driver.", needer,
+          table.missing_since / 1000, table.missing_since % 1000 / 10, table.missing);
+  return {errc::unsupported, out.c_str(), to_runtime(table.loaded)};
+}
+
 // For a launch that passed every check.
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline status launch_failure(CUresult result, const prepared_launch& plan,
                                                             const binding& bound) noexcept {
@@ -114,4 +125,5 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline status launch_failure(CUresult result, con
   return refuse(plan, kind, why.c_str(), to_runtime(result));
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

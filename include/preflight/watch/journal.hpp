@@ -2,10 +2,11 @@
 // before and after each launch; the markers outlive the fault, and nothing waits for them.
 #pragma once
 
-#include <preflight/checked/modes.hpp>
-#include <preflight/checked/record.hpp>
+#include <preflight/watch/modes.hpp>
+#include <preflight/watch/snapshot.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // A slot is taken again only once its launch has ended, so a slow kernel keeps its record however many pass
 // it.
@@ -177,4 +178,5 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline void add_suspects(text& out) noexcept {
     out.add("More than %u launches were queued at once, and those beyond were not followed. ", journal_slots);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

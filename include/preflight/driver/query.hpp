@@ -2,9 +2,10 @@
 #pragma once
 
 #include <preflight/check/facts.hpp>
-#include <preflight/runtime/driver.hpp>
+#include <preflight/driver/entry_points.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult query_device(const driver& calls,
                                                             device_facts& device) noexcept {
@@ -86,4 +87,5 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult query_kernel(const driver& calls,
   return CUDA_SUCCESS;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

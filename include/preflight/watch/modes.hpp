@@ -1,9 +1,10 @@
 // PREFLIGHT_CHECK and PREFLIGHT_TRACE, read once.
 #pragma once
 
-#include <preflight/runtime/prepared.hpp>
+#include <preflight/launch/prepared.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class setting { off, on, misspelt };
 
@@ -51,4 +52,5 @@ PREFLIGHT_COLD inline status refuse_misspelt(const prepared_launch& plan, const 
   return refuse(plan, errc::argument, why.c_str());
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

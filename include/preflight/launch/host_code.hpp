@@ -4,14 +4,15 @@
 
 #if !defined(__CUDA_ARCH__) || !defined(__NVCC__)
 
-#include <preflight/runtime/graph.hpp>
+#include <preflight/launch/graph.hpp>
 
 #else
 
-#include <preflight/runtime/call.hpp>
-#include <preflight/runtime/prepared.hpp>
+#include <preflight/launch/call.hpp>
+#include <preflight/launch/prepared.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_LOCAL const binding* known_binding(const kernel_state*, cudaStream_t) noexcept;
 PREFLIGHT_LOCAL bool prepare_quickly(prepared_launch&, const binding&, const description&, const request&,
@@ -27,6 +28,7 @@ PREFLIGHT_LOCAL status update_node(const prepared_launch&, argument_values, cuda
                                    cudaGraphNode_t) noexcept;
 PREFLIGHT_LOCAL status cuda_failure(CUresult, const prepared_launch*, const device_facts*) noexcept;
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail
 
 #endif

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <preflight/check/facts.hpp>
-#include <preflight/runtime/context.hpp>
-#include <preflight/runtime/query.hpp>
+#include <preflight/driver/context.hpp>
+#include <preflight/driver/query.hpp>
 #include <preflight/support/shared_list.hpp>
 #include <preflight/support/text.hpp>
 
@@ -11,6 +11,7 @@
 #include <cstring>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // A kernel in one context. Only `opted_in` changes once it is in the list.
 struct binding {
@@ -98,4 +99,5 @@ inline void forget_bindings(kernel_state& state) noexcept {
   }
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

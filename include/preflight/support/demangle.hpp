@@ -6,6 +6,7 @@
 #include <cxxabi.h>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // Adds "void ns::scan<8>(float*, int)"; false, adding nothing, for a name that is not mangled.
 PREFLIGHT_COLD inline bool add_demangled(text& out, const char* symbol) noexcept {
@@ -43,4 +44,5 @@ PREFLIGHT_COLD inline void add_kernel_name(text& out, const char* symbol) noexce
   out.add_name(name, parameters_of(name));
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

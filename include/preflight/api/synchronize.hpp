@@ -1,10 +1,11 @@
 // Waiting for the GPU, and explaining what went wrong on it.
 #pragma once
 
-#include <preflight/runtime/error.hpp>
-#include <preflight/runtime/host_code.hpp>
+#include <preflight/api/error.hpp>
+#include <preflight/launch/host_code.hpp>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 // Explains the result of any CUDA call.
 [[nodiscard]] PREFLIGHT_LOCAL inline status diagnose(CUresult code) noexcept {
@@ -30,4 +31,5 @@ PREFLIGHT_LOCAL void synchronize() {
   detail::throw_if_failed<HasExceptions>(diagnose(cudaDeviceSynchronize()));
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

@@ -2,9 +2,10 @@
 // current.
 #pragma once
 
-#include <preflight/runtime/prepared.hpp>
+#include <preflight/launch/prepared.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // The attribute is read each time, because the user can lower it behind any cache. It is set to its maximum,
 // so threads that want different amounts cannot undo each other.
@@ -106,4 +107,5 @@ PREFLIGHT_LOCAL inline occupancy occupancy_of(const binding& bound, const launch
   return explain_occupancy(blocks, bound.kernel, bound.device, shape.threads(), bytes);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

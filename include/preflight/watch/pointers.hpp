@@ -1,9 +1,10 @@
 // Checks each pointer argument before a launch, while the context can still be saved.
 #pragma once
 
-#include <preflight/runtime/failure.hpp>
+#include <preflight/launch/failure.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // CUDA reserves its own addresses in the process, without access.
 enum class host_mapping { none, reserved, readable, unknown };
@@ -130,4 +131,5 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline status check_pointers(const prepared_launc
   return {};
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

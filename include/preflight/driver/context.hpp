@@ -1,9 +1,10 @@
 // The context that a stream's work runs in.
 #pragma once
 
-#include <preflight/runtime/driver.hpp>
+#include <preflight/driver/entry_points.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // Stream 0 is resolved where the user's file is compiled, because the driver functions in use take it as
 // legacy.
@@ -79,4 +80,5 @@ class PREFLIGHT_LOCAL stream_context {
   bool pushed_ = false;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -7,6 +7,7 @@
 #include <preflight/describe/request.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct launch_shape {
   dim3 grid{0, 0, 0};  // has a zero when there is nothing to launch
@@ -177,4 +178,5 @@ inline violation settle_on_profile(const launch_case& c, launch_shape& shape) {
   return settle_grid(c, {per_sm, per_sm * c.device.sm_count / step * step, portable_cluster_size}, shape);
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -11,9 +11,10 @@
 #endif
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
-// Functions are asked for as of this version. Signatures are written out, since later headers change some.
-inline constexpr int driver_api_version = 12040;
+// CUDA 12.0, or R525: the oldest driver that runs any program built with CUDA 12.
+inline constexpr int oldest_driver = 12000;
 
 // The two enumerations give each error the same number.
 PREFLIGHT_INLINE inline CUresult to_driver(cudaError_t code) noexcept { return static_cast<CUresult>(code); }
@@ -21,10 +22,10 @@ PREFLIGHT_INLINE inline cudaError_t to_runtime(CUresult code) noexcept {
   return static_cast<cudaError_t>(code);
 }
 
-// A failed call to cudart sets cudaGetLastError, which is the user's to read. Ours are taken back.
+// A failed call to cudart sets cudaGetLastError, which is the user's to read. This guard clears ours.
 class PREFLIGHT_LOCAL last_error_guard {
  public:
-  last_error_guard() = default;
+  PREFLIGHT_INLINE last_error_guard() = default;
   last_error_guard(const last_error_guard&) = delete;
   last_error_guard& operator=(const last_error_guard&) = delete;
   PREFLIGHT_COLD ~last_error_guard() {
@@ -38,26 +39,55 @@ class PREFLIGHT_LOCAL last_error_guard {
 // The base of a table of driver functions. None may be called unless `loaded` is success.
 struct PREFLIGHT_LOCAL driver_table {
   CUresult loaded = CUDA_SUCCESS;
+  const char* missing = nullptr;  // the required function that the driver lacks, if that is why it failed
+  int missing_since = 0;          // the CUDA version that has it
 
  protected:
-  PREFLIGHT_COLD void* find(const char* name) noexcept {
+  // `version` picks the signature: a later one may give a function that takes other parameters.
+  PREFLIGHT_COLD void* find(const char* name, int version, bool is_required) noexcept {
     if (loaded != CUDA_SUCCESS) return nullptr;
     const last_error_guard guard;
     void* address = nullptr;
-#if CUDART_VERSION >= 12050
-    loaded = to_driver(cudaGetDriverEntryPointByVersion(name, &address, driver_api_version,
-                                                        cudaEnableLegacyStream, nullptr));
+#if CUDART_VERSION >= 13000
+    CUresult result =
+        to_driver(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableLegacyStream, nullptr));
 #else
-    loaded = to_driver(cudaGetDriverEntryPoint(name, &address, cudaEnableLegacyStream, nullptr));
+    // Any libcudart.so.12 may be the one that is loaded. Those before 12.5 cannot be asked by version, and
+    // cudaGetDriverEntryPoint answers for the library's own. cuGetProcAddress is the same in all of them.
+    void* lookup = nullptr;
+    CUresult result =
+        to_driver(cudaGetDriverEntryPoint("cuGetProcAddress", &lookup, cudaEnableLegacyStream, nullptr));
+    if (lookup) {
+      result = reinterpret_cast<decltype(&cuGetProcAddress)>(lookup)(
+          name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    }
 #endif
-    if (loaded == CUDA_SUCCESS && !address) loaded = to_driver(cudaErrorInsufficientDriver);
-    return address;
+    if (result == CUDA_SUCCESS && address) return address;
+    // A version that is later than the driver's is an invalid value.
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_NOT_FOUND) {
+      loaded = result;
+    } else if (is_required) {
+      loaded = to_driver(cudaErrorCallRequiresNewerDriver);
+      missing = name;
+      missing_since = version;
+    }
+    return nullptr;
   }
 };
 
+// Signatures are written out, since later headers change some.
+#define PREFLIGHT_FIND_FUNCTION(member, name, version, is_required, ...) \
+  CUresult (*const member)(__VA_ARGS__) noexcept =                       \
+      reinterpret_cast<CUresult (*)(__VA_ARGS__) noexcept>(find(name, version, is_required))
+// A function of the oldest driver.
 #define PREFLIGHT_DRIVER_FUNCTION(member, name, ...) \
-  CUresult (*const member)(__VA_ARGS__) noexcept =   \
-      reinterpret_cast<CUresult (*)(__VA_ARGS__) noexcept>(find(name))
+  PREFLIGHT_FIND_FUNCTION(member, name, oldest_driver, true, __VA_ARGS__)
+// A later function, without which its table does not load.
+#define PREFLIGHT_DRIVER_FUNCTION_SINCE(version, member, name, ...) \
+  PREFLIGHT_FIND_FUNCTION(member, name, version, true, __VA_ARGS__)
+// A later function, which is null with an older driver.
+#define PREFLIGHT_OPTIONAL_FUNCTION_SINCE(version, member, name, ...) \
+  PREFLIGHT_FIND_FUNCTION(member, name, version, false, __VA_ARGS__)
 
 struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_COLD driver() noexcept {}
@@ -66,11 +96,10 @@ struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(context_id, "cuCtxGetId", CUcontext, unsigned long long*);
   PREFLIGHT_DRIVER_FUNCTION(context_of, "cuStreamGetCtx", CUstream, CUcontext*);
   PREFLIGHT_DRIVER_FUNCTION(current_context, "cuCtxGetCurrent", CUcontext*);
+  PREFLIGHT_DRIVER_FUNCTION(is_capturing, "cuStreamIsCapturing", CUstream, CUstreamCaptureStatus*);
   PREFLIGHT_DRIVER_FUNCTION(push_context, "cuCtxPushCurrent", CUcontext);
   PREFLIGHT_DRIVER_FUNCTION(pop_context, "cuCtxPopCurrent", CUcontext*);
   PREFLIGHT_DRIVER_FUNCTION(context_device, "cuCtxGetDevice", CUdevice*);
-  PREFLIGHT_DRIVER_FUNCTION(context_resource, "cuCtxGetDevResource", CUcontext, CUdevResource*,
-                            CUdevResourceType);
   PREFLIGHT_DRIVER_FUNCTION(device_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, CUdevice);
   PREFLIGHT_DRIVER_FUNCTION(context_limit, "cuCtxGetLimit", size_t*, CUlimit);
   PREFLIGHT_DRIVER_FUNCTION(device_name, "cuDeviceGetName", char*, int, CUdevice);
@@ -85,13 +114,18 @@ struct PREFLIGHT_LOCAL driver : driver_table {
                             const CUlaunchConfig*);
   PREFLIGHT_DRIVER_FUNCTION(largest_cluster, "cuOccupancyMaxPotentialClusterSize", int*, CUfunction,
                             const CUlaunchConfig*);
-  PREFLIGHT_DRIVER_FUNCTION(is_capturing, "cuStreamIsCapturing", CUstream, CUstreamCaptureStatus*);
   PREFLIGHT_DRIVER_FUNCTION(swap_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode*);
   PREFLIGHT_DRIVER_FUNCTION(write_value, "cuStreamWriteValue32", CUstream, CUdeviceptr, cuuint32_t, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(register_host, "cuMemHostRegister", void*, size_t, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(host_device_pointer, "cuMemHostGetDevicePointer", CUdeviceptr*, void*, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute*,
                             void**, CUdeviceptr);
+
+  // A driver without these has no green contexts.
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12040, context_resource, "cuCtxGetDevResource", CUcontext, CUdevResource*,
+                                    CUdevResourceType);
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12040, green_context_of, "cuStreamGetGreenCtx", CUstream, CUgreenCtx*);
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12040, context_from_green, "cuCtxFromGreenCtx", CUcontext*, CUgreenCtx);
 };
 
 // Has no destructor, so it still answers while the program's statics are destroyed.
@@ -100,4 +134,5 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline const driver& the_driver() noexcept {
   return table;
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

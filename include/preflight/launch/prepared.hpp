@@ -1,11 +1,12 @@
 // A plan without its types. The runtime works on this, so it is compiled once for all of a file's kernels.
 #pragma once
 
-#include <preflight/check/launch.hpp>
+#include <preflight/check/settle.hpp>
 #include <preflight/check/status.hpp>
-#include <preflight/runtime/cache.hpp>
+#include <preflight/driver/cache.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // The attributes that preflight has no rule for. They are large and rare, so a plan only points to them.
 struct attribute_store : counted {
@@ -107,4 +108,5 @@ class launch_config {
   CUlaunchAttribute attributes_[max_options + 3];
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -1,12 +1,13 @@
 // The one launch path.
 #pragma once
 
-#include <preflight/checked/pointers.hpp>
-#include <preflight/checked/trace.hpp>
-#include <preflight/runtime/call.hpp>
-#include <preflight/runtime/configure.hpp>
+#include <preflight/launch/call.hpp>
+#include <preflight/launch/configure.hpp>
+#include <preflight/watch/pointers.hpp>
+#include <preflight/watch/trace.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost_value& lost) noexcept {
   text why;
@@ -112,4 +113,5 @@ PREFLIGHT_LOCAL PREFLIGHT_HOT inline status launch(const prepared_launch& plan,
   return PREFLIGHT_UNLIKELY(result != CUDA_SUCCESS) ? launch_failure(result, plan, *plan.bound) : status();
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -1,14 +1,19 @@
 // pf::kernel_ref: the descriptor of a kernel that is chosen at run time.
 #pragma once
 
-#include <preflight/runtime/configurable.hpp>
-#include <preflight/runtime/demangle.hpp>
+#include <preflight/api/configurable.hpp>
+#include <preflight/support/demangle.hpp>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 class library;
 
-namespace detail {
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_LOCAL inline CUresult find_by_key(const kernel_state& self, binding& found) noexcept {
   return find_by_stub(self.key, found);
@@ -37,7 +42,11 @@ PREFLIGHT_LOCAL inline kernel_state* state_of_stub(const void* stub) noexcept {
   return added;
 }
 
-}  // namespace detail
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class Signature, class... Traits>
 class kernel_ref : public detail::kernel_handle<kernel_ref<Signature, Traits...>,
@@ -68,4 +77,5 @@ class kernel_ref : public detail::kernel_handle<kernel_ref<Signature, Traits...>
   detail::counted_ref<detail::counted> library_;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

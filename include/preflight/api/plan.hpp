@@ -1,10 +1,11 @@
 // The typed plan that configure returns.
 #pragma once
 
-#include <preflight/runtime/error.hpp>
-#include <preflight/runtime/host_code.hpp>
+#include <preflight/api/error.hpp>
+#include <preflight/launch/host_code.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 template <class Parameters, class Traits>
 class configurable;
@@ -149,4 +150,5 @@ template <class... Parameters>
 using plan_for =
     typename decltype(plan_from(type_list<Parameters...>{}, std::index_sequence_for<Parameters...>{}))::type;
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -2,9 +2,10 @@
 // library.
 #pragma once
 
-#include <preflight/runtime/prepared.hpp>
+#include <preflight/launch/prepared.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int recorded_arguments = 48;
 
@@ -77,4 +78,5 @@ PREFLIGHT_INLINE inline void add_record(text& out, const launch_record& record) 
   out.add(")");
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

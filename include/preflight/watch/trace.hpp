@@ -1,10 +1,11 @@
 // PREFLIGHT_TRACE: one line for each launch.
 #pragma once
 
-#include <preflight/checked/record.hpp>
-#include <preflight/runtime/residency.hpp>
+#include <preflight/driver/residency.hpp>
+#include <preflight/watch/snapshot.hpp>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_LOCAL PREFLIGHT_COLD inline void trace(const prepared_launch& plan) noexcept {
   const binding& bound = *plan.bound;
@@ -19,4 +20,5 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline void trace(const prepared_launch& plan) no
       bound.device.ordinal, 100 * o.fraction, o.blocks_per_sm, name_of(o.limited_by)));
 }
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

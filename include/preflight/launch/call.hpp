@@ -9,6 +9,7 @@
 #include <initializer_list>
 
 namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct argument_values {
   void** addresses;        // one for each parameter, spans last
@@ -32,4 +33,5 @@ class node_list {
   node_list(const cudaGraphNode_t* first, std::size_t count) noexcept : data(first), size(count) {}
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -1,0 +1,17 @@
+// The library's version, and the namespace that keeps one release's symbols apart from another's.
+#pragma once
+
+/// The first part of preflight's version.
+#define PREFLIGHT_VERSION_MAJOR 0
+/// The second part of preflight's version.
+#define PREFLIGHT_VERSION_MINOR 2
+/// The third part of preflight's version.
+#define PREFLIGHT_VERSION_PATCH 0
+
+// The linker keeps one copy of each inline function, whichever release it came from. So all code stands in an
+// inline namespace named after the version, such as v0_2_0. Only what releases share on purpose is outside
+// it.
+#define PREFLIGHT_JOIN_VERSION(major, minor, patch) v##major##_##minor##_##patch
+#define PREFLIGHT_EXPAND_VERSION(major, minor, patch) PREFLIGHT_JOIN_VERSION(major, minor, patch)
+#define PREFLIGHT_RELEASE \
+  PREFLIGHT_EXPAND_VERSION(PREFLIGHT_VERSION_MAJOR, PREFLIGHT_VERSION_MINOR, PREFLIGHT_VERSION_PATCH)
