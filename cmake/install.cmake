@@ -17,3 +17,11 @@ install(FILES
   cmake/preflight_verify_objects.cmake
   "${PROJECT_BINARY_DIR}/preflight-config-version.cmake"
   DESTINATION "${package_dir}")
+
+# The paths are relative to the file, so that the installed tree can be moved.
+set(pkgconfig_dir "${CMAKE_INSTALL_DATADIR}/pkgconfig")
+file(RELATIVE_PATH prefix_from_pkgconfig "${CMAKE_INSTALL_FULL_DATADIR}/pkgconfig" "${CMAKE_INSTALL_PREFIX}")
+set(pkgconfig_includedir "")
+cmake_path(APPEND pkgconfig_includedir "\${prefix}" "${CMAKE_INSTALL_INCLUDEDIR}")
+configure_file(cmake/preflight.pc.in preflight.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/preflight.pc" DESTINATION "${pkgconfig_dir}")

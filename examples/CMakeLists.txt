@@ -32,3 +32,12 @@ set_tests_properties(gpu.example.junk_argument PROPERTIES ENVIRONMENT PREFLIGHT_
   PASS_REGULAR_EXPRESSION "argument 1 .0xdead0000. is freed or junk")
 set_tests_properties(gpu.example.junk_stored PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1
   PASS_REGULAR_EXPRESSION "This launch was running:\n  add_step at late_fault.cu:24: .*, 2\\)")
+
+# The script shows as skipped without PyTorch.
+find_program(PREFLIGHT_PYTHON NAMES python3 python)
+if(PREFLIGHT_PYTHON)
+  run_example(pytorch "${PREFLIGHT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/pytorch/run.py")
+else()
+  run_example(pytorch sh -c "echo skipped: no Python && exit 77")
+endif()
+set_tests_properties(gpu.example.pytorch PROPERTIES ENVIRONMENT "TORCH_EXTENSIONS_DIR=${CMAKE_CURRENT_BINARY_DIR}/pytorch")

@@ -25,6 +25,7 @@ function(preflight_add_gpu_test name)
   set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 endfunction()
 
+include(support/code_blocks.cmake)
 include(support/images.cmake)
 
 add_subdirectory(check)
@@ -35,4 +36,5 @@ add_subdirectory(headers)
 add_subdirectory(matvec)
 add_subdirectory(package)
 add_subdirectory(runtime)
+add_subdirectory(released)  # after runtime, whose fake driver it uses
 add_subdirectory(verify)

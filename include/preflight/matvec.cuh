@@ -2,6 +2,13 @@
 // blocks repeated over a field.
 #pragma once
 
+#include <preflight/support/compiler.hpp>
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 700
+#error \
+    "preflight: <preflight/matvec.cuh> needs sm_70 or later. Compile with -arch=sm_70 or above, or -arch=native."
+#endif
+
 #if !defined(__cpp_exceptions)
 #error "preflight: <preflight/matvec.cuh> reports errors by throwing. Compile this file with exceptions."
 #endif

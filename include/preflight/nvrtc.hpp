@@ -12,10 +12,11 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
+/// What pf::compile hands to NVRTC beside the source.
 struct compile_options {
-  std::vector<std::string> flags;    // NVRTC's own, such as "-DTILE=16"
-  std::vector<std::string> kernels;  // templates to instantiate, such as "scan<8>"
-  std::vector<std::string> include_paths;
+  std::vector<std::string> flags;          ///< NVRTC's own, such as "-DTILE=16".
+  std::vector<std::string> kernels;        ///< Templates to instantiate, such as "scan<8>".
+  std::vector<std::string> include_paths;  ///< Folders to search for headers.
 };
 
 }  // namespace PREFLIGHT_RELEASE
@@ -42,25 +43,29 @@ PREFLIGHT_LOCAL inline status add_current_architecture(std::vector<std::string>&
 inline void add_source_knowledge(loaded_library& library, const std::string& source,
                                  const std::vector<std::string>& flags, const std::vector<std::string>& names,
                                  const compiled_program& compiled) {
-  if (library.source.kind != image_kind::ptx) note_extern_shared(library, compiled.ptx);
-  std::vector<std::string> untyped;
-  for (loaded_kernel& kernel : library.kernels) {
-    for (std::size_t i = 0; i < names.size(); ++i) {
-      if (compiled.symbols[i] == kernel.symbol) kernel.aliases.push_back(names[i]);
-    }
-    if (kernel.parameters.types.empty()) untyped.push_back(kernel.symbol);
+  if (!compiled.cubin.empty()) note_extern_shared(library.source, read_ptx(compiled.ptx));
+  for (std::size_t i = 0; i < names.size(); ++i) {
+    for (const image_kernel* kernel : library.index.named(compiled.symbols[i]))
+      library.index.add_alias(*kernel, names[i]);
   }
-  if (untyped.empty()) return;
-  const std::vector<std::string> types = probe_parameter_types(source, flags, untyped);
-  std::size_t next = 0;
+  std::vector<loaded_kernel*> untyped;
+  std::vector<std::string> symbols;
   for (loaded_kernel& kernel : library.kernels) {
-    if (kernel.parameters.types.empty()) kernel.parameters.types = types[next++];
+    if (kernel.name != kernel.symbol) continue;
+    untyped.push_back(&kernel);
+    symbols.push_back(kernel.symbol);
+  }
+  const std::vector<std::string> types = probe_parameter_types(source, flags, symbols);
+  for (std::size_t i = 0; i < untyped.size(); ++i) {
+    untyped[i]->parameters.types = types[i];
+    library.index.add_alias(*untyped[i], untyped[i]->spelling());
   }
 }
 
 PREFLIGHT_LOCAL inline status compile_library(std::string_view text, const compile_options& options,
                                               counted_ref<loaded_library>& loaded) {
-  const std::string source = clean_text(text);
+  std::string source;
+  if (!decode_text(text, source)) return {errc::image, (std::string("the source ") + bad_utf16).c_str()};
   if (source.find_first_not_of(" \t\n") == std::string::npos) return {errc::image, "the source is empty."};
   if (source.find('\0') != std::string::npos)
     return {errc::image, "the source holds a NUL byte, at which NVRTC would stop. Pass text."};
@@ -83,12 +88,13 @@ PREFLIGHT_LOCAL inline status compile_library(std::string_view text, const compi
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-// For the current GPU, unless the flags name an architecture.
+/// Compiles and loads CUDA source, for the current GPU unless the flags name an architecture. Throws
+/// pf::error, with the compiler's log.
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
 PREFLIGHT_LOCAL library compile(std::string_view source, const compile_options& options = {}) {
   library compiled;
-  detail::throw_if_failed<HasExceptions>(
-      detail::compile_library(source, options, detail::library_access::of(compiled)));
+  detail::compile_library(source, options, detail::library_access::of(compiled))
+      .template throw_if_failed<HasExceptions>();
   return compiled;
 }
 

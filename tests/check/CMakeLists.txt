@@ -1,4 +1,8 @@
-preflight_add_test(check arguments_test.cpp boundaries_test.cpp properties_test.cpp)
+preflight_add_test(check arguments_test.cpp boundaries_test.cpp choices_test.cpp properties_test.cpp)
 
-preflight_add_test(images images_test.cpp)
+preflight_add_test(fast_math arguments_test.cpp)
+target_compile_options(test_fast_math PRIVATE -O2 -ffast-math)
+
+preflight_add_test(images images_test.cpp symbols_test.cpp)
 target_link_libraries(test_images PRIVATE image_files nvrtc_alone)
+target_compile_options(test_images PRIVATE -O0)  # optimising takes longer than it saves

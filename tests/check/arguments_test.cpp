@@ -1,4 +1,5 @@
 // Which arguments pass, by type and by value.
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <doctest/doctest.h>
 #include <preflight/check/argument_gate.hpp>
@@ -9,13 +10,39 @@
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <utility>
 #include <vector>
 
-namespace {
-
 namespace pf = preflight;
+
+// One that converts as PyTorch's half does, one that only holds a __half, and one like an integer.
+struct converting_half {
+  converting_half(float value) : kept(__float2half(value)) {}
+  operator float() const { return __half2float(kept); }
+  __half kept;
+};
+struct holding_half {
+  __half kept;
+};
+struct row_index {
+  int value;
+};
+template <>
+struct pf::number_like<converting_half> {
+  using type = __half;
+};
+template <>
+struct pf::number_like<holding_half> {
+  using type = __half;
+};
+template <>
+struct pf::number_like<row_index> {
+  using type = int;
+};
+
+namespace {
 
 template <class Parameter, class Given>
 constexpr bool passes = pf::detail::is_allowed(pf::detail::classify<Parameter, Given>());
@@ -59,6 +86,39 @@ bool fits(Given given) {
   return pf::detail::argument<1, Parameter>(given).lost().position == 0;
 }
 
+static_assert(!passes<converting_half, float> && !passes<float, converting_half> &&
+              !passes<converting_half, __nv_bfloat16> && !passes<row_index, long> &&
+              !passes<float, row_index>);
+static_assert(passes<converting_half, __half> && passes<__half, holding_half> && passes<long, row_index> &&
+              passes<row_index, short>);
+
+template <class Parameter, class Given>
+Parameter passed_as(Given given) {
+  return *static_cast<Parameter*>(pf::detail::argument<1, Parameter>(given).address());
+}
+
+// Made from its bits, since -ffast-math may drop a constant that is not finite.
+double with_bits(volatile std::uint64_t bits) {
+  const std::uint64_t copy = bits;
+  double value = 0;
+  std::memcpy(&value, &copy, sizeof(value));
+  return value;
+}
+const double infinite = with_bits(0x7FF0ULL << 48);
+const double not_a_number = with_bits(0x7FF8ULL << 48);
+
+TEST_CASE("a number_like type has its built-in type's rules") {
+  CHECK(float{passed_as<converting_half>(pf::narrow(0.5))} == 0.5F);
+  CHECK(__half2float(passed_as<holding_half>(pf::narrow(3)).kept) == 3);
+  CHECK(float{passed_as<converting_half>(holding_half{__float2half(2)})} == 2);
+  CHECK(passed_as<int>(pf::narrow(converting_half(7))) == 7);
+  CHECK(passed_as<row_index>(pf::narrow(5L)).value == 5);
+  CHECK((!fits<converting_half>(pf::narrow(70000.0F)) && !fits<holding_half>(pf::narrow(1e-9)) &&
+         !fits<converting_half>(pf::narrow(2049))));
+  CHECK((!fits<row_index>(pf::narrow(1L << 40)) && !fits<row_index>(3000000000U) &&
+         !fits<unsigned>(row_index{-1})));
+}
+
 TEST_CASE("a change of sign is checked by value") {
   CHECK((fits<std::size_t>(0) && fits<std::size_t>(INT_MAX) && !fits<std::size_t>(-1)));
   CHECK((fits<int>(2147483647U) && !fits<int>(2147483648U)));
@@ -70,15 +130,19 @@ TEST_CASE("narrow keeps an integer exactly, or refuses") {
   CHECK((fits<int>(pf::narrow(-2147483648LL)) && !fits<int>(pf::narrow(-2147483649LL))));
   CHECK((fits<unsigned>(pf::narrow(4294967295LL)) && !fits<unsigned>(pf::narrow(-1LL))));
   CHECK((fits<bool>(pf::narrow(1)) && !fits<bool>(pf::narrow(2))));
-  CHECK((fits<int>(pf::narrow(3.0)) && !fits<int>(pf::narrow(3.5)) && !fits<int>(pf::narrow(std::nan("")))));
+  CHECK((fits<int>(pf::narrow(3.0)) && !fits<int>(pf::narrow(3.5)) && !fits<int>(pf::narrow(not_a_number))));
   CHECK((fits<float>(pf::narrow(16777216)) && !fits<float>(pf::narrow(16777217))));
 }
 
 TEST_CASE("narrow rounds a real number, but not to infinity or zero") {
-  CHECK((fits<float>(pf::narrow(0.1)) && fits<float>(pf::narrow(HUGE_VAL)) &&
-         fits<float>(pf::narrow(std::nan("")))));
+  CHECK((fits<float>(pf::narrow(0.1)) && fits<float>(pf::narrow(infinite)) &&
+         fits<float>(pf::narrow(not_a_number))));
   CHECK((!fits<float>(pf::narrow(1e39)) && !fits<float>(pf::narrow(1e-60))));
   CHECK((fits<__half>(pf::narrow(65504.0F)) && !fits<__half>(pf::narrow(70000.0F))));
+  CHECK((!fits<float>(pf::narrow(1e300)) && !fits<float>(pf::narrow(-1e300)) &&
+         !fits<double>(pf::narrow(1e400L))));
+  CHECK((fits<__nv_bfloat16>(pf::narrow(1e38)) && !fits<__nv_bfloat16>(pf::narrow(1e39)) &&
+         !fits<long>(pf::narrow(infinite))));
 }
 
 TEST_CASE("a bit-field passes") {

@@ -62,7 +62,7 @@ TEST_CASE("damage never makes the readers leave the image") {
       for (int i = 0; i < 4; ++i)
         damaged[random() % (i < 2 ? 96 : whole.size())] = static_cast<char>(random());
       refused += static_cast<int>(!detail::inspect_image(damaged).fault.empty());
-      if (whole[0] == '/') CHECK(detail::kernels_with_extern_shared(damaged).size() <= 1);
+      CHECK(detail::inspect_image(damaged).extern_shared_users.size() <= 1);
     }
   }
   CHECK(refused > 50);
@@ -77,11 +77,10 @@ pf::status find(std::initializer_list<const char*> symbols, const char* name, st
     kernels.push_back(detail::describe_symbol(each));
     kernels.back().parameters.places = {{0, 8}};
   }
-  std::vector<const detail::image_kernel*> pointers;
-  pointers.reserve(kernels.size());
-  for (const detail::image_kernel& kernel : kernels) pointers.push_back(&kernel);
+  detail::kernel_index index;
+  for (const detail::image_kernel& kernel : kernels) index.add(kernel);
   const detail::image_kernel* found = nullptr;
-  pf::status outcome = detail::find_kernel(pointers, "it", name, stated, false, found);
+  pf::status outcome = detail::find_kernel(index, "it", name, stated, found);
   if (found && symbol) *symbol = found->symbol;
   return outcome;
 }
@@ -126,7 +125,8 @@ TEST_CASE("the source tells types and extern shared memory") {
   const std::vector<std::string> flags = {"-arch=compute_80"};
   detail::compiled_program compiled;
   expect_ok(detail::run_nvrtc(source, flags, {}, compiled));
-  CHECK(detail::kernels_with_extern_shared(compiled.ptx).size() == 2);
+  const auto users = detail::inspect_image(compiled.ptx).extern_shared_users;
+  CHECK((users.count("spanned") == 1 && users.count("indirect") == 1 && users.count("unshared") == 0));
   CHECK(detail::probe_parameter_types(source, flags, {"spanned", "indirect", "absent"}) ==
         std::vector<std::string>{"(float const*, preflight::shared_span<float, 16ul>)", "(float*)", ""});
 }
@@ -139,6 +139,79 @@ TEST_CASE("bad source is refused with the compiler's log") {
   expect_refusal(thrown_by([&] { pf::compile("\r\n", options); }), pf::errc::image, {"empty"});
   options.flags.emplace_back("--no-such-flag");
   expect_refusal(thrown_by([&] { pf::compile("int i;", options); }), pf::errc::image, {"--no-such-flag"});
+}
+
+const std::string ptx_header = ".version 8.0\n.target sm_80\n";
+
+TEST_CASE("PTX that the reader cannot parse is unknown, and left to the driver") {
+  const std::string kernel =
+      ".extern .shared .b8 s[];\n.visible .entry k() .reqntid 128 { mov.u32 %r1, s; }\n";
+  const detail::image plain = detail::inspect_image(ptx_header + kernel);
+  CHECK((plain.fault.empty() && plain.extern_shared_users.count("k") == 1));
+  for (const char* later : {".later 1;\n", ".later 1\n", "#pragma later\n", ".shared .b8 t[N];\n", "\x1A"}) {
+    for (const std::string& text : {ptx_header + kernel + later, ptx_header + later + ";\n" + kernel}) {
+      const detail::image read = detail::inspect_image(text);
+      CHECK_MESSAGE((read.fault.empty() && read.extern_shared_users.empty()), text);
+    }
+  }
+}
+
+TEST_CASE("a register hides an array, and a long chain of calls reaches one") {
+  std::string text = ptx_header + ".extern .shared .b8 h[];\n.func f0() { mov.u32 %r1, h; }\n";
+  for (int i = 1; i < 20000; ++i)
+    text += ".func f" + std::to_string(i) + "() { call f" + std::to_string(i - 1) + ", (); }\n";
+  text += ".entry far() { call f19999, (); }\n.entry hidden() { { .reg .b16 h, r; mov.b16 h, 0; } }\n";
+  const auto users = detail::inspect_image(text).extern_shared_users;
+  CHECK((users.count("far") == 1 && users.count("hidden") == 0));
+}
+
+TEST_CASE("a function's statements can be read again from where it starts") {
+  const std::string text = ptx_header + ".entry k() {\n.loc 1 7 3\nL: @!%p1 ld.global.f32 %f1, [%rd1+4];\n}";
+  detail::ptx_lexer in(text, detail::read_ptx(text).functions.at("k").body);
+  detail::ptx_statement_reader body(in);
+  detail::ptx_statement s;
+  CHECK((body.next(s) && s.kind == detail::statement_kind::location && s.tokens[1] == "7"));
+  CHECK((body.next(s) && s.kind == detail::statement_kind::label && s.word == "L"));
+  CHECK((body.next(s) && s.is_negated && s.guard == "%p1" && s.word == "ld.global.f32" &&
+         s.tokens.size() == 7));
+  CHECK((!body.next(s) && !in.fault));
+}
+
+TEST_CASE("a required block is read from each format") {
+  for (const char* format : {"required.ptx", "required.cubin", "required.fatbin"}) {
+    const detail::image read = detail::inspect_image(read_image(format));
+    INFO(std::string(format));
+    REQUIRE(read.fault.empty());
+    CHECK(detail::required_block_of(read, "required", read.parts[0].sm) == detail::block_size{64, 2, 1});
+    CHECK(detail::required_block_of(read, "open", read.parts[0].sm) == detail::block_size{});
+  }
+  // The driver may pick a part that could not be read.
+  detail::image mixed;
+  mixed.parts = {{detail::code_kind::cubin, 80, true, {{"k", {32, 1, 1}}}},
+                 {detail::code_kind::ptx, 80, false, {}}};
+  CHECK(detail::required_block_of(mixed, "k", 80)[0] == 32);
+  CHECK(detail::required_block_of(mixed, "k", 90)[0] == 0);
+}
+
+TEST_CASE("UTF-16 of either byte order is decoded, and refused if it is cut") {
+  std::string text;
+  CHECK((detail::decode_text({"\xFE\xFF\0a\xD8\x3D\xDE\0", 8}, text) && text == "a\xF0\x9F\x98\x80"));
+  CHECK((detail::decode_text({"\xFF\xFE"
+                              "a\0\0",
+                              5},
+                             text) &&
+         text == "a"));
+  expect_refusal(load(as_utf16(ptx_header) + "x"), pf::errc::image, {"truncated or damaged UTF-16"});
+}
+
+TEST_CASE("pf::shared_span needs no include, in the source or in a header, and pf stays free otherwise") {
+  const std::vector<std::string> flags = {"-arch=compute_80", "-I" IMAGE_SOURCES};
+  detail::compiled_program compiled;
+  expect_ok(detail::run_nvrtc("#include \"span_kernel.h\"", flags, {}, compiled));
+  expect_ok(detail::run_nvrtc("__device__ float pf; // no pf::shared_span", flags, {}, compiled));
+  const pf::status broken =
+      detail::run_nvrtc("#include \"span_kernel.h\"\n__device__ int i = missing;", flags, {}, compiled);
+  expect_refusal(broken, pf::errc::image, {"\"missing\"", "1 error"});
 }
 
 }  // namespace

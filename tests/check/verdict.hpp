@@ -1,6 +1,7 @@
 // A launch checked against a device profile, with no device.
 #pragma once
 
+#include <preflight/check/block_search.hpp>
 #include <preflight/check/descriptor_gate.hpp>
 #include <preflight/check/explain.hpp>
 #include <support/expect.hpp>
@@ -28,7 +29,10 @@ struct profile {
   template <class... Options>
   verdict operator()(const Options&... options) const {
     const detail::request asked = detail::make_request(options...);
-    const detail::launch_case launch{described, asked, kernel, device};
+    const detail::launch_case launch{described, asked, kernel, device,
+                                     detail::occurrences<decltype(pf::balanced_block()), Options...> > 0
+                                         ? detail::block_with_best_balance
+                                         : detail::block_with_best_occupancy};
     verdict result;
     if (const detail::violation broken = detail::settle_on_profile(launch, result.shape)) {
       detail::text why;

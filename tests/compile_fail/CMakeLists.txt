@@ -8,7 +8,7 @@ endfunction()
 
 # A case is `#ifdef FAIL_<NAME>  // <text> | <text>`, the mistake, `#else`, and its twin. The build compiles every
 # twin, and a test for each case expects an error that holds each text.
-set(sources arguments.cu descriptors.cu options.cu required_stream.cu)
+set(sources arguments.cu descriptors.cu options.cu required_stream.cu every_site.cu)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 
 add_library(compiling_twins OBJECT ${sources})
@@ -25,3 +25,7 @@ foreach(source IN LISTS sources)
     preflight_add_compile_error(${name} ${source} FAIL_${CMAKE_MATCH_1} "${CMAKE_MATCH_2}")
   endforeach()
 endforeach()
+
+add_test(NAME compile_fail.every_site COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}"
+  "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include" -P "${CMAKE_CURRENT_SOURCE_DIR}/every_site.cmake")
+set_tests_properties(compile_fail.every_site PROPERTIES LABELS compile_fail)

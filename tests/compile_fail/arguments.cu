@@ -119,3 +119,33 @@ void pass_objects(base& plain, derived& more, const base* constant, cudaGraph_t 
   plan.update_node(instance, node, &plain, plain);
 #endif
 }
+
+// As PyTorch's, which converts from and to float.
+struct own_half {
+  __host__ __device__ own_half(float value) : bits(static_cast<unsigned short>(value)) {}
+  __host__ __device__ operator float() const { return bits; }
+  unsigned short bits;
+};
+template <>
+struct pf::number_like<own_half> {
+  using type = __half;
+};
+
+struct only_declared;
+
+__global__ void own_types(own_half /*value*/, only_declared* /*state*/, cudaGraphExec_t /*graph*/) {}
+
+void pass_own_types(float real, only_declared* state, cudaGraphExec_t graph) {
+  const auto plan = pf::kernel<own_types>{}.configure(pf::grid(1), pf::block(1));
+#ifdef FAIL_FLOAT_FOR_OWN_HALF  // half types | pf::narrow | Position=1, Parameter=own_half
+  plan(real, state, graph);
+#else
+  plan(pf::narrow(real), state, graph);
+#endif
+
+#ifdef FAIL_HANDLE_FOR_OPAQUE  // another type | Position=2
+  plan(own_half(real), graph, graph);
+#else
+  plan(own_half(real), state, graph);
+#endif
+}

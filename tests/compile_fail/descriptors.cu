@@ -65,6 +65,13 @@ void describe_kernels() {
   use(pf::kernel<plain, pf::static_shared<double[13][21][21]>>{});
 #endif
 
+#ifdef FAIL_STATIC_SHARED_FOR_TARGET  // sm_90a | Bytes=65536LL
+  use(pf::kernel<plain, pf::static_shared<float[16384]>, pf::targets<80, 90>>{});
+#else
+  use(pf::kernel<plain, pf::static_shared<float[16384]>, pf::targets<90>>{});
+  use(pf::kernel_ref<void(), pf::static_shared<float[16384]>>{});
+#endif
+
 #ifdef FAIL_FIXED_SHARED_FOR_TARGET  // Bytes=197632LL, LimitBytes=101376LL, sm_=120
   use(pf::kernel<plain, pf::extern_shared<char, pf::elements<197632>>, pf::targets<90, 120>>{});
 #else

@@ -139,3 +139,24 @@ void give_options(float* data, int n) {
   exact.configure(pf::cover(0))(data);
 #endif
 }
+
+void give_sets(float* data, int n) {
+  const auto sizes = pf::options(pf::grid(n), pf::block<512>());
+#ifdef FAIL_SET_OVER_BOUND  // max_threads | Given=512LL, Limit=256LL
+  bounded.configure(sizes)(data);
+#else
+  bounded.configure(pf::options(pf::grid(n), pf::block<256>()))(data);
+#endif
+
+#ifdef FAIL_SET_WITHOUT_SHARED  // gives no size
+  sized.configure(sizes)(data);
+#else
+  sized.configure(pf::options(sizes, pf::options(pf::shared<float>(n))), pf::options())(data);
+#endif
+
+#ifdef FAIL_SET_REPEATS  // may repeat
+  sized.configure(sizes, pf::balanced_block(), pf::shared<float>(n))(data);
+#else
+  sized.configure(sizes, pf::call_site(), pf::shared<float>(n))(data);
+#endif
+}

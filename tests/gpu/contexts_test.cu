@@ -20,14 +20,15 @@ auto with_bytes(int bytes) {
 struct PREFLIGHT_LOCAL user_driver : pf::detail::driver_table {
   PREFLIGHT_DRIVER_FUNCTION(destroy, "cuCtxDestroy", CUcontext);
   PREFLIGHT_DRIVER_FUNCTION(create, "cuCtxCreate", CUcontext*, void*, int, unsigned, CUdevice);
-  PREFLIGHT_DRIVER_FUNCTION(resource, "cuDeviceGetDevResource", CUdevice, CUdevResource*, CUdevResourceType);
-  PREFLIGHT_DRIVER_FUNCTION(split, "cuDevSmResourceSplitByCount", CUdevResource*, unsigned*,
-                            const CUdevResource*, CUdevResource*, unsigned, unsigned);
-  PREFLIGHT_DRIVER_FUNCTION(describe, "cuDevResourceGenerateDesc", CUdevResourceDesc*, CUdevResource*,
-                            unsigned);
-  PREFLIGHT_DRIVER_FUNCTION(create_green, "cuGreenCtxCreate", CUgreenCtx*, CUdevResourceDesc, CUdevice,
-                            unsigned);
-  PREFLIGHT_DRIVER_FUNCTION(from_green, "cuCtxFromGreenCtx", CUcontext*, CUgreenCtx);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, resource, "cuDeviceGetDevResource", CUdevice, CUdevResource*,
+                                  CUdevResourceType);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, split, "cuDevSmResourceSplitByCount", CUdevResource*, unsigned*,
+                                  const CUdevResource*, CUdevResource*, unsigned, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, describe, "cuDevResourceGenerateDesc", CUdevResourceDesc*,
+                                  CUdevResource*, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, create_green, "cuGreenCtxCreate", CUgreenCtx*, CUdevResourceDesc,
+                                  CUdevice, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, from_green, "cuCtxFromGreenCtx", CUcontext*, CUgreenCtx);
   PREFLIGHT_DRIVER_FUNCTION(create_stream, "cuStreamCreate", CUstream*, unsigned);
 };
 

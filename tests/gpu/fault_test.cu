@@ -5,6 +5,7 @@
 #include <cassert>
 #include <cstdlib>
 #include <string>
+#include <thread>
 
 namespace {
 
@@ -31,6 +32,13 @@ __global__ void guilty(int* data, fault_kind kind, int tag, float weight) {
 }
 
 __global__ void past_span(int* out, int index, pf::shared_span<int> span) { *out = span[index]; }
+
+// Sets flags[1] if it gives up.
+__global__ void wait_for_host(volatile int* flags) {
+  for (const long long start = clock64(); flags[0] == 0 && flags[1] == 0;) {
+    if (clock64() - start > 10000000000LL) flags[1] = 1;
+  }
+}
 
 std::string setting(const char* name) {
   const char* const value = std::getenv(name);
@@ -108,6 +116,7 @@ TEST_CASE("outside") {
   const pf::status report = thrown_by([] { pf::synchronize(); });
   expect_refusal(report, pf::errc::kernel_fault, {"outside preflight or inside a graph"});
   CHECK(!mentions(report, "innocent"));
+  CHECK(mentions(report, "captured in graphs or added to them, the latest first:\n  guilty at"));
 }
 
 TEST_CASE("a span index out of range") {
@@ -131,6 +140,49 @@ TEST_CASE("unchecked") {
     expect_refusal(report, pf::errc::kernel_fault, {"launched earlier", "PREFLIGHT_CHECK=1"});
     CHECK(report.cuda_error() == cudaErrorIllegalAddress);
   }
+}
+
+TEST_CASE("a buffer freed after the capture") {
+  const device_array<int> kept;
+  const owned_stream stream;
+  int* freed = nullptr;
+  REQUIRE_CUDA(cudaMalloc(&freed, 64 << 20));
+  const auto plan = one_thread(pf::kernel<innocent>{}).on(stream);
+  owned_graph captured(stream, [&] {
+    plan(freed, 11);
+    plan(kept.get(), 22);
+  });
+  captured.run();
+  REQUIRE_CUDA(cudaFree(freed));
+  captured.run();
+  const pf::status report = thrown_by([] { pf::synchronize(); });
+  MESSAGE(std::string(report.message()));
+  expect_refusal(report, pf::errc::kernel_fault,
+                 {"innocent at fault_test.cu", "[argument 1: freed since], 11)", "0, 22)"});
+}
+
+// CTest looks for the report on stderr.
+TEST_CASE("the program's own error macro sees the fault") {
+  const auto fault = [] {
+    one_thread(pf::kernel<guilty>{})(nullptr, illegal, 1, 0.0F);
+    CHECK(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
+  };
+  setting("FAULT_EXIT") == "thread" ? std::thread(fault).join() : fault();
+  if (setting("FAULT_EXIT") == "reset") cudaDeviceReset();
+}
+
+TEST_CASE("a longer queue holds as many checked launches as the default one holds plain") {
+  const device_array<int> count;
+  int* flags = nullptr;
+  REQUIRE_CUDA(cudaMallocHost(&flags, 2 * sizeof(int)));
+  flags[0] = flags[1] = 0;
+  const auto step = one_thread(pf::kernel<innocent>{});
+  step(count.get(), 0);
+  one_thread(pf::kernel<wait_for_host>{})(flags);
+  for (int i = 0; i < 1022; ++i) step(count.get(), 0);
+  *static_cast<volatile int*>(flags) = 1;
+  CHECK(count.first() == 1023);
+  CHECK(flags[1] == 0);
 }
 
 }  // namespace

@@ -92,4 +92,24 @@ TEST_CASE("an image that the driver cannot use says why") {
   expect_ok(load(ptx));
 }
 
+TEST_CASE("a required block is picked from each format, and another is refused") {
+  for (const char* format : {"required.ptx", "required.cubin", "required.fatbin"}) {
+    INFO(std::string(format));
+    const auto kernel = pf::library::from_file(image_path(format)).get<void(int*)>("required");
+    for (const auto& plan :
+         {kernel.configure(pf::grid(1), pf::auto_block()), kernel.configure(pf::grid(1), pf::block(1))}) {
+      const device_array<int> last(2);
+      plan(last.get());
+      CHECK(last.read() == std::vector<int>{63, 1});
+    }
+    expect_refusal(kernel.configure(pf::grid(1), pf::block(128)).status(), pf::errc::block, {"64 x 2 x 1"});
+  }
+}
+
+TEST_CASE("PTX with no .address_size is the driver's to judge") {
+  const pf::status loaded = load(with_line(read_image("required.ptx"), ".address_size", ""));
+  MESSAGE(std::string(loaded.message()));
+  CHECK(std::string(loaded.message()).find("truncated") == std::string::npos);
+}
+
 }  // namespace

@@ -55,4 +55,49 @@ TEST_CASE("machine code for another GPU is refused") {
   expect_refusal(thrown_by([&] { pf::compile(source, options); }), pf::errc::image, {"wrong architecture"});
 }
 
+TEST_CASE("a relocatable cubin runs, or is said to need linking") {
+  pf::compile_options options;
+  options.flags = {"-rdc=true"};
+  int refused = 0;
+  for (const std::string body :
+       {"*out = 42;", "*out = own();", "*out = foreign();", "*out = foreign_value;",
+        "extern __shared__ int s[]; s[0] = own(); __syncthreads(); *out = s[0];",
+        "__shared__ int s[4]; s[threadIdx.x] = own(); __syncthreads(); *out = s[0];"}) {
+    const std::string code =
+        "__device__ int foreign(); extern __device__ int foreign_value;\n"
+        "__device__ __noinline__ int own() { return 42; }\n"
+        "__global__ void k(int* out) { " +
+        body + " }";
+    int result = 0;
+    const pf::status outcome = thrown_by([&] {
+      result = result_of(pf::compile(code, options).get<void(int*), pf::extern_shared<int>>("k"),
+                         pf::shared<int>(4));
+    });
+    INFO(body);
+    refused += static_cast<int>(!outcome.ok());
+    if (outcome.ok()) CHECK(result == 42);
+    if (!outcome.ok()) expect_refusal(outcome, pf::errc::image, {"needs linking"});
+  }
+  CHECK((refused >= 2 && refused <= 4));
+}
+
+TEST_CASE("a symbol over 1,024 characters is found by name, and held to its types") {
+  std::string name = "count<1000";
+  for (int i = 1; i < 300; ++i) name += "," + std::to_string(1000 + i);
+  pf::compile_options options;
+  options.kernels = {name + ">"};
+  const pf::library library =
+      pf::compile("template <int... N> __global__ void count(int* out) { *out = sizeof...(N); }", options);
+  CHECK(result_of(library.get<void(int*)>("count")) == 300);
+  expect_refusal(thrown_by([&] { library.get<void(float*)>("count"); }), pf::errc::signature, {"(int*)"});
+}
+
+TEST_CASE("a register of inline assembly is not another kernel's array") {
+  const pf::library library = pf::compile(R"(
+    __global__ void staged(int* out) { extern __shared__ int h[]; h[threadIdx.x] = 1; __syncthreads(); *out = h[1]; }
+    __global__ void plain(int* out) { asm("{ .reg .b32 h; mov.b32 h, 7; mov.b32 %0, h; }" : "=r"(*out)); })");
+  CHECK(result_of(library.get<void(int*)>("plain")) == 7);
+  expect_refusal(thrown_by([&] { library.get<void(int*)>("staged"); }), pf::errc::descriptor, {"extern"});
+}
+
 }  // namespace

@@ -76,6 +76,57 @@ TEST_CASE("memory from malloc in a kernel passes") {
   expect_ok(launch_with(allocated.first()));
 }
 
+TEST_CASE("freed pool memory is refused, and the heap passes, whatever the heap's size") {
+  for (const std::size_t megabytes : {16, 4096}) {
+    for (const bool pool_first : {false, true}) {
+      INFO(megabytes, " MB, pool first: ", pool_first);
+      REQUIRE_CUDA(cudaDeviceReset());
+      void* pooled = nullptr;
+      if (pool_first) REQUIRE_CUDA(cudaMallocAsync(&pooled, 1 << 20, nullptr));
+      REQUIRE_CUDA(cudaDeviceSetLimit(cudaLimitMallocHeapSize, megabytes << 20));
+      const device_array<double*> allocated;
+      pf::kernel<allocate>{}.configure(pf::grid(1), pf::block(1))(allocated.get());
+      if (!pool_first) REQUIRE_CUDA(cudaMallocAsync(&pooled, 1 << 20, nullptr));
+      expect_ok(launch_with(allocated.first()));
+      REQUIRE_CUDA(cudaFreeAsync(pooled, nullptr));
+      pf::synchronize();
+      expect_refusal(launch_with(pooled), pf::errc::pointer, {"freed"});
+    }
+  }
+}
+
+struct PREFLIGHT_LOCAL mapping_driver : pf::detail::driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(reserve, "cuMemAddressReserve", char**, size_t, size_t, CUdeviceptr,
+                            unsigned long long);
+  PREFLIGHT_DRIVER_FUNCTION(create, "cuMemCreate", CUmemGenericAllocationHandle*, size_t,
+                            const CUmemAllocationProp*, unsigned long long);
+  PREFLIGHT_DRIVER_FUNCTION(map, "cuMemMap", char*, size_t, size_t, CUmemGenericAllocationHandle,
+                            unsigned long long);
+  PREFLIGHT_DRIVER_FUNCTION(set_access, "cuMemSetAccess", char*, size_t, const CUmemAccessDesc*, size_t);
+};
+
+TEST_CASE("mapped memory needs access") {
+  REQUIRE_CUDA(cudaSetDevice(0));
+  const mapping_driver calls;
+  constexpr std::size_t piece = 2 << 20;
+  CUmemAllocationProp kind{};
+  kind.type = CU_MEM_ALLOCATION_TYPE_PINNED;
+  kind.location = {CU_MEM_LOCATION_TYPE_DEVICE, 0};
+  char* start = nullptr;
+  REQUIRE_CUDA(calls.reserve(&start, 2 * piece, 0, 0, 0));
+  for (const std::size_t offset : {std::size_t{0}, piece}) {
+    CUmemGenericAllocationHandle memory = 0;
+    REQUIRE_CUDA(calls.create(&memory, piece, &kind, 0));
+    REQUIRE_CUDA(calls.map(start + offset, piece, 0, memory, 0));
+  }
+  expect_refusal(launch_with(start), pf::errc::pointer, {"argument 2", "cuMemSetAccess"});
+  const CUmemAccessDesc access{kind.location, CU_MEM_ACCESS_FLAGS_PROT_READ};
+  REQUIRE_CUDA(calls.set_access(start, piece, &access, 1));
+  expect_ok(launch_with(start));
+  expect_ok(launch_with(start + piece));  // the end of the first piece
+  expect_refusal(launch_with(start + piece + 8), pf::errc::pointer, {"cuMemSetAccess"});
+}
+
 TEST_CASE("a capture is never broken, and graph memory passes in it and after it") {
   // Checked mode then starts afresh, inside the capture.
   REQUIRE_CUDA(cudaDeviceReset());

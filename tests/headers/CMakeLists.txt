@@ -29,3 +29,28 @@ add_dependencies(launch_in_single_file preflight_single_file)
 
 add_test(NAME span_code COMMAND "${CMAKE_COMMAND}" "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}"
   "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include" -P "${CMAKE_CURRENT_SOURCE_DIR}/span_code.cmake")
+
+add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${PROJECT_SOURCE_DIR}/include"
+  -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")
+
+add_library(with_pytorch_flags OBJECT pytorch_flags.cu)
+target_link_libraries(with_pytorch_flags PRIVATE preflight::preflight preflight_warnings)
+target_compile_definitions(with_pytorch_flags PRIVATE __CUDA_NO_HALF_OPERATORS__ __CUDA_NO_HALF_CONVERSIONS__
+  __CUDA_NO_BFLOAT16_CONVERSIONS__ __CUDA_NO_HALF2_OPERATORS__)
+target_compile_options(with_pytorch_flags PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr>)
+add_dependencies(cpu_tests with_pytorch_flags)
+
+# A file may hold a library, though it cannot load one, without exceptions.
+add_library(library_without_exceptions OBJECT "${CMAKE_CURRENT_BINARY_DIR}/preflight_nvrtc_hpp.cpp")
+target_link_libraries(library_without_exceptions PRIVATE preflight::preflight preflight_warnings)
+target_compile_options(library_without_exceptions PRIVATE -fno-exceptions)
+
+# expect_refused_setting(<name> <header> <macro> <text>): the first error is ours.
+function(expect_refused_setting name header macro text)
+  list(TRANSFORM CUDAToolkit_INCLUDE_DIRS PREPEND -I OUTPUT_VARIABLE toolkit)
+  add_test(NAME compile_fail.${name} COMMAND "${CMAKE_CXX_COMPILER}" -std=c++17 -E -M -MF /dev/null -Wfatal-errors -D${macro}
+    "-I${PROJECT_SOURCE_DIR}/include" ${toolkit} -x c++ "${PROJECT_SOURCE_DIR}/include/preflight/${header}")
+  set_tests_properties(compile_fail.${name} PROPERTIES LABELS compile_fail PASS_REGULAR_EXPRESSION "error: [^\n]*${text}")
+endfunction()
+expect_refused_setting(msvc preflight.cuh _MSC_VER=1940 "MSVC is not supported")
+expect_refused_setting(matvec_on_sm_60 matvec.cuh __CUDA_ARCH__=600 "needs sm_70 or later")

@@ -1,6 +1,8 @@
-foreach(way find_package add_subdirectory FetchContent)
+find_program(PKG_CONFIG NAMES pkg-config pkgconf)
+
+foreach(way find_package add_subdirectory FetchContent pkg-config)
   add_test(NAME package.${way} COMMAND "${CMAKE_COMMAND}" -DWAY=${way} "-DSOURCE_DIR=${PROJECT_SOURCE_DIR}"
-    "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}" "-DTOOLKIT=${CUDAToolkit_BIN_DIR}/.."
-    -P "${CMAKE_CURRENT_SOURCE_DIR}/use_package.cmake")
-  set_tests_properties(package.${way} PROPERTIES LABELS project)
+    "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}" "-DTOOLKIT=${CUDAToolkit_BIN_DIR}/.." "-DPKG_CONFIG=${PKG_CONFIG}"
+    -DVERSION=${PROJECT_VERSION} -P "${CMAKE_CURRENT_SOURCE_DIR}/use_package.cmake")
+  set_tests_properties(package.${way} PROPERTIES LABELS project SKIP_REGULAR_EXPRESSION "^skipped: ")
 endforeach()

@@ -1,6 +1,11 @@
 # Builds and runs consumer/ outside the checkout, getting preflight in one WAY, with no test dependency in reach.
 cmake_minimum_required(VERSION 3.25)
 
+if(WAY STREQUAL "pkg-config" AND NOT PKG_CONFIG)
+  message("skipped: pkg-config is not installed")
+  return()
+endif()
+
 function(run)
   execute_process(COMMAND ${ARGN} COMMAND_ERROR_IS_FATAL ANY)
 endfunction()
@@ -15,7 +20,7 @@ file(COPY "${CMAKE_CURRENT_LIST_DIR}/consumer" DESTINATION "${work}")
 set(settings --no-warn-unused-cli "-DCMAKE_CUDA_COMPILER=${NVCC}" "-DCUDAToolkit_ROOT=${TOOLKIT}"
   -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON -DCMAKE_DISABLE_FIND_PACKAGE_benchmark=ON)
 
-if(WAY STREQUAL "find_package")
+if(WAY MATCHES "find_package|pkg-config")
   run("${CMAKE_COMMAND}" -S "${source}" -B "${work}/library" ${settings} -DBUILD_TESTING=OFF)
   run("${CMAKE_COMMAND}" --install "${work}/library" --prefix "${work}/installed")
   # The package must not depend on where it came from, or on where it was put.
@@ -26,6 +31,16 @@ elseif(WAY STREQUAL "FetchContent")
   run(${git} init -q -b main)
   run(${git} add .)
   run(${git} commit -q -m "Add preflight")
+endif()
+
+if(WAY STREQUAL "pkg-config")
+  set(ENV{PKG_CONFIG_PATH} "${work}/moved/share/pkgconfig")
+  run("${PKG_CONFIG}" --exact-version=${VERSION} preflight)
+  execute_process(COMMAND "${PKG_CONFIG}" --cflags preflight OUTPUT_VARIABLE flags COMMAND_ERROR_IS_FATAL ANY)
+  separate_arguments(flags UNIX_COMMAND "${flags}")
+  run("${NVCC}" -std=c++17 ${flags} -c "${work}/consumer/main.cu" -o "${work}/main.o")
+  file(REMOVE_RECURSE "${work}")
+  return()
 endif()
 
 run("${CMAKE_COMMAND}" -S "${work}/consumer" -B "${work}/build" ${settings} -DWAY=${WAY}

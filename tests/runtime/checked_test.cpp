@@ -6,11 +6,15 @@
 #include <thread>
 #include <vector>
 
+struct only_declared;
+
 namespace {
 
+void with_handles(only_declared* /*state*/, cudaGraphExec_t /*graph*/, cudaStream_t /*stream*/) {}
 void quick(const double* /*in*/, int /*number*/) {}
 void endless(short /*small*/, unsigned /*large*/, double /*real*/, float4 /*vector*/, void* /*pointer*/) {}
 
+fake::kernel compiled_with_handles{reinterpret_cast<const void*>(with_handles), "with_handles"};
 fake::kernel compiled_quick{reinterpret_cast<const void*>(quick), "quick"};
 fake::kernel compiled_endless{reinterpret_cast<const void*>(endless), "endless"};
 
@@ -48,6 +52,43 @@ TEST_CASE("a pointer is judged for the device that launches") {
   expect_refusal(launch_with(8), pf::errc::pointer, {"junk"});
 }
 
+TEST_CASE("memory with no access is refused") {
+  cudaSetDevice(fake::large);
+  expect_refusal(launch_with(fake::memory_without_access(fake::large)), pf::errc::pointer,
+                 {"cuMemSetAccess"});
+}
+
+TEST_CASE("a handle is not taken for memory, and an opaque pointer only where CUDA knows it") {
+  cudaSetDevice(fake::small);
+  const auto plan = pf::kernel<with_handles>{}.configure(pf::grid(1), pf::block(1));
+  // NOLINTBEGIN(performance-no-int-to-ptr)
+  const auto launch = [&](CUdeviceptr state, CUdeviceptr handle) {
+    return plan.try_launch(reinterpret_cast<only_declared*>(state), reinterpret_cast<cudaGraphExec_t>(handle),
+                           reinterpret_cast<cudaStream_t>(handle));
+  };
+  // NOLINTEND(performance-no-int-to-ptr)
+  const auto on_host = reinterpret_cast<CUdeviceptr>(&plan);
+  expect_ok(launch(on_host, on_host));
+  expect_ok(launch(3, fake::memory_of(fake::large)));
+  expect_refusal(launch(fake::memory_of(fake::large), 0), pf::errc::pointer, {"argument 1", "peer access"});
+  expect_refusal(launch_with(on_host), pf::errc::pointer, {"pageable"});
+}
+
+TEST_CASE("a graph's launches are listed, those with a freed argument first") {
+  cudaSetDevice(fake::large);
+  const fake::stream captured{&fake::primary_context(fake::large), false, true};
+  expect_ok(launch_with(fake::memory_of(fake::large), captured));
+  const std::string freed = "[argument 1: freed since]";
+  CHECK(std::string(pf::diagnose(cudaErrorIllegalAddress).message()).find(freed) == std::string::npos);
+
+  const auto plan = pf::kernel<quick>{}.configure(pf::grid(5), pf::block(1));
+  for (int i = 0; i < 40; ++i) plan.add_node(fake::graph(), {}, nullptr, i);
+  fake::reallocate(fake::large);
+  expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,
+                 {"captured in graphs", freed + ", 0), on device 1\n  quick at checked_test.cpp",
+                  "(nullptr, 39)", "and 8 earlier"});
+}
+
 TEST_CASE("a running launch keeps its record while any number of others pass it") {
   cudaSetDevice(fake::large);
   expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,
@@ -79,6 +120,10 @@ TEST_CASE("a running launch keeps its record while any number of others pass it"
 
 TEST_CASE("diagnose tells a fault from an error of the call itself") {
   expect_ok(pf::diagnose(cudaSuccess));
+  for (const int sticky : {214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}) {
+    expect_refusal(pf::diagnose(static_cast<cudaError_t>(sticky)), pf::errc::kernel_fault,
+                   {"is not the cause", "context is lost"});
+  }
   expect_refusal(pf::diagnose(cudaErrorInvalidValue), pf::errc::cuda, {"context is intact"});
   expect_refusal(pf::diagnose(CUDA_ERROR_NO_DEVICE), pf::errc::no_device, {"CUDA_VISIBLE_DEVICES"});
   CHECK(pf::diagnose(CUDA_ERROR_OUT_OF_MEMORY).cuda_error() == cudaErrorMemoryAllocation);

@@ -8,7 +8,16 @@
 #include <cuda_runtime_api.h>
 
 #include <atomic>
+#include <cstddef>
+#include <map>
+#include <vector>
 
+// The environment's FAKE_DRIVER picks a driver other than the latest:
+//   12.0        R525, which has no green contexts, typed graph edges or kernel enumeration
+//   11.8        one that is too old
+//   12.8        cuStreamGetCtx refuses a green context's stream
+//   no_pinning  cuMemHostRegister is not supported
+//   no_writes   cuStreamWriteValue32 is not supported
 namespace fake {
 
 // An A10, an H100, and a GPU newer than any that preflight or the toolkit knows.
@@ -17,6 +26,7 @@ enum device { small, large, future, device_count };
 struct context {
   int device;
   std::atomic<unsigned long long> id;
+  int green_sms = 0;  // 0 unless it is a green context
 };
 
 struct kernel;
@@ -25,6 +35,7 @@ struct function {
   kernel* owner;
   int device;
   std::atomic<int> shared_opt_in;
+  std::atomic<int> large_clusters{0};
 };
 
 // Makes `stub` a kernel, for the rest of the program.
@@ -34,6 +45,8 @@ struct kernel {
   const void* stub;
   const char* symbol;
   preflight::detail::kernel_facts facts;
+  std::vector<std::size_t> parameter_bytes = {8};  // for a library
+  bool needs_linking = false;
   int lacks_code_for = -1;
   bool never_ends = false;  // nothing behind it on its stream runs
   function functions[device_count];
@@ -44,15 +57,38 @@ struct kernel {
 struct stream {
   context* owner;
   mutable bool stalled = false;
+  bool is_capturing = false;
   operator cudaStream_t() const { return reinterpret_cast<cudaStream_t>(const_cast<stream*>(this)); }
 };
 
 struct launch {
   int device;
   CUlaunchConfig config;
+  std::map<int, CUlaunchAttributeValue> attributes;
 };
 
+// What a cudaGraphNode_t points to.
+struct node {
+  CUgraphNodeType type;
+  CUDA_KERNEL_NODE_PARAMS_v2 parameters;
+  std::map<int, CUlaunchAttributeValue> attributes;
+  std::map<const node*, int> edges;  // from each node that it waits for, with its type
+  bool is_enabled = true;
+  bool is_destroyed = false;
+};
+
+inline const node& node_of(cudaGraphNode_t handle) { return *reinterpret_cast<const node*>(handle); }
+
+// Any handle will do for a graph, and for its instance.
+inline cudaGraph_t graph() { return reinterpret_cast<cudaGraph_t>(&node_of); }
+inline cudaGraphExec_t instance() { return reinterpret_cast<cudaGraphExec_t>(&node_of); }
+
+int loaded_libraries();
+
 context& primary_context(int device);
+
+// Stands for the default streams of every context.
+stream& default_stream();
 
 // On this thread.
 const launch& last_launch();
@@ -60,7 +96,16 @@ const launch& last_launch();
 // Every address from here for 4096 B is memory of that device, with no peer access.
 CUdeviceptr memory_of(int device);
 
+// The same size again, mapped but with no access.
+CUdeviceptr memory_without_access(int device);
+
+// Frees memory_of(device), and allocates it again.
+void reallocate(int device);
+
 // What every launch returns from now on.
 void fail_launches_with(CUresult result);
+
+// A kernel has faulted, and every context is lost.
+void fault(CUresult result);
 
 }  // namespace fake

@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <cstring>
 
 int main(int argc, char** argv) {
   constexpr int skipped = 77;  // CTest's SKIP_RETURN_CODE
@@ -15,8 +16,9 @@ int main(int argc, char** argv) {
   }
   int major = 0;
   cudaDeviceGetAttribute(&major, cudaDevAttrComputeCapabilityMajor, 0);
-  if (std::getenv("TEST_NEEDS_SM_90") && major < 9) {
-    std::printf("skipped: this GPU is older than sm_90\n");
+  const char* const needs = std::getenv("TEST_NEEDS_SM_90");
+  if (needs && (major < 9 || (major > 9 && std::strcmp(needs, "exactly") == 0))) {
+    std::printf("skipped: this GPU is no sm_90\n");
     return skipped;
   }
   return doctest::Context(argc, argv).run();

@@ -31,6 +31,16 @@ add_image(fatbin -fatbin -arch=sm_${own_architecture})
 add_image(other.cubin -cubin -arch=sm_${other_architecture})
 add_image(other.fatbin -fatbin -gencode arch=compute_${other_architecture},code=sm_${other_architecture})
 
+configure_file(support/required.ptx "${image_dir}/kernels.required.ptx" COPYONLY)
+foreach(format cubin fatbin)
+  add_custom_command(OUTPUT "${image_dir}/kernels.required.${format}"
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -${format} -arch=sm_${own_architecture} kernels.required.ptx
+      -o kernels.required.${format}
+    DEPENDS "${image_dir}/kernels.required.ptx" WORKING_DIRECTORY "${image_dir}" VERBATIM)
+  target_sources(make_image_files PRIVATE "${image_dir}/kernels.required.${format}")
+endforeach()
+
 add_library(image_files INTERFACE)
-target_compile_definitions(image_files INTERFACE "IMAGE_DIR=\"${image_dir}\"")
+target_compile_definitions(image_files INTERFACE "IMAGE_DIR=\"${image_dir}\""
+  "IMAGE_SOURCES=\"${CMAKE_CURRENT_LIST_DIR}\"")
 add_dependencies(image_files make_image_files)

@@ -7,6 +7,7 @@
 
 #ifndef IMAGE_DIR
 #define IMAGE_DIR "."
+#define IMAGE_SOURCES "."
 #endif
 
 inline std::string image_path(const std::string& format) { return IMAGE_DIR "/kernels." + format; }

@@ -25,7 +25,7 @@ std::vector<std::string> expected_messages(const std::string& build) {
   int number = 1;
   for (std::size_t start = 0; start < source.size(); start = source.find('\n', start) + 1, ++number) {
     std::string line = source.substr(start, source.find('\n', start) - start);
-    verify::erase_all(line, "[" + build + "] ");
+    detail::erase_all(line, "[" + build + "] ");
     if (matches(line, "^ *// (error|warning): ")) {
       line.erase(0, line.find("// ") + 3);
       pending.push_back(line.insert(line.find(' '), " preflight:.*"));
@@ -95,8 +95,14 @@ TEST_CASE("kept files that are missing or stale leave each descriptor not verifi
     copy.remove("claims.compute_75.cubin");
     why = "lacks its kept cubin for sm_75";
   }
+  SUBCASE("PTX that cannot be parsed") {
+    copy.put("claims.compute_75.ptx", copy.get("claims.compute_75.ptx") + "\n@later {syntax}\n");
+    why = "has PTX that cannot be read";
+  }
   SUBCASE("a later kind of cubin") {
-    copy.put("claims.compute_75.cubin", copy.get("claims.compute_75.cubin").replace(EI_ABIVERSION, 1, 1, 9));
+    copy.put("claims.compute_75.cubin",
+             copy.get("claims.compute_75.cubin")
+                 .replace(offsetof(detail::elf::file_header, abi_version), 1, 1, 9));
     why = "unknown version 9";
   }
   const gate_run run = copy.run();
@@ -119,10 +125,10 @@ TEST_CASE("files left from an earlier list of architectures are passed over") {
 TEST_CASE("a record of another version is named and not read") {
   const scratch_copy copy("release/claims.o");
   std::string bytes = copy.get("claims.o");
-  const verify::elf_file elf(bytes);
-  for (const verify::elf_symbol& symbol : elf.symbols) {
-    if (!verify::contains(symbol.name, "8recordedIXadL_Z10huge_frame")) continue;
-    ++bytes[elf.section_at(symbol.section).header.sh_offset + symbol.value];
+  detail::elf_file elf(bytes);
+  for (const detail::elf_symbol& symbol : elf.symbols) {
+    if (!detail::contains(symbol.name, "8recordedIXadL_Z10huge_frame")) continue;
+    ++bytes[elf.section_at(symbol.section).header.offset + symbol.value];
   }
   copy.put("claims.o", bytes);
   CHECK(matches(copy.run().messages(), "'huge_frame' is not verified: [^\n]* another version of preflight"));
@@ -175,7 +181,7 @@ TEST_CASE("names stay text in the page and in JSON") {
   const std::vector<verify::finding> findings{
       {verify::severity::error, kernel.name, kernel.name, kernel.name}};
   const std::string page = verify::as_html(entries, findings);
-  CHECK_FALSE(verify::contains(page, "<script"));
+  CHECK_FALSE(detail::contains(page, "<script"));
   CHECK_CONTAINS(page, "<h2>&#60;script&#62;&#34;&#38;");
   CHECK_CONTAINS(verify::as_json(entries, findings), R"("name": "<script>\"&\\\u000a",)");
 }

@@ -5,7 +5,7 @@
 
 namespace {
 
-verify::ptx_module ptx(const std::string& text) {
+detail::ptx_module ptx(const std::string& text) {
   return verify::parse_ptx(".version 8.4\n.target sm_90a, debug\n.address_size 64\n" + text);
 }
 
@@ -34,7 +34,7 @@ std::string damaged(std::string bytes, std::mt19937& random) {
 }  // namespace
 
 TEST_CASE("PTX: shared variables have the size of their type and every dimension") {
-  const verify::ptx_module module = ptx(R"(
+  const detail::ptx_module module = ptx(R"(
     .shared .align 16 .v4 .f32 vectors[3][2];
     .visible .shared .f16x2 pair, pairs[0x10];
     .extern .shared .align 1024 .b8 dynamic[];
@@ -50,7 +50,7 @@ TEST_CASE("PTX: shared variables have the size of their type and every dimension
 
 TEST_CASE("PTX: only an operand that nothing hides is a use of a shared array") {
   const auto uses = [](const std::string& name, const std::string& body) {
-    const verify::ptx_module module =
+    const detail::ptx_module module =
         ptx(".extern .shared .b8 " + name + "[];\n.entry k() {\n" + body + "\n}");
     return !module.functions.at("k").file_shared.empty();
   };
@@ -71,7 +71,7 @@ TEST_CASE("PTX: only an operand that nothing hides is a use of a shared array") 
 }
 
 TEST_CASE("PTX: calls, bounds and alloca") {
-  const verify::ptx_module module = ptx(R"(
+  const detail::ptx_module module = ptx(R"(
     .extern .func (.param .b32 out) declared(.param .b32 in);
     .visible .entry k(.param .align 8 .b8 k_param[16]) .reqntid 8, 4 .minnctapersm 2 {
       call.uni (out), declared, (in);
@@ -80,7 +80,7 @@ TEST_CASE("PTX: calls, bounds and alloca") {
     .func f() { shape : .callprototype _ (); call %rd1, (), shape; }
     .section .debug_info { .b8 1 .b64 k })");
   REQUIRE(module.functions.size() == 2);
-  const verify::ptx_function& kernel = module.functions.at("k");
+  const detail::ptx_function& kernel = module.functions.at("k");
   CHECK((kernel.calls == std::vector<std::string>{"declared"}));
   CHECK(kernel.launch_bound == 32);
   CHECK(kernel.required_block[1] == 4);
@@ -91,10 +91,10 @@ TEST_CASE("PTX: calls, bounds and alloca") {
 }
 
 TEST_CASE("a name is shown as its author wrote it") {
-  CHECK(verify::written_name("plain_c") == "plain_c");
-  CHECK(verify::written_name("__nv_static_7__a_b_cu__ZN2ns12_GLOBAL__N_14scanILi8EEEvPf") == "ns::scan<8>");
-  CHECK(verify::written_name("_Z4scanILi8EEjv") == "scan<8>");
-  CHECK(verify::written_name("_ZN2ns4scanILi8EEEvP?unreadable") == "ns::scan<8>");
+  CHECK(detail::written_name("plain_c") == "plain_c");
+  CHECK(detail::written_name("__nv_static_7__a_b_cu__ZN2ns12_GLOBAL__N_14scanILi8EEEvPf") == "ns::scan<8>");
+  CHECK(detail::written_name("_Z4scanILi8EEjv") == "scan<8>");
+  CHECK(detail::written_name("_ZN2ns4scanILi8EEEvP?unreadable") == "ns::scan<8>");
 }
 
 TEST_CASE("a truncated file is an error that names it") {
@@ -102,10 +102,11 @@ TEST_CASE("a truncated file is an error that names it") {
   for (const std::string name : {"claims.o", "claims.compute_90.cubin", "claims.compute_90.ptx"}) {
     const std::string whole = copy.get(name);
     // What follows the last statement of PTX, or a cubin's section table, is never read.
-    const auto header = verify::read_at<Elf64_Ehdr>(whole, 0, "");
-    const std::size_t needed = verify::ends_with(name, ".ptx")
-                                   ? whole.rfind('}')
-                                   : header.e_shoff + header.e_shnum * sizeof(Elf64_Shdr);
+    const auto header = detail::elf_file(whole).header;
+    const std::size_t needed =
+        detail::ends_with(name, ".ptx")
+            ? whole.rfind('}')
+            : header.sections_at + header.section_count * sizeof(detail::elf::section_header);
     std::vector<std::size_t> sizes{needed - 1, std::min(whole.rfind(".entry"), needed - 1)};
     for (std::size_t size = 0; size < needed; size += needed / 23) sizes.push_back(size);
     for (const std::size_t size : sizes) {
@@ -165,15 +166,16 @@ TEST_CASE("fuzz: records, the fatbin's table, the stub file and the source") {
   for (int round = 0; round < fuzz_rounds(); ++round) {
     const auto& descriptor = host.descriptors[round % host.descriptors.size()];
     const auto lambdas = verify::parse_lambda_types(damaged(registration, random));
-    verify::device_signatures(damaged(verify::signature_of(descriptor.function), random), lambdas);
+    verify::device_signatures(damaged(detail::demangled_signature(descriptor.function), random), lambdas);
     verify::index_source(damaged(source.substr(source.size() - 6000), random));
     try {
       const auto claims = preflight::detail::claims_of(descriptor.described);
       const std::string bytes = damaged({reinterpret_cast<const char*>(&claims), sizeof(claims)}, random);
+      detail::read_fault fault;
       const auto described =
-          verify::description_from(verify::read_at<preflight::detail::recorded_claims>(bytes, 0, ""));
+          verify::description_from(detail::read_at<detail::recorded_claims>(bytes, 0, "", fault));
       verify::claim_judge(described, kernel).judge();
-      verify::parse_fatbin(damaged(host.fatbin.substr(0, 80), random) + host.fatbin.substr(80));
+      verify::sound(detail::read_fatbin(damaged(host.fatbin.substr(0, 80), random) + host.fatbin.substr(80)));
     } catch (const verify::bad_input&) {
       ++refused;
     } catch (const verify::unknown_format&) {

@@ -13,6 +13,7 @@
 #define FIXTURE_SOURCES ""
 #endif
 
+namespace detail = preflight::detail;
 namespace verify = preflight::detail::verify;
 
 inline verify::unit_list units_of(const std::vector<std::string>& objects) {
@@ -75,4 +76,4 @@ class scratch_copy {
   std::string folder_;
 };
 
-#define CHECK_CONTAINS(text, part) CHECK_MESSAGE(verify::contains(text, part), std::string(text))
+#define CHECK_CONTAINS(text, part) CHECK_MESSAGE(detail::contains(text, part), std::string(text))

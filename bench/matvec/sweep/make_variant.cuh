@@ -14,6 +14,11 @@ namespace bench {
 template <class... Parameters>
 preflight::detail::type_list<Parameters...> parameters_of(void (*kernel)(Parameters...));
 
+template <class... Options>
+preflight::detail::block_search search_of(const std::tuple<Options...>& /*options*/) {
+  return preflight::detail::search_among(preflight::detail::flat_options<Options...>{});
+}
+
 /// The kernel takes (const float* a, const float* x, float* y, int rows, int cols), and then any shared
 /// spans. `options(rows, cols)` returns its `configure` options, but for the stream, as a tuple.
 template <auto Kernel, class... Traits, class Options>
@@ -31,8 +36,11 @@ variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> /*de
     return std::apply([](auto... each) { return pf::detail::make_request(each...); }, options(rows, cols));
   };
   using parameters = decltype(parameters_of(Kernel));
-  return {std::move(name), plan_on_gpu,
-          pf::detail::describe(parameters{}, pf::detail::type_list<Traits...>{}), request,
+  return {std::move(name),
+          plan_on_gpu,
+          pf::detail::describe(parameters{}, pf::detail::type_list<Traits...>{}),
+          request,
+          search_of(options(1, 1)),
           typeid(pf::kernel<Kernel, Traits...>).name()};
 }
 

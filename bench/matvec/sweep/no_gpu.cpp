@@ -45,7 +45,7 @@ void print_plan(const variant& variant, const check::kernel_facts* compiled, int
                 const check::device_facts& device) {
   const check::request request = variant.request(size, size);
   const check::kernel_facts kernel = compiled ? *compiled : check::kernel_facts{};
-  const check::launch_case launch{variant.described, request, kernel, device};
+  const check::launch_case launch{variant.described, request, kernel, device, variant.search};
   const std::string name = std::to_string(size) + "x" + std::to_string(size) + "/" + variant.name;
   std::printf("%-36s", name.c_str());
 

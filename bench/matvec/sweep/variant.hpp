@@ -26,6 +26,7 @@ struct variant {
   // The same launch as the check layer sees it, which needs no GPU.
   preflight::detail::description described;
   std::function<preflight::detail::request(int rows, int cols)> request;
+  preflight::detail::block_search search;
   const char* descriptor_type;  // mangled; it leads to the compiled kernel
 };
 

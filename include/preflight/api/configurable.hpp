@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/api/plan.hpp>
+
 #include <preflight/check/option_gate.hpp>
 
 namespace preflight::detail {
@@ -17,47 +18,64 @@ struct plan_after_error : plan<0> {
   }
 };
 
+// What a descriptor's parameters and traits make of it.
+template <class Parameters, class Traits>
+struct configurable;
+
 template <class... Parameters, class... Traits>
-class configurable<type_list<Parameters...>, type_list<Traits...>> {
- public:
+struct configurable<type_list<Parameters...>, type_list<Traits...>> {
   static constexpr bool is_valid = is_valid_descriptor(type_list<Parameters...>{}, type_list<Traits...>{});
   using plan_type = std::conditional_t<is_valid, plan_for<Parameters...>, plan_after_error>;
   using described_type = described<type_list<Parameters...>, type_list<Traits...>>;
+  using sized_elements = caller_sized_elements<Traits..., Parameters...>;
+};
 
-  template <bool RequireStream, class... Options>
-  using gate =
-      option_gate<described_type, caller_sized_elements<Traits..., Parameters...>, RequireStream, Options...>;
+// The search that a list of options asks for; null if none does.
+template <class... Options>
+constexpr block_search search_among(type_list<Options...> /*options*/) {
+  if constexpr (occurrences<automatic_block<block_goal::balance>, Options...> > 0) {
+    return block_with_best_balance;
+  } else if constexpr (occurrences<automatic_block<block_goal::occupancy>, Options...> > 0) {
+    return block_with_best_occupancy;
+  } else {
+    return nullptr;
+  }
+}
 
+// The part of configure that runs. It does not depend on the kernel or its traits, so that a file with many
+// descriptors compiles it only once for each list of options.
+struct plan_maker {
   template <bool PerThread, class... Options>
-  PREFLIGHT_LOCAL static plan_type make_plan(kernel_state* kernel, const counted_ref<counted>* library,
-                                             const char* file, int line, const Options&... options) noexcept {
-    plan_type made;
-    prepared_launch& prepared = made.prepared_;
-    prepared.stream = resolve_stream<PerThread>(stream_among(options...));
-    prepared.line = line;
-    prepared.file = file;
+  PREFLIGHT_LOCAL __attribute__((noinline)) static void fill(prepared_launch& prepared, span_slot* slots,
+                                                             kernel_state* kernel,
+                                                             const description& described, const char* file,
+                                                             int line, const Options&... options) noexcept {
+    request asked;
+    asked.site = {file, line};
+    (option_meaning<Options>::apply(asked, options), ...);
+    prepared.stream = resolve_stream<PerThread>(asked.stream);
+    prepared.site = asked.site;
     prepared.kernel = kernel;
-    prepared.described = &described_type::value;
-    if (library) prepared.library = *library;
-    span_slot* const slots = span_count<Parameters...> > 0 ? made.slots_ : nullptr;
+    prepared.described = &described;
+    using flat = flat_options<Options...>;
+    if constexpr (has_attributes(flat{})) {
+      if (!take_attributes(prepared, asked)) return;
+    }
+    prepare(prepared, asked, slots, search_among(flat{}));
+  }
 
-    constexpr bool searches = (std::is_same_v<Options, automatic_block> || ...);
-    constexpr bool has_attributes = (std::is_same_v<Options, attribute_option> || ...);
-#if defined(__OPTIMIZE__)
-    if constexpr (!searches && !has_attributes) {
-      const binding* const bound = known_binding(kernel, prepared.stream);
-      if (bound && prepare_quickly(prepared, *bound, described_type::value, make_request(options...), slots))
-        return made;
-    }
-#endif
-    request asked = make_request(options...);
-    if constexpr (has_attributes) {
-      if (!(take_option(prepared, asked, options) && ...)) return made;
-    }
-    block_search best_block = nullptr;
-    if constexpr (searches) best_block = best_block_threads;
-    prepare(prepared, asked, slots, best_block);
-    return made;
+  template <class Plan>
+  PREFLIGHT_INLINE static prepared_launch& prepared_of(Plan& made) noexcept {
+    return made.prepared_;
+  }
+  template <class Plan>
+  PREFLIGHT_INLINE static span_slot* slots_of(Plan& made) noexcept {
+    return made.slots_;
+  }
+
+  template <class... Options>
+  static constexpr bool has_attributes(type_list<Options...> /*options*/) {
+    return occurrences<attribute_option, Options...> > 0;
   }
 };
 
@@ -65,8 +83,11 @@ class configurable<type_list<Parameters...>, type_list<Traits...>> {
 template <class Handle, class Configurable>
 class kernel_handle {
  public:
+  /// What configure returns. Descriptors with the same parameters share it.
   using plan_type = typename Configurable::plan_type;
 
+  /// Checks up to 16 options, in any order, against the device and the kernel. It never throws: a plan that
+  /// is refused holds the reason.
   // The options have fixed slots because a parameter pack cannot be followed by the call site.
   template <class O1 = no_option, class O2 = no_option, class O3 = no_option, class O4 = no_option,
             class O5 = no_option, class O6 = no_option, class O7 = no_option, class O8 = no_option,
@@ -79,17 +100,21 @@ class kernel_handle {
       const O6& o6 = {}, const O7& o7 = {}, const O8& o8 = {}, const O9& o9 = {}, const O10& o10 = {},
       const O11& o11 = {}, const O12& o12 = {}, const O13& o13 = {}, const O14& o14 = {}, const O15& o15 = {},
       const O16& o16 = {}, const char* file = __builtin_FILE(), int line = __builtin_LINE()) const noexcept {
-    if constexpr (!Configurable::is_valid) {
-      return {};
-    } else if constexpr (!Configurable::template gate<RequireStream, O1, O2, O3, O4, O5, O6, O7, O8, O9, O10,
-                                                      O11, O12, O13, O14, O15, O16>::passes()) {
-      return {};
-    } else {
-      const auto& handle = static_cast<const Handle&>(*this);
-      return Configurable::template make_plan<PerThread>(handle.state(), handle.library(), file, line, o1, o2,
-                                                         o3, o4, o5, o6, o7, o8, o9, o10, o11, o12, o13, o14,
-                                                         o15, o16);
+    plan_type made;
+    if constexpr (Configurable::is_valid) {
+      using described_type = typename Configurable::described_type;
+      using given = flat_options<O1, O2, O3, O4, O5, O6, O7, O8, O9, O10, O11, O12, O13, O14, O15, O16>;
+      if constexpr (option_gate<described_type, typename Configurable::sized_elements, RequireStream,
+                                given>::passes()) {
+        const auto& handle = static_cast<const Handle&>(*this);
+        prepared_launch& prepared = plan_maker::prepared_of(made);
+        if (const counted_ref<counted>* library = handle.library()) prepared.library = *library;
+        plan_maker::fill<PerThread>(prepared, plan_maker::slots_of(made), handle.state(),
+                                    described_type::value, file, line, o1, o2, o3, o4, o5, o6, o7, o8, o9,
+                                    o10, o11, o12, o13, o14, o15, o16);
+      }
     }
+    return made;
   }
 };
 
@@ -101,11 +126,13 @@ struct signature_of {
                 "pf::kernel<my_kernel>, or its type, as in pf::kernel_ref<void(float*, int)>.");
   using parameters = type_list<>;
   using pointer = void (*)();
+  using plain_function = void();
 };
 template <class... Parameters>
 struct signature_of<void(Parameters...)> {
   using parameters = type_list<plain<Parameters>...>;
   using pointer = void (*)(Parameters...);
+  using plain_function = void(plain<Parameters>...);
 };
 template <class... Parameters>
 struct signature_of<void(Parameters...) noexcept> : signature_of<void(Parameters...)> {};

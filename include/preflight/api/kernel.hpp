@@ -31,11 +31,19 @@ struct PREFLIGHT_LOCAL compiled_kernel {
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
+template <class Signature, class... Traits>
+class kernel_ref;
+
+/// The descriptor of a __global__ function. Its traits say what the kernel assumes of a launch.
 template <auto Function, class... Traits>
 class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
                                             detail::configurable_for<decltype(Function), Traits...>> {
   template <class, class>
   friend class detail::kernel_handle;
+  template <class, class...>
+  friend class kernel_ref;
+
+  static_assert(detail::check_against_this_build<detail::configurable_for<decltype(Function), Traits...>>());
 
 #if defined(PREFLIGHT_EMITS_RECORDS)
   static_assert(

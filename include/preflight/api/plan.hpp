@@ -7,108 +7,132 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-template <class Parameters, class Traits>
-class configurable;
+struct plan_maker;
 
 // `Arguments` are an argument<Position, Parameter> for each parameter in front of the spans.
 template <int Spans, class... Arguments>
 class plan {
   template <class... Given>
-  using if_miscounted = std::enable_if_t<sizeof...(Given) != sizeof...(Arguments), int>;
+  using if_miscounted = std::enable_if_t<sizeof...(Given) != sizeof...(Arguments)>;
 
  public:
+  /// Whether the plan can launch. A default-constructed one cannot.
   explicit operator bool() const noexcept { return prepared_.bound != nullptr; }
+  /// Why it cannot.
   preflight::status status() const noexcept {
     return prepared_.bound ? preflight::status() : refusal_of(prepared_);
   }
 
-  // All zero for a refused plan.
+  /// The grid, in blocks. Like every figure here, it is zero for a refused plan.
   dim3 grid() const noexcept { return prepared_.bound ? prepared_.shape.grid : dim3(0, 0, 0); }
+  /// The block, in threads.
   dim3 block() const noexcept { return prepared_.bound ? prepared_.shape.block : dim3(0, 0, 0); }
+  /// The cluster, in blocks: 1 x 1 x 1 for a launch without clusters.
+  dim3 cluster() const noexcept {
+    if (!prepared_.bound) return {0, 0, 0};
+    return prepared_.shape.cluster.x != 0 ? prepared_.shape.cluster : dim3(1, 1, 1);
+  }
+  /// The extern shared memory of each block.
   std::size_t shared_bytes() const noexcept { return prepared_.bound ? prepared_.shape.shared_bytes : 0; }
+  /// The kernel's registers for each thread.
+  int registers() const noexcept { return prepared_.bound ? prepared_.bound->kernel.registers : 0; }
+  /// How much of the launch is resident on one SM.
   PREFLIGHT_INLINE preflight::occupancy occupancy() const noexcept {
     return prepared_.bound ? occupancy_of(*prepared_.bound, prepared_.shape) : preflight::occupancy();
   }
+  /// The stream that it launches on. A per-thread default stream is cudaStreamPerThread.
+  cudaStream_t stream() const noexcept { return prepared_.stream; }
 
-  // The same plan on another stream.
+  /// The same plan on another stream.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
-  [[nodiscard]] plan on(cudaStream_t stream) const noexcept {
+  [[nodiscard]] plan on(cudaStream_t other) const noexcept {
     plan moved = *this;
-    moved.prepared_.stream = resolve_stream<PerThread>(stream);
+    moved.prepared_.stream = resolve_stream<PerThread>(other);
+    moved.prepared_.stream_owner = nullptr;
     return moved;
   }
 
-  template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
-  PREFLIGHT_INLINE void operator()(const Arguments&... arguments) const {
-    throw_if_failed<HasExceptions>(try_launch(arguments...));
+  /// The same for a stream such as cuda::stream_ref, whose get() gives a cudaStream_t.
+  template <class Stream,
+            std::enable_if_t<wraps_stream<Stream>, bool> PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
+  [[nodiscard]] plan on(const Stream& other) const noexcept {
+    return on<PerThread>(other.get());
   }
 
+  /// Launches, or throws pf::error.
+  template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
+  PREFLIGHT_INLINE void operator()(const Arguments&... arguments) const {
+    try_launch(arguments...).template throw_if_failed<HasExceptions>();
+  }
+
+  /// Launches, or says why not.
   [[nodiscard]] PREFLIGHT_INLINE preflight::status try_launch(const Arguments&... arguments) const noexcept {
     return launch(prepared_, packed(*this, arguments...).values());
   }
 
-  // Adds a kernel node that runs after the nodes in `after`.
+  /// Adds a kernel node that runs after the nodes in `after`, and returns it.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_INLINE cudaGraphNode_t add_node(cudaGraph_t graph, node_list after,
                                             const Arguments&... arguments) const {
     cudaGraphNode_t added = nullptr;
-    throw_if_failed<HasExceptions>(try_add_node(added, graph, after, arguments...));
+    try_add_node(added, graph, after, arguments...).template throw_if_failed<HasExceptions>();
     return added;
   }
 
+  /// add_node, returning a status in place of throwing.
   [[nodiscard]] PREFLIGHT_INLINE preflight::status try_add_node(
       cudaGraphNode_t& added, cudaGraph_t graph, node_list after,
       const Arguments&... arguments) const noexcept {
     return detail::add_node(prepared_, packed(*this, arguments...).values(), graph, after, added);
   }
 
-  // Gives a node of an instantiated graph this plan's sizes and these arguments.
+  /// Gives a node of an instantiated graph this plan's sizes and these arguments.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_INLINE void update_node(cudaGraphExec_t instance, cudaGraphNode_t node,
                                     const Arguments&... arguments) const {
-    throw_if_failed<HasExceptions>(try_update_node(instance, node, arguments...));
+    try_update_node(instance, node, arguments...).template throw_if_failed<HasExceptions>();
   }
 
+  /// update_node, returning a status in place of throwing.
   [[nodiscard]] PREFLIGHT_INLINE preflight::status try_update_node(
       cudaGraphExec_t instance, cudaGraphNode_t node, const Arguments&... arguments) const noexcept {
     return detail::update_node(prepared_, packed(*this, arguments...).values(), instance, node);
   }
 
   // The rest only turn a wrong count into one sentence.
-  template <class... Given, if_miscounted<Given...> = 0>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   void operator()(const Given&... /*given*/) const {
-    refuse_argument_count<sizeof...(Arguments), sizeof...(Given)>();
+    refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
   }
-  template <class... Given, if_miscounted<Given...> = 0>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   preflight::status try_launch(const Given&... /*given*/) const {
-    refuse_argument_count<sizeof...(Arguments), sizeof...(Given)>();
+    refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     return {};
   }
-  template <class... Given, if_miscounted<Given...> = 0>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   cudaGraphNode_t add_node(cudaGraph_t /*graph*/, node_list /*after*/, const Given&... /*given*/) const {
-    refuse_argument_count<sizeof...(Arguments), sizeof...(Given)>();
+    refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     return nullptr;
   }
-  template <class... Given, if_miscounted<Given...> = 0>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   preflight::status try_add_node(cudaGraphNode_t& /*added*/, cudaGraph_t /*graph*/, node_list /*after*/,
                                  const Given&... /*given*/) const {
-    refuse_argument_count<sizeof...(Arguments), sizeof...(Given)>();
+    refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     return {};
   }
-  template <class... Given, if_miscounted<Given...> = 0>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   void update_node(cudaGraphExec_t /*instance*/, cudaGraphNode_t /*node*/, const Given&... /*given*/) const {
-    refuse_argument_count<sizeof...(Arguments), sizeof...(Given)>();
+    refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
   }
-  template <class... Given, if_miscounted<Given...> = 0>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   preflight::status try_update_node(cudaGraphExec_t /*instance*/, cudaGraphNode_t /*node*/,
                                     const Given&... /*given*/) const {
-    refuse_argument_count<sizeof...(Arguments), sizeof...(Given)>();
+    refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     return {};
   }
 
  private:
-  template <class, class>
-  friend class configurable;
+  friend struct plan_maker;
 
   class packed {
    public:
@@ -143,8 +167,8 @@ plan_is<plan<Spans, Arguments...>> plan_from(type_list<Arguments...>);
 template <class... Parameters, std::size_t... Index>
 auto plan_from(type_list<Parameters...>, std::index_sequence<Index...>)
     -> decltype(plan_from<span_count<Parameters...>>(
-        typename join<std::conditional_t<is_span<Parameters>, type_list<>,
-                                         type_list<argument<Index + 1, Parameters>>>...>::type{}));
+        joined_lists<std::conditional_t<is_span<Parameters>, type_list<>,
+                                        type_list<argument<Index + 1, Parameters>>>...>{}));
 
 template <class... Parameters>
 using plan_for =

@@ -7,28 +7,38 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-// Explains the result of any CUDA call.
+/// Explains the result of any call to the driver.
 [[nodiscard]] PREFLIGHT_LOCAL inline status diagnose(CUresult code) noexcept {
   return code == CUDA_SUCCESS ? status() : detail::cuda_failure(code, nullptr, nullptr);
 }
 
+/// Explains the result of any call to cudart.
 [[nodiscard]] PREFLIGHT_LOCAL inline status diagnose(cudaError_t code) noexcept {
   return diagnose(detail::to_driver(code));
 }
 
-// Waits for the stream. `PerThread` keeps apart the two functions that cudaStreamSynchronize can stand for.
-template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
-          bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
+/// Waits for the stream, and throws pf::error if its work failed.
+template <
+    bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
+    bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>  // cudaStreamSynchronize is another function then
 PREFLIGHT_LOCAL void synchronize(cudaStream_t stream) {
   const detail::last_error_guard guard;
-  detail::throw_if_failed<HasExceptions>(diagnose(cudaStreamSynchronize(stream)));
+  diagnose(cudaStreamSynchronize(stream)).template throw_if_failed<HasExceptions>();
 }
 
-// Waits for the current device.
+/// The same for a stream such as cuda::stream_ref, whose get() gives a cudaStream_t.
+template <class Stream,
+          std::enable_if_t<detail::wraps_stream<Stream>, bool> HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
+          bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
+PREFLIGHT_INLINE inline void synchronize(const Stream& stream) {
+  synchronize<HasExceptions, PerThread>(stream.get());
+}
+
+/// Waits for the current device, and throws pf::error if its work failed.
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
 PREFLIGHT_LOCAL void synchronize() {
   const detail::last_error_guard guard;
-  detail::throw_if_failed<HasExceptions>(diagnose(cudaDeviceSynchronize()));
+  diagnose(cudaDeviceSynchronize()).template throw_if_failed<HasExceptions>();
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -4,6 +4,7 @@
 
 #include <preflight/check/architectures.hpp>
 #include <preflight/check/rules.hpp>
+#include <preflight/describe/trait_meaning.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -25,36 +26,54 @@ constexpr long long printable(wide value) {
 
 template <rule Broken, long long Given, long long Limit, char Axis>
 constexpr bool refuse_extent() {
-  static_assert(Broken != rule::block_not_positive,
-                "preflight: a block needs at least 1 thread along each axis. Raise the Given value.");
-  static_assert(Broken != rule::block_axis,
-                "preflight: the block is too long along one Axis. Lower the Given value to the Limit.");
-  static_assert(Broken != rule::block_threads,
-                "preflight: the block has more threads in all than any GPU allows. Lower the Given total to "
-                "the Limit.");
-  static_assert(
-      Broken != rule::exact_block,
-      "preflight: the block differs from the descriptor's exact_block along one Axis. Leave the block out.");
-  static_assert(Broken != rule::max_threads,
-                "preflight: the block has more threads than the descriptor's max_threads. Lower the Given "
-                "total to the Limit.");
-  static_assert(Broken != rule::min_threads,
-                "preflight: the block has fewer threads than the descriptor's min_threads. Raise the Given "
-                "total to the Limit.");
-  static_assert(Broken != rule::threads_multiple,
-                "preflight: the block breaks the descriptor's threads_multiple_of. Make the Given total a "
-                "multiple of the Limit.");
-  static_assert(Broken != rule::threads_power_of_two,
-                "preflight: the block breaks the descriptor's threads_power_of_two. Make the Given total a "
-                "power of two.");
-  static_assert(Broken != rule::grid_not_positive,
-                "preflight: a grid needs at least 1 block along each axis. For input that may be empty, use "
-                "pf::cover(n).");
-  static_assert(Broken != rule::grid_axis,
-                "preflight: the grid is too long along one Axis. Lower the Given value to the Limit, or use "
-                "x, which is longest.");
-  static_assert(Broken != rule::shared_negative,
-                "preflight: a shared size cannot be negative. Give a count of 0 or more.");
+  if constexpr (Broken == rule::block_not_positive) {
+    static_assert(Axis == 0,
+                  "preflight: a block needs at least 1 thread along each axis. Raise the Given value.");
+  } else if constexpr (Broken == rule::block_axis) {
+    static_assert(Axis == 0,
+                  "preflight: the block is too long along one Axis. Lower the Given value to the Limit.");
+  } else if constexpr (Broken == rule::block_threads) {
+    static_assert(
+        Axis == 0,
+        "preflight: the block has more threads in all than any GPU allows. Lower the Given total to "
+        "the Limit.");
+  } else if constexpr (Broken == rule::exact_block) {
+    static_assert(Axis == 0,
+                  "preflight: the block differs from the descriptor's exact_block along one Axis. Leave the "
+                  "block out.");
+  } else if constexpr (Broken == rule::max_threads) {
+    static_assert(Axis == 0,
+                  "preflight: the block has more threads than the descriptor's max_threads. Lower the Given "
+                  "total to the Limit.");
+  } else if constexpr (Broken == rule::min_threads) {
+    static_assert(Axis == 0,
+                  "preflight: the block has fewer threads than the descriptor's min_threads. Raise the Given "
+                  "total to the Limit.");
+  } else if constexpr (Broken == rule::threads_multiple) {
+    static_assert(Axis == 0,
+                  "preflight: the block breaks the descriptor's threads_multiple_of. Make the Given total a "
+                  "multiple of the Limit.");
+  } else if constexpr (Broken == rule::threads_power_of_two) {
+    static_assert(Axis == 0,
+                  "preflight: the block breaks the descriptor's threads_power_of_two. Make the Given total a "
+                  "power of two.");
+  } else if constexpr (Broken == rule::grid_not_positive) {
+    static_assert(
+        Axis == 0,
+        "preflight: a grid needs at least 1 block along each axis. For input that may be empty, use "
+        "pf::cover(n).");
+  } else if constexpr (Broken == rule::grid_axis) {
+    static_assert(
+        Axis == 0,
+        "preflight: the grid is too long along one Axis. Lower the Given value to the Limit, or use "
+        "x, which is longest.");
+  } else if constexpr (Broken == rule::shared_negative) {
+    static_assert(Axis == 0, "preflight: a shared size cannot be negative. Give a count of 0 or more.");
+  } else {
+    static_assert(
+        Axis == 0,
+        "preflight: a constant breaks the rule that is Broken. Bring the Given value within the Limit.");
+  }
   return false;
 }
 
@@ -79,10 +98,11 @@ constexpr bool refuse_shared() {
 
 template <long long Bytes, long long LimitBytes, long long ExternLimitBytes>
 constexpr bool refuse_static_shared() {
-  static_assert(
-      Bytes <= LimitBytes,
-      "preflight: static shared memory is limited to 49152 B on every GPU. Move the large arrays to extern "
-      "shared memory (pf::extern_shared or a pf::shared_span), which holds up to ExternLimitBytes.");
+  static_assert(Bytes <= LimitBytes,
+                "preflight: static shared memory is limited to 49152 B, unless built for sm_90a or a later "
+                "'a' target. Move the large "
+                "arrays to extern shared memory (pf::extern_shared or a pf::shared_span), which holds up to "
+                "ExternLimitBytes.");
   return false;
 }
 
@@ -98,11 +118,11 @@ constexpr bool refuse_target() {
 template <class Trait>
 constexpr bool is_valid_trait() {
   static_assert(
-      is_trait<Trait>,
+      trait_meaning<Trait>::is_trait,
       "preflight: this is not a descriptor trait. Use max_threads, min_threads, threads_multiple_of, "
       "threads_power_of_two, exact_block, static_shared, extern_shared (sized by per_thread or elements), "
       "max_local, targets or cooperative.");
-  return is_trait<Trait>;
+  return trait_meaning<Trait>::is_trait;
 }
 
 // On the host side nvcc replaces an extended lambda with a wrapper that has a destructor. The device side
@@ -162,10 +182,34 @@ constexpr bool parameters_fit() {
   return Bytes <= LimitBytes;
 }
 
-template <class ParameterList, class TraitList>
-struct described {
-  static constexpr description value = describe(ParameterList{}, TraitList{});
-};
+template <class... Families>
+inline constexpr bool has_repeat = ((occurrences<Families, Families...> > 1) || ...);
+
+template <class... Traits>
+constexpr bool are_valid_traits() {
+  if constexpr (!(is_valid_trait<Traits>() && ...)) {
+    return false;
+  } else if constexpr (has_repeat<typename trait_meaning<Traits>::family...>) {
+    static_assert(sizeof...(Traits) == 0,
+                  "preflight: a trait appears twice in the descriptor. Keep one; static_shared and targets "
+                  "take a list.");
+    return false;
+  } else {
+    constexpr bool valid = (trait_meaning<Traits>::has_valid_numbers && ...);
+    static_assert(valid,
+                  "preflight: a number in a trait is out of range. Counts must be positive, max_local at "
+                  "least 0, and targets must list 1 to 16 architectures.");
+    return valid;
+  }
+}
+
+// Whether the static shared size is over the limit of an architecture in pf::targets. Without that trait, it
+// is held against `built_sm`, the latest architecture that the kernel is built for.
+constexpr bool has_too_much_static_shared(const description& d, int built_sm) {
+  int oldest = d.target_count > 0 ? d.targets[0] : built_sm;
+  for (int i = 1; i < d.target_count; ++i) oldest = d.targets[i] < oldest ? d.targets[i] : oldest;
+  return static_cast<bool>(check_static_shared_size(d.static_bytes, oldest));
+}
 
 constexpr violation check_exact_block(const description& d) {
   return d.bounds.has_exact ? check_block(d.bounds.exact, d.bounds, tightest_target(d)) : violation{};
@@ -192,16 +236,8 @@ constexpr violation check_least_shared(const description& d) {
 template <class Described>
 constexpr bool is_consistent() {
   constexpr const description& d = Described::value;
-  if constexpr (d.repeats_trait) {
-    static_assert(!d.repeats_trait,
-                  "preflight: a trait appears twice in the descriptor. Keep one; static_shared and targets "
-                  "take a list.");
-  } else if constexpr (d.has_bad_number) {
-    static_assert(!d.has_bad_number,
-                  "preflight: a number in a trait is out of range. Counts must be positive, max_local at "
-                  "least 0, and targets must list 1 to 16 architectures.");
-  } else if constexpr (d.has_trait_and_span) {
-    static_assert(!d.has_trait_and_span,
+  if constexpr (d.span_count > 0 && d.array_count > d.span_count) {
+    static_assert(d.span_count == 0,
                   "preflight: extern_shared and a shared_span would share the same memory. Make every extern "
                   "array a span, and drop the trait.");
   } else if constexpr (d.array_count > max_shared_arrays) {
@@ -211,16 +247,16 @@ constexpr bool is_consistent() {
   } else if constexpr (first_unknown_target(d) >= 0) {
     return refuse_target<d.targets[first_unknown_target(d)]>();
   } else if constexpr (constexpr violation exact = check_exact_block(d); exact.broken != rule::none) {
-    return refuse_extent<exact.broken, printable(exact.given), printable(exact.limit), axis_of(exact)>();
+    return refuse_extent<exact.broken, printable(exact.given), exact.limit, axis_of(exact)>();
   } else if constexpr (smallest_allowed_threads(d.bounds, tightest_target(d)) == 0) {
     static_assert(d.parameter_count < 0,
                   "preflight: no block of up to 1024 threads meets all of the descriptor's bounds. Loosen "
                   "min_threads, max_threads, threads_multiple_of or threads_power_of_two.");
-  } else if constexpr (check_static_shared_size(d.static_bytes).broken != rule::none) {
+  } else if constexpr (has_too_much_static_shared(d, first_sm_with_large_static)) {
     return refuse_static_shared<d.static_bytes, max_static_shared_bytes,
                                 tightest_target(d).shared_per_block>();
   } else if constexpr (constexpr violation v = check_least_shared(d); v.broken != rule::none) {
-    return refuse_shared<printable(v.given), printable(v.limit), tightest_target(d).sm>();
+    return refuse_shared<printable(v.given), v.limit, tightest_target(d).sm>();
   } else {
     return true;
   }
@@ -230,7 +266,7 @@ constexpr bool is_consistent() {
 template <class... Parameters, class... Traits>
 constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type_list<Traits...> /*traits*/) {
   using parameters = type_list<Parameters...>;
-  if constexpr (!(is_valid_trait<Traits>() && ...)) {
+  if constexpr (!are_valid_traits<Traits...>()) {
     return false;
   } else if constexpr (!are_valid_parameters(parameters{}, std::index_sequence_for<Parameters...>{})) {
     return false;
@@ -239,6 +275,28 @@ constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type
   } else {
     return is_consistent<described<parameters, type_list<Traits...>>>();
   }
+}
+
+// The latest architecture that this file is built for. nvcc does not tell every pass whether it is an "a"
+// target, so from sm_90 on ptxas is the judge of static shared memory.
+#if defined(__CUDA_ARCH_LIST__)
+static constexpr int built_architectures[] = {__CUDA_ARCH_LIST__};
+static constexpr int latest_built_sm =
+    built_architectures[sizeof(built_architectures) / sizeof(int) - 1] / 10;
+#else
+static constexpr int latest_built_sm = first_sm_with_large_static;
+#endif
+
+// For a kernel that is compiled with this file's flags, as against one that is loaded.
+template <class Configurable>
+constexpr bool check_against_this_build() {
+  if constexpr (Configurable::is_valid) {
+    constexpr const description& d = Configurable::described_type::value;
+    if constexpr (has_too_much_static_shared(d, latest_built_sm)) {
+      refuse_static_shared<d.static_bytes, max_static_shared_bytes, tightest_target(d).shared_per_block>();
+    }
+  }
+  return true;
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -11,6 +11,7 @@ inline constexpr int warp_size = 32;
 
 // Limits that no device reports.
 inline constexpr int max_static_shared_bytes = 48 * 1024;
+inline constexpr int first_sm_with_large_static = 90;  // built as sm_90a, sm_100a and so on
 inline constexpr int max_local_bytes = 512 * 1024;
 inline constexpr int max_parameter_bytes = 32764;
 inline constexpr int portable_cluster_size = 8;
@@ -24,6 +25,8 @@ struct device_facts {
   int reserved_shared = 0;  // what the driver takes from each block
   int threads_per_sm = 0;
   int blocks_per_sm = 0;
+
+  int barriers_per_sm = 0;  // 0 where they are no limit, or it is not known: no device reports it
 
   int threads_per_block = 1024;
   int max_block[3] = {1024, 1024, 64};
@@ -47,7 +50,8 @@ struct kernel_facts {
   int local_bytes = 0;
   int max_threads = 1024;  // by __launch_bounds__ and registers
   int barriers = 1;
-  int most_blocks = 0;         // per SM, if known: the driver shows a kernel's barriers only through this
+  int most_blocks =
+      0;  // per SM with one thread each, if known; it stands in for barriers, which no query gives
   int shared_carveout = -1;    // the preferred percentage, if the user set one
   int compiled_for = 0;        // the virtual architecture: 90 for compute_90
   int cluster[3] = {};         // from __cluster_dims__

@@ -1,35 +1,18 @@
-// How many blocks fit on an SM and what stops more, without a device.
+// How many blocks fit on an SM and what stops more, without a device. A test holds this arithmetic against
+// the toolkit's cuda_occupancy.h, which is left out here because every file would take longer to compile.
 #pragma once
 
 #include <preflight/check/architectures.hpp>
+#include <preflight/check/limit.hpp>
 #include <preflight/check/rules.hpp>
-
-// nvcc's device passes run no host code, and are quicker without it.
-#if !defined(__CUDA_ARCH__)
-#include <cuda_occupancy.h>
-#endif
-
-namespace preflight {
-inline namespace PREFLIGHT_RELEASE {
-
-enum class limit { threads, blocks, registers, shared_memory, barriers };
-
-struct occupancy {
-  int blocks_per_sm = 0;
-  int warps_per_sm = 0;
-  double fraction = 0;  // of the warps that an SM can hold
-  limit limited_by = limit::threads;
-};
-
-}  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight
+#include <preflight/describe/request.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-PREFLIGHT_COLD constexpr const char* name_of(limit l) {
-  constexpr const char* names[] = {"threads", "blocks", "registers", "shared memory", "barriers"};
-  return names[static_cast<int>(l)];
+// The limit as a sentence names it.
+PREFLIGHT_COLD constexpr const char* name_of(limit resource) {
+  return resource == limit::shared_memory ? "shared memory" : to_string<>(resource);
 }
 
 PREFLIGHT_INLINE constexpr int warps_in(int threads) { return (threads + warp_size - 1) / warp_size; }
@@ -42,112 +25,91 @@ PREFLIGHT_COLD constexpr occupancy make_occupancy(int blocks, int threads, limit
 
 // The blocks that each resource alone would allow, in the order of pf::limit.
 struct blocks_by_limit {
-  int blocks[5];
+  static constexpr int count = static_cast<int>(limit::barriers) + 1;
+  int blocks[count];
 };
 
-// False when the toolkit does not know the architecture.
-#if defined(__CUDA_ARCH__)
-bool ask_toolkit(const kernel_facts&, const device_facts&, int, int, blocks_by_limit&);
-#else
-inline bool ask_toolkit(const kernel_facts& kernel, const device_facts& device, int threads, int extern_bytes,
-                        blocks_by_limit& allowed) {
-  cudaOccDeviceProp properties;
-  properties.computeMajor = device.sm / 10;
-  properties.computeMinor = device.sm % 10;
-  properties.maxThreadsPerBlock = device.threads_per_block;
-  properties.maxThreadsPerMultiprocessor = device.threads_per_sm;
-  properties.regsPerBlock = device.registers_per_block;
-  properties.regsPerMultiprocessor = device.registers_per_sm;
-  properties.warpSize = warp_size;
-  properties.sharedMemPerBlock = device.shared_without_opt_in;
-  properties.sharedMemPerMultiprocessor = device.shared_per_sm;
-  properties.numSms = device.sm_count;
-  properties.sharedMemPerBlockOptin = device.shared_per_block;
-  properties.reservedSharedMemPerBlock = device.reserved_shared;
-
-  cudaOccFuncAttributes function;
-  function.maxThreadsPerBlock = device.threads_per_block;
-  function.numRegs = kernel.registers;
-  function.sharedSizeBytes = kernel.static_shared;
-  function.shmemLimitConfig = FUNC_SHMEM_LIMIT_OPTIN;
-  function.maxDynamicSharedSizeBytes = device.shared_per_block - kernel.static_shared;
-  function.numBlockBarriers = kernel.barriers;
-
-  cudaOccDeviceState state;
-  state.carveoutConfig = kernel.shared_carveout;
-
-  cudaOccResult result{};
-  const cudaOccError failed =
-      cudaOccMaxActiveBlocksPerMultiprocessor(&result, &properties, &function, &state, threads, extern_bytes);
-  allowed = {{result.blockLimitWarps, device.blocks_per_sm, result.blockLimitRegs, result.blockLimitSharedMem,
-              result.blockLimitBarriers}};
-  return failed == CUDA_OCC_SUCCESS;
+// Shared memory is given out in steps.
+PREFLIGHT_INLINE constexpr int in_shared_steps(int bytes, const device_facts& device) {
+  return round_up(bytes, device.sm < 80 ? 256 : 128);
 }
-#endif
 
-// For a GPU newer than the toolkit: plain division of the limits that it reports.
-PREFLIGHT_INLINE constexpr blocks_by_limit divide_limits(const kernel_facts& kernel,
-                                                         const device_facts& device, int threads,
-                                                         int extern_bytes) {
-  const int shared = kernel.static_shared + extern_bytes + device.reserved_shared;
-  return {{device.threads_per_sm / warp_size / warps_in(threads), device.blocks_per_sm,
-           warps_by_registers(kernel.registers, device.registers_per_sm) / warps_in(threads),
-           shared > 0 ? device.shared_per_sm / shared : device.blocks_per_sm, device.blocks_per_sm}};
+// With all of the SM's shared memory in use as such.
+PREFLIGHT_COLD constexpr blocks_by_limit divide_limits(const kernel_facts& kernel, const device_facts& device,
+                                                       int threads, int extern_bytes) {
+  const int warps = warps_in(threads);
+  const int own = kernel.static_shared + extern_bytes;
+  const int shared = in_shared_steps(own + device.reserved_shared, device);
+  const int unlimited = device.blocks_per_sm;
+  const int by_shared = own > device.shared_per_block ? 0
+                        : shared > 0                  ? device.shared_per_sm / shared
+                                                      : unlimited;
+  return {{device.threads_per_sm / warp_size / warps, device.blocks_per_sm,
+           warps_by_registers(kernel.registers, device.registers_per_sm) / warps, by_shared,
+           device.barriers_per_sm > 0 && kernel.barriers > 0 ? device.barriers_per_sm / kernel.barriers
+                                                             : unlimited}};
 }
 
 // Where several resources tie, the first in pf::limit is named.
-PREFLIGHT_INLINE constexpr occupancy tightest_of(blocks_by_limit allowed, const kernel_facts& kernel,
-                                                 const device_facts& device, int threads) {
+PREFLIGHT_COLD constexpr occupancy tightest_of(blocks_by_limit allowed, const kernel_facts& kernel,
+                                               const device_facts& device, int threads) {
   int& by_barriers = allowed.blocks[static_cast<int>(limit::barriers)];
   if (kernel.most_blocks > 0 && kernel.most_blocks < by_barriers) by_barriers = kernel.most_blocks;
   int tightest = 0;
-  for (int i = 1; i < 5; ++i) {
+  for (int i = 1; i < blocks_by_limit::count; ++i) {
     if (allowed.blocks[i] < allowed.blocks[tightest]) tightest = i;
   }
   return make_occupancy(allowed.blocks[tightest], threads, static_cast<limit>(tightest), device);
 }
 
-// `threads` must be positive.
-inline occupancy compute_occupancy(const kernel_facts& kernel, const device_facts& device, int threads,
-                                   int extern_bytes) {
-  blocks_by_limit allowed{};
-  if (!is_known_architecture(device.sm) || !ask_toolkit(kernel, device, threads, extern_bytes, allowed)) {
-    allowed = divide_limits(kernel, device, threads, extern_bytes);
+// The smallest size, from `bytes` on, that an SM's shared memory can be set to. The rest is its L1 cache.
+constexpr int round_up_to_carveout(int bytes, const device_facts& device) {
+  constexpr int kibibytes[] = {8, 16, 32, 64, 100, 132, 164, 196};
+  const int least = device.sm == 75 ? 32 * 1024 : 0;
+  for (const int each : kibibytes) {
+    const int size = each * 1024;
+    if (size >= bytes && size >= least && size < device.shared_per_sm) return size;
+  }
+  return device.shared_per_sm;
+}
+
+// The blocks that shared memory allows under a carveout of the launch or, without one, of the kernel.
+constexpr int blocks_under_carveout(int launch_percent, int kernel_percent, int shared_bytes,
+                                    const device_facts& device) {
+  const int whole = in_shared_steps(shared_bytes + device.reserved_shared, device);
+  if (whole == 0 || (shared_bytes == 0 && launch_percent != no_carveout)) return device.blocks_per_sm;
+  int wanted = kernel_percent * device.shared_per_sm / 100;
+  if (launch_percent != no_carveout) {
+    // No query takes this attribute. The driver was seen to count the blocks that fit the percentage without
+    // their reserved memory, and to pick the smallest size that holds those with it.
+    wanted = launch_percent * device.shared_per_sm / 100 / in_shared_steps(shared_bytes, device) * whole;
+  }
+  return round_up_to_carveout(wanted > whole ? wanted : whole, device) / whole;
+}
+
+// `threads` must be positive. `carveout` is the launch's own, which overrides the kernel's.
+inline occupancy compute_occupancy(kernel_facts kernel, const device_facts& device, int threads,
+                                   int extern_bytes, int carveout = no_carveout) {
+  blocks_by_limit allowed = divide_limits(kernel, device, threads, extern_bytes);
+  if (carveout != no_carveout || kernel.shared_carveout != no_carveout) {
+    int& by_shared = allowed.blocks[static_cast<int>(limit::shared_memory)];
+    const int carved =
+        blocks_under_carveout(carveout, kernel.shared_carveout, kernel.static_shared + extern_bytes, device);
+    if (carved < by_shared) by_shared = carved;
+    if (kernel.shared_carveout != no_carveout)
+      kernel.most_blocks = 0;  // it was asked for under that carveout
   }
   return tightest_of(allowed, kernel, device, threads);
 }
 
-// Names the limit behind a count that the driver gave. What division does not explain is shared memory's: it
-// comes in steps, and may have been given a smaller part of the cache.
+// Names the limit behind a count that the driver gave. A count below what division gives is put down to
+// shared memory, since the user may have set a carveout at any time.
 PREFLIGHT_COLD inline occupancy explain_occupancy(int blocks, const kernel_facts& kernel,
                                                   const device_facts& device, int threads, int extern_bytes) {
   const occupancy divided =
       tightest_of(divide_limits(kernel, device, threads, extern_bytes), kernel, device, threads);
   return make_occupancy(blocks, threads,
                         blocks < divided.blocks_per_sm ? limit::shared_memory : divided.limited_by, device);
-}
-
-// The allowed block that keeps the most threads resident, and the largest of those; 0 if none can run.
-inline int best_block_threads(const description& d, const wide* shared_counts, const kernel_facts& kernel,
-                              const device_facts& device) {
-  int best = 0;
-  int best_resident = 0;
-  int threads = largest_allowed_threads(d.bounds, kernel.max_threads);
-  while (threads > 0 && best_resident < device.threads_per_sm) {
-    int ceiling = threads - 1;
-    if (!check_shared(d, shared_counts, threads, kernel.static_shared, device)) {
-      const auto bytes =
-          static_cast<int>(extern_shared_bytes(d, shared_counts, threads, kernel.static_shared));
-      const int resident = compute_occupancy(kernel, device, threads, bytes).blocks_per_sm * threads;
-      if (resident > best_resident) {
-        best = threads;
-        best_resident = resident;
-      }
-      ceiling = ceiling / warp_size * warp_size;
-    }
-    threads = largest_allowed_threads(d.bounds, ceiling);
-  }
-  return best;
 }
 
 }  // namespace PREFLIGHT_RELEASE

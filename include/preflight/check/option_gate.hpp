@@ -12,29 +12,32 @@ struct option_summary {
   int counts[static_cast<int>(option_kind::unknown) + 1] = {};
   option_facts grid;
   option_facts block;
-  wide shared_counts[max_options] = {};  // 0 for a size known only at run time
+  wide shared_counts[max_shared_arrays] = {};  // 0 for a size known only at run time
 
   constexpr int count(option_kind kind) const { return counts[static_cast<int>(kind)]; }
 
   constexpr void add(const option_facts& option) {
     if (option.kind == option_kind::grid) grid = option;
     if (option.kind == option_kind::block) block = option;
-    if (option.kind == option_kind::shared && option.constant)
+    if (option.kind == option_kind::shared && option.constant && count(option.kind) < max_shared_arrays)
       shared_counts[count(option.kind)] = option.value.x;
     ++counts[static_cast<int>(option.kind)];
   }
 
   constexpr bool repeats() const {
-    return count(option_kind::grid) > 1 || count(option_kind::block) > 1 || count(option_kind::stream) > 1 ||
-           count(option_kind::occupancy) > 1 || count(option_kind::cluster) > 1 ||
-           count(option_kind::overlap) > 1;
+    for (int kind = 0; kind <= static_cast<int>(option_kind::unknown); ++kind) {
+      const bool may_repeat =
+          kind == static_cast<int>(option_kind::shared) || kind == static_cast<int>(option_kind::attribute);
+      if (counts[kind] > 1 && !may_repeat) return true;
+    }
+    return false;
   }
 };
 
 template <class... Options>
 constexpr option_summary summarise() {
   option_summary summary;
-  (summary.add(option_traits<Options>::facts), ...);
+  (summary.add(option_meaning<Options>::facts), ...);
   return summary;
 }
 
@@ -51,15 +54,10 @@ constexpr violation check_constants(const description& d, const option_summary& 
   return check_constant_shared(d, options.shared_counts, threads);
 }
 
-template <class... T>
-constexpr int size_of(type_list<T...> /*list*/) {
-  return sizeof...(T);
-}
-
 template <class Wanted, class Given>
 constexpr bool refuse_shared_sizes() {
-  constexpr int wanted = size_of(Wanted{});
-  constexpr int given = size_of(Given{});
+  constexpr int wanted = Wanted::size;
+  constexpr int given = Given::size;
   static_assert(given > 0,
                 "preflight: this kernel uses extern shared memory, and the launch gives no size. Add "
                 "pf::shared<T>(count) to configure, for each T that is Wanted.");
@@ -78,47 +76,51 @@ constexpr bool refuse_shared_sizes() {
   return false;
 }
 
+template <class Described, class Wanted, bool RequireStream, class OptionList>
+struct option_gate;
+
 template <class Described, class Wanted, bool RequireStream, class... Options>
-struct option_gate {
+struct option_gate<Described, Wanted, RequireStream, type_list<Options...>> {
   static constexpr option_summary options = summarise<Options...>();
-  using given = typename join<typename option_traits<Options>::elements...>::type;
+  using given = joined_lists<typename option_meaning<Options>::elements...>;
 
   static constexpr bool passes() {
     if constexpr (options.count(option_kind::bare) > 0) {
       static_assert(
-          sizeof...(Options) == 0,
+          Wanted::size < 0,
           "preflight: a bare number or dim3 is no option, since it could mean a grid, a block or bytes. Wrap "
           "it in pf::grid, pf::block or pf::shared<T>; for the default stream, pass nullptr.");
     } else if constexpr (options.count(option_kind::unknown) > 0) {
-      static_assert(
-          sizeof...(Options) == 0,
-          "preflight: configure takes only grid, cover, fill_device, block, auto_block, shared, "
-          "min_occupancy, "
-          "cluster, overlap_previous, attribute and a cudaStream_t. The kernel's arguments go in a second "
-          "pair of parentheses.");
+      static_assert(Wanted::size < 0,
+                    "preflight: configure takes only grid, cover, fill_device, block, auto_block, "
+                    "balanced_block, shared, min_occupancy, cluster, overlap_previous, attribute, call_site, "
+                    "options and a stream. The kernel's arguments go in a second pair of parentheses.");
     } else if constexpr (options.repeats()) {
-      static_assert(sizeof...(Options) == 0,
-                    "preflight: only shared and attribute may repeat. Give one grid (or cover, or "
-                    "fill_device), one block "
-                    "(or auto_block) and one of each other option.");
+      static_assert(
+          Wanted::size < 0,
+          "preflight: only shared and attribute may repeat. Give one grid (or cover, or fill_device), one "
+          "block (or auto_block, or balanced_block) and one of each other option.");
+    } else if constexpr (options.count(option_kind::attribute) > max_attributes) {
+      static_assert(Wanted::size < 0,
+                    "preflight: a launch can have at most 16 of pf::attribute. Give each attribute once.");
     } else if constexpr (options.count(option_kind::grid) == 0) {
-      static_assert(sizeof...(Options) == 0,
+      static_assert(Wanted::size < 0,
                     "preflight: the launch has no grid. Add pf::grid, pf::cover or pf::fill_device().");
     } else if constexpr (options.count(option_kind::block) == 0 && !Described::value.bounds.has_exact) {
-      static_assert(sizeof...(Options) == 0,
-                    "preflight: the launch has no block. Add pf::block or pf::auto_block(), or give the "
+      static_assert(Wanted::size < 0,
+                    "preflight: the launch has no block. Add pf::block or pf::balanced_block(), or give the "
                     "descriptor an exact_block.");
     } else if constexpr (!std::is_same_v<Wanted, given>) {
       return refuse_shared_sizes<Wanted, given>();
     } else if constexpr (RequireStream && options.count(option_kind::stream) == 0) {
-      static_assert(sizeof...(Options) == 0,
+      static_assert(Wanted::size < 0,
                     "preflight: the launch names no stream, and PREFLIGHT_REQUIRE_STREAM is defined. Pass a "
                     "cudaStream_t to configure.");
     } else if constexpr (constexpr violation v = check_constants(Described::value, options);
                          v.broken == rule::shared_total) {
-      return refuse_shared<printable(v.given), printable(v.limit), tightest_target(Described::value).sm>();
+      return refuse_shared<printable(v.given), v.limit, tightest_target(Described::value).sm>();
     } else if constexpr (v.broken != rule::none) {
-      return refuse_extent<v.broken, printable(v.given), printable(v.limit), axis_of(v)>();
+      return refuse_extent<v.broken, printable(v.given), v.limit, axis_of(v)>();
     } else {
       return true;
     }

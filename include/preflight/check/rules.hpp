@@ -13,6 +13,7 @@ enum class rule {
   block_axis,
   block_threads,
   exact_block,
+  required_block,
   max_threads,
   min_threads,
   threads_multiple,
@@ -29,6 +30,7 @@ enum class rule {
   static_shared_understated,
   local_size,
   local_understated,
+
   occupancy_range,
   occupancy_low,
   cooperative_unsupported,
@@ -45,25 +47,34 @@ enum class rule {
 
 // True when a rule is broken.
 struct violation {
+  // Calls, because at -O0 a violation that is built in place is most of a rule's code.
+  PREFLIGHT_COLD constexpr violation() {}
+  PREFLIGHT_COLD constexpr violation(rule its_rule, wide its_given = 0, long long its_limit = 0,
+                                     int its_which = 0)
+      : broken(its_rule), which(its_which), limit(its_limit), given(its_given) {}
+
   rule broken = rule::none;
-  wide given = 0;
-  wide limit = 0;
   int which = 0;  // the axis, or the shared array
+  long long limit = 0;
+  wide given = 0;
 
   PREFLIGHT_INLINE constexpr explicit operator bool() const { return broken != rule::none; }
 };
 
-PREFLIGHT_INLINE constexpr violation check_block(const extent& block, const block_bounds& bounds,
-                                                 const device_facts& device) {
+PREFLIGHT_COLD constexpr violation check_block(const extent& block, const block_bounds& bounds,
+                                               const device_facts& device) {
+  long long threads = 1;
   for (int axis = 0; axis < 3; ++axis) {
-    if (block[axis] < 1) return {rule::block_not_positive, block[axis], 1, axis};
-    if (bounds.has_exact && block[axis] != bounds.exact[axis]) {
-      return {rule::exact_block, block[axis], bounds.exact[axis], axis};
+    const wide length = block[axis];
+
+    if (length < 1) return {rule::block_not_positive, length, 1, axis};
+    if (bounds.has_exact) {
+      const auto exact = static_cast<long long>(bounds.exact[axis]);
+      if (length != exact) return {rule::exact_block, length, exact, axis};
     }
-    if (block[axis] > device.max_block[axis])
-      return {rule::block_axis, block[axis], device.max_block[axis], axis};
+    if (length > device.max_block[axis]) return {rule::block_axis, length, device.max_block[axis], axis};
+    threads *= static_cast<int>(length);
   }
-  const auto threads = static_cast<long long>(block.volume());
   if (bounds.max_threads != unstated && threads > bounds.max_threads) {
     return {rule::max_threads, threads, bounds.max_threads};
   }
@@ -105,38 +116,40 @@ PREFLIGHT_INLINE constexpr int warps_by_registers(int registers_per_thread, int 
          round_up((registers_per_thread > 0 ? registers_per_thread : 1) * warp_size, 256) * 4;
 }
 
-PREFLIGHT_INLINE constexpr int threads_by_registers(int registers_per_thread, const device_facts& device) {
+PREFLIGHT_COLD constexpr int threads_by_registers(int registers_per_thread, const device_facts& device) {
   const int threads = warps_by_registers(registers_per_thread, device.registers_per_block) * warp_size;
   return threads < device.threads_per_block ? threads : device.threads_per_block;
 }
 
 // `kernel.max_threads` is the judge. The count of registers only tells which of its two causes to name.
-PREFLIGHT_INLINE constexpr violation check_kernel_threads(int threads, const kernel_facts& kernel,
-                                                          const device_facts& device) {
+PREFLIGHT_COLD constexpr violation check_kernel_threads(int threads, const kernel_facts& kernel,
+                                                        const device_facts& device) {
   if (threads <= kernel.max_threads) return {};
   const bool by_registers = threads_by_registers(kernel.registers, device) <= kernel.max_threads;
   return {by_registers ? rule::registers : rule::launch_bounds, threads, kernel.max_threads};
 }
 
-PREFLIGHT_INLINE constexpr violation check_grid(const extent& grid, const device_facts& device) {
+PREFLIGHT_COLD constexpr violation check_grid(const extent& grid, const device_facts& device) {
   for (int axis = 0; axis < 3; ++axis) {
-    if (grid[axis] < 1) return {rule::grid_not_positive, grid[axis], 1, axis};
-    if (grid[axis] > device.max_grid[axis]) return {rule::grid_axis, grid[axis], device.max_grid[axis], axis};
+    const wide length = grid[axis];
+    if (length < 1) return {rule::grid_not_positive, length, 1, axis};
+    if (length > device.max_grid[axis]) return {rule::grid_axis, length, device.max_grid[axis], axis};
   }
   return {};
 }
 
 // The number of elements in one extern array, from the descriptor or else from the caller.
-constexpr wide shared_count(const description& d, const wide* given, int array, int threads) {
+PREFLIGHT_INLINE constexpr wide shared_count(const description& d, const wide* given, int array,
+                                             int threads) {
   if (d.sizing == shared_sizing::by_caller) return given[array];
-  return d.sizing == shared_sizing::fixed ? wide{d.sizing_count} : wide{d.sizing_count} * threads;
+  return wide{d.sizing_count} * (d.sizing == shared_sizing::fixed ? 1 : threads);
 }
 
 // The bytes of the extern arrays, each at its alignment. Counts must not be negative.
-// A span counts its offset from the first address with its alignment behind the static variables, of which
-// only the padded end is known. With the strictest spans last, none can then reach another or pass the end.
-PREFLIGHT_INLINE constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
-                                                    long long static_bytes, span_slot* slots = nullptr) {
+// On the device a span rounds the base up to its own alignment, and adds its offset. The base lies at or
+// before `static_bytes`, which includes padding, so the strictest spans go last, with room for that rounding.
+PREFLIGHT_HOT constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
+                                                 long long static_bytes, span_slot* slots = nullptr) {
   wide end = 0;
   long long alignment = 1;
   for (int place = 0; place < d.array_count; ++place) {
@@ -145,17 +158,16 @@ PREFLIGHT_INLINE constexpr wide extern_shared_bytes(const description& d, const 
     const wide count = shared_count(d, given, i, threads);
     const wide start = (end + alignment - 1) & -wide{alignment};
     if (slots)
-      slots[i] = {static_cast<unsigned>(start) / static_cast<unsigned>(alignment),
-                  static_cast<unsigned>(count)};
+      slots[i] = {static_cast<unsigned>(start) >> __builtin_ctzll(alignment), static_cast<unsigned>(count)};
     end = start + count * d.arrays[i].element_bytes;
   }
   return alignment > extern_base_alignment ? end + (-static_bytes & (alignment - 1)) : end;
 }
 
 // Gives the size in `extern_bytes` when it fits.
-PREFLIGHT_INLINE constexpr violation lay_out_shared(const description& d, const wide* given, int threads,
-                                                    long long static_bytes, const device_facts& device,
-                                                    span_slot* slots, unsigned& extern_bytes) {
+PREFLIGHT_COLD constexpr violation lay_out_shared(const description& d, const wide* given, int threads,
+                                                  long long static_bytes, const device_facts& device,
+                                                  span_slot* slots, unsigned& extern_bytes) {
   for (int i = 0; d.sizing == shared_sizing::by_caller && i < d.array_count; ++i) {
     if (given[i] < 0) return {rule::shared_negative, given[i], 0, i};
   }
@@ -172,22 +184,24 @@ PREFLIGHT_COLD constexpr violation check_shared(const description& d, const wide
   return lay_out_shared(d, given, threads, static_bytes, device, nullptr, extern_bytes);
 }
 
-constexpr violation check_static_shared_size(long long bytes) {
-  if (bytes > max_static_shared_bytes) return {rule::static_shared_size, bytes, max_static_shared_bytes};
+constexpr violation check_static_shared_size(long long bytes, int sm) {
+  if (bytes > max_static_shared_bytes && sm < first_sm_with_large_static)
+    return {rule::static_shared_size, bytes, max_static_shared_bytes};
   return {};
 }
 
 // The driver reports static shared memory with padding, so only a size that no padding explains is refused.
-PREFLIGHT_INLINE constexpr violation check_static_shared_claim(const description& d, long long padded_bytes) {
+PREFLIGHT_COLD constexpr violation check_static_shared_claim(const description& d, long long padded_bytes) {
   if (d.static_bytes == unstated || padded_bytes <= d.static_bytes) return {};
   bool explained = d.static_variables > 1 && padded_bytes <= d.static_bytes_padded;
   for (long long alignment = 2; alignment <= max_shared_alignment && !explained; alignment *= 2) {
     explained = padded_bytes == ((d.static_bytes + alignment - 1) & -alignment);
   }
-  return explained ? violation{} : violation{rule::static_shared_understated, padded_bytes, d.static_bytes};
+  if (explained) return {};
+  return {rule::static_shared_understated, padded_bytes, d.static_bytes};
 }
 
-PREFLIGHT_INLINE constexpr violation check_local(const description& d, long long bytes) {
+PREFLIGHT_COLD constexpr violation check_local(const description& d, long long bytes) {
   if (bytes > max_local_bytes) return {rule::local_size, bytes, max_local_bytes};
   if (d.max_local != unstated && bytes > d.max_local) return {rule::local_understated, bytes, d.max_local};
   return {};

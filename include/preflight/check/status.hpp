@@ -1,4 +1,4 @@
-// pf::status: the outcome of a check or a launch.
+// pf::status: the outcome of a check or a launch. Releases share these types, so their layouts are fixed.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -11,48 +11,101 @@
 
 namespace preflight {
 
+/// The kind of a failure.
 enum class errc {
-  ok,
-  grid,
-  block,
-  registers,
-  shared_memory,
-  local_memory,
-  occupancy,
-  cooperative,
-  cluster,
-  argument,
-  pointer,
-  descriptor,
-  signature,
-  image,
-  no_device,
-  unsupported,
-  kernel_fault,
-  cuda,
+  ok,             ///< No failure.
+  grid,           ///< The grid is out of range.
+  block,          ///< The block is out of range for the device, the kernel or the descriptor.
+  registers,      ///< The block needs more registers than it can have.
+  shared_memory,  ///< The block needs more shared memory than it can have.
+  local_memory,   ///< The kernel's stack frame is too large.
+  occupancy,      ///< min_occupancy is not met.
+  cooperative,    ///< A cooperative grid is not resident at once.
+  cluster,        ///< The cluster does not fit the kernel, the grid or the device.
+  argument,       ///< A value does not fit its parameter, or a handle or a setting is bad.
+  pointer,        ///< Checked mode found a bad pointer.
+  descriptor,     ///< The descriptor is untrue of its kernel, or a plan or a reference is empty.
+  signature,      ///< A loaded kernel has other parameters.
+  image,          ///< There is no code for this GPU, an image or a source is bad, or there is no such kernel.
+  no_device,      ///< There is no driver or no GPU, or CUDA has shut down.
+  unsupported,    ///< The GPU, the driver or the compiled code lacks a feature.
+  kernel_fault,   ///< Earlier work on the GPU failed, and the context is lost.
+  cuda,           ///< Any other error of CUDA's.
 };
 
-// Copies share one message, which lives as long as any of them. Success allocates nothing.
+/// The enumerator's name, such as "shared_memory".
+template <class = void>  // so that a program's own to_string(errc) is preferred, and not ambiguous
+constexpr const char* to_string(errc code) noexcept {
+  switch (code) {
+    case errc::ok:
+      return "ok";
+    case errc::grid:
+      return "grid";
+    case errc::block:
+      return "block";
+    case errc::registers:
+      return "registers";
+    case errc::shared_memory:
+      return "shared_memory";
+    case errc::local_memory:
+      return "local_memory";
+    case errc::occupancy:
+      return "occupancy";
+    case errc::cooperative:
+      return "cooperative";
+    case errc::cluster:
+      return "cluster";
+    case errc::argument:
+      return "argument";
+    case errc::pointer:
+      return "pointer";
+    case errc::descriptor:
+      return "descriptor";
+    case errc::signature:
+      return "signature";
+    case errc::image:
+      return "image";
+    case errc::no_device:
+      return "no_device";
+    case errc::unsupported:
+      return "unsupported";
+    case errc::kernel_fault:
+      return "kernel_fault";
+    case errc::cuda:
+      return "cuda";
+  }
+  return "unknown";
+}
+
+/// Success, or a failure with its message. Copies share one message, which lives as long as any of them.
 class status {
  public:
+  /// Success, which allocates nothing.
   PREFLIGHT_INLINE status() = default;
 
-  // Copies the message.
+  /// Copies the message.
   PREFLIGHT_COLD status(errc code, const char* message, cudaError_t cuda_error = cudaSuccess) noexcept
       : code_(code), cuda_error_(cuda_error), message_(copy_of(message ? message : "")) {}
 
+  /// Whether it is success.
   PREFLIGHT_INLINE bool ok() const noexcept { return code_ == errc::ok; }
+  /// The same as ok().
   explicit operator bool() const noexcept { return ok(); }
+  /// The kind of failure.
   errc code() const noexcept { return code_; }
 
-  // Empty on success.
+  /// The cause and the fix. Empty on success.
   const char* message() const noexcept {
     if (message_.get()) return reinterpret_cast<const char*>(message_.get() + 1);
     return ok() ? "" : "preflight has no message for this error: it was moved away, or memory ran out.";
   }
 
-  // What CUDA itself answered; cudaSuccess when preflight refused without asking it.
+  /// What CUDA itself answered; cudaSuccess when preflight refused without asking it.
   cudaError_t cuda_error() const noexcept { return cuda_error_; }
+
+  /// Throws pf::error unless it is success.
+  template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
+  void throw_if_failed() const;  // defined in api/error.hpp
 
  private:
   // The characters follow the count in one allocation.

@@ -1,15 +1,10 @@
 // Which argument types may stand for a parameter type.
 #pragma once
 
+#include <preflight/describe/numbers.hpp>
 #include <preflight/describe/parameters.hpp>
 
 #include <type_traits>
-
-// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): CUDA's types, without their
-// headers
-struct __half;
-struct __nv_bfloat16;
-// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -25,7 +20,7 @@ struct narrowed {
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-// Lets a number pass to a narrower parameter. The launch is refused if the value does not fit.
+/// Lets a number pass to a narrower parameter. The launch is refused if the value does not fit.
 template <class T>
 constexpr detail::narrowed<T> narrow(T value) {
   return {value};
@@ -41,8 +36,9 @@ enum class conversion {
   implicit,
   range_checked,  // a change of sign
   narrow_checked,
-  raw_pointer,  // thrust::device_ptr
-  // The rest do not compile.
+  between_numbers,  // without loss, to or from a number_like type
+  raw_pointer,      // thrust::device_ptr
+
   narrows,
   changes_kind,
   other_pointee,
@@ -55,13 +51,10 @@ enum class conversion {
   unrelated,
 };
 
-constexpr bool is_allowed(conversion c) { return c <= conversion::raw_pointer; }
-
-template <class T>
-inline constexpr bool is_half = std::is_same_v<T, __half> || std::is_same_v<T, __nv_bfloat16>;
-
-template <class T>
-inline constexpr bool is_number = std::is_arithmetic_v<T> || is_half<T>;
+constexpr bool is_allowed(conversion c) {
+  return c == conversion::implicit || c == conversion::range_checked || c == conversion::narrow_checked ||
+         c == conversion::between_numbers || c == conversion::raw_pointer;
+}
 
 template <class T>
 struct narrow_parts : std::false_type {};
@@ -107,13 +100,18 @@ constexpr conversion classify_pointers() {
 
 template <class Parameter, class Given>
 constexpr conversion classify_numbers() {
+  if (std::is_same_v<Parameter, Given>) return conversion::implicit;
   if (is_half<Parameter> || is_half<Given> || std::is_integral_v<Parameter> != std::is_integral_v<Given>) {
     return conversion::changes_kind;
   }
-  if (sizeof(Given) > sizeof(Parameter) || std::is_same_v<Parameter, bool>) return conversion::narrows;
-  const bool holds_every_value = std::is_signed_v<Parameter> == std::is_signed_v<Given> ||
-                                 std::is_same_v<Given, bool> ||
-                                 (std::is_signed_v<Parameter> && sizeof(Parameter) > sizeof(Given));
+  // The size of a half type is not known without its header.
+  using sized_given = std::conditional_t<is_half<Given>, short, Given>;
+  using sized_parameter = std::conditional_t<is_half<Parameter>, short, Parameter>;
+  if (sizeof(sized_given) > sizeof(sized_parameter) || std::is_same_v<Parameter, bool>)
+    return conversion::narrows;
+  const bool holds_every_value =
+      std::is_signed_v<Parameter> == std::is_signed_v<Given> || std::is_same_v<Given, bool> ||
+      (std::is_signed_v<Parameter> && sizeof(sized_parameter) > sizeof(sized_given));
   return holds_every_value ? conversion::implicit : conversion::range_checked;
 }
 
@@ -141,7 +139,10 @@ constexpr conversion classify() {
                        std::is_convertible_v<Reference, const volatile void*>) {
     return conversion::pointer_to_bool;
   } else if constexpr (is_number<Parameter> && is_number<given>) {
-    return classify_numbers<Parameter, given>();
+    constexpr conversion how = classify_numbers<built_in<Parameter>, built_in<given>>();
+    return is_allowed(how) && (is_user_number<Parameter> || is_user_number<given>)
+               ? conversion::between_numbers
+               : how;
   } else if constexpr (!std::is_convertible_v<Reference, Parameter>) {
     return conversion::unrelated;
   } else if constexpr (is_number<Parameter> && std::is_enum_v<given>) {

@@ -24,6 +24,10 @@ struct block_option {
 };
 template <long long X, long long Y, long long Z>
 struct constant_block {};
+
+enum class block_goal { occupancy, balance };
+
+template <block_goal Goal>
 struct automatic_block {};
 
 template <class T>
@@ -44,10 +48,57 @@ struct overlap_option {
 };
 struct attribute_option {
   cudaLaunchAttribute value;
+  cudaLaunchAttribute* original;  // null unless the caller's can be written
 };
 
 // Fills the slots of configure that the caller left empty.
 struct no_option {};
+
+template <class T, class = void>
+inline constexpr bool wraps_stream = false;
+template <class T>
+inline constexpr bool wraps_stream<
+    T,
+    std::enable_if_t<!std::is_convertible_v<const T&, cudaStream_t> &&
+                     std::is_same_v<std::decay_t<decltype(std::declval<const T&>().get())>, cudaStream_t>>> =
+    true;
+
+template <class T>
+inline constexpr bool is_stream = std::is_convertible_v<const T&, cudaStream_t> || wraps_stream<T>;
+
+template <class Stream>
+PREFLIGHT_INLINE constexpr cudaStream_t handle_of(const Stream& stream) {
+  if constexpr (wraps_stream<Stream>) {
+    return stream.get();
+  } else {
+    return stream;
+  }
+}
+
+// What pf::options returns.
+template <class... Options>
+struct option_set {};
+template <class First, class... Rest>
+struct option_set<First, Rest...> {
+  First first;
+  option_set<Rest...> rest;
+};
+
+// A set keeps a stream's handle, since its owner may not be copyable.
+template <class Option>
+using kept_option = std::conditional_t<is_stream<Option>, cudaStream_t, Option>;
+
+constexpr option_set<> make_option_set() { return {}; }
+
+template <class First, class... Rest>
+constexpr option_set<kept_option<First>, kept_option<Rest>...> make_option_set(const First& first,
+                                                                               const Rest&... rest) {
+  if constexpr (is_stream<First>) {
+    return {handle_of(first), make_option_set(rest...)};
+  } else {
+    return {first, make_option_set(rest...)};
+  }
+}
 
 template <class Count>
 constexpr wide widen(Count count) {
@@ -70,67 +121,106 @@ constexpr wide widen(Count count) {
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-// The grid, in blocks. Zero is refused.
+/// The grid, in blocks. Zero is refused.
 template <class X, class Y = int, class Z = int>
 constexpr detail::grid_option<detail::grid_kind::blocks> grid(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
+
+/// The grid, in blocks, from a dim3.
 constexpr detail::grid_option<detail::grid_kind::blocks> grid(dim3 size) {
   return {{size.x, size.y, size.z}};
 }
+
+/// A constant grid, which is checked when it compiles.
 template <long long X, long long Y = 1, long long Z = 1>
 constexpr detail::constant_grid<X, Y, Z> grid() {
   return {};
 }
 
-// Enough blocks for this many threads. Zero launches nothing and succeeds.
+/// Enough blocks for this many threads. Zero launches nothing and succeeds.
 template <class X, class Y = int, class Z = int>
 constexpr detail::grid_option<detail::grid_kind::threads> cover(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
 
-// As many blocks as are resident at once.
+/// As many blocks as are resident at once.
 constexpr detail::grid_option<detail::grid_kind::resident> fill_device() { return {}; }
 
-// The block, in threads.
+/// The block, in threads.
 template <class X, class Y = int, class Z = int>
 constexpr detail::block_option block(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
+
+/// The block, in threads, from a dim3.
 constexpr detail::block_option block(dim3 size) { return {{size.x, size.y, size.z}}; }
+
+/// A constant block, which is checked when it compiles.
 template <long long X, long long Y = 1, long long Z = 1>
 constexpr detail::constant_block<X, Y, Z> block() {
   return {};
 }
 
-// The block with the best occupancy within the descriptor's bounds; the largest, where several tie.
-constexpr detail::automatic_block auto_block() { return {}; }
+/// The block with the best occupancy within the descriptor's bounds; the largest, where several tie. It does
+/// not look at the grid, so a small cover(n) leaves most SMs idle: see balanced_block.
+constexpr detail::automatic_block<detail::block_goal::occupancy> auto_block() { return {}; }
 
-// Extern shared memory, as a count of T. Leaving T out is caught by configure, which knows what it should be.
+/// Like auto_block, but shrinks the block until the blocks of cover(n) spread evenly over all SMs.
+constexpr detail::automatic_block<detail::block_goal::balance> balanced_block() { return {}; }
+
+/// Extern shared memory, as a count of T. Leaving T out is caught by configure, which knows what it should
+/// be.
 template <class T = void, class Count>
 constexpr detail::shared_option<std::remove_cv_t<T>> shared(Count count) {
   return {detail::widen(count)};
 }
+
+/// A constant count of T in extern shared memory, which is checked when it compiles.
 template <class T, long long Count>
 constexpr detail::constant_shared<std::remove_cv_t<T>, Count> shared() {
   return {};
 }
 
-// Refuses the launch below this share of an SM's warps.
+/// Refuses the launch below this share of an SM's warps.
 constexpr detail::occupancy_option min_occupancy(double fraction) { return {fraction}; }
 
-// Blocks per cluster. The grid still counts blocks.
+/// Blocks per cluster. The grid still counts blocks.
 template <class X, class Y = int, class Z = int>
 constexpr detail::cluster_option cluster(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
+
+/// Blocks per cluster, from a dim3.
 constexpr detail::cluster_option cluster(dim3 size) { return {{size.x, size.y, size.z}}; }
 
-// Programmatic dependent launch: the kernel may start before the one ahead of it in the stream has ended.
+/// Programmatic dependent launch: the kernel may start before the one ahead of it in the stream has ended.
 constexpr detail::overlap_option overlap_previous(bool enable = true) { return {enable}; }
 
-// Anything else that CUDA offers.
-inline detail::attribute_option attribute(const cudaLaunchAttribute& value) { return {value}; }
+/// Any other launch attribute that CUDA offers. It is copied.
+inline detail::attribute_option attribute(const cudaLaunchAttribute& value) { return {value, nullptr}; }
+
+/// The same. If `value` asks for a device-updatable node, each launch writes the node's handle to it, as
+/// cudaLaunchKernelEx does, so it must outlive the plan's launches.
+inline detail::attribute_option attribute(cudaLaunchAttribute& value) { return {value, &value}; }
+
+/// Several options as one value, which configure takes among others, with the same checks.
+template <class... Options>
+constexpr detail::option_set<detail::kept_option<Options>...> options(const Options&... each) {
+  return detail::make_option_set(each...);
+}
+
+/// The place that messages name for a launch. A wrapper declares `pf::call_site at = {}` and hands it to
+/// configure, so that they name its caller.
+struct call_site {
+  /// By default, the place of the call. `its_file` must outlive every plan that is given it.
+  PREFLIGHT_INLINE constexpr call_site(const char* its_file = __builtin_FILE(),
+                                       int its_line = __builtin_LINE()) noexcept
+      : file(its_file ? its_file : ""), line(its_line) {}
+
+  const char* file;  ///< Its path, as the compiler was given it.
+  int line;          ///< Its line, from 1.
+};
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

@@ -1,20 +1,28 @@
 // What a kernel's parameter types are, and which of them a kernel can take at all.
 #pragma once
 
-#include <preflight/shared_span.cuh>
 #include <preflight/support/compiler.hpp>
+#include <preflight/support/type_list.hpp>
+
+#include <preflight/shared_span.cuh>
 
 #include <type_traits>
 #include <utility>
 
-namespace preflight {
-inline namespace PREFLIGHT_RELEASE {
+// NOLINTBEGIN(readability-identifier-naming): what CUDA's handles point to
+struct CUevent_st;
+struct CUgraphDeviceUpdatableNode_st;
+struct CUgraphExec_st;
+struct CUstream_st;
+// NOLINTEND(readability-identifier-naming)
 
-// A parameter with a destructor is taken to own host memory. Specialise this as true for one that does not.
+namespace preflight {
+
+/// Whether a parameter of this type may be copied to the GPU. One with a destructor is taken to own host
+/// memory; specialise this as true for one that does not.
 template <class T>
 inline constexpr bool copies_to_device = std::is_trivially_destructible_v<T>;
 
-}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight
 
 namespace preflight::detail {
@@ -44,21 +52,54 @@ struct without_restrict<T* __restrict__> {
 template <class T>
 using plain = typename without_restrict<std::remove_cv_t<T>>::type;
 
+// nvcc rewrites the usual void_t<decltype(sizeof(T))> to void, which every type passes.
 template <class T, class = void>
-inline constexpr unsigned alignment_if_known = 1;
+inline constexpr bool is_complete = false;
 template <class T>
-inline constexpr unsigned
-    alignment_if_known<T, std::enable_if_t<std::is_object_v<T>, std::void_t<decltype(sizeof(T))>>> =
-        alignof(T);
+inline constexpr bool is_complete<T, std::enable_if_t<(sizeof(T) > 0)>> =
+    true;  // NOLINT(bugprone-sizeof-expression)
 
-enum class value_kind : unsigned char { signed_integer, unsigned_integer, real, pointer, other };
+// The handles that device code can use. Their values are no addresses of the user's memory.
+template <class T>
+inline constexpr bool is_behind_handle =
+    occurrences<std::remove_cv_t<T>, CUevent_st, CUgraphDeviceUpdatableNode_st, CUgraphExec_st, CUstream_st> >
+    0;
+
+// The numbers are kept in the journal that releases share.
+enum class value_kind : unsigned char {
+  signed_integer = 0,
+  unsigned_integer = 1,
+  real = 2,
+  pointer = 3,
+  other = 4
+};
+
+enum class pointee_kind : unsigned char {
+  none,
+  memory,
+  opaque,  // a class that is only declared: memory, or some library's handle
+};
 
 // Enough of a parameter's type to check and print its value at run time.
 struct parameter {
   value_kind kind = value_kind::other;
   unsigned bytes = 0;
+  pointee_kind pointee = pointee_kind::none;
   unsigned pointee_alignment = 1;
 };
+
+template <class Pointee>
+constexpr parameter pointer_to() {
+  if constexpr (is_behind_handle<Pointee>) {
+    return {value_kind::pointer, sizeof(void*)};
+  } else if constexpr (std::is_void_v<Pointee>) {
+    return {value_kind::pointer, sizeof(void*), pointee_kind::memory};
+  } else if constexpr (is_complete<Pointee>) {
+    return {value_kind::pointer, sizeof(void*), pointee_kind::memory, alignof(Pointee)};
+  } else {
+    return {value_kind::pointer, sizeof(void*), pointee_kind::opaque};
+  }
+}
 
 template <class T>
 constexpr parameter parameter_of() {
@@ -70,14 +111,14 @@ constexpr parameter parameter_of() {
   } else if constexpr (std::is_floating_point_v<T>) {
     return {value_kind::real, bytes};
   } else if constexpr (std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>) {
-    return {value_kind::pointer, bytes, alignment_if_known<std::remove_pointer_t<T>>};
+    return pointer_to<std::remove_all_extents_t<std::remove_pointer_t<T>>>();
   } else {
     return {value_kind::other, bytes};
   }
 }
 
 template <class... Parameters>
-struct parameter_table {
+struct PREFLIGHT_LOCAL parameter_table {
   static constexpr parameter entries[sizeof...(Parameters) + 1] = {parameter_of<Parameters>()...};
 };
 

@@ -6,28 +6,33 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-inline constexpr int max_options = 16;
+inline constexpr int max_attributes = 16;
+inline constexpr int no_carveout = -1;
 
 struct request {
+  PREFLIGHT_INLINE request() noexcept {}  // leaves the arrays unset: zeroing them shows in a launch's time
+
   grid_kind grid_counts = grid_kind::blocks;
-  extent grid;
-
   bool automatic_block = true;  // also when exact_block lets the caller leave it out
-  extent block;
-
-  int shared_given = 0;
-  wide shared_counts[max_shared_arrays] = {};
-
+  bool is_plain = true;         // it has no option but sizes, a stream, overlap_previous and a call site
   bool has_cluster = false;
-  extent cluster;
-
   bool cooperative = false;
   bool overlap_previous = false;
+  int attributes_given = 0;
+  int carveout = no_carveout;  // a percentage, from an attribute
   double min_occupancy = 0;
+  int shared_given = 0;
+  cudaStream_t stream = nullptr;
+  call_site site{"", 0};
+
+  extent grid;
+  extent block;
+  extent cluster;
+  wide shared_counts[max_shared_arrays];
+  const attribute_option* attributes[max_attributes];  // valid during configure
 };
 
 enum class option_kind {
-  none,
   grid,
   block,
   shared,
@@ -36,132 +41,165 @@ enum class option_kind {
   cluster,
   overlap,
   attribute,
+  site,
   bare,
   unknown
 };
 
 // What the compile gate knows of an option: its kind, and its numbers where they are constants.
 struct option_facts {
-  option_kind kind = option_kind::none;
+  option_kind kind = option_kind::unknown;
   bool constant = false;
   extent value = {};
 };
 
-template <class Option>
-struct option_traits {
-  static constexpr option_facts facts = {
-      std::is_convertible_v<const Option&, cudaStream_t>             ? option_kind::stream
-      : std::is_arithmetic_v<Option> || std::is_same_v<Option, dim3> ? option_kind::bare
-                                                                     : option_kind::unknown};
-  using elements = type_list<>;
-};
-
+// An option's specialisation derives from this, and has `static void apply(request&, const Option&)`.
+// `Elements` holds the element type of a shared size.
 template <option_kind Kind, class... Elements>
-struct run_time_option {
+struct option_of {
   static constexpr option_facts facts = {Kind};
   using elements = type_list<Elements...>;
 };
 
-template <>
-struct option_traits<no_option> : run_time_option<option_kind::none> {};
-
-template <>
-struct option_traits<attribute_option> : run_time_option<option_kind::attribute> {};
+// Any other type is a stream, or a mistake.
+template <class Option>
+struct option_meaning
+    : option_of<is_stream<Option>                                              ? option_kind::stream
+                : std::is_arithmetic_v<Option> || std::is_same_v<Option, dim3> ? option_kind::bare
+                                                                               : option_kind::unknown> {
+  PREFLIGHT_INLINE static void apply(request& r, const Option& stream) { r.stream = handle_of(stream); }
+};
 
 template <grid_kind Kind>
-struct option_traits<grid_option<Kind>> : run_time_option<option_kind::grid> {
-  static constexpr void apply(request& r, const grid_option<Kind>& option) {
+struct option_meaning<grid_option<Kind>> : option_of<option_kind::grid> {
+  PREFLIGHT_INLINE static void apply(request& r, const grid_option<Kind>& option) {
     r.grid_counts = Kind;
+    if (Kind == grid_kind::resident) r.is_plain = false;
     r.grid = option.size;
   }
 };
 
 template <long long X, long long Y, long long Z>
-struct option_traits<constant_grid<X, Y, Z>> : run_time_option<option_kind::grid> {
+struct option_meaning<constant_grid<X, Y, Z>> : option_of<option_kind::grid> {
   static constexpr option_facts facts = {option_kind::grid, true, {X, Y, Z}};
-  static constexpr void apply(request& r, constant_grid<X, Y, Z> /*option*/) { r.grid = {X, Y, Z}; }
+  PREFLIGHT_INLINE static void apply(request& r, constant_grid<X, Y, Z> /*option*/) { r.grid = {X, Y, Z}; }
 };
 
 template <>
-struct option_traits<block_option> : run_time_option<option_kind::block> {
-  static constexpr void apply(request& r, const block_option& option) {
+struct option_meaning<block_option> : option_of<option_kind::block> {
+  PREFLIGHT_INLINE static void apply(request& r, const block_option& option) {
     r.automatic_block = false;
     r.block = option.size;
   }
 };
 
 template <long long X, long long Y, long long Z>
-struct option_traits<constant_block<X, Y, Z>> : run_time_option<option_kind::block> {
+struct option_meaning<constant_block<X, Y, Z>> : option_of<option_kind::block> {
   static constexpr option_facts facts = {option_kind::block, true, {X, Y, Z}};
-  static constexpr void apply(request& r, constant_block<X, Y, Z> /*option*/) {
+  PREFLIGHT_INLINE static void apply(request& r, constant_block<X, Y, Z> /*option*/) {
     r.automatic_block = false;
     r.block = {X, Y, Z};
   }
 };
 
-template <>
-struct option_traits<automatic_block> : run_time_option<option_kind::block> {
-  static constexpr void apply(request& r, automatic_block /*option*/) { r.automatic_block = true; }
+template <block_goal Goal>
+struct option_meaning<automatic_block<Goal>> : option_of<option_kind::block> {
+  PREFLIGHT_INLINE static void apply(request& r, automatic_block<Goal> /*option*/) {
+    r.automatic_block = true;
+  }
 };
 
 template <class T>
-struct option_traits<shared_option<T>> : run_time_option<option_kind::shared, T> {
-  static constexpr void apply(request& r, const shared_option<T>& option) {
+struct option_meaning<shared_option<T>> : option_of<option_kind::shared, T> {
+  PREFLIGHT_INLINE static void apply(request& r, const shared_option<T>& option) {
     r.shared_counts[r.shared_given++] = option.count;
   }
 };
 
 template <class T, long long Count>
-struct option_traits<constant_shared<T, Count>> : run_time_option<option_kind::shared, T> {
+struct option_meaning<constant_shared<T, Count>> : option_of<option_kind::shared, T> {
   static constexpr option_facts facts = {option_kind::shared, true, {Count}};
-  static constexpr void apply(request& r, constant_shared<T, Count> /*option*/) {
+  PREFLIGHT_INLINE static void apply(request& r, constant_shared<T, Count> /*option*/) {
     r.shared_counts[r.shared_given++] = Count;
   }
 };
 
 template <>
-struct option_traits<occupancy_option> : run_time_option<option_kind::occupancy> {
-  static constexpr void apply(request& r, occupancy_option option) { r.min_occupancy = option.fraction; }
+struct option_meaning<occupancy_option> : option_of<option_kind::occupancy> {
+  PREFLIGHT_INLINE static void apply(request& r, occupancy_option option) {
+    r.is_plain = false;
+    r.min_occupancy = option.fraction;
+  }
 };
 
 template <>
-struct option_traits<cluster_option> : run_time_option<option_kind::cluster> {
-  static constexpr void apply(request& r, const cluster_option& option) {
+struct option_meaning<cluster_option> : option_of<option_kind::cluster> {
+  PREFLIGHT_INLINE static void apply(request& r, const cluster_option& option) {
+    r.is_plain = false;
     r.has_cluster = true;
     r.cluster = option.size;
   }
 };
 
 template <>
-struct option_traits<overlap_option> : run_time_option<option_kind::overlap> {
-  static constexpr void apply(request& r, overlap_option option) { r.overlap_previous = option.enable; }
+struct option_meaning<overlap_option> : option_of<option_kind::overlap> {
+  PREFLIGHT_INLINE static void apply(request& r, overlap_option option) {
+    r.overlap_previous = option.enable;
+  }
 };
 
-// The stream and the attributes are the runtime's to take.
-template <class Option>
-PREFLIGHT_INLINE constexpr void apply_option(request& r, const Option& option) {
-  constexpr option_kind kind = option_traits<Option>::facts.kind;
-  if constexpr (kind != option_kind::none && kind != option_kind::stream && kind != option_kind::attribute)
-    option_traits<Option>::apply(r, option);
-}
+template <>
+struct option_meaning<attribute_option> : option_of<option_kind::attribute> {
+  PREFLIGHT_INLINE static void apply(request& r, const attribute_option& option) {
+    r.is_plain = false;
+    r.attributes[r.attributes_given++] = &option;
+  }
+};
+
+template <>
+struct option_meaning<call_site> : option_of<option_kind::site> {
+  PREFLIGHT_INLINE static void apply(request& r, const call_site& option) { r.site = option; }
+};
+
+template <>
+struct option_meaning<no_option> {
+  PREFLIGHT_INLINE static void apply(request& /*r*/, no_option /*option*/) {}
+};
 
 template <class... Options>
-PREFLIGHT_INLINE constexpr request make_request(const Options&... options) {
+struct option_meaning<option_set<Options...>> {
+  PREFLIGHT_INLINE static void apply([[maybe_unused]] request& r,
+                                     [[maybe_unused]] const option_set<Options...>& set) {
+    if constexpr (sizeof...(Options) > 0) {
+      option_meaning<decltype(set.first)>::apply(r, set.first);
+      option_meaning<decltype(set.rest)>::apply(r, set.rest);
+    }
+  }
+};
+
+template <class Option>
+struct option_opener {
+  using type = type_list<Option>;
+};
+template <>
+struct option_opener<no_option> {
+  using type = type_list<>;
+};
+
+// The options as one list, with each pf::options opened and the empty slots left out.
+template <class... Options>
+using flat_options = joined_lists<typename option_opener<Options>::type...>;
+
+template <class... Options>
+struct option_opener<option_set<Options...>> {
+  using type = flat_options<Options...>;
+};
+
+template <class... Options>
+request make_request(const Options&... options) {
   request r;
-  (apply_option(r, options), ...);
+  (option_meaning<Options>::apply(r, options), ...);
   return r;
-}
-
-template <class Option>
-PREFLIGHT_INLINE inline void take_stream(cudaStream_t& stream, const Option& option) {
-  if constexpr (option_traits<Option>::facts.kind == option_kind::stream) stream = option;
-}
-
-template <class... Options>
-PREFLIGHT_INLINE inline cudaStream_t stream_among(const Options&... options) {
-  cudaStream_t stream = nullptr;
-  (take_stream(stream, options), ...);
-  return stream;
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,39 +1,16 @@
-// What is remembered of each kernel, for each context that it has been used in. Reading takes no lock.
+// Makes, finds and drops a kernel's bindings. Finding takes no lock.
 #pragma once
 
-#include <preflight/check/facts.hpp>
+#include <preflight/driver/binding.hpp>
 #include <preflight/driver/context.hpp>
 #include <preflight/driver/query.hpp>
 #include <preflight/support/shared_list.hpp>
-#include <preflight/support/text.hpp>
 
 #include <cstdlib>
 #include <cstring>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
-
-// A kernel in one context. Only `opted_in` changes once it is in the list.
-struct binding {
-  binding* next = nullptr;
-  unsigned long long context_id = 0;
-  CUkernel handle = nullptr;
-  CUfunction function = nullptr;
-  mutable bool opted_in = false;  // to large shared memory, unless the user has lowered it since
-  device_facts device;
-  kernel_facts kernel;
-  char name[128] = {};  // for checked mode, which cannot ask the driver after a fault
-};
-
-struct kernel_state {
-  // These run in the shared library that owns the kernel: only its cudart knows the kernel's stub.
-  CUresult (*find)(const kernel_state& self,
-                   binding& found);  // sets its function, and its handle if it has one
-  void (*add_name)(const kernel_state& self, text& out);
-  const void* key = nullptr;
-  binding* bindings = nullptr;
-  kernel_state* next = nullptr;
-};
 
 PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool& exit_flag() noexcept {
   static bool exiting = false;
@@ -47,7 +24,7 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool is_exiting() noexcept {
 
 PREFLIGHT_LOCAL inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
 
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, binding& found) noexcept {
+PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, binding& found) noexcept {
   const last_error_guard guard;
   CUresult result = to_driver(cudaGetFuncBySymbol(&found.function, stub));
 #if CUDART_VERSION >= 13000  // what 12.4 gives is no handle of the driver's
@@ -58,14 +35,14 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, bi
       result == CUDA_ERROR_NOT_FOUND) {
     result = to_driver(cudaErrorInvalidDeviceFunction);
   }
-  // Registered after cudart's own handler for this kernel, and so run before it.
+  // Exit handlers run in reverse, so this one runs before cudart unloads the kernel.
   if (result == CUDA_SUCCESS && !is_exiting()) static_cast<void>(std::atexit(note_exit));
   return result;
 }
 
 // On failure `fresh` keeps what was learnt of the device, for the message.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, stream_context& context,
-                                                         binding& fresh) noexcept {
+PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, stream_context& context,
+                                         binding& fresh) noexcept {
   const driver& calls = context.calls;
   fresh.context_id = context.id();
   CUresult result = context.enter();
@@ -87,7 +64,7 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, st
 PREFLIGHT_INLINE inline const binding* find_binding(const kernel_state& state,
                                                     unsigned long long context_id) noexcept {
   const binding* found = first_of(state.bindings);
-  while (found && found->context_id != context_id) found = found->next;
+  while (PREFLIGHT_UNLIKELY(found && found->context_id != context_id)) found = found->next;
   return found;
 }
 

@@ -22,6 +22,13 @@ PREFLIGHT_INLINE inline cudaError_t to_runtime(CUresult code) noexcept {
   return static_cast<cudaError_t>(code);
 }
 
+// The driver functions in use take stream 0 as the legacy stream, so a file with per-thread default streams
+// must spell its own out.
+template <bool PerThread>
+PREFLIGHT_INLINE inline cudaStream_t resolve_stream(cudaStream_t stream) noexcept {
+  return PerThread && !stream ? cudaStreamPerThread : stream;
+}
+
 // A failed call to cudart sets cudaGetLastError, which is the user's to read. This guard clears ours.
 class PREFLIGHT_LOCAL last_error_guard {
  public:
@@ -43,6 +50,8 @@ struct PREFLIGHT_LOCAL driver_table {
   int missing_since = 0;          // the CUDA version that has it
 
  protected:
+  PREFLIGHT_COLD void* find(const char* name) noexcept { return find(name, oldest_driver, true); }
+
   // `version` picks the signature: a later one may give a function that takes other parameters.
   PREFLIGHT_COLD void* find(const char* name, int version, bool is_required) noexcept {
     if (loaded != CUDA_SUCCESS) return nullptr;
@@ -76,18 +85,17 @@ struct PREFLIGHT_LOCAL driver_table {
 };
 
 // Signatures are written out, since later headers change some.
-#define PREFLIGHT_FIND_FUNCTION(member, name, version, is_required, ...) \
-  CUresult (*const member)(__VA_ARGS__) noexcept =                       \
-      reinterpret_cast<CUresult (*)(__VA_ARGS__) noexcept>(find(name, version, is_required))
+#define PREFLIGHT_FUNCTION_AT(address, member, ...) \
+  CUresult (*const member)(__VA_ARGS__) noexcept =  \
+      reinterpret_cast<CUresult (*)(__VA_ARGS__) noexcept>(address)
 // A function of the oldest driver.
-#define PREFLIGHT_DRIVER_FUNCTION(member, name, ...) \
-  PREFLIGHT_FIND_FUNCTION(member, name, oldest_driver, true, __VA_ARGS__)
+#define PREFLIGHT_DRIVER_FUNCTION(member, name, ...) PREFLIGHT_FUNCTION_AT(find(name), member, __VA_ARGS__)
 // A later function, without which its table does not load.
 #define PREFLIGHT_DRIVER_FUNCTION_SINCE(version, member, name, ...) \
-  PREFLIGHT_FIND_FUNCTION(member, name, version, true, __VA_ARGS__)
+  PREFLIGHT_FUNCTION_AT(find(name, version, true), member, __VA_ARGS__)
 // A later function, which is null with an older driver.
 #define PREFLIGHT_OPTIONAL_FUNCTION_SINCE(version, member, name, ...) \
-  PREFLIGHT_FIND_FUNCTION(member, name, version, false, __VA_ARGS__)
+  PREFLIGHT_FUNCTION_AT(find(name, version, false), member, __VA_ARGS__)
 
 struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_COLD driver() noexcept {}

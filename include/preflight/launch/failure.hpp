@@ -3,34 +3,31 @@
 
 #include <preflight/check/explain.hpp>
 #include <preflight/launch/prepared.hpp>
-#include <preflight/watch/journal.hpp>
+#include <preflight/watch/fault.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// The errors that a running kernel raises, after which every call fails.
-PREFLIGHT_COLD constexpr bool is_kernel_fault(cudaError_t code) {
-  constexpr int tensor_memory_leak = 721;  // has a name from CUDA 12.8
-  return code == cudaErrorIllegalAddress || code == cudaErrorLaunchTimeout || code == cudaErrorAssert ||
-         (code >= cudaErrorHardwareStackError && code <= cudaErrorLaunchFailure) ||
-         code == tensor_memory_leak;
+// `needer` is what cannot work without the function that the table is missing.
+PREFLIGHT_COLD inline void add_missing_function(text& out, const driver_table& table,
+                                                const char* needer) noexcept {
+  out.add("%s needs a driver for CUDA %d.%d or later, and this one does not give %s. Update the driver.",
+          needer, table.missing_since / 1000, table.missing_since % 1000 / 10, table.missing);
 }
 
 // `device` may be null.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code,
-                                                     const device_facts* device) noexcept {
-  if (is_kernel_fault(code)) {
-    out.add("A kernel that was launched earlier has faulted; the call that reports it is not the cause. ");
-    add_suspects(out);
-    out.add(
-        "The context is lost: every CUDA call fails until the process restarts. To find the line, build with "
-        "-lineinfo and run the program under compute-sanitizer.");
+PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code, const device_facts* device) noexcept {
+  if (cause_of_fault(code)) {
+    explain_fault(out, code);
     return errc::kernel_fault;
   }
   switch (code) {
+    case cudaErrorCallRequiresNewerDriver:
+      the_driver().missing ? add_missing_function(out, the_driver(), "preflight")
+                           : out.add("The driver is too old for this call. Update it.");
+      return errc::no_device;
     case cudaErrorInsufficientDriver:
     case cudaErrorStubLibrary:
-    case cudaErrorCallRequiresNewerDriver:
     case cudaErrorSystemDriverMismatch:
       out.add(
           "There is no NVIDIA driver, or none that supports CUDA %d.%d. Install one, and check it with "
@@ -75,6 +72,9 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code
           "preflight, "
           "that is most often its block, grid or shared size, which configure would name.");
       return errc::cuda;
+    case cudaErrorUnknown:
+      out.add("CUDA names no cause. It may be this call, earlier work or the driver, whose log dmesg shows.");
+      return errc::cuda;
     default:
       out.add("It comes from this call, not from an earlier kernel's fault.");
       return errc::cuda;
@@ -82,31 +82,29 @@ PREFLIGHT_LOCAL PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code
 }
 
 // `plan` and `device` may be null.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline status cuda_failure(CUresult result, const prepared_launch* plan,
-                                                          const device_facts* device) noexcept {
+PREFLIGHT_COLD inline status cuda_failure(CUresult result, const prepared_launch* plan,
+                                          const device_facts* device) noexcept {
   const cudaError_t code = to_runtime(result);
   text out;
   // After a fault this launch is innocent, so its name must not head the message.
-  if (plan && !is_kernel_fault(code)) add_site(out, *plan);
+  if (plan && !cause_of_fault(code)) add_site(out, *plan);
   out.add("%s (%s). ", cudaGetErrorString(code), cudaGetErrorName(code));
   const errc kind = add_cause(out, code, device);
-  if (plan && is_kernel_fault(code)) out.add(" This launch was not made.");
+  if (plan && cause_of_fault(code)) out.add(" This launch was not made.");
   return {kind, out.c_str(), code};
 }
 
 // Why a table of driver functions did not load. `needer` is what cannot work without it.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline status table_failure(const driver_table& table,
-                                                           const char* needer) noexcept {
+PREFLIGHT_COLD inline status table_failure(const driver_table& table, const char* needer) noexcept {
   if (!table.missing) return cuda_failure(table.loaded, nullptr, nullptr);
   text out;
-  out.add("%s needs a driver for CUDA %d.%d or later: this one lacks %s. Update the driver.", needer,
-          table.missing_since / 1000, table.missing_since % 1000 / 10, table.missing);
+  add_missing_function(out, table, needer);
   return {errc::unsupported, out.c_str(), to_runtime(table.loaded)};
 }
 
 // For a launch that passed every check.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline status launch_failure(CUresult result, const prepared_launch& plan,
-                                                            const binding& bound) noexcept {
+PREFLIGHT_COLD inline status launch_failure(CUresult result, const prepared_launch& plan,
+                                            const binding& bound) noexcept {
   text why;
   errc kind = errc::cuda;
   if (result == CUDA_ERROR_OUT_OF_MEMORY && bound.kernel.local_bytes > 0) {

@@ -1,7 +1,7 @@
 // A plan as a kernel node of a graph.
 #pragma once
 
-#include <preflight/launch/launch.hpp>
+#include <preflight/launch/use_plan.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -11,8 +11,10 @@ struct PREFLIGHT_LOCAL graph_driver : driver_table {
                             size_t, const CUDA_KERNEL_NODE_PARAMS_v2*);
   PREFLIGHT_DRIVER_FUNCTION(add_empty, "cuGraphAddEmptyNode", CUgraphNode*, CUgraph, const CUgraphNode*,
                             size_t);
-  PREFLIGHT_DRIVER_FUNCTION_SINCE(12030, add_edges, "cuGraphAddDependencies", CUgraph, const CUgraphNode*,
-                                  const CUgraphNode*, const CUgraphEdgeData*, size_t);
+  PREFLIGHT_DRIVER_FUNCTION(add_edges, "cuGraphAddDependencies", CUgraph, const CUgraphNode*,
+                            const CUgraphNode*, size_t);
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12030, add_typed_edges, "cuGraphAddDependencies", CUgraph,
+                                    const CUgraphNode*, const CUgraphNode*, const CUgraphEdgeData*, size_t);
   PREFLIGHT_DRIVER_FUNCTION(destroy_node, "cuGraphDestroyNode", CUgraphNode);
   PREFLIGHT_DRIVER_FUNCTION(node_type, "cuGraphNodeGetType", CUgraphNode, CUgraphNodeType*);
   PREFLIGHT_DRIVER_FUNCTION(get_attribute, "cuGraphKernelNodeGetAttribute", CUgraphNode, CUlaunchAttributeID,
@@ -36,8 +38,7 @@ struct node_target {
   cudaGraphNode_t node = nullptr;
 };
 
-// A node has no launch to retry, so the opt-ins are raised first. Graph memory is not mapped yet, as in a
-// capture.
+// A node cannot be tried again as a launch can, so the opt-ins are raised first.
 PREFLIGHT_LOCAL inline status ready_node(const prepared_launch& plan, const driver& calls, void** arguments,
                                          CUDA_KERNEL_NODE_PARAMS_v2& node) noexcept {
   const launch_config config(plan.shape, nullptr, nullptr);
@@ -47,8 +48,7 @@ PREFLIGHT_LOCAL inline status ready_node(const prepared_launch& plan, const driv
   CUresult result = the_graph_driver().loaded;
   if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, plan.shape);
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
-  if (the_modes().misspelt) return refuse_misspelt(plan, the_modes().misspelt);
-  return the_modes().check ? check_pointers(plan, calls, arguments, true) : status();
+  return checked_mode_verdict(plan, as_watched(plan, calls, arguments, true));
 }
 
 // In a graph, overlap is a kind of edge, and only one from another kernel can have it.
@@ -57,22 +57,49 @@ PREFLIGHT_LOCAL inline CUresult add_edge(const graph_driver& graphs, const node_
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   const CUresult result = graphs.node_type(from, &type);
   if (result != CUDA_SUCCESS) return result;
+  if (!overlap || type != CU_GRAPH_NODE_TYPE_KERNEL)
+    return graphs.add_edges(target.graph, &from, &target.node, 1);
+  if (!graphs.add_typed_edges) return to_driver(cudaErrorCallRequiresNewerDriver);
   CUgraphEdgeData edge = {};
-  if (overlap && type == CU_GRAPH_NODE_TYPE_KERNEL) {
-    edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
-    edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
-  }
-  return graphs.add_edges(target.graph, &from, &target.node, &edge, 1);
+  edge.from_port = CU_GRAPH_KERNEL_NODE_PORT_PROGRAMMATIC;
+  edge.type = CU_GRAPH_DEPENDENCY_TYPE_PROGRAMMATIC;
+  return graphs.add_typed_edges(target.graph, &from, &target.node, &edge, 1);
 }
 
 PREFLIGHT_LOCAL inline status graph_failure(CUresult result, const prepared_launch& plan) noexcept {
   if (result == CUDA_SUCCESS) return {};
+  if (result == to_driver(cudaErrorCallRequiresNewerDriver) && the_graph_driver().loaded == CUDA_SUCCESS) {
+    return refuse(plan, errc::unsupported,
+                  "overlap_previous in a graph needs a driver for CUDA 12.3 or later. Update the driver, or "
+                  "pass false.",
+                  to_runtime(result));
+  }
   if (result != CUDA_ERROR_INVALID_VALUE) return cuda_failure(result, &plan, &plan.bound->device);
   return refuse(
       plan, errc::cuda,
       "invalid argument: CUDA refused the node. Check that each node belongs to the graph and is named "
       "once, and that each pf::attribute is one that a node can have.",
       cudaErrorInvalidValue);
+}
+
+// Overlap is left out: add_edge gives it.
+PREFLIGHT_LOCAL inline CUresult set_node_attributes(const graph_driver& graphs, const prepared_launch& plan,
+                                                    cudaGraphNode_t node) noexcept {
+  launch_shape shape = plan.shape;
+  shape.overlap_previous = false;
+  const attribute_store* const extra = plan.attributes.get();
+  const launch_config config(shape, nullptr, extra);
+  for (unsigned i = 0; i < config.get()->numAttrs; ++i) {
+    const CUlaunchAttribute& attribute = config.get()->attrs[i];
+    const CUresult result = graphs.set_attribute(node, attribute.id, &attribute.value);
+    if (result != CUDA_SUCCESS) return result;
+  }
+  if (!extra || !extra->node_handle) return CUDA_SUCCESS;
+  CUlaunchAttributeValue updatable = {};
+  const CUresult result =
+      graphs.get_attribute(node, CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE, &updatable);
+  if (result == CUDA_SUCCESS) *extra->node_handle = updatable.deviceUpdatableKernelNode.devNode;
+  return result;
 }
 
 PREFLIGHT_LOCAL inline status add_kernel_node(const prepared_launch& plan, const driver& calls,
@@ -84,16 +111,14 @@ PREFLIGHT_LOCAL inline status add_kernel_node(const prepared_launch& plan, const
   CUresult result = graphs.add_kernel(&target.node, target.graph, nullptr, 0, &node);
   if (result != CUDA_SUCCESS) return graph_failure(result, plan);
 
-  launch_shape shape = plan.shape;
-  shape.overlap_previous = false;
-  const launch_config config(shape, nullptr, plan.attributes.get());
-  for (unsigned i = 0; result == CUDA_SUCCESS && i < config.get()->numAttrs; ++i) {
-    result = graphs.set_attribute(target.node, config.get()->attrs[i].id, &config.get()->attrs[i].value);
-  }
   for (std::size_t i = 0; result == CUDA_SUCCESS && i < target.after.size; ++i) {
     result = add_edge(graphs, target, target.after.data[i], plan.shape.overlap_previous);
   }
+  // The attributes come last, since a node that has become device-updatable cannot be destroyed.
+  if (result == CUDA_SUCCESS) result = set_node_attributes(graphs, plan, target.node);
   if (result != CUDA_SUCCESS) graphs.destroy_node(target.node);
+  if (result == CUDA_SUCCESS && the_modes().check)
+    remember_unmarked(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
 }
 
@@ -104,7 +129,7 @@ PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, co
   if (status ready = ready_node(plan, calls, arguments, node); !ready.ok()) return ready;
   const graph_driver& graphs = the_graph_driver();
 
-  // An update cannot change these, and would keep the old ones without a word.
+  // cuGraphExecKernelNodeSetParams would silently keep the node's old cluster and cooperation.
   CUlaunchAttributeValue cluster = {};
   CUlaunchAttributeValue cooperative = {};
   CUresult result = graphs.get_attribute(target.node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster);
@@ -121,6 +146,8 @@ PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, co
   }
   result = graphs.update(target.instance, target.node, &node);
   if (result == CUDA_SUCCESS) result = graphs.set_enabled(target.instance, target.node, 1);
+  if (result == CUDA_SUCCESS && the_modes().check)
+    remember_unmarked(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
 }
 
@@ -130,7 +157,7 @@ PREFLIGHT_LOCAL inline status add_node(const prepared_launch& plan, argument_val
   if (plan.bound && !graph)
     return refuse(plan, errc::argument, "the graph is null. Make one with cudaGraphCreate.");
   node_target target{graph, after};
-  status outcome = run_checked(plan, values, add_kernel_node, &target);
+  status outcome = use_plan(plan, values, add_kernel_node, &target);
   if (outcome.ok() && plan.shape.empty()) {
     const graph_driver& graphs = the_graph_driver();
     outcome = graph_failure(graphs.loaded != CUDA_SUCCESS
@@ -148,7 +175,7 @@ PREFLIGHT_LOCAL inline status update_node(const prepared_launch& plan, argument_
   if (plan.bound && (!instance || !node))
     return refuse(plan, errc::argument, "the instantiated graph or the node is null.");
   node_target target{nullptr, {}, instance, node};
-  status outcome = run_checked(plan, values, update_kernel_node, &target);
+  status outcome = use_plan(plan, values, update_kernel_node, &target);
   if (!outcome.ok() || !plan.shape.empty()) return outcome;
   const graph_driver& graphs = the_graph_driver();
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;

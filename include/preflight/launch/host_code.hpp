@@ -4,22 +4,26 @@
 
 #if !defined(__CUDA_ARCH__) || !defined(__NVCC__)
 
+#include <preflight/check/block_search.hpp>
+#include <preflight/driver/stubs.hpp>
+#include <preflight/launch/attributes.hpp>
+#include <preflight/launch/enqueue.hpp>
 #include <preflight/launch/graph.hpp>
 
 #else
 
-#include <preflight/launch/call.hpp>
+#include <preflight/launch/packed_arguments.hpp>
 #include <preflight/launch/prepared.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-PREFLIGHT_LOCAL const binding* known_binding(const kernel_state*, cudaStream_t) noexcept;
-PREFLIGHT_LOCAL bool prepare_quickly(prepared_launch&, const binding&, const description&, const request&,
-                                     span_slot*) noexcept;
+int block_with_best_occupancy(const launch_case&);
+int block_with_best_balance(const launch_case&);
+PREFLIGHT_LOCAL CUresult find_by_stub(const void*, binding&) noexcept;
+PREFLIGHT_LOCAL kernel_state* state_of_stub(const void*) noexcept;
 PREFLIGHT_LOCAL void prepare(prepared_launch&, const request&, span_slot*, block_search) noexcept;
-template <class Option>
-bool take_option(prepared_launch&, request&, const Option&) noexcept;
+PREFLIGHT_LOCAL bool take_attributes(prepared_launch&, request&) noexcept;
 PREFLIGHT_LOCAL occupancy occupancy_of(const binding&, const launch_shape&) noexcept;
 PREFLIGHT_LOCAL status launch(const prepared_launch&, argument_values) noexcept;
 PREFLIGHT_LOCAL status add_node(const prepared_launch&, argument_values, cudaGraph_t, node_list,

@@ -1,157 +1,142 @@
 // Looks an image over before the driver sees it: the driver is given no size, and reads past a truncated one.
+// What the readers do not understand is left to the driver.
 #pragma once
 
+#include <preflight/binary/cubin.hpp>
+#include <preflight/binary/fatbin.hpp>
+#include <preflight/binary/ptx.hpp>
 #include <preflight/library/source_text.hpp>
 
-#include <cstdint>
-#include <cstring>
-#include <string>
-#include <string_view>
+#include <array>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-enum class image_kind { cubin, fatbin, ptx };
+using block_size = std::array<int, 3>;
+
+// The code for one architecture: the whole image, or one entry of a fatbin.
+struct image_part {
+  code_kind kind = code_kind::ptx;
+  int sm = 0;
+  bool was_read = false;
+  std::map<std::string, block_size, std::less<>> required_blocks;  // by symbol
+};
 
 struct image {
-  image_kind kind = image_kind::ptx;
   std::string bytes;      // ready for the driver
   std::string built_for;  // "sm_80, compute_80"
   std::string fault;      // finishes a sentence that starts with the image's name; empty for a sound image
+  std::vector<image_part> parts;
+  std::set<std::string, std::less<>> extern_shared_users;  // symbols; only PTX shows them
 };
 
-class image_reader {
- public:
-  explicit image_reader(std::string_view bytes) : bytes_(bytes) {}
-
-  bool has(std::uint64_t offset, std::uint64_t length) const {
-    return offset <= bytes_.size() && length <= bytes_.size() - offset;
+inline image_part part_of(const cubin& code) {
+  image_part part{code_kind::cubin, code.sm, !code.fault, {}};
+  for (const auto& [symbol, function] : code.functions) {
+    const int* const block = function.required_block;
+    if (part.was_read && block[0] != 0) part.required_blocks[symbol] = {block[0], block[1], block[2]};
   }
+  return part;
+}
 
-  // 0 past the end.
-  template <class Integer>
-  std::uint64_t at(std::uint64_t offset) const {
-    Integer value = 0;
-    if (has(offset, sizeof(value))) std::memcpy(&value, bytes_.data() + offset, sizeof(value));
-    return value;
+inline image_part part_of(const ptx_module& code) {
+  image_part part{code_kind::ptx, code.sm, !code.fault, {}};
+  for (const auto& [symbol, function] : code.functions) {
+    for (int axis = 0; part.was_read && function.required_block[0] != 0 && axis < 3; ++axis)
+      part.required_blocks[symbol][axis] = static_cast<int>(function.required_block[axis]);
   }
+  return part;
+}
 
-  std::string truncated() const {
-    return "is truncated: its headers reach past its " + std::to_string(bytes_.size()) + " bytes.";
+inline void note_extern_shared(image& read, const ptx_module& code) {
+  if (code.fault) return;
+  for (const std::string_view symbol : functions_with_extern_shared(code))
+    read.extern_shared_users.emplace(symbol);
+}
+
+// The .reqntid of a kernel on a GPU of architecture `sm`. Zeros unless every part that the driver might pick
+// was read, and all agree.
+inline block_size required_block_of(const image& read, std::string_view symbol, int sm) {
+  const bool has_own_cubin = std::any_of(read.parts.begin(), read.parts.end(), [&](const image_part& part) {
+    return part.kind == code_kind::cubin && part.sm == sm;
+  });
+  std::set<block_size> blocks;
+  for (const image_part& part : read.parts) {
+    const bool is_cubin = part.kind == code_kind::cubin;
+    const bool may_run =
+        has_own_cubin ? is_cubin && part.sm == sm : part.sm <= sm && (!is_cubin || part.sm / 10 == sm / 10);
+    const auto found = part.required_blocks.find(symbol);
+    if (may_run) blocks.insert(found != part.required_blocks.end() ? found->second : block_size{});
   }
+  return blocks.size() == 1 ? *blocks.begin() : block_size{};
+}
 
- private:
-  std::string_view bytes_;
-};
+inline std::string truncation_of(std::string_view bytes) {
+  return "is truncated: its headers reach past its " + std::to_string(bytes.size()) + " bytes.";
+}
 
-inline std::string inspect_cubin(const image_reader& elf, std::string& built_for) {
-  constexpr std::uint64_t header_bytes = 64;
-  constexpr std::uint64_t segment_bytes = 56;
-  constexpr unsigned machine_cuda = 190;
-  if (!elf.has(0, header_bytes)) return elf.truncated();
-  if (elf.at<std::uint16_t>(18) != machine_cuda)
+// Each of the next three gives the image's fault.
+inline std::string inspect_cubin(image& read) {
+  elf_file file(read.bytes);
+  if (file.header.machine != elf::cuda_machine && read.bytes.size() >= sizeof(file.header))
     return "is a host object file, not a cubin. Build it with nvcc -cubin, -fatbin or -ptx.";
-  // Version 8 of the format moved the architecture up a byte.
-  built_for = "sm_" + std::to_string(elf.at<std::uint8_t>(elf.at<std::uint8_t>(8) >= 8 ? 49 : 48));
+  if (file.fault.kind == flaw::truncated) return truncation_of(read.bytes);
+  if (file.fault.kind == flaw::damaged) return "is a damaged cubin: " + file.fault.why + ".";
+  read.parts.push_back(part_of(read_cubin(std::move(file))));
+  read.built_for = "sm_" + std::to_string(read.parts[0].sm);
+  return {};
+}
 
-  const std::uint64_t segments = elf.at<std::uint64_t>(32);
-  const std::uint64_t segment_count = elf.at<std::uint16_t>(56);
-  const std::uint64_t sections = elf.at<std::uint64_t>(40);
-  const std::uint64_t section_count = elf.at<std::uint16_t>(60);
-  if (!elf.has(segments, segment_count * segment_bytes) ||
-      !elf.has(sections, (section_count > 0 ? section_count : 1) * header_bytes)) {
-    return elf.truncated();
-  }
-  for (std::uint64_t i = 0; i < segment_count; ++i) {
-    const std::uint64_t segment = segments + i * segment_bytes;
-    if (!elf.has(elf.at<std::uint64_t>(segment + 8), elf.at<std::uint64_t>(segment + 32)))
-      return elf.truncated();
-  }
-  for (std::uint64_t i = 0; i < section_count; ++i) {
-    const std::uint64_t section = sections + i * header_bytes;
-    const std::uint64_t type = elf.at<std::uint32_t>(section + 4);
-    // Code, symbols, strings and relocations. Other types may have a size and no bytes, as shared memory
-    // does.
-    const bool has_bytes = (type >= 1 && type <= 4) || type == 9;
-    if (has_bytes && !elf.has(elf.at<std::uint64_t>(section + 24), elf.at<std::uint64_t>(section + 32)))
-      return elf.truncated();
+inline std::string inspect_fatbin(image& read) {
+  const fatbin table = read_fatbin(read.bytes);
+  if (table.fault.kind == flaw::truncated) return truncation_of(read.bytes);
+  if (table.fault.kind == flaw::damaged) return "is a damaged fatbin: " + table.fault.why + ".";
+  if (table.entries.empty() && !table.fault) return "is an empty fatbin.";
+  for (const fatbin_entry& entry : table.entries) {
+    const bool is_ptx = entry.kind == code_kind::ptx;
+    read.built_for += (read.built_for.empty() ? "" : ", ") + std::string(is_ptx ? "compute_" : "sm_") +
+                      std::to_string(entry.sm);
+    image_part& part = read.parts.emplace_back();
+    if (!entry.is_compressed && is_ptx) part = part_of(read_ptx(entry.payload));
+    if (!entry.is_compressed && entry.kind == code_kind::cubin)
+      part = part_of(read_cubin(elf_file(entry.payload)));
+    part.kind = entry.kind;
+    part.sm = entry.sm;
   }
   return {};
 }
 
-inline std::string inspect_fatbin(const image_reader& fatbin, std::string& built_for) {
-  constexpr std::uint64_t least_entry_bytes = 32;
-  constexpr unsigned kind_ptx = 1;
-  const std::uint64_t first = fatbin.at<std::uint16_t>(6);
-  if (!fatbin.has(0, 16) || !fatbin.has(first, fatbin.at<std::uint64_t>(8))) return fatbin.truncated();
-  const std::uint64_t end = first + fatbin.at<std::uint64_t>(8);
-  for (std::uint64_t entry = first; entry < end;) {
-    const std::uint64_t header = fatbin.at<std::uint32_t>(entry + 4);
-    const std::uint64_t payload = fatbin.at<std::uint64_t>(entry + 8);
-    if (header < least_entry_bytes || header > end - entry || payload > end - entry - header) {
-      return "is a damaged fatbin: one of its entries does not fit in it.";
-    }
-    built_for += std::string(built_for.empty() ? "" : ", ") +
-                 (fatbin.at<std::uint16_t>(entry) == kind_ptx ? "compute_" : "sm_") +
-                 std::to_string(fatbin.at<std::uint32_t>(entry + 28));
-    entry += header + payload;
-  }
-  return built_for.empty() ? "is an empty fatbin." : "";
-}
-
-// The word after a directive such as ".target".
-inline std::string ptx_directive(std::string_view code, std::string_view directive) {
-  std::size_t start = code.find(directive);
-  if (start != std::string_view::npos) start = code.find_first_not_of(" \t", start + directive.size());
-  if (start == std::string_view::npos) return {};
-  return std::string(code.substr(start, code.find_first_of(" \t\n,", start) - start));
-}
-
-inline std::string inspect_ptx(const std::string& ptx, std::string& built_for) {
-  const std::string code = blank_comments(ptx);
-  const std::size_t first = code.find_first_not_of(" \t\n");
-  if (first == std::string::npos) {
-    return ptx.find_first_not_of(" \t\n") == std::string::npos
-               ? "is empty."
-               : "is empty or truncated: it holds only comments.";
-  }
-  if (!contains(code, ".version") || ptx.find('\0') != std::string::npos) {
-    if (starts_with(".version", std::string_view(code).substr(first))) return "is truncated PTX.";
+inline std::string inspect_ptx(image& read) {
+  const std::string& ptx = read.bytes;
+  if (ptx.find_first_not_of(" \t\n") == std::string::npos) return "is empty.";
+  const ptx_lexer start(ptx);
+  if (start.at_end() && start.fault.kind != flaw::damaged)
+    return "is empty or truncated: it holds only comments.";
+  const ptx_module code = read_ptx(ptx);
+  if (code.fault.kind == flaw::truncated && starts_with(".version", start.peek()))
+    return "is truncated PTX: it ends in the middle of its header or of a function.";
+  if (!contains(ptx, ".version") || ptx.find('\0') != std::string::npos) {
     return "is no cubin, fatbin or PTX. Build one with nvcc -cubin, -fatbin or -ptx, or give CUDA source to "
            "pf::compile.";
   }
-  built_for = ptx_directive(code, ".target") + " (PTX " + ptx_directive(code, ".version") + ")";
-
-  long open = 0;
-  for (const char c : code)
-    open += static_cast<long>(c == '{' || c == '(') - static_cast<long>(c == '}' || c == ')');
-  // Only the header and debug lines may follow the last statement.
-  const std::size_t last = code.find_last_of(";}");
-  const std::string_view tail = std::string_view(code).substr(last == std::string::npos ? 0 : last);
-  if (open > 0 || contains(tail, ".entry") || contains(tail, ".visible") ||
-      !contains(code, ".address_size")) {
-    return "is truncated PTX: it ends in the middle of its header or of a function.";
-  }
+  read.built_for = "sm_" + std::to_string(code.sm) + code.variant + " (PTX " + code.version + ")";
+  read.parts.push_back(part_of(code));
+  note_extern_shared(read, code);
   return {};
 }
 
 inline image inspect_image(std::string_view bytes) {
-  constexpr std::string_view elf_magic = "\177ELF";
-  constexpr std::string_view fatbin_magic = "\x50\xED\x55\xBA";
-  image result;
+  image read;
+  const std::string_view magic = bytes.substr(0, 4);
   if (bytes.empty()) {
-    result.fault = "is empty.";
-  } else if (starts_with(elf_magic, bytes.substr(0, 4))) {
-    result = {image_kind::cubin, std::string(bytes), {}, {}};
-    result.fault = inspect_cubin(image_reader(bytes), result.built_for);
-  } else if (starts_with(fatbin_magic, bytes.substr(0, 4))) {
-    result = {image_kind::fatbin, std::string(bytes), {}, {}};
-    result.fault = inspect_fatbin(image_reader(bytes), result.built_for);
+    read.fault = "is empty.";
+  } else if (starts_with(elf::magic, magic) || starts_with(fatbin_magic, magic)) {
+    read.bytes = bytes;
+    read.fault = starts_with(elf::magic, magic) ? inspect_cubin(read) : inspect_fatbin(read);
   } else {
-    result.bytes = clean_text(bytes);
-    result.fault = inspect_ptx(result.bytes, result.built_for);
+    read.fault = decode_text(bytes, read.bytes) ? inspect_ptx(read) : bad_utf16;
   }
-  return result;
+  return read;
 }
 
 }  // namespace PREFLIGHT_RELEASE

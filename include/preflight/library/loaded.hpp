@@ -4,12 +4,6 @@
 #include <preflight/launch/failure.hpp>
 #include <preflight/library/image.hpp>
 #include <preflight/library/lookup.hpp>
-#include <preflight/library/ptx_shared.hpp>
-
-#include <cerrno>
-#include <cstdio>
-#include <string>
-#include <vector>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -38,6 +32,7 @@ PREFLIGHT_LOCAL inline const library_driver& the_library_driver() noexcept {
 
 struct loaded_kernel : image_kernel {
   CUkernel handle = nullptr;
+  const image* source = nullptr;
   mutable kernel_state state = {};  // its key is this object
 };
 
@@ -46,6 +41,7 @@ struct loaded_library : counted {
   std::string origin;  // names it in messages
   image source;        // the driver may read it again for another device
   std::vector<loaded_kernel> kernels;
+  kernel_index index;
 };
 
 PREFLIGHT_LOCAL inline void destroy_library(void* base) noexcept {
@@ -57,7 +53,10 @@ PREFLIGHT_LOCAL inline void destroy_library(void* base) noexcept {
 }
 
 PREFLIGHT_LOCAL inline CUresult find_loaded(const kernel_state& self, binding& found) noexcept {
-  found.handle = static_cast<const loaded_kernel*>(self.key)->handle;
+  const loaded_kernel& kernel = *static_cast<const loaded_kernel*>(self.key);
+  const block_size required = required_block_of(*kernel.source, kernel.symbol, found.device.sm);
+  std::copy(required.begin(), required.end(), found.kernel.required_block);
+  found.handle = kernel.handle;
   return the_library_driver().kernel_function(&found.function, found.handle);
 }
 
@@ -77,23 +76,21 @@ PREFLIGHT_LOCAL inline CUresult read_kernels(loaded_library& library) {
     const char* symbol = "";
     result = libraries.kernel_name(&symbol, handles[i]);
     loaded_kernel& kernel = library.kernels[i];
-    kernel = {describe_symbol(symbol), handles[i], {find_loaded, add_loaded_name, &kernel}};
-    // The count is told only by a refusal of the first index past it.
+    kernel = {describe_symbol(symbol), handles[i], &library.source, {find_loaded, add_loaded_name, &kernel}};
+    // cuKernelGetParamInfo tells the count only by calling the first index past it an invalid value. For a
+    // kernel of a relocatable cubin that needs linking, it answers "not found" at once.
     std::vector<parameter_place>& places = kernel.parameters.places;
-    for (parameter_place p{};
-         libraries.parameter_info(handles[i], places.size(), &p.offset, &p.bytes) == CUDA_SUCCESS;) {
+    CUresult answer = CUDA_SUCCESS;
+    for (parameter_place p{}; (answer = libraries.parameter_info(handles[i], places.size(), &p.offset,
+                                                                 &p.bytes)) == CUDA_SUCCESS;) {
       places.push_back(p);
     }
+    kernel.needs_linking = answer == CUDA_ERROR_NOT_FOUND;
+    if (result == CUDA_SUCCESS && answer != CUDA_ERROR_INVALID_VALUE && !kernel.needs_linking)
+      result = answer;
+    library.index.add(kernel);
   }
   return result;
-}
-
-inline void note_extern_shared(loaded_library& library, const std::string& ptx) {
-  for (const std::string& symbol : kernels_with_extern_shared(ptx)) {
-    for (loaded_kernel& kernel : library.kernels) {
-      if (kernel.symbol == symbol) kernel.uses_extern_shared = true;
-    }
-  }
 }
 
 // A library compiles its PTX late and keeps no log, so a failed image is tried once more as a module.
@@ -114,7 +111,7 @@ PREFLIGHT_LOCAL inline status load_failure(CUresult result, const driver& calls,
                                            const loaded_library& library) {
   const cudaError_t code = to_runtime(result);
   device_facts device;
-  if (is_kernel_fault(code) || result == CUDA_ERROR_OUT_OF_MEMORY ||
+  if (cause_of_fault(code) || result == CUDA_ERROR_OUT_OF_MEMORY ||
       query_device(calls, device) != CUDA_SUCCESS) {
     return cuda_failure(result, nullptr, nullptr);
   }
@@ -139,38 +136,49 @@ PREFLIGHT_LOCAL inline status load_failure(CUresult result, const driver& calls,
 PREFLIGHT_LOCAL inline status load_library(std::string_view bytes, const std::string& origin,
                                            counted_ref<loaded_library>& loaded) {
   counted_ref<loaded_library> owner(
-      new loaded_library{{1, destroy_library}, nullptr, origin, inspect_image(bytes), {}});
+      new loaded_library{{1, destroy_library}, nullptr, origin, inspect_image(bytes), {}, {}});
   loaded_library& library = *owner.get();
   if (!library.source.fault.empty()) return {errc::image, (origin + " " + library.source.fault).c_str()};
 
   const stream_context context(nullptr);
   const library_driver& libraries = the_library_driver();
-  CUresult result = context.result() != CUDA_SUCCESS ? context.result() : libraries.loaded;
-  if (result != CUDA_SUCCESS) return cuda_failure(result, nullptr, nullptr);
+  if (context.result() != CUDA_SUCCESS) return cuda_failure(context.result(), nullptr, nullptr);
+  if (libraries.loaded != CUDA_SUCCESS) return table_failure(libraries, "pf::library");
 
   CUlibrary handle = nullptr;
   CUmodule module = nullptr;
-  result = libraries.load(&handle, library.source.bytes.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
+  CUresult result =
+      libraries.load(&handle, library.source.bytes.data(), nullptr, nullptr, 0, nullptr, nullptr, 0);
   if (result == CUDA_SUCCESS) {
     library.handle = handle;
     result = libraries.module_of(&module, handle);
   }
   if (result == CUDA_SUCCESS) result = read_kernels(library);
   if (result != CUDA_SUCCESS) return load_failure(result, context.calls, library);
-  if (library.source.kind == image_kind::ptx) note_extern_shared(library, library.source.bytes);
+
   loaded = owner;
   return {};
 }
 
-inline status read_file(const std::string& path, std::string& bytes) {
-  std::FILE* const file = std::fopen(path.c_str(), "rbe");
-  int failed = file ? 0 : errno;
-  char chunk[16384];
-  while (file && !failed && !std::feof(file)) {
-    bytes.append(chunk, std::fread(chunk, 1, sizeof(chunk), file));
-    if (std::ferror(file)) failed = errno;
+// `library` may be null. `state` lives as long as it does.
+inline status get_kernel(const loaded_library* library, const std::string& name, const signature& stated,
+                         bool declares_extern_shared, kernel_state*& state) {
+  if (!library)
+    return {errc::image, "this library is empty. Assign it one from from_file, from_image or pf::compile."};
+  const image_kernel* found = nullptr;
+  if (status outcome = find_kernel(library->index, library->origin, name, stated, found); !outcome.ok())
+    return outcome;
+  if (!declares_extern_shared && library->source.extern_shared_users.count(found->symbol) != 0) {
+    return refuse_name(errc::descriptor, name, library->origin,
+                       " uses extern __shared__ memory, and its handle has no trait for it. Add "
+                       "pf::extern_shared<T> to get.");
   }
-  if (file) static_cast<void>(std::fclose(file));
+  state = &static_cast<const loaded_kernel*>(found)->state;
+  return {};
+}
+
+inline status read_image_file(const std::string& path, std::string& bytes) {
+  const int failed = append_file(path, bytes);
   if (!failed) return {};
   const std::string why = failed == ENOENT ? " is missing: " : " cannot be read: ";
   return {errc::image, (path + why + std::strerror(failed) + ".").c_str()};

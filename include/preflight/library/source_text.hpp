@@ -3,50 +3,31 @@
 
 #include <preflight/support/version.hpp>
 
-#include <string>
-#include <string_view>
+#include <preflight/support/strings.hpp>
+
+#include <iconv.h>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-inline bool starts_with(std::string_view whole, std::string_view start) {
-  return whole.substr(0, start.size()) == start;
+// UTF-16 that starts with its byte-order mark, as UTF-8. False if it is not valid.
+inline bool from_utf16(std::string_view bytes, std::string& out) {
+  const iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+  if (reinterpret_cast<long>(decoder) == -1) return false;
+  out.resize(bytes.size() * 2);
+  char* from = const_cast<char*>(bytes.data());
+  char* to = out.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = out.size();
+  iconv(decoder, &from, &unread, &to, &room);
+  iconv_close(decoder);
+  out.resize(out.size() - room);
+  // A C string's final NUL may follow the text.
+  return unread == 0 || (unread == 1 && *from == '\0');
 }
 
-inline bool contains(std::string_view whole, std::string_view part) {
-  return whole.find(part) != std::string_view::npos;
-}
-
-inline bool is_name_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '0' && c <= '9') || c == '_' || c == '$';
-}
-
-inline std::string from_utf16(std::string_view bytes, bool big_endian) {
-  const auto unit = [&](std::size_t at) {
-    return static_cast<unsigned char>(bytes[at + !big_endian]) * 256U +
-           static_cast<unsigned char>(bytes[at + big_endian]);
-  };
-  std::string out;
-  for (std::size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    unsigned point = unit(at);
-    if (point >> 10 == 0x36 && at + 3 < bytes.size()) {  // a surrogate pair
-      at += 2;
-      point = 0x10000 + ((point & 0x3FF) << 10) + (unit(at) & 0x3FF);
-    }
-    const int tail = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
-    out += static_cast<char>(tail == 0 ? point : (0xFF80U >> tail) | (point >> 6 * tail));
-    for (int i = tail - 1; i >= 0; --i) out += static_cast<char>(0x80 | ((point >> 6 * i) & 0x3F));
-  }
-  return out;
-}
-
-// UTF-8 with plain line ends, no byte-order mark and no NULs at the end.
-inline std::string clean_text(std::string_view bytes) {
-  std::string decoded;
-  if (starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF")) {
-    decoded = from_utf16(bytes.substr(2), bytes[0] == '\xFE');
-    bytes = decoded;
-  }
+// Plain line ends, no byte-order mark and no NULs at the end.
+inline std::string tidy_utf8(std::string_view bytes) {
   if (starts_with(bytes, "\xEF\xBB\xBF")) bytes.remove_prefix(3);
   while (!bytes.empty() && bytes.back() == '\0') bytes.remove_suffix(1);
   std::string out;
@@ -57,26 +38,16 @@ inline std::string clean_text(std::string_view bytes) {
   return out;
 }
 
-// Comments and string literals become blanks, so that a search sees only code.
-inline std::string blank_comments(std::string code) {
-  for (std::size_t at = 0; at < code.size();) {
-    const std::string_view rest = std::string_view(code).substr(at);
-    std::size_t length = 0;
-    if (starts_with(rest, "//")) {
-      length = rest.find('\n');
-    } else if (starts_with(rest, "/*")) {
-      length = rest.find("*/", 2);
-      if (length != std::string_view::npos) length += 2;
-    } else if (rest[0] == '"') {
-      for (length = 1; length < rest.size() && rest[length] != '"' && rest[length] != '\n'; ++length) {
-        if (rest[length] == '\\') ++length;
-      }
-      ++length;
-    }
-    if (length == 0) ++at;
-    for (; length > 0 && at < code.size(); --length) code[at++] = ' ';
-  }
-  return code;
+inline constexpr const char* bad_utf16 =
+    "is truncated or damaged UTF-16 text: iconv cannot decode it. Save it as UTF-8.";
+
+// Gives a user's text as tidy UTF-8. False if it is bad_utf16.
+inline bool decode_text(std::string_view bytes, std::string& text) {
+  std::string decoded;
+  const bool is_utf16 = starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF");
+  if (is_utf16 && !from_utf16(bytes, decoded)) return false;
+  text = tidy_utf8(is_utf16 ? decoded : bytes);
+  return true;
 }
 
 }  // namespace PREFLIGHT_RELEASE

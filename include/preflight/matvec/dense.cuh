@@ -11,9 +11,15 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-enum class matrix_layout { row_major, col_major };
+/// How a matrix lies in memory.
+enum class matrix_layout {
+  row_major,  ///< The elements of a row are adjacent.
+  col_major,  ///< The elements of a column are adjacent.
+};
 
+/// Short for matrix_layout::row_major.
 inline constexpr matrix_layout row_major = matrix_layout::row_major;
+/// Short for matrix_layout::col_major.
 inline constexpr matrix_layout col_major = matrix_layout::col_major;
 
 /// The product for one shape on the device that is current when it is made. It owns a workspace, so it can be
@@ -28,6 +34,7 @@ class matvec {
   /// The type of alpha, beta and the sums: float for the half types.
   using scalar_type = detail::linalg::sum_type<T>;
 
+  /// For a matrix with no padding.
   matvec(std::int64_t rows, std::int64_t cols, matrix_layout layout)
       : matvec(rows, cols, layout, layout == row_major ? cols : rows) {}
 
@@ -56,6 +63,7 @@ class matvec {
     launch(alpha, a, x, beta, y, detail::linalg::spell_out(stream, PerThreadStream));
   }
 
+  /// The same on the default stream.
   template <bool PerThreadStream = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
             bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM>
   void operator()(scalar_type alpha, const T* a, const T* x, scalar_type beta, T* y) const {

@@ -20,6 +20,7 @@ class block_stencil {
                 "preflight: block_stencil takes float or double.");
 
  public:
+  /// For a field of cells with `b` values each, and one b x b block for each offset.
   block_stencil(std::int64_t field_rows, std::int64_t field_cols, std::int64_t b,
                 const std::vector<stencil_offset>& offsets)
       : problem_(checked_problem(field_rows, field_cols, b, offsets)),
@@ -35,6 +36,7 @@ class block_stencil {
     launch(blocks, x, y, detail::linalg::spell_out(stream, PerThreadStream));
   }
 
+  /// The same on the default stream.
   template <bool PerThreadStream = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
             bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM>
   void operator()(const T* blocks, const T* x, T* y) const {

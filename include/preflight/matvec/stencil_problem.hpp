@@ -9,8 +9,8 @@ inline namespace PREFLIGHT_RELEASE {
 
 /// Where a block's input cell lies, seen from the output cell.
 struct stencil_offset {
-  int row = 0;
-  int col = 0;
+  int row = 0;  ///< Rows further down.
+  int col = 0;  ///< Columns further right.
 };
 
 }  // namespace PREFLIGHT_RELEASE

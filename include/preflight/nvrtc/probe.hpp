@@ -2,18 +2,43 @@
 // does.
 #pragma once
 
-#include <preflight/library/lookup.hpp>
+#include <preflight/library/signature.hpp>
 #include <preflight/nvrtc/program.hpp>
 
+#include <map>
 #include <string>
 #include <vector>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// "a::b::name": extern "C" hides a kernel's namespaces from its symbol, and not from the source.
-inline std::string qualified_in(const std::string& code, const std::string& name) {
-  std::vector<std::string> scopes;  // one for each open brace; empty unless it is a namespace's
+// Comments and string literals become blanks, so that a search sees only code.
+inline std::string blank_comments(std::string code) {
+  for (std::size_t at = 0; at < code.size();) {
+    const std::string_view rest = std::string_view(code).substr(at);
+    std::size_t length = 0;
+    if (starts_with(rest, "//")) {
+      length = rest.find('\n');
+    } else if (starts_with(rest, "/*")) {
+      length = rest.find("*/", 2);
+      if (length != std::string_view::npos) length += 2;
+    } else if (rest[0] == '"') {
+      for (length = 1; length < rest.size() && rest[length] != '"' && rest[length] != '\n'; ++length) {
+        if (rest[length] == '\\') ++length;
+      }
+      ++length;
+    }
+    if (length == 0) ++at;
+    for (; length > 0 && at < code.size(); --length) code[at++] = ' ';
+  }
+  return code;
+}
+
+// The namespaces, such as "a::b::", around each word that follows a __global__. extern "C" hides them from a
+// kernel's symbol, and not from the source.
+inline std::map<std::string, std::string> scopes_of_kernels(const std::string& code) {
+  std::map<std::string, std::string> found;
+  std::vector<std::string> scopes(1);  // all the namespaces so far, at each open brace
   std::string opening;
   bool in_namespace_head = false;
   bool in_kernel_head = false;
@@ -22,13 +47,9 @@ inline std::string qualified_in(const std::string& code, const std::string& name
     while (end < code.size() && is_name_character(code[end])) ++end;
     const std::string token = code.substr(at, end > at ? end - at : 1);
     at += token.size();
-    if (token == name && in_kernel_head) {
-      std::string qualified;
-      for (const std::string& scope : scopes) qualified += scope;
-      return qualified + name;
-    }
-    if (token == "{") scopes.push_back(opening);
-    if (token == "}" && !scopes.empty()) scopes.pop_back();
+    if (in_kernel_head) found.emplace(token, scopes.back());
+    if (token == "{") scopes.push_back(scopes.back() + opening);
+    if (token == "}" && scopes.size() > 1) scopes.pop_back();
     if (token == "{" || token == ";") {
       opening.clear();
       in_namespace_head = in_kernel_head = false;
@@ -37,7 +58,30 @@ inline std::string qualified_in(const std::string& code, const std::string& name
     in_namespace_head = in_namespace_head || token == "namespace";
     in_kernel_head = in_kernel_head || token == "__global__";
   }
-  return name;
+  return found;
+}
+
+// Appends the types of each probe, if they all compile.
+inline bool try_probes(const std::string& probed, const std::vector<std::string>& flags,
+                       const std::vector<std::string>& probes, std::vector<std::string>& types) {
+  compiled_program compiled;
+  if (!run_nvrtc(probed, flags, probes, compiled).ok()) return false;
+  for (const std::string& symbol : compiled.symbols) {
+    // "preflight_probe<void (float*, int)>"
+    const std::string name = written_name(symbol);
+    types.push_back(parameter_list_of(name.substr(0, name.rfind(')') + 1)));
+  }
+  return true;
+}
+
+// The same, with nothing for each probe that does not compile.
+inline void probe_by_halves(const std::string& probed, const std::vector<std::string>& flags,
+                            const std::vector<std::string>& probes, std::vector<std::string>& types) {
+  if (try_probes(probed, flags, probes, types)) return;
+  if (probes.size() == 1) return types.push_back({});
+  const auto middle = probes.begin() + static_cast<std::ptrdiff_t>(probes.size() / 2);
+  probe_by_halves(probed, flags, {probes.begin(), middle}, types);
+  probe_by_halves(probed, flags, {middle, probes.end()}, types);
 }
 
 // A list such as "(float*, int)" for each name; empty for one that cannot be named from the end of the
@@ -45,26 +89,22 @@ inline std::string qualified_in(const std::string& code, const std::string& name
 inline std::vector<std::string> probe_parameter_types(const std::string& source,
                                                       const std::vector<std::string>& flags,
                                                       const std::vector<std::string>& names) {
-  const std::string code = blank_comments(source);
-  std::vector<std::string> probes;
-  probes.reserve(names.size());
-  for (const std::string& name : names)
-    probes.push_back("preflight_probe<decltype(::" + qualified_in(code, name) + ")>");
-  const std::string probed = source + "\n\ntemplate <class> __global__ void preflight_probe() {}\n";
-
-  compiled_program compiled;
   std::vector<std::string> types;
-  if (run_nvrtc(probed, flags, probes, compiled).ok()) {
-    for (const std::string& symbol : compiled.symbols) {
-      // "preflight_probe<void (float*, int)>"
-      const std::string name = describe_symbol(symbol.c_str()).name;
-      const std::size_t open = name.find('(');
-      types.push_back(open == std::string::npos ? "" : name.substr(open, name.rfind(')') + 1 - open));
-    }
-    return types;
+  if (names.empty()) return types;
+  std::map<std::string, std::string> scopes = scopes_of_kernels(blank_comments(source));
+  const std::string probed = source + "\n\ntemplate <class> __global__ void preflight_probe() {}\n";
+  std::vector<std::string> probes;
+  std::string stand_ins;
+  for (const std::string& name : names) {
+    if (scopes.count(name) == 0) stand_ins += "constexpr int " + name + " = 0;\n";
+    probes.push_back("preflight_probe<decltype(::" + scopes[name] + name + ")>");
   }
-  if (names.size() == 1) return {""};
-  for (const std::string& name : names) types.push_back(probe_parameter_types(source, flags, {name})[0]);
+  if (try_probes(probed, flags, probes, types)) return types;
+  // A macro may have put any number of kernels in a namespace. Their stand-ins let the rest compile together:
+  // a using-directive's names are found only where the namespace has none of its own.
+  probe_by_halves(
+      probed + "namespace preflight_unknown {\n" + stand_ins + "}\nusing namespace preflight_unknown;\n",
+      flags, probes, types);
   return types;
 }
 

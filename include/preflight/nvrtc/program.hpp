@@ -39,11 +39,13 @@ class nvrtc_program {
   nvrtcProgram handle = nullptr;
 };
 
-// The source sees pf::shared_span with or without an include, as it would beside the host code.
-inline status run_nvrtc(const std::string& source, std::vector<std::string> flags,
-                        const std::vector<std::string>& names, compiled_program& compiled) {
+// The source sees preflight::shared_span with or without an include, as it would beside the host code.
+inline status compile_once(const std::string& source, std::vector<std::string> flags,
+                           const std::vector<std::string>& names, bool with_alias,
+                           compiled_program& compiled) {
+  compiled = {};
   const std::string span_header = std::string("#pragma once\n") + shared_span_source + "\n" +
-                                  (contains(source, "pf::shared_span") ? "namespace pf = preflight;\n" : "");
+                                  (with_alias ? "namespace pf = preflight;\n" : "");
   const char* const header_names[] = {"preflight/shared_span.cuh", "preflight/preflight.cuh"};
   const char* const headers[] = {span_header.c_str(), "#include <preflight/shared_span.cuh>\n"};
   bool has_cpp17 = true;
@@ -69,14 +71,25 @@ inline status run_nvrtc(const std::string& source, std::vector<std::string> flag
     compiled.symbols.emplace_back(symbol);
   }
   if (result != NVRTC_SUCCESS) {
-    const std::string log = clean_text(program.read(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+    const std::string log = tidy_utf8(program.read(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
     return {
         errc::image,
         (std::string("the source did not compile (") + nvrtcGetErrorString(result) + "):\n" + log).c_str()};
   }
-  compiled.ptx = clean_text(program.read(nvrtcGetPTXSize, nvrtcGetPTX));
+  compiled.ptx = tidy_utf8(program.read(nvrtcGetPTXSize, nvrtcGetPTX));
   compiled.cubin = program.read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
   return {};
+}
+
+// The alias pf would clash with a name of the source's own, and only the compiler can tell whether one of the
+// source's headers needs it. So a source that fails is tried the other way, and the shorter log is kept.
+inline status run_nvrtc(const std::string& source, const std::vector<std::string>& flags,
+                        const std::vector<std::string>& names, compiled_program& compiled) {
+  const bool seems_to_need_alias = contains(source, "pf::shared_span");
+  status first = compile_once(source, flags, names, seems_to_need_alias, compiled);
+  if (first.ok()) return first;
+  const status second = compile_once(source, flags, names, !seems_to_need_alias, compiled);
+  return std::strlen(second.message()) < std::strlen(first.message()) ? second : first;
 }
 
 inline bool names_architecture(const std::vector<std::string>& flags) {

@@ -3,7 +3,9 @@
 
 #include <preflight/support/version.hpp>
 
-#if __cplusplus < 201703L
+#if defined(_MSC_VER)
+#error "preflight: MSVC is not supported. Build on Linux, or under WSL, with GCC or Clang."
+#elif __cplusplus < 201703L
 #error "preflight: C++17 or later is needed. Compile with -std=c++17."
 #endif
 
@@ -15,13 +17,13 @@
 
 // Every file that launches compiles the runtime again, and optimising all of it would triple that file's
 // time. So a plain launch runs a few PREFLIGHT_HOT functions, made of PREFLIGHT_INLINE parts, and all else is
-// PREFLIGHT_COLD. GCC inlines nothing into either kind unless it is forced to.
+// PREFLIGHT_COLD. GCC inlines nothing into either kind unless it is forced to. Both kinds are local.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
-#define PREFLIGHT_COLD __attribute__((noinline, optimize("O0")))
-#define PREFLIGHT_HOT __attribute__((noinline, optimize("O1")))
+#define PREFLIGHT_COLD PREFLIGHT_LOCAL __attribute__((noinline, optimize("O0")))
+#define PREFLIGHT_HOT PREFLIGHT_LOCAL __attribute__((noinline, hot, optimize("O1")))
 #else
-#define PREFLIGHT_COLD __attribute__((noinline))
-#define PREFLIGHT_HOT __attribute__((noinline))
+#define PREFLIGHT_COLD PREFLIGHT_LOCAL __attribute__((noinline))
+#define PREFLIGHT_HOT PREFLIGHT_LOCAL __attribute__((noinline))
 #endif
 #define PREFLIGHT_INLINE __attribute__((always_inline))
 
@@ -52,9 +54,6 @@ inline namespace PREFLIGHT_RELEASE {
 
 // Holds any 64-bit extent, signed or not, and its product with a size, so that no check can wrap.
 using wide = __int128_t;
-
-template <class... T>
-struct type_list {};
 
 // The compiler's own spelling of a type or a kernel stands inside these strings.
 template <class Named>

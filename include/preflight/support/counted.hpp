@@ -5,6 +5,8 @@
 
 namespace preflight::detail {
 
+// Part of pf::status, which releases share: neither layout here may change.
+
 // The base of a heap object that `counted_ref` owns.
 struct counted {
   long references;
@@ -27,7 +29,7 @@ class counted_ref {
     other.object_ = replaced;
     return *this;
   }
-  ~counted_ref() {
+  PREFLIGHT_INLINE ~counted_ref() {
     if (object_) release(object_);
   }
 

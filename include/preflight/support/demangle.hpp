@@ -3,10 +3,12 @@
 
 #include <preflight/support/text.hpp>
 
-#include <cxxabi.h>
-
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
+
+// abi::__cxa_demangle, without the rest of <cxxabi.h>. The caller frees the result, which is null on failure.
+char* cxa_demangle(const char* mangled, char* buffer, std::size_t* size,
+                   int* status) __asm__("__cxa_demangle");
 
 // Adds "void ns::scan<8>(float*, int)"; false, adding nothing, for a name that is not mangled.
 PREFLIGHT_COLD inline bool add_demangled(text& out, const char* symbol) noexcept {
@@ -14,7 +16,7 @@ PREFLIGHT_COLD inline bool add_demangled(text& out, const char* symbol) noexcept
   const bool has_prefix = std::strncmp(symbol, "__nv_static_", std::strlen("__nv_static_")) == 0;
   for (const char* start = symbol; (start = std::strstr(start, "_Z")) && (has_prefix || start == symbol);
        ++start) {
-    if (char* const plain_name = abi::__cxa_demangle(start, nullptr, nullptr, nullptr)) {
+    if (char* const plain_name = cxa_demangle(start, nullptr, nullptr, nullptr)) {
       out.add("%s", plain_name);
       std::free(plain_name);
       return true;

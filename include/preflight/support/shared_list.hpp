@@ -13,7 +13,7 @@ PREFLIGHT_INLINE inline Node* first_of(Node* const& head) noexcept {
 
 // Two threads that miss the same entry may both add it. Users of the list must not mind.
 template <class Node>
-void push_front(Node*& head, Node* node) noexcept {
+PREFLIGHT_COLD void push_front(Node*& head, Node* node) noexcept {
   node->next = first_of(head);
   while (!__atomic_compare_exchange_n(&head, &node->next, node, true, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)) {
   }

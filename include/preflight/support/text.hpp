@@ -14,7 +14,7 @@ inline namespace PREFLIGHT_RELEASE {
 // A growing string. When memory runs out it keeps what it has.
 class text {
  public:
-  text() = default;
+  PREFLIGHT_INLINE text() = default;
   text(const text&) = delete;
   text& operator=(const text&) = delete;
   PREFLIGHT_INLINE ~text() { std::free(data_); }
@@ -60,6 +60,7 @@ class text {
   }
 
   PREFLIGHT_INLINE const char* c_str() const noexcept { return data_ ? data_ : ""; }
+  PREFLIGHT_INLINE bool empty() const noexcept { return size_ == 0; }
 
  private:
   char* data_ = nullptr;
@@ -74,7 +75,8 @@ PREFLIGHT_COLD inline const char* base_name(const char* path) noexcept {
 // printf has no format for 128 bits.
 class decimal {
  public:
-  PREFLIGHT_COLD explicit decimal(wide value) noexcept {
+  PREFLIGHT_COLD explicit decimal(const wide& given) noexcept {
+    wide value = given;
     const bool negative = value < 0;
     if (negative) value = -value;
     do {

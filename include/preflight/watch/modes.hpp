@@ -1,7 +1,7 @@
 // PREFLIGHT_CHECK and PREFLIGHT_TRACE, read once.
 #pragma once
 
-#include <preflight/launch/prepared.hpp>
+#include <preflight/support/text.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -42,14 +42,12 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline const modes& the_modes() noexcept {
   return read;
 }
 
-// Guessing either way could leave someone believing in checks that never ran.
-PREFLIGHT_COLD inline status refuse_misspelt(const prepared_launch& plan, const char* variable) noexcept {
+// A misspelt setting refuses launches: a guess could leave someone believing in checks that never ran.
+PREFLIGHT_COLD inline void explain_misspelt(text& why, const char* variable) noexcept {
   const char* const value = std::getenv(variable);
-  text why;
   why.add(
       "%s is \"%s\", which is neither on nor off. Set it to 1, on, true or yes, or to 0, off, false or no.",
       variable, value ? value : "");
-  return refuse(plan, errc::argument, why.c_str());
 }
 
 }  // namespace PREFLIGHT_RELEASE

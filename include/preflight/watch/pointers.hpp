@@ -1,7 +1,7 @@
 // Checks each pointer argument before a launch, while the context can still be saved.
 #pragma once
 
-#include <preflight/launch/failure.hpp>
+#include <preflight/watch/watched_launch.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -14,121 +14,132 @@ struct address_range {
   unsigned long long end;
 };
 
-// An address just past a readable mapping counts as readable.
-PREFLIGHT_INLINE inline host_mapping host_mapping_of(unsigned long long address,
-                                                     address_range& found) noexcept {
+// Looks the address up in the process's map. One just past a readable range counts as readable.
+PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
+                                                   address_range& found) noexcept {
   std::FILE* const maps = std::fopen("/proc/self/maps", "re");
   if (!maps) return host_mapping::unknown;
   host_mapping mapping = host_mapping::none;
+  address_range line = {};
   char access = 0;
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes these numbers
   while (mapping != host_mapping::readable &&
-         std::fscanf(maps, "%llx-%llx %c%*[^\n]", &found.begin, &found.end, &access) == 3) {
-    if (address < found.begin || address > found.end) continue;
+         std::fscanf(maps, "%llx-%llx %c%*[^\n]", &line.begin, &line.end, &access) == 3) {
+    if (address < line.begin || address > line.end) continue;
     mapping = access == 'r' ? host_mapping::readable : host_mapping::reserved;
+    found = line;
   }
   static_cast<void>(std::fclose(maps));
   return mapping;
 }
 
-// CUDA does not own up to memory from malloc in a kernel. That heap lies among the driver's own addresses,
-// far below those of cudaMalloc: in their first part at its default size, and further up when it is larger.
-PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool may_be_device_heap(const driver& calls,
-                                                                unsigned long long address) noexcept {
+// cuPointerGetAttributes does not know memory from malloc in a kernel. That heap was seen to lie in the
+// driver's first 4 GiB of addresses. One too large for them ends the reserved range that it joins, where
+// the memory pools have the rest.
+PREFLIGHT_COLD inline bool may_be_device_heap(const driver& calls, unsigned long long address,
+                                              const address_range& range) noexcept {
+  constexpr unsigned long long first_begin = 0x200000000;
+  constexpr unsigned long long first_end = 0x300000000;
   constexpr std::size_t default_heap = 8 << 20;
+  constexpr std::size_t heap_overhead = 64 << 20;
+  if (address < first_begin || address >= 1ULL << 44) return false;
+  if (address < first_end) return true;
   std::size_t heap = 0;
-  if (address < 0x200000000 || address >= 1ULL << 40) return false;
-  return address < 0x300000000 ||
-         (calls.context_limit(&heap, CU_LIMIT_MALLOC_HEAP_SIZE) == CUDA_SUCCESS && heap > default_heap);
+  if (calls.context_limit(&heap, CU_LIMIT_MALLOC_HEAP_SIZE) != CUDA_SUCCESS || heap <= default_heap)
+    return false;
+  return range.end - address <= heap + heap_overhead ||
+         (range.begin < first_end && address - first_end <= heap + heap_overhead);
 }
 
 // What is wrong with an address that CUDA did not allocate; null if nothing.
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline const char* fault_of_unregistered(const driver& calls,
-                                                                        unsigned long long address,
-                                                                        const device_facts& device,
-                                                                        bool capturing) noexcept {
-  // Reading the map is slow, so a GPU that reaches host memory remembers the last few ranges.
+PREFLIGHT_COLD inline const char* fault_of_unregistered(const watched_launch& launch,
+                                                        unsigned long long address,
+                                                        pointee_kind pointee) noexcept {
+  // An opaque pointer to host memory may be some library's handle, which the kernel only passes on.
+  const bool may_be_host = launch.bound.device.reaches_pageable || pointee == pointee_kind::opaque;
+  // Reading the map is slow, so the last few ranges of host memory are remembered.
   constexpr unsigned remembered = 8;
   static thread_local address_range ranges[remembered];
   static thread_local unsigned next_range;
-  for (unsigned i = 0; device.reaches_pageable && i < remembered; ++i) {
+  for (unsigned i = 0; may_be_host && i < remembered; ++i) {
     if (address >= ranges[i].begin && address < ranges[i].end) return nullptr;
   }
   address_range range = {};
   const host_mapping mapping = host_mapping_of(address, range);
-  if (mapping != host_mapping::none && may_be_device_heap(calls, address)) return nullptr;
+  if (mapping != host_mapping::none && may_be_device_heap(launch.calls, address, range)) return nullptr;
   if (mapping == host_mapping::readable) {
     ranges[next_range++ % remembered] = range;
-    return device.reaches_pageable
-               ? nullptr
-               : "is pageable host memory, which this GPU cannot reach. Copy it to memory from "
-                 "cudaMalloc, or use cudaMallocHost or cudaMallocManaged.";
+    return may_be_host ? nullptr
+                       : "is pageable host memory, which this GPU cannot reach. Copy it to memory from "
+                         "cudaMalloc, or use cudaMallocHost or cudaMallocManaged.";
   }
   // Memory that a graph allocates is only reserved until the graph runs.
-  if (capturing && mapping != host_mapping::none) return nullptr;
-  if (mapping == host_mapping::unknown && device.reaches_pageable) return nullptr;
+  if (launch.is_for_graph && mapping != host_mapping::none) return nullptr;
+  if (mapping == host_mapping::unknown && may_be_host) return nullptr;
+  if (mapping == host_mapping::none && pointee == pointee_kind::opaque)
+    return nullptr;  // a number as a handle
   return "is freed or junk: it points into no live allocation. Check that it was set, and not yet freed.";
 }
 
 struct allocation {
   unsigned type = 0;  // stays so when CUDA does not know the address
   int device = 0;
-  CUdeviceptr device_address = 0;  // stays so when this context cannot reach it
+  unsigned access = 0;             // CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS
+  CUdeviceptr device_address = 0;  // 0 when this context cannot reach it
 };
 
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline CUresult find_allocation(const driver& calls, CUdeviceptr address,
-                                                               int own_device, allocation& found) noexcept {
+PREFLIGHT_COLD inline CUresult find_allocation(const watched_launch& launch, CUdeviceptr address,
+                                               allocation& found) noexcept {
   CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                                 CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
-  void* values[] = {&found.type, &found.device, &found.device_address};
-  CUresult result = calls.pointer_attributes(2, names, values, address);
-  // The third matters only for another device's memory.
-  if (result == CUDA_SUCCESS && found.device != own_device)
-    result = calls.pointer_attributes(3, names, values, address);
+                                 CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
+  void* values[] = {&found.type, &found.device, &found.access, &found.device_address};
+  const CUresult result = launch.calls.pointer_attributes(4, names, values, address);
   return result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result;
 }
 
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline status check_pointers(const prepared_launch& plan, const driver& calls,
-                                                            void* const* arguments, bool capturing) noexcept {
-  const device_facts& device = plan.bound->device;
-  for (int i = 0; i < plan.described->parameter_count; ++i) {
-    const parameter& p = plan.described->parameters[i];
-    if (p.kind != value_kind::pointer) continue;
+// Says in `why` what is wrong with the first bad pointer argument, and leaves it empty if none is bad.
+PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, text& why) noexcept {
+  const int device = launch.bound.device.ordinal;
+  for (int i = 0; i < launch.described.parameter_count && why.empty(); ++i) {
+    const parameter& p = launch.described.parameters[i];
+    if (p.pointee == pointee_kind::none) continue;
     CUdeviceptr address = 0;
-    std::memcpy(&address, arguments[i], sizeof(address));
+    std::memcpy(&address, launch.arguments[i], sizeof(address));
     if (address == 0) continue;
 
     allocation found;
-    CUresult result = find_allocation(calls, address, device.ordinal, found);
-    // One past the end is a valid pointer.
-    if (result == CUDA_SUCCESS && found.type == 0)
-      result = find_allocation(calls, address - 1, device.ordinal, found);
-    if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &device);
-
-    const char* const fault =
-        found.type == 0 ? fault_of_unregistered(calls, address, device, capturing) : nullptr;
-    const bool foreign =
-        found.type == CU_MEMORYTYPE_DEVICE && found.device != device.ordinal && found.device_address == 0;
-    if (!fault && !foreign && address % p.pointee_alignment == 0) continue;
-
-    text why;
-    why.add("argument %d (0x%llx) ", i + 1, address);
-    if (fault) {
-      why.add("%s", fault);
-    } else if (foreign) {
-      why.add(
-          "is memory of device %d, to which device %d has no peer access. Call cudaDeviceEnablePeerAccess, "
-          "or "
-          "launch on that device.",
-          found.device, device.ordinal);
-    } else {
-      why.add(
-          "is misaligned: the type that it points to needs a multiple of %u B. Check its offset and casts.",
-          p.pointee_alignment);
+    CUresult result = find_allocation(launch, address, found);
+    if (result == CUDA_SUCCESS && found.device_address == 0) {
+      // One past the end of an allocation is a valid pointer.
+      allocation before;
+      result = find_allocation(launch, address - 1, before);
+      if (found.type == 0 || before.device_address != 0) found = before;
     }
-    return refuse(plan, errc::pointer, why.c_str());
+    if (result != CUDA_SUCCESS) return result;
+
+    const bool is_out_of_reach = found.type != 0 && found.device_address == 0;
+    if (const char* const fault =
+            found.type == 0 ? fault_of_unregistered(launch, address, p.pointee) : nullptr) {
+      why.add("argument %d (0x%llx) %s", i + 1, address, fault);
+    } else if (is_out_of_reach && found.type == CU_MEMORYTYPE_DEVICE && found.device != device) {
+      why.add(
+          "argument %d (0x%llx) is memory of device %d, to which device %d has no peer access. Call "
+          "cudaDeviceEnablePeerAccess (or cuMemSetAccess, after cuMemMap), or launch on that device.",
+          i + 1, address, found.device, device);
+    } else if (is_out_of_reach && found.access == 0 &&
+               !launch.is_for_graph) {  // a graph may run after it is given
+      why.add(
+          "argument %d (0x%llx) is mapped, but device %d has no access to it. Call cuMemSetAccess after "
+          "cuMemMap.",
+          i + 1, address, device);
+    } else if (address % p.pointee_alignment != 0) {
+      why.add(
+          "argument %d (0x%llx) is misaligned: the type that it points to needs a multiple of %u B. Check "
+          "its offset and casts.",
+          i + 1, address, p.pointee_alignment);
+    }
   }
-  return {};
+  return CUDA_SUCCESS;
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,56 +1,47 @@
-// What checked mode keeps of one launch. It points to nothing, so it outlives the plan and the kernel's
-// library.
+// Takes a snapshot of a launch, and puts one into words.
 #pragma once
 
-#include <preflight/launch/prepared.hpp>
+#include <preflight/watch/process_state.hpp>
+#include <preflight/watch/watched_launch.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-inline constexpr int recorded_arguments = 48;
-
-struct launch_record {
-  char name[sizeof(binding::name)];
-  char file[64];
-  int line;
-  int argument_count;
-  launch_shape shape;
-  cudaStream_t stream;
-  value_kind kinds[recorded_arguments];
-  unsigned short sizes[recorded_arguments];
-  unsigned long long values[recorded_arguments];  // the first 8 bytes of each
-};
-
-PREFLIGHT_COLD inline void fill_record(launch_record& record, const prepared_launch& plan,
-                                       void* const* arguments) noexcept {
-  std::memcpy(record.name, plan.bound->name, sizeof(record.name));
-  record.file[0] = '\0';
-  std::strncat(record.file, base_name(plan.file), sizeof(record.file) - 1);
-  record.line = plan.line;
-  record.argument_count = plan.described->parameter_count - plan.described->span_count;
-  record.shape = plan.shape;
-  record.stream = plan.stream;
-  for (int i = 0; i < record.argument_count && i < recorded_arguments; ++i) {
-    const parameter& p = plan.described->parameters[i];
-    record.kinds[i] = p.bytes <= sizeof(record.values[i]) ? p.kind : value_kind::other;
-    record.sizes[i] = static_cast<unsigned short>(p.bytes);
-    record.values[i] = 0;
-    if (record.kinds[i] != value_kind::other) std::memcpy(&record.values[i], arguments[i], p.bytes);
+PREFLIGHT_COLD inline void take_snapshot(launch_snapshot& kept, const watched_launch& launch) noexcept {
+  static_assert(sizeof(kept.name) == sizeof(binding::name) && sizeof(kept.grid) == sizeof(dim3));
+  std::memcpy(kept.name, launch.bound.name, sizeof(kept.name));
+  kept.file[0] = '\0';
+  std::strncat(kept.file, base_name(launch.site.file), sizeof(kept.file) - 1);
+  kept.line = launch.site.line;
+  kept.argument_count = launch.described.parameter_count - launch.described.span_count;
+  std::memcpy(kept.grid, &launch.shape.grid, sizeof(dim3));
+  std::memcpy(kept.block, &launch.shape.block, sizeof(dim3));
+  std::memcpy(kept.cluster, &launch.shape.cluster, sizeof(dim3));
+  kept.shared_bytes = launch.shape.shared_bytes;
+  kept.cooperative = launch.shape.cooperative;
+  kept.overlap_previous = launch.shape.overlap_previous;
+  kept.stream = launch.stream;
+  for (int i = 0; i < kept.argument_count && i < recorded_arguments; ++i) {
+    const parameter& p = launch.described.parameters[i];
+    kept.kinds[i] = p.bytes <= sizeof(kept.values[i]) ? p.kind : value_kind::other;
+    kept.sizes[i] = static_cast<unsigned short>(p.bytes);
+    kept.values[i] = 0;
+    if (kept.kinds[i] != value_kind::other) std::memcpy(&kept.values[i], launch.arguments[i], p.bytes);
   }
 }
 
-PREFLIGHT_COLD inline void add_shape(text& out, const launch_shape& s, cudaStream_t stream) noexcept {
-  out.add("grid (%u, %u, %u), block (%u, %u, %u), %u B of extern shared memory", s.grid.x, s.grid.y, s.grid.z,
-          s.block.x, s.block.y, s.block.z, s.shared_bytes);
-  if (s.cluster.x != 0) out.add(", cluster (%u, %u, %u)", s.cluster.x, s.cluster.y, s.cluster.z);
+PREFLIGHT_COLD inline void add_shape(text& out, const launch_snapshot& s) noexcept {
+  out.add("grid (%u, %u, %u), block (%u, %u, %u), %u B of extern shared memory", s.grid[0], s.grid[1],
+          s.grid[2], s.block[0], s.block[1], s.block[2], s.shared_bytes);
+  if (s.cluster[0] != 0) out.add(", cluster (%u, %u, %u)", s.cluster[0], s.cluster[1], s.cluster[2]);
   out.add("%s%s", s.cooperative ? ", cooperative" : "", s.overlap_previous ? ", overlapping" : "");
-  if (!stream || stream == cudaStreamLegacy) return out.add(", default stream");
-  stream == cudaStreamPerThread ? out.add(", per-thread stream")
-                                : out.add(", stream %p", static_cast<void*>(stream));
+  if (!s.stream || s.stream == cudaStreamLegacy) return out.add(", default stream");
+  s.stream == cudaStreamPerThread ? out.add(", per-thread stream")
+                                  : out.add(", stream %p", static_cast<void*>(s.stream));
 }
 
-PREFLIGHT_INLINE inline void add_value(text& out, value_kind kind, unsigned bytes,
-                                       unsigned long long bits) noexcept {
+PREFLIGHT_COLD inline void add_value(text& out, value_kind kind, unsigned bytes,
+                                     unsigned long long bits) noexcept {
   if (kind == value_kind::other) return out.add("{%u B}", bytes);
   if (kind == value_kind::pointer) return bits != 0 ? out.add("0x%llx", bits) : out.add("nullptr");
   if (kind == value_kind::unsigned_integer) return out.add("%llu", bits);
@@ -65,17 +56,19 @@ PREFLIGHT_INLINE inline void add_value(text& out, value_kind kind, unsigned byte
   bytes == sizeof(single) ? out.add("%.7g", single) : out.add("%.15g", twice);
 }
 
-PREFLIGHT_INLINE inline void add_record(text& out, const launch_record& record) noexcept {
-  out.add("%s at %s:%d: ", record.name, record.file, record.line);
-  add_shape(out, record.shape, record.stream);
+// One line of a list. `freed` has a bit for each argument to mark as freed, from the first.
+PREFLIGHT_COLD inline void add_snapshot(text& out, const launch_snapshot& s, int device,
+                                        unsigned long long freed) noexcept {
+  out.add("  %s at %s:%d: ", s.name, s.file, s.line);
+  add_shape(out, s);
   out.add(", arguments (");
-  for (int i = 0; i < record.argument_count && i < recorded_arguments; ++i) {
+  for (int i = 0; i < s.argument_count && i < recorded_arguments; ++i) {
     if (i > 0) out.add(", ");
-    add_value(out, record.kinds[i], record.sizes[i], record.values[i]);
+    add_value(out, s.kinds[i], s.sizes[i], s.values[i]);
+    if ((freed >> i & 1) != 0) out.add(" [argument %d: freed since]", i + 1);
   }
-  if (record.argument_count > recorded_arguments)
-    out.add(", and %d more", record.argument_count - recorded_arguments);
-  out.add(")");
+  if (s.argument_count > recorded_arguments) out.add(", and %d more", s.argument_count - recorded_arguments);
+  out.add("), on device %d\n", device);
 }
 
 }  // namespace PREFLIGHT_RELEASE

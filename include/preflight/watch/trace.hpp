@@ -7,13 +7,20 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-PREFLIGHT_LOCAL PREFLIGHT_COLD inline void trace(const prepared_launch& plan) noexcept {
-  const binding& bound = *plan.bound;
-  const occupancy o = explain_occupancy(blocks_by_driver(bound, plan.shape), bound.kernel, bound.device,
-                                        plan.shape.threads(), static_cast<int>(plan.shape.shared_bytes));
-  text line;
-  add_site(line, plan);
-  add_shape(line, plan.shape, plan.stream);
+// `line` starts with the kernel and its call site. `extra` may be null.
+PREFLIGHT_COLD inline void trace(text& line, const watched_launch& launch,
+                                 const attribute_store* extra) noexcept {
+  const binding& bound = launch.bound;
+  const launch_shape& shape = launch.shape;
+  const auto bytes = static_cast<int>(shape.shared_bytes);
+  const occupancy o =
+      shape.carveout != no_carveout
+          ? extra->carved_occupancy(bound.kernel, bound.device, shape.threads(), bytes, shape.carveout)
+          : explain_occupancy(blocks_by_driver(bound, shape), bound.kernel, bound.device, shape.threads(),
+                              bytes);
+  launch_snapshot snapshot;
+  take_snapshot(snapshot, launch);
+  add_shape(line, snapshot);
   // One call, so that the lines of several threads do not mix.
   static_cast<void>(std::fprintf(
       stderr, "preflight: %s, device %d, occupancy %.0f%% (%d blocks per SM, limited by %s)\n", line.c_str(),

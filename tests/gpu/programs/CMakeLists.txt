@@ -28,3 +28,13 @@ target_link_libraries(test_gpu_mixed PRIVATE part_old_ptx part_other_gpu part_pe
 preflight_add_program(test_gpu_destructor destructor_test.cu)
 target_include_directories(test_gpu_destructor PRIVATE "${PROJECT_SOURCE_DIR}/tests")
 add_gpu_run(destructor test_gpu_destructor "")
+
+foreach(number 1 2)
+  add_library(reloaded_${number} MODULE reloaded.cu)
+  target_compile_definitions(reloaded_${number} PRIVATE NUMBER=${number})
+endforeach()
+preflight_add_gpu_test(reload reload_test.cpp)
+add_dependencies(test_gpu_reload reloaded_1 reloaded_2)
+target_link_libraries(test_gpu_reload PRIVATE ${CMAKE_DL_LIBS})
+target_compile_definitions(test_gpu_reload PRIVATE "RELOADED=\"$<TARGET_FILE:reloaded_1>\",\"$<TARGET_FILE:reloaded_2>\"")
+set_target_properties(reloaded_1 reloaded_2 test_gpu_reload PROPERTIES CUDA_RUNTIME_LIBRARY Shared)

@@ -145,8 +145,8 @@ class call_walker {
     // ptxas drops a variable whose every use it removes.
     build_.static_bytes = std::min<long long>(build_.static_bytes, facts.static_shared);
 
-    // Where spills are not marked, they are the part of the frame that no variable explains. A call adds
-    // saved registers to that, so it counts only if the kernel has run out of them.
+    // CUDA 12's cubins do not mark spills, so a frame that is larger than the PTX's variables is taken for
+    // one. A call also saves registers in the frame, so with calls that holds only if no register is left.
     if (!image_.machine->marks_spills && machine.frame_bytes > variable_bytes_) {
       build_.spills = build_.spills || is_open_.size() == 1 || machine.registers + 1 >= machine.register_cap;
     }
@@ -158,7 +158,8 @@ class call_walker {
     build_.spills = build_.spills || machine.spills;
   }
 
-  // What the device linker works out, done here too because a static library never reaches it.
+  // The largest sum of frames along a chain of calls. The device linker adds these up for relocatable code,
+  // but a static library is judged before any link.
   long long deepest_stack(const device_image& image, const std::string& name) {
     if (!image.machine) return 0;
     const auto found = image.machine->functions.find(name);

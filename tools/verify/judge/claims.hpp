@@ -1,5 +1,5 @@
-// Holds one descriptor against its compiled kernel. Each rule speaks once, of the architecture where it is
-// broken worst, so that the trait it gives is right for all.
+// Holds one descriptor against its compiled kernel. Each rule gives at most one message, for the architecture
+// on which it is broken worst, so that the trait that it suggests is right for all of them.
 #pragma once
 
 #include "verify/judge/suggestion.hpp"

@@ -24,6 +24,19 @@ inline std::string compiler_form(const finding& f) {
   return joined(f.location, ": ", name_of(shown), ": preflight: ", f.message, "\n");
 }
 
+// "scan<8>", of the symbol of something inside `outer<&scan<8>, ...>`.
+inline std::string first_template_argument(std::string_view symbol) {
+  std::string name = demangled_signature(symbol);
+  erase_all(name, "(anonymous namespace)::");
+  const std::size_t ampersand = name.find("<&");
+  if (ampersand == std::string::npos) return name;
+  name.erase(0, ampersand + 2);
+  if (starts_with(name, "(")) name.erase(0, starts_with(name, "(void ") ? 6 : 1);
+  std::size_t end = name.find_first_of("<(,>");
+  if (end != std::string::npos && name[end] == '<') end = end_of_arguments(name, end);
+  return name.substr(0, end);
+}
+
 struct gate_result {
   std::vector<finding> findings;
   int verified = 0;

@@ -5,7 +5,7 @@
 
 namespace preflight::detail::verify {
 
-// The last of its name, as a declaration comes before the definition. Empty if there is none.
+// The line of the last __global__ function with that name, which is its definition. Empty if there is none.
 inline std::string kernel_location(unit& home, const std::string& name) {
   const auto [first, last] = home.sites().kernels.equal_range(bare_name(name));
   return first == last ? "" : std::prev(last)->second.location;

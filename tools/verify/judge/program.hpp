@@ -6,11 +6,13 @@
 
 namespace preflight::detail::verify {
 
+// A descriptor, and the object whose record it was read from.
 struct placed_descriptor {
   description described;
   unit* from = nullptr;
 };
 
+// One kernel of one object, with a build for each architecture.
 struct compiled_kernel_code {
   unit* home = nullptr;
   std::string symbol;
@@ -19,10 +21,11 @@ struct compiled_kernel_code {
   std::vector<placed_descriptor> descriptors;
 };
 
+// What a descriptor's function turned out to be. With neither a kernel nor a reason, it is a host function.
 struct pairing {
   compiled_kernel_code* kernel = nullptr;
-  unit* home = nullptr;  // that defines the function
-  std::string why_not;   // empty with no kernel, too, if the function is surely none
+  unit* home = nullptr;  // the object that defines the function, if one does
+  std::string why_not;   // why it could not be told whether the function is a kernel
 };
 
 class program {
@@ -31,12 +34,12 @@ class program {
 
   unit_list& units() { return units_; }
 
-  // By linkage_free symbol.
+  // The object's kernels, keyed by linkage_free of their symbols. They are read on the first call.
   std::map<std::string, compiled_kernel_code>& kernels_of(unit& home) {
     const auto [kernels, is_new] = kernels_.try_emplace(&home);
+    if (!is_new) return kernels->second;
     for (const device_image& image : home.images()) {
       for (const auto& [symbol, function] : image.ptx->functions) {
-        if (!is_new) return kernels->second;
         if (!function.is_kernel) continue;
         compiled_kernel_code& kernel = kernels->second[linkage_free(symbol)];
         if (!kernel.home) kernel = {&home, symbol, written_name(symbol), {}, {}};
@@ -46,6 +49,7 @@ class program {
     return kernels->second;
   }
 
+  // Finds the kernel of a descriptor in `from`, looking in the other objects if it is only declared there.
   pairing pair(unit& from, const host_descriptor& descriptor) {
     if (descriptor.function.empty()) return {};
     if (descriptor.is_in_this_file) return pair_in(from, descriptor.function);
@@ -71,7 +75,8 @@ class program {
       return {&kernels[linkage_free(found->second)], &home, {}};
     }
 
-    // The function is surely no kernel only if each kernel that might be it has another host function.
+    // No kernel matched. If one that is still without a host stub has the same name, or either name cannot be
+    // demangled, the matching may have failed, and the function must not be called a host function.
     const std::string name = bare_name(written_name(function));
     for (const std::string& kernel : loose.unmatched) {
       const std::string other = bare_name(written_name(kernel));
@@ -82,9 +87,10 @@ class program {
     return {nullptr, &home, {}};
   }
 
+  // For host stubs whose symbols differ from their kernels'.
   struct loose_matches {
-    std::map<std::string, std::string> kernel_of;
-    std::set<std::string> unmatched;
+    std::map<std::string, std::string> kernel_of;  // from a host function's symbol to its kernel's
+    std::set<std::string> unmatched;               // the kernels for which no host stub was found
   };
 
   const loose_matches& loose_matches_of(unit& home) {
@@ -93,14 +99,15 @@ class program {
     if (!is_new) return loose;
     const auto& kernels = kernels_of(home);
     for (const auto& [key, kernel] : kernels) loose.unmatched.insert(kernel.symbol);
-    // GCC gives a function a second name where its mangling changed between versions.
+    // Host functions are grouped by address: where GCC's mangling changed between its versions, it gives one
+    // function both symbols, and a descriptor may name either.
     std::map<section_offset, std::string> kernel_at;
     std::map<section_offset, std::string> name_at;
     for (const auto& [symbol, function] : home.host.functions) {
       if (const auto same = kernels.find(linkage_free(symbol)); same != kernels.end()) {
         loose.unmatched.erase(same->second.symbol);
         kernel_at[function.address] = same->second.symbol;
-      } else if (!contains(symbol, ".")) {  // such as the ".cold" part of another
+      } else if (!contains(symbol, ".")) {  // "f.cold" and the like are parts of another function
         name_at[function.address] = symbol;
       }
     }

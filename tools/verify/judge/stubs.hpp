@@ -37,12 +37,12 @@ inline std::map<std::string, std::string> match_stubs(std::set<std::string>& fun
     if (kernels.empty()) break;
     std::multimap<std::string, std::string> by_key;
     for (const std::string& kernel : kernels)
-      by_key.emplace(key_at(level, without_spaces(signature_of(kernel))), kernel);
+      by_key.emplace(key_at(level, without_spaces(demangled_signature(kernel))), kernel);
 
     std::map<std::string, std::set<std::string>> candidates;
     std::map<std::string, std::set<std::string>> suitors;
     for (const std::string& function : functions) {
-      for (const std::string& signature : device_signatures(signature_of(function), lambdas)) {
+      for (const std::string& signature : device_signatures(demangled_signature(function), lambdas)) {
         const auto [first, last] = by_key.equal_range(key_at(level, signature));
         for (auto match = first; match != last; ++match) {
           candidates[function].insert(match->second);

@@ -65,7 +65,7 @@ inline std::string variable_stem(const std::string& name) {
 }
 
 inline std::string descriptor_line(const compiled_kernel_code& kernel, bool is_overloaded) {
-  const std::string signature = signature_of(kernel.symbol);
+  const std::string signature = demangled_signature(kernel.symbol);
   std::string parameters = signature.substr(parameters_start(signature));
   erase_all(parameters, "(anonymous namespace)::");
   const std::string stem = variable_stem(kernel.name);

@@ -13,7 +13,7 @@ namespace preflight::detail::verify {
 class unit {
  public:
   std::string path;
-  bool is_judged;  // as against only searched for kernels and device functions
+  bool is_judged;  // false for a linked library's object, which is only searched for kernels and functions
   host_object host;
 
   unit(const std::string& object, bool judged, std::vector<std::string> keep_folders)
@@ -28,7 +28,7 @@ class unit {
     if (host.is_from_clang_cuda) why_unread_ = "was compiled by Clang, and only nvcc's output can be read";
   }
 
-  // Not even its descriptors could be read.
+  // Whether the object's format is not known, so that not even its descriptors were read.
   bool is_opaque() const { return is_opaque_; }
 
   const std::vector<device_image>& images() {
@@ -70,7 +70,7 @@ class unit {
     std::vector<fatbin_entry> entries;
     try {
       try {
-        entries = parse_fatbin(host.fatbin);
+        entries = sound(read_fatbin(host.fatbin)).entries;
       } catch (const bad_input& error) {
         throw bad_input(joined(path, ": error: ", error.what()));
       }

@@ -1,6 +1,7 @@
 // The host side of an object file: its descriptors' records, its functions, and the device code it embeds.
 #pragma once
 
+#include <preflight/binary/elf.hpp>
 #include <preflight/check/architectures.hpp>
 #include <preflight/check/rules.hpp>
 #include <preflight/describe/record.hpp>
@@ -8,7 +9,7 @@
 #include <climits>
 #include <map>
 
-#include "verify/read/elf.hpp"
+#include "verify/read/input.hpp"
 
 namespace preflight::detail::verify {
 
@@ -66,11 +67,13 @@ inline description description_from(const recorded_claims& claims) {
 
 class host_object_parser {
  public:
-  explicit host_object_parser(std::string_view bytes) : elf_(bytes) {}
+  explicit host_object_parser(std::string_view bytes) : elf_(bytes) { require_sound(elf_.fault); }
 
   host_object parse() && {
-    if (elf_.header.e_machine == EM_CUDA) throw bad_input("this is a cubin. Give the object file (.o).");
-    if (elf_.header.e_type != ET_REL) throw bad_input("this is a linked file. Give its object files (.o).");
+    if (elf_.header.machine == elf::cuda_machine)
+      throw bad_input("this is a cubin. Give the object file (.o).");
+    if (elf_.header.type != elf::relocatable_file)
+      throw bad_input("this is a linked file. Give its object files (.o).");
     if (elf_.symbols.empty()) throw unknown_format("has no symbols");
     for (const elf_section& section : elf_.sections) read_section(section);
     for (const elf_symbol& symbol : elf_.symbols) read_symbol(symbol);
@@ -79,6 +82,7 @@ class host_object_parser {
         read_record(symbol);
     }
     if (!result_.descriptors.empty() || !result_.later_records.empty()) result_.unrecorded.clear();
+    require_sound(elf_.fault);
     return std::move(result_);
   }
 
@@ -88,13 +92,13 @@ class host_object_parser {
       result_.fatbin = section.bytes;
       result_.is_relocatable_device_code = section.name == "__nv_relfatbin";
     }
-    if (section.header.sh_type != SHT_RELA) return;
+    if (section.header.type != elf::relocations) return;
     // Code and debugging data have the most relocations by far, and hold no record.
-    const std::uint64_t flags = elf_.section_at(section.header.sh_info).header.sh_flags;
-    if ((flags & SHF_ALLOC) == 0 || (flags & SHF_EXECINSTR) != 0) return;
-    for (std::size_t at = 0; at < section.bytes.size(); at += sizeof(Elf64_Rela)) {
-      const auto relocation = read_at<Elf64_Rela>(section.bytes, at, "a relocation");
-      relocations_[{section.header.sh_info, relocation.r_offset}] = relocation;
+    const std::uint64_t flags = elf_.section_at(section.header.info).header.flags;
+    if ((flags & elf::allocated) == 0 || (flags & elf::executable) != 0) return;
+    for (std::size_t at = 0; at < section.bytes.size(); at += sizeof(elf::relocation)) {
+      const auto relocation = read_at<elf::relocation>(section.bytes, at, "a relocation", elf_.fault);
+      relocations_[{section.header.info, relocation.offset}] = relocation;
     }
   }
 
@@ -111,11 +115,11 @@ class host_object_parser {
   void read_symbol(const elf_symbol& symbol) {
     const std::string_view name = symbol.name;
     if (name == "__gnu_lto_slim") throw unknown_format("was compiled with -flto; add -ffat-lto-objects");
-    if (symbol.type == STT_FILE && result_.source.empty()) result_.source = name;
+    if (symbol.type == elf::file_symbol && result_.source.empty()) result_.source = name;
     if (starts_with(name, "__cuda_module_ctor")) result_.is_from_clang_cuda = true;
     if (is_static_of(name, "13state_of_stub")) result_.uses_kernel_ref = true;
     if (is_static_of(name, "15compiled_kernelI")) result_.unrecorded.emplace_back(name);
-    if (symbol.type == STT_FUNC && symbol.section != 0) {
+    if (symbol.type == elf::function_symbol && symbol.section != 0) {
       result_.functions.emplace(name, host_function{symbol.is_local, {symbol.section, symbol.value}});
       // The compiler may fold a function into another, or give it an alias with a dot in its name.
       std::string_view& at_place = function_at_[{symbol.section, symbol.value}];
@@ -125,22 +129,22 @@ class host_object_parser {
 
   void read_record(const elf_symbol& symbol) {
     const std::string_view data = elf_.section_at(symbol.section).bytes;
-    if (read_at<long long>(data, symbol.value, "a descriptor's record") != record_version) {
+    if (read_at<long long>(data, symbol.value, "a descriptor's record", elf_.fault) != record_version) {
       result_.later_records.emplace_back(symbol.name);
       return;
     }
     host_descriptor& descriptor = result_.descriptors.emplace_back();
     descriptor.described =
-        description_from(read_at<recorded_claims>(data, symbol.value, "a descriptor's record"));
+        description_from(read_at<recorded_claims>(data, symbol.value, "a descriptor's record", elf_.fault));
     const auto found = relocations_.find({symbol.section, symbol.value + sizeof(recorded_claims)});
     if (found == relocations_.end()) return;
 
     // A local function is named by its section and an offset.
-    const elf_symbol& target = elf_.symbol_at(ELF64_R_SYM(found->second.r_info));
+    const elf_symbol target = elf_.symbol_at(found->second.symbol);
     descriptor.is_in_this_file = target.is_defined;
     descriptor.function =
-        target.type == STT_SECTION
-            ? function_at_[{target.section, static_cast<std::uint64_t>(found->second.r_addend)}]
+        target.type == elf::section_symbol
+            ? function_at_[{target.section, static_cast<std::uint64_t>(found->second.addend)}]
             : target.name;
     if (descriptor.function.empty())
       throw bad_input("stripped or damaged: a descriptor's function has no name");
@@ -148,7 +152,7 @@ class host_object_parser {
 
   elf_file elf_;
   host_object result_;
-  std::map<section_offset, Elf64_Rela> relocations_;
+  std::map<section_offset, elf::relocation> relocations_;
   std::map<section_offset, std::string_view> function_at_;
 };
 

@@ -1,5 +1,7 @@
-// Files, and bounds-checked access to their bytes. Every parser reads through this.
+// Files, the errors of reading them, and the joining of messages.
 #pragma once
+
+#include <preflight/binary/reading.hpp>
 
 #include <dirent.h>
 #include <sys/stat.h>
@@ -24,38 +26,6 @@ struct bad_input : std::runtime_error {
 struct unknown_format : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
-
-inline bool starts_with(std::string_view text, std::string_view start) {
-  return text.substr(0, start.size()) == start;
-}
-
-inline bool ends_with(std::string_view text, std::string_view end) {
-  return text.size() >= end.size() && text.substr(text.size() - end.size()) == end;
-}
-
-inline bool contains(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
-
-inline bool is_digit(char c) { return c >= '0' && c <= '9'; }
-inline bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
-inline bool is_name_character(char c) {
-  return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || is_digit(c) || c == '_' || c == '$' ||
-         (c & 0x80) != 0;
-}
-
-// Removes the decimal number at the front of `text`; -1 if there is none or it is absurdly long.
-inline long long take_number(std::string_view& text) {
-  constexpr std::size_t most_digits = 15;
-  long long value = 0;
-  std::size_t digits = 0;
-  for (; digits < text.size() && is_digit(text[digits]); ++digits) {
-    if (digits == most_digits) return -1;
-    value = value * 10 + (text[digits] - '0');
-  }
-  text.remove_prefix(digits);
-  return digits == 0 ? -1 : value;
-}
 
 // One part of a message: text or a whole number.
 struct message_part {
@@ -88,31 +58,22 @@ std::string joined(const Parts&... parts) {
   return out;
 }
 
-inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64_t size,
-                              const char* what) {
-  if (offset > bytes.size() || size > bytes.size() - offset) {
-    throw bad_input(joined("truncated or damaged: ", what, " lies past the end"));
-  }
-  return bytes.substr(offset, size);
+// The readers note a fault, and this program stops at one.
+inline void require_sound(const read_fault& fault) {
+  if (fault.kind == flaw::unknown) throw unknown_format(fault.why);
+  if (fault) throw bad_input(joined("truncated or damaged: ", fault.why));
 }
 
-template <class T>
-T read_at(std::string_view bytes, std::uint64_t offset, const char* what) {
-  T value;
-  std::memcpy(&value, &slice(bytes, offset, sizeof(T), what).front(), sizeof(T));
-  return value;
+template <class Read>
+Read sound(Read read) {
+  require_sound(read.fault);
+  return read;
 }
 
 inline std::string read_file(const std::string& path) {
-  std::FILE* const file = std::fopen(path.c_str(), "rb");
-  if (!file) throw bad_input(joined("cannot be read: ", std::strerror(errno)));
   std::string bytes;
-  char block[1 << 16];
-  while (!std::feof(file) && !std::ferror(file))
-    bytes.append(block, std::fread(block, 1, sizeof(block), file));
-  const int failure = std::ferror(file) ? errno : 0;
-  std::fclose(file);
-  if (failure) throw bad_input(joined("cannot be read: ", std::strerror(failure)));
+  if (const int failure = append_file(path, bytes))
+    throw bad_input(joined("cannot be read: ", std::strerror(failure)));
   return bytes;
 }
 

@@ -1,13 +1,23 @@
 // Finds and reads the files that `nvcc --keep` left for one object.
 #pragma once
 
+#include <preflight/binary/cubin.hpp>
+#include <preflight/binary/fatbin.hpp>
+#include <preflight/binary/ptx.hpp>
+
 #include <memory>
 
-#include "verify/read/cubin.hpp"
-#include "verify/read/fatbin.hpp"
-#include "verify/read/ptx.hpp"
+#include "verify/read/input.hpp"
 
 namespace preflight::detail::verify {
+
+inline cubin parse_cubin(std::string_view bytes) { return sound(read_cubin(elf_file(bytes))); }
+
+inline ptx_module parse_ptx(std::string_view text) {
+  ptx_module module = read_ptx(text);
+  if (module.fault.kind == flaw::unknown) module.fault.why.insert(0, "has PTX that cannot be read: ");
+  return sound(std::move(module));
+}
 
 // One file's device code for one architecture.
 struct device_image {
@@ -102,7 +112,7 @@ inline std::vector<device_image> read_images(const std::vector<fatbin_entry>& en
     if (!module) module = std::make_shared<ptx_module>(parse_file(path, parse_ptx));
     return module;
   };
-  const auto count_of = [&](image_kind kind, int sm) {
+  const auto count_of = [&](code_kind kind, int sm) {
     return std::count_if(entries.begin(), entries.end(),
                          [&](const fatbin_entry& entry) { return entry.kind == kind && entry.sm == sm; });
   };
@@ -115,14 +125,14 @@ inline std::vector<device_image> read_images(const std::vector<fatbin_entry>& en
   for (const std::string& path : kept.ending_in(".cubin")) {
     auto machine = std::make_unique<cubin>(parse_file(path, parse_cubin));
     const int sm = machine->sm;
-    if (images_for(sm) >= count_of(image_kind::cubin, sm)) continue;
+    if (images_for(sm) >= count_of(code_kind::cubin, sm)) continue;
     const std::string ptx_path = joined(without_tag(without_tag(path, ".cubin"), ".sm_"), ".ptx");
     const auto ptx = module_at(ptx_path);
     check_same_kernels(*ptx, ptx_path, *machine, path);
     images.push_back({sm, joined("sm_", sm, ptx->variant), ptx, std::move(machine)});
   }
   for (const fatbin_entry& entry : entries) {
-    if (entry.kind == image_kind::cubin && images_for(entry.sm) < count_of(entry.kind, entry.sm)) {
+    if (entry.kind == code_kind::cubin && images_for(entry.sm) < count_of(entry.kind, entry.sm)) {
       throw unknown_format(joined("lacks its kept cubin for sm_", entry.sm));
     }
   }
@@ -134,15 +144,15 @@ inline std::vector<device_image> read_images(const std::vector<fatbin_entry>& en
   };
   for (const std::string& path : kept.ending_in(".ptx")) {
     const auto ptx = module_at(path);
-    if (count_of(image_kind::ptx, ptx->sm) == 0 || covers(ptx->sm)) continue;
+    if (count_of(code_kind::ptx, ptx->sm) == 0 || covers(ptx->sm)) continue;
     images.push_back({ptx->sm, joined("compute_", ptx->sm, ptx->variant), ptx, {}});
   }
   for (const fatbin_entry& entry : entries) {
     if (covers(entry.sm)) continue;
-    if (entry.kind == image_kind::ptx)
+    if (entry.kind == code_kind::ptx)
       throw unknown_format(joined("lacks its kept PTX for compute_", entry.sm));
-    throw unknown_format(entry.kind == image_kind::link_time_ir ? "is compiled only when it is linked (-dlto)"
-                                                                : "holds an unknown kind of device code");
+    throw unknown_format(entry.kind == code_kind::link_time_ir ? "is compiled only when it is linked (-dlto)"
+                                                               : "holds an unknown kind of device code");
   }
   std::sort(images.begin(), images.end(), [](const device_image& a, const device_image& b) {
     return a.sm != b.sm ? a.sm < b.sm : a.architecture < b.architecture;

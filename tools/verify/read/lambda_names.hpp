@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
-#include "verify/read/names.hpp"
+#include <preflight/binary/symbol.hpp>
+
+#include "verify/read/input.hpp"
 
 namespace preflight::detail::verify {
 
@@ -20,11 +22,6 @@ inline long long tag_number(std::string_view text) {
   text = text.substr(0, end_of_arguments(text, text.find('<', tag)));
   text.remove_prefix(std::min(text.find_first_not_of(' ', text.rfind(',') + 1), text.size()));
   return take_number(text);
-}
-
-inline std::string without_spaces(std::string text) {
-  erase_all(text, " ");
-  return text;
 }
 
 // The first "__nv_dl_wrapper_t<...>" or "__nv_hdl_wrapper_t<...>" in the text; empty if there is none.
@@ -74,7 +71,7 @@ inline std::vector<lambda_type> parse_lambda_types(std::string_view stub) {
     entry = entry.substr(0, entry.rfind(','));
     const std::vector<std::string> wrappers = distinct_parts(entry, first_wrapper);
     if (wrappers.empty()) continue;
-    const auto names = distinct_parts(signature_of(entry.substr(entry.rfind(',') + 1)), first_lambda);
+    const auto names = distinct_parts(demangled_signature(entry.substr(entry.rfind(',') + 1)), first_lambda);
     for (std::size_t i = 0; names.size() == wrappers.size() && i < names.size(); ++i) {
       const auto is_same = [&](const lambda_type& known) { return known.name == names[i]; };
       if (std::none_of(lambdas.begin(), lambdas.end(), is_same))

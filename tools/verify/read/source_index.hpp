@@ -4,7 +4,9 @@
 #include <map>
 #include <utility>
 
-#include "verify/read/names.hpp"
+#include <preflight/binary/symbol.hpp>
+
+#include "verify/read/input.hpp"
 
 namespace preflight::detail::verify {
 

@@ -76,7 +76,8 @@ inline std::vector<report_entry> make_entries(program& code, long long assumed_e
     const auto [first, last] = by_name.equal_range(name);
     bool is_overloaded = false;
     for (auto other = first; other != last; ++other) {
-      is_overloaded = is_overloaded || signature_of(other->second->symbol) != signature_of(kernel->symbol);
+      is_overloaded =
+          is_overloaded || demangled_signature(other->second->symbol) != demangled_signature(kernel->symbol);
     }
     const std::string line = descriptor_line(*kernel, is_overloaded);
     const std::string location = kernel_location(*kernel->home, name);

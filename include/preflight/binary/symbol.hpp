@@ -1,18 +1,23 @@
 // Symbols: the forms in which the host's and the device's agree, and the form that the author wrote.
 #pragma once
 
+#include <preflight/binary/mangled_printer.hpp>
 #include <preflight/support/demangle.hpp>
 
-#include "verify/read/input.hpp"
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
-namespace preflight::detail::verify {
-
+// Erases each `start`, up to and with the next `end`.
 inline void erase_all(std::string& text, std::string_view start, std::string_view end = "") {
-  for (std::size_t at = 0; (at = text.find(start, at)) != std::string::npos;) {
+  std::string kept;
+  std::size_t from = 0;
+  for (std::size_t at = 0; (at = text.find(start, from)) != std::string::npos;) {
     const std::size_t stop = text.find(end, at + start.size());
-    if (stop == std::string::npos) return;
-    text.erase(at, stop + end.size() - at);
+    if (stop == std::string::npos) break;
+    kept.append(text, from, at - from);
+    from = stop + end.size();
   }
+  text.replace(0, from, kept);
 }
 
 // Separable compilation names a static function "__nv_static_<length>_<file's id>_<symbol>".
@@ -35,31 +40,34 @@ inline std::string linkage_free(std::string_view symbol) {
   return key;
 }
 
-// Empty on failure.
-inline std::string demangled(std::string symbol) {
+// Of a symbol or a type. Empty on failure.
+inline std::string demangled(std::string mangled) {
   // GCC mangles alignof in a way that its own library cannot read. sizeof... has the same shape.
   constexpr std::string_view alignment = "u11__alignof__";
-  for (std::size_t at = 0; (at = symbol.find(alignment, at)) != std::string::npos;)
-    symbol.replace(at, alignment.size(), "sP");
-  text plain;
-  add_demangled(plain, symbol.c_str());
-  return plain.c_str();
+  for (std::size_t at = 0; (at = mangled.find(alignment, at)) != std::string::npos;)
+    mangled.replace(at, alignment.size(), "sP");
+  char* const plain = cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
+  // __cxa_demangle refuses anything over 1,024 characters, as CUTLASS's and Thrust's symbols are.
+  std::string result = plain ? plain : print_mangled(mangled);
+  std::free(plain);
+  return result;
 }
 
-// "void ns::scan<8>(float*, int)", or the symbol itself if it cannot be demangled.
-inline std::string signature_of(std::string_view symbol) {
+// Without what a compiler adds to the author's names.
+inline std::string tidy_name(std::string name) {
+  erase_all(name, "_INTERNAL_", "::");
+  erase_all(name, "[abi:", "]");
+  return name;
+}
+
+// "void ns::scan<8>(float*, int)", or the symbol itself if it cannot be demangled. What cannot be read of its
+// template arguments or parameters is "...".
+inline std::string demangled_signature(std::string_view symbol) {
   std::string mangled(without_file_prefix(symbol));
   if (!starts_with(mangled, "_Z")) return mangled;
   std::string signature = demangled(mangled);
-  // Where only the parameters are beyond the demangler, the front of the symbol still gives the name.
-  for (std::size_t end = 0; signature.empty() && (end = mangled.find('E', end + 1)) != std::string::npos;) {
-    const std::string name = demangled(mangled.substr(0, end + 1));
-    if (ends_with(name, ">")) signature = joined("void ", name, "(...)");
-  }
   if (signature.empty()) return mangled;
-  erase_all(signature, "_INTERNAL_", "::");
-  erase_all(signature, "[abi:", "]");
-  return signature;
+  return tidy_name(std::move(signature));
 }
 
 // Where "(float*, int)" starts in a signature; its end if it has no parameter list.
@@ -69,7 +77,7 @@ inline std::size_t parameters_start(const std::string& signature) {
 
 // "ns::scan<8>"
 inline std::string written_name(std::string_view symbol) {
-  std::string name = signature_of(symbol);
+  std::string name = demangled_signature(symbol);
   name.resize(parameters_start(name));
   erase_all(name, "(anonymous namespace)::");
   // A template's symbol has its return type in front.
@@ -96,17 +104,5 @@ inline std::string bare_name(std::string_view name) {
   return std::string(scope == std::string_view::npos ? name : name.substr(scope + 2));
 }
 
-// "scan<8>", of the symbol of something inside `outer<&scan<8>, ...>`.
-inline std::string first_template_argument(std::string_view symbol) {
-  std::string name = signature_of(symbol);
-  erase_all(name, "(anonymous namespace)::");
-  const std::size_t ampersand = name.find("<&");
-  if (ampersand == std::string::npos) return name;
-  name.erase(0, ampersand + 2);
-  if (starts_with(name, "(")) name.erase(0, starts_with(name, "(void ") ? 6 : 1);
-  std::size_t end = name.find_first_of("<(,>");
-  if (end != std::string::npos && name[end] == '<') end = end_of_arguments(name, end);
-  return name.substr(0, end);
-}
-
-}  // namespace preflight::detail::verify
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

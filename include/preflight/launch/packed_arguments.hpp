@@ -1,4 +1,4 @@
-// What one use of a plan hands to the runtime, without its types.
+// The arguments of one use of a plan, without their types.
 #pragma once
 
 #include <preflight/check/argument_gate.hpp>

@@ -1,13 +1,14 @@
 // What ptxas made of each function: registers, stack, shared memory and barriers.
 #pragma once
 
+#include <preflight/binary/elf.hpp>
+
 #include <algorithm>
 #include <climits>
 #include <map>
 
-#include "verify/read/elf.hpp"
-
-namespace preflight::detail::verify {
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 struct machine_function {
   bool is_kernel = false;
@@ -17,29 +18,39 @@ struct machine_function {
   int stack_bytes = 0;   // with its callees', unless the cubin is relocatable
   int shared_bytes = 0;  // with padding, and with its callees' unless the cubin is relocatable
   int barriers = 0;
+  int required_block[3] = {};  // from .reqntid
   bool spills = false;
   std::vector<std::string> calls;
 };
 
 struct cubin {
+  read_fault fault;
   int sm = 0;
   bool is_relocatable = false;
   bool marks_spills = false;
   std::map<std::string, machine_function, std::less<>> functions;
 };
 
-class cubin_parser {
+class cubin_reader {
  public:
-  explicit cubin_parser(std::string_view bytes) : elf_(bytes) {}
+  explicit cubin_reader(elf_file& file) : elf_(file) {}
 
-  cubin parse() && {
-    if (elf_.header.e_machine != EM_CUDA) throw bad_input("not a cubin, or damaged");
-    const int abi = elf_.header.e_ident[EI_ABIVERSION];
-    if (abi != 7 && abi != 8) throw unknown_format(joined("has a cubin of the unknown version ", abi));
-    result_.sm = static_cast<int>((abi == 7 ? elf_.header.e_flags : elf_.header.e_flags >> 8) & 0xFF);
-    result_.is_relocatable = elf_.header.e_type == ET_REL;
+  cubin read() && {
+    if (elf_.header.machine != elf::cuda_machine) fault_.note(flaw::damaged, "not a cubin");
+    // Version 8 of the format moved the architecture up a byte.
+    const int abi = elf_.header.abi_version;
+    result_.sm = static_cast<int>((abi < 8 ? elf_.header.flags : elf_.header.flags >> 8) & 0xFF);
+    result_.is_relocatable = elf_.header.type == elf::relocatable_file;
     result_.marks_spills = abi == 8;
+    if (abi != 7 && abi != 8)
+      fault_.note(flaw::unknown, "has a cubin of the unknown version " + std::to_string(abi));
+    if (!fault_) read_functions();
+    result_.fault = fault_;
+    return std::move(result_);
+  }
 
+ private:
+  void read_functions() {
     for (const elf_section& section : elf_.sections) {
       if (machine_function* const function = owner_of(section, ".text.", true)) read_code(section, *function);
     }
@@ -58,13 +69,12 @@ class cubin_parser {
       if (function) function->is_kernel = true;
     }
     for (const auto& [name, function] : result_.functions) {
-      if (function.registers > 255) throw bad_input(joined("damaged: ", name, " has too many registers"));
+      if (function.registers > 255) fault_.note(flaw::damaged, name + " has too many registers");
     }
-    return std::move(result_);
   }
 
- private:
   enum attribute : std::uint8_t {
+    required_threads = 0x10,
     frame_size = 0x11,
     min_stack_size = 0x12,
     max_register_count = 0x1B,
@@ -88,22 +98,24 @@ class cubin_parser {
     return add ? &result_.functions[std::string(name)] : find(name);
   }
 
-  // Older cubins keep these two in the header of the code; an attribute overrides either.
+  // Older cubins keep a function's barriers and registers in its section header. An attribute overrides
+  // either.
   static void read_code(const elf_section& code, machine_function& function) {
-    function.barriers = static_cast<int>(code.header.sh_flags >> 20 & 0x1F);
-    if (code.header.sh_info >> 24 != 0) function.registers = static_cast<int>(code.header.sh_info >> 24);
+    function.barriers = static_cast<int>(code.header.flags >> 20 & 0x1F);
+    if (code.header.info >> 24 != 0) function.registers = static_cast<int>(code.header.info >> 24);
   }
 
   // From sm_90 on, a finished cubin counts the driver's own 1 KiB, which the runtime does not report.
   void read_shared(const elf_section& shared, machine_function& function) const {
     constexpr int reserved = 1024;
     constexpr int far_over_any_limit = 1 << 30;
-    const int bytes = std::min(clamped(shared.header.sh_size), far_over_any_limit);
+    const int bytes = std::min(clamped(shared.header.size), far_over_any_limit);
     const bool counts_reserved = result_.sm >= 90 && !result_.is_relocatable && bytes >= reserved;
     function.shared_bytes = counts_reserved ? bytes - reserved : bytes;
   }
 
-  // Each is a format, an attribute and 16 bits: the value itself, or the size of one that follows.
+  // An attribute is a format, a kind and 16 bits, which are its value or the size of a value that follows.
+  // `owner` is null for the file's own section.
   void read_attributes(std::string_view bytes, machine_function* owner) {
     struct header {
       std::uint8_t format;
@@ -111,30 +123,35 @@ class cubin_parser {
       std::uint16_t value;
     };
     constexpr int sized_format = 4;
-    while (!bytes.empty()) {
-      const auto item = read_at<header>(bytes, 0, "an attribute");
+    while (!bytes.empty() && !fault_) {
+      const auto item = read_at<header>(bytes, 0, "an attribute", fault_);
       if (item.format < 1 || item.format > sized_format)
-        throw bad_input("damaged: an attribute has no format");
+        return fault_.note(flaw::damaged, "an attribute has no format");
       const std::string_view body =
-          slice(bytes, sizeof(item), item.format == sized_format ? item.value : 0, "an attribute");
+          slice(bytes, sizeof(item), item.format == sized_format ? item.value : 0, "an attribute", fault_);
       bytes.remove_prefix(sizeof(item) + body.size());
       if (!owner) {
         read_file_attribute(item.kind, body);
       } else if (item.kind == barrier_count) {
         owner->barriers = item.value & 0xFF;
+      } else if (item.kind == required_threads) {
+        for (int axis = 0; axis < 3; ++axis)
+          owner->required_block[axis] = clamped(read_at<std::uint32_t>(body, 4ULL * axis, "a block", fault_));
       } else if (item.kind == max_register_count) {
         owner->register_cap = item.value;
       } else if (item.kind == annotations) {
         constexpr std::uint32_t spill_or_refill = 1;
-        owner->spills = owner->spills || read_at<std::uint32_t>(body, 0, "an annotation") == spill_or_refill;
+        owner->spills =
+            owner->spills || read_at<std::uint32_t>(body, 0, "an annotation", fault_) == spill_or_refill;
       }
     }
   }
 
   void read_file_attribute(attribute kind, std::string_view body) {
     if (kind != register_count && kind != frame_size && kind != min_stack_size) return;
-    machine_function* const function = find(elf_.symbol_at(read_at<std::uint32_t>(body, 0, "a figure")).name);
-    const auto value = read_at<std::uint32_t>(body, 4, "a figure");
+    machine_function* const function =
+        find(elf_.symbol_at(read_at<std::uint32_t>(body, 0, "a figure", fault_)).name);
+    const auto value = read_at<std::uint32_t>(body, 4, "a figure", fault_);
     constexpr std::uint32_t unbounded = 0xFFFFFFFF;  // by recursion, which the PTX shows too
     if (!function || value == unbounded) return;
     if (kind == register_count) function->registers = clamped(value);
@@ -142,7 +159,8 @@ class cubin_parser {
     if (kind != register_count) function->stack_bytes = std::max(function->stack_bytes, clamped(value));
   }
 
-  // Pairs of symbols in groups, each group under a pair that numbers it. The first holds the direct calls.
+  // .nv.callgraph holds (caller, callee) pairs of symbol indices. A pair (0, -n) starts group n, and group 1
+  // is the direct calls.
   void read_calls(std::string_view bytes) {
     struct edge {
       std::uint32_t caller;
@@ -150,7 +168,7 @@ class cubin_parser {
     };
     bool direct = false;
     for (std::size_t at = 0; at < bytes.size(); at += sizeof(edge)) {
-      const auto call = read_at<edge>(bytes, at, "the call graph");
+      const auto call = read_at<edge>(bytes, at, "the call graph", fault_);
       if (call.caller == 0) {
         direct = call.callee == -1;
       } else if (machine_function* const caller = direct ? find(elf_.symbol_at(call.caller).name) : nullptr) {
@@ -159,10 +177,12 @@ class cubin_parser {
     }
   }
 
-  elf_file elf_;
+  elf_file& elf_;
+  read_fault& fault_ = elf_.fault;
   cubin result_;
 };
 
-inline cubin parse_cubin(std::string_view bytes) { return cubin_parser(bytes).parse(); }
+inline cubin read_cubin(elf_file file) { return cubin_reader(file).read(); }
 
-}  // namespace preflight::detail::verify
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -2,11 +2,12 @@
 // array that only such code names is not in use.
 #pragma once
 
+#include <preflight/binary/ptx_statement.hpp>
+
 #include <map>
 
-#include "verify/read/input.hpp"
-
-namespace preflight::detail::verify {
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // The code is cut into blocks at each label and branch. In doubt, a block can run.
 class ptx_flow {
@@ -15,27 +16,28 @@ class ptx_flow {
 
   void label(std::string_view name) {
     start_block(true);
-    labels_.emplace(name, current_block());
+    labels_[name].push_back(current_block());
   }
 
-  // `guard` is the predicate before the instruction, if any, and `operands` its first three tokens.
-  void instruction(std::string_view guard, bool is_negated, std::string_view opcode,
-                   const std::string_view (&operands)[3]) {
-    const bool is_known = guard.empty() || guard == constant_;
-    const bool runs = guard.empty() || constant_value_ != is_negated;
+  void instruction(const ptx_statement& given) {
+    const std::string_view opcode = given.word;
+    const std::vector<std::string_view>& tokens = given.tokens;
+    const bool is_known = given.guard.empty() || given.guard == constant_;
+    const bool runs = given.guard.empty() || constant_value_ != given.is_negated;
     constant_ = {};
-    if (opcode == "mov.pred" && guard.empty() && (operands[2] == "-" || is_digit(operands[2].front()))) {
-      constant_ = operands[0];
-      constant_value_ = operands[2] != "0";
-    } else if (opcode == "bra" || opcode == "bra.uni") {
-      if (!is_known || runs) blocks_.back().jump = operands[0];
+    if (opcode == "mov.pred" && given.guard.empty() && tokens.size() > 2 &&
+        (tokens[2] == "-" || is_digit(tokens[2].front()))) {
+      constant_ = tokens[0];
+      constant_value_ = tokens[2] != "0";
+    } else if ((opcode == "bra" || opcode == "bra.uni") && !tokens.empty()) {
+      if (!is_known || runs) blocks_.back().jump = tokens[0];
       start_block(!is_known || !runs);
     } else if (starts_with(opcode, "brx") || starts_with(opcode, "bra.")) {
       jumps_anywhere_ = true;
     }
   }
 
-  std::vector<bool> blocks_that_can_run() const {
+  std::vector<bool> blocks_that_can_run() && {
     std::vector<bool> reached(blocks_.size(), jumps_anywhere_);
     for (std::vector<std::size_t> pending{0}; !pending.empty();) {
       const std::size_t index = pending.back();
@@ -43,9 +45,11 @@ class ptx_flow {
       if (reached[index]) continue;
       reached[index] = true;
       if (blocks_[index].falls_through) pending.push_back(index + 1);
-      // Inline assembly may repeat a label.
-      const auto [first, last] = labels_.equal_range(blocks_[index].jump);
-      for (auto target = first; target != last; ++target) pending.push_back(target->second);
+      // Inline assembly may repeat a label, and a jump is then taken to reach them all.
+      const auto targets = labels_.find(blocks_[index].jump);
+      if (targets == labels_.end()) continue;
+      pending.insert(pending.end(), targets->second.begin(), targets->second.end());
+      labels_.erase(targets);
     }
     return reached;
   }
@@ -63,10 +67,11 @@ class ptx_flow {
   }
 
   std::vector<block> blocks_{1};
-  std::multimap<std::string_view, std::size_t> labels_;
+  std::map<std::string_view, std::vector<std::size_t>> labels_;
   std::string_view constant_;  // the predicate that the last instruction set to a constant
   bool constant_value_ = false;
   bool jumps_anywhere_ = false;
 };
 
-}  // namespace preflight::detail::verify
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -1,0 +1,48 @@
+// What every reader here shares. None throws: each notes its first fault, and reads zeros from then on.
+#pragma once
+
+#include <preflight/support/strings.hpp>
+
+#include <cstdint>
+#include <cstring>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+enum class flaw {
+  none,
+  truncated,  // it surely ends too soon
+  damaged,    // it contradicts itself
+  unknown,    // it may be sound, in a form that the reader does not know
+};
+
+// True when there is one.
+struct read_fault {
+  flaw kind = flaw::none;
+  std::string why;
+
+  explicit operator bool() const { return kind != flaw::none; }
+
+  void note(flaw found, std::string reason) {
+    if (kind == flaw::none) *this = {found, std::move(reason)};
+  }
+};
+
+// `what` names the part for the fault.
+inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64_t size,
+                              const char* what, read_fault& fault) {
+  if (offset <= bytes.size() && size <= bytes.size() - offset) return bytes.substr(offset, size);
+  if (!fault) fault.note(flaw::truncated, std::string(what) + " lies past the end");
+  return {};
+}
+
+template <class T>
+T read_at(std::string_view bytes, std::uint64_t offset, const char* what, read_fault& fault) {
+  T value{};
+  const std::string_view part = slice(bytes, offset, sizeof(T), what, fault);
+  if (!part.empty()) std::memcpy(&value, part.data(), sizeof(T));
+  return value;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -1,0 +1,30 @@
+// The sizes that a request has been settled to.
+#pragma once
+
+#include <preflight/describe/request.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+struct launch_shape {
+  dim3 grid{0, 0, 0};  // has a zero when there is nothing to launch
+  dim3 block{0, 0, 0};
+  dim3 cluster{0, 0, 0};  // zero when the launch has none
+  unsigned shared_bytes = 0;
+  int carveout = no_carveout;
+  bool cooperative = false;
+  bool overlap_previous = false;
+  bool driver_counts_clusters = false;  // `grid` still counts blocks
+
+  PREFLIGHT_INLINE int threads() const { return static_cast<int>(block.x * block.y * block.z); }
+  PREFLIGHT_INLINE int cluster_blocks() const { return static_cast<int>(cluster.x * cluster.y * cluster.z); }
+  PREFLIGHT_INLINE bool empty() const { return grid.x == 0 || grid.y == 0 || grid.z == 0; }
+};
+
+struct launch_case;
+
+// Gives a block's thread count; 0 if none can run.
+using block_search = int (*)(const launch_case&);
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

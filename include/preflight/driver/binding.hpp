@@ -1,0 +1,36 @@
+// What is known of a kernel, for each context that it has been used in.
+#pragma once
+
+#include <preflight/check/facts.hpp>
+#include <preflight/check/passed_blocks.hpp>
+#include <preflight/driver/entry_points.hpp>
+#include <preflight/support/text.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+// A kernel in one context. Only its mutable members change once it is in the list.
+struct binding {
+  binding* next = nullptr;
+  unsigned long long context_id = 0;
+  CUkernel handle = nullptr;
+  CUfunction function = nullptr;
+  mutable bool opted_in = false;       // to large shared memory, unless the user has lowered it since
+  mutable bool lacks_markers = false;  // checked mode could not write its markers in this context
+  kernel_facts kernel;
+  device_facts device;
+  mutable passed_blocks passed;
+  char name[128] = {};  // for checked mode, which cannot ask the driver after a fault
+};
+
+struct kernel_state {
+  // These run in the shared library that owns the kernel: only its cudart knows the kernel's stub.
+  // `find` sets the binding's function, and its handle and required block where it knows them.
+  CUresult (*find)(const kernel_state& self, binding& found);
+  void (*add_name)(const kernel_state& self, text& out);
+  const void* key = nullptr;
+  binding* bindings = nullptr;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

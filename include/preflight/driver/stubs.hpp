@@ -1,0 +1,77 @@
+// The kernel_state of a function pointer that is known only at run time.
+#pragma once
+
+#include <preflight/driver/cache.hpp>
+#include <preflight/support/demangle.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+// The start of glibc's dl_phdr_info. <link.h> is left out, since its ELF macros clash with LLVM's names.
+struct loaded_object {
+  const void* address;
+  const char* name;
+  const void* headers;
+  unsigned short header_count;
+  unsigned long long loads;
+  unsigned long long unloads;
+};
+int for_each_loaded_object(int (*visit)(loaded_object*, std::size_t, void*),
+                           void* data) __asm__("dl_iterate_phdr");
+
+// The linker puts these around the code of this program or shared library.
+PREFLIGHT_LOCAL __attribute__((weak)) extern const char own_code_begin[] __asm__("__ehdr_start");
+PREFLIGHT_LOCAL __attribute__((weak)) extern const char own_code_end[] __asm__("_etext");
+
+// After a dlclose, another library's kernel may have the address of an earlier stub. So a stub of another
+// library is known by its address and by how many libraries had been unloaded. Asking takes a lock, which a
+// stub of our own does without: it cannot be unloaded before this code.
+PREFLIGHT_LOCAL inline unsigned long long generation_of(const void* stub) noexcept {
+  const auto address = reinterpret_cast<std::size_t>(stub);
+  const auto begin = reinterpret_cast<std::size_t>(own_code_begin);
+  if (begin != 0 && address >= begin && address < reinterpret_cast<std::size_t>(own_code_end)) return 0;
+  unsigned long long unloads = 0;
+  for_each_loaded_object(
+      [](loaded_object* object, std::size_t /*size*/, void* out) {
+        *static_cast<unsigned long long*>(out) = object->unloads;
+        return 1;
+      },
+      &unloads);
+  return unloads;
+}
+
+PREFLIGHT_LOCAL inline CUresult find_by_key(const kernel_state& self, binding& found) noexcept {
+  return find_by_stub(self.key, found);
+}
+
+PREFLIGHT_LOCAL inline void add_name_by_key(const kernel_state& self, text& out) noexcept {
+  const last_error_guard guard;
+  const char* symbol = nullptr;
+  if (cudaFuncGetName(&symbol, self.key) == cudaSuccess) return add_kernel_name(out, symbol);
+  out.add("the function %p", self.key);
+}
+
+// One state for each function, however many references are made to it. Null for a null pointer.
+PREFLIGHT_LOCAL inline kernel_state* state_of_stub(const void* stub) noexcept {
+  struct entry {
+    kernel_state state;
+    unsigned long long generation;
+    entry* next;
+  };
+  if (!stub) return nullptr;
+  constexpr unsigned bucket_count = 251;
+  static entry* buckets[bucket_count] = {};
+  entry*& bucket = buckets[reinterpret_cast<std::size_t>(stub) % bucket_count];
+  const unsigned long long generation = generation_of(stub);
+  for (entry* known = first_of(bucket); known; known = known->next) {
+    if (known->state.key == stub && known->generation == generation) return &known->state;
+  }
+  auto* const added = static_cast<entry*>(std::malloc(sizeof(entry)));
+  if (!added) return nullptr;
+  *added = {{find_by_key, add_name_by_key, stub}, generation, nullptr};
+  push_front(bucket, added);
+  return &added->state;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -1,0 +1,90 @@
+// Puts a plan's launch on its stream.
+#pragma once
+
+#include <preflight/launch/use_plan.hpp>
+#include <preflight/watch/trace.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+PREFLIGHT_COLD inline CUresult opt_in_and_launch(const prepared_launch& plan, const driver& calls,
+                                                 const launch_config& config, void** arguments) noexcept {
+  CUresult result = opt_in(calls, *plan.bound, plan.shape);
+  if (result == CUDA_SUCCESS) result = calls.launch(config.get(), plan.bound->function, arguments, nullptr);
+  if (result == CUDA_SUCCESS) __atomic_store_n(&plan.bound->opted_in, true, __ATOMIC_RELEASE);
+  return result;
+}
+
+// The user may have lowered an opt-in since we raised it, so a launch that fails is tried again after
+// opt_in. A failed launch would break a capture, so there opt_in always comes first.
+PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
+                                      void** arguments) noexcept {
+  const attribute_store* const extra = plan.attributes.get();
+  const launch_config config(plan.shape, plan.stream, extra);
+  const binding& bound = *plan.bound;
+  bool opts_in_first = false;
+  if (static_cast<int>(plan.shape.shared_bytes) + bound.kernel.static_shared >
+      bound.device.shared_without_opt_in) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (plan.stream) calls.is_capturing(plan.stream, &capture);
+    opts_in_first =
+        capture != CU_STREAM_CAPTURE_STATUS_NONE || !__atomic_load_n(&bound.opted_in, __ATOMIC_ACQUIRE);
+  }
+  CUresult result =
+      opts_in_first ? CUDA_SUCCESS : calls.launch(config.get(), bound.function, arguments, nullptr);
+  if (PREFLIGHT_UNLIKELY(opts_in_first || result == CUDA_ERROR_INVALID_VALUE ||
+                         result == CUDA_ERROR_INVALID_CLUSTER_SIZE))
+    result = opt_in_and_launch(plan, calls, config, arguments);
+  if (PREFLIGHT_UNLIKELY(extra) && result == CUDA_SUCCESS) config.return_node_handle(*extra);
+  return result;
+}
+
+// The slow path's action: a launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE, or in another context than its
+// plan's.
+PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, const driver& calls,
+                                                 void** arguments, void* /*target*/) noexcept {
+  const modes& on = the_modes();
+  CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+  CUresult result = on.check && plan.stream ? calls.is_capturing(plan.stream, &capture) : CUDA_SUCCESS;
+  if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
+  const watched_launch launch = as_watched(plan, calls, arguments, capture != CU_STREAM_CAPTURE_STATUS_NONE);
+  if (status verdict = checked_mode_verdict(plan, launch); !verdict.ok()) return verdict;
+
+  journal_entry markers;
+  const bool is_unmarked = on.check && (launch.is_for_graph || !markers.open(launch));
+  result = enqueue(plan, calls, arguments);
+  markers.close(launch, result == CUDA_SUCCESS);
+  if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
+  if (is_unmarked) remember_unmarked(launch);
+  if (on.trace) {
+    text line;
+    add_site(line, plan);
+    trace(line, launch, plan.attributes.get());
+  }
+  return {};
+}
+
+// The fast path, for a sound plan in its own context with no mode on. Each line that it runs shows in a
+// launch's time. All else goes through use_plan.
+PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values values) noexcept {
+  if (PREFLIGHT_UNLIKELY(!plan.bound || values.lost || plan.shape.empty() || the_modes().any || is_exiting()))
+    return use_plan(plan, values, enqueue_under_modes, nullptr);
+
+  const driver& calls = the_driver();
+  CUresult result = CUDA_SUCCESS;
+  // A created stream never changes its context, which saves asking for it again.
+  CUcontext current = nullptr;
+  if (plan.stream_owner && calls.current_context(&current) == CUDA_SUCCESS && current == plan.stream_owner) {
+    result = enqueue(plan, calls, values.addresses);
+  } else {
+    stream_context context(plan.stream);
+    if (PREFLIGHT_UNLIKELY(context.result() != CUDA_SUCCESS || context.id() != plan.bound->context_id ||
+                           context.enter() != CUDA_SUCCESS))
+      return use_plan(plan, values, enqueue_under_modes, nullptr);
+    result = enqueue(plan, calls, values.addresses);
+  }
+  return PREFLIGHT_UNLIKELY(result != CUDA_SUCCESS) ? launch_failure(result, plan, *plan.bound) : status();
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

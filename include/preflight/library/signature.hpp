@@ -1,0 +1,104 @@
+// A kernel's parameters, and whether a stated signature is the same. No CUDA call.
+#pragma once
+
+#include <preflight/binary/symbol.hpp>
+#include <preflight/support/type_list.hpp>
+
+#include <typeinfo>
+#include <vector>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+struct parameter_place {
+  std::size_t offset;
+  std::size_t bytes;
+  bool operator==(const parameter_place& other) const {
+    return offset == other.offset && bytes == other.bytes;
+  }
+};
+
+struct signature {
+  std::string types;  // "(float*, int)"; empty when the image does not tell them
+  std::vector<parameter_place> places;
+};
+
+// "(float*, int)", of a demangled function or function type. Empty if it has none, or they could not be read.
+inline std::string parameter_list_of(const std::string& demangled_function) {
+  const std::string list = demangled_function.substr(parameters_start(demangled_function));
+  return list == "(...)" ? "" : list;
+}
+
+// `function_type` is a mangled type, such as "FvPfiE", so that both sides of a comparison are demangled
+// alike.
+inline std::string parameter_types_in(const char* function_type) {
+  // GCC marks the name of a type that is local to its file.
+  return parameter_list_of(tidy_name(demangled(function_type + (*function_type == '*'))));
+}
+
+template <class... Parameters>
+signature stated_signature(type_list<Parameters...> /*parameters*/) {
+  signature stated{parameter_types_in(typeid(void(Parameters...)).name()), {}};
+  std::size_t end = 0;
+  [[maybe_unused]] const auto place = [&](std::size_t bytes, std::size_t alignment) {
+    stated.places.push_back({(end + alignment - 1) / alignment * alignment, bytes});
+    end = stated.places.back().offset + bytes;
+  };
+  (place(sizeof(Parameters), alignof(Parameters)), ...);  // NOLINT(bugprone-sizeof-expression): pointers too
+  return stated;
+}
+
+// The items of "(a, b<c, d>)" or "<a, b>".
+inline std::vector<std::string> split_list(std::string_view list) {
+  std::vector<std::string> items;
+  int depth = 0;
+  for (const char c : list) {
+    if (c == ')' || c == '>') --depth;
+    if (depth == 1 && (c == ',' || items.empty())) items.emplace_back();
+    if (depth > 1 || (depth == 1 && c != ',' && (c != ' ' || !items.back().empty()))) items.back() += c;
+    if (c == '(' || c == '<') ++depth;
+  }
+  return items;
+}
+
+// A template's symbol keeps a type such as `typename T::value` or `array<N + 1>` as written, not as it
+// resolves. `arguments` are the template's.
+inline bool is_unresolved(const std::string& type, const std::vector<std::string>& arguments) {
+  if (arguments.empty()) return false;
+  for (const std::string& argument : arguments) {
+    if (contains(type, argument + "::")) return true;
+  }
+  return contains(type, ">::") || contains(type, "decltype") ||
+         (contains(type, "(") && !contains(type, "(anonymous"));
+}
+
+// `name` is the kernel's, with its template arguments.
+inline bool is_same_signature(const signature& own_signature, const std::string& name,
+                              const signature& stated) {
+  if (own_signature.places != stated.places) return false;
+  const std::vector<std::string> own = split_list(own_signature.types);
+  const std::vector<std::string> given = split_list(stated.types);
+  if (own.size() != given.size()) return true;  // not known, or a pack that is spelt as one
+  const std::vector<std::string> arguments =
+      split_list(std::string_view(name).substr(std::min(name.find('<'), name.size())));
+  for (std::size_t i = 0; i < own.size(); ++i) {
+    const std::string type = without_spaces(own[i]);
+    const std::string wanted = without_spaces(given[i]);
+    if (type != wanted && type != wanted + "restrict" && !is_unresolved(own[i], arguments)) return false;
+  }
+  return true;
+}
+
+// "(float*, int), 2 parameters of 8 B at 0, 4 B at 8"
+inline std::string spell(const signature& s) {
+  std::string out = s.types + (s.types.empty() ? "" : ", ") + std::to_string(s.places.size()) +
+                    (s.places.size() == 1 ? " parameter" : " parameters");
+  for (const parameter_place& place : s.places) {
+    out += (&place == s.places.data() ? " of " : ", ") + std::to_string(place.bytes) + " B at " +
+           std::to_string(place.offset);
+  }
+  return out;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -1,0 +1,23 @@
+// What checked mode and the trace see of one launch.
+#pragma once
+
+#include <preflight/check/launch_shape.hpp>
+#include <preflight/driver/cache.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+// Its binding's context is current.
+struct PREFLIGHT_LOCAL watched_launch {
+  const driver& calls;
+  const binding& bound;
+  const description& described;
+  const launch_shape& shape;
+  cudaStream_t stream;
+  call_site site;
+  void* const* arguments;
+  bool is_for_graph;  // captured, or added as a node: it does not run now
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -1,0 +1,28 @@
+# Counts the errors that nvcc reports for each line of every_site.cu.
+cmake_minimum_required(VERSION 3.25)
+
+set(source "${CMAKE_CURRENT_LIST_DIR}/every_site.cu")
+execute_process(COMMAND "${NVCC}" -std=c++17 -I "${INCLUDE_DIR}" -DMISTAKES -c "${source}" -o every_site.o
+  OUTPUT_VARIABLE output ERROR_VARIABLE output)
+message("${output}")
+
+file(READ "${source}" text)
+string(REPLACE ";" "" text "${text}")
+string(REPLACE "\n" ";" lines "${text}")
+set(number 0)
+set(total 0)
+foreach(line IN LISTS lines)
+  math(EXPR number "${number} + 1")
+  if(line MATCHES "// ([0-9])$")
+    set(expected ${CMAKE_MATCH_1})
+    math(EXPR total "${total} + ${expected}")
+    string(REGEX MATCHALL "at line ${number} of [^\n]*every_site.cu" found "${output}")
+    list(LENGTH found count)
+    if(NOT count EQUAL expected)
+      message(SEND_ERROR "Line ${number} has ${count} errors, and should have ${expected}.")
+    endif()
+  endif()
+endforeach()
+if(NOT output MATCHES "\n${total} errors detected")
+  message(FATAL_ERROR "There should be ${total} errors in all.")
+endif()

@@ -1,0 +1,2 @@
+// A part for the fake driver.
+#include <released/part_code.hpp>

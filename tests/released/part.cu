@@ -1,0 +1,2 @@
+// A part for a GPU.
+#include <released/part_code.hpp>

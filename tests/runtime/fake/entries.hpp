@@ -1,0 +1,36 @@
+// What the parts of the fake share.
+#pragma once
+
+#include <runtime/fake_cuda.hpp>
+
+#include <string_view>
+
+namespace fake {
+
+// One signature of a driver function. Handles are pointers, so each function takes the type that they stand
+// for.
+struct entry {
+  template <class Function>
+  entry(std::string_view its_name, Function its_function, int its_since = 11000)
+      : name(its_name), function(reinterpret_cast<void*>(+its_function)), since(its_since) {}
+
+  std::string_view name;
+  void* function;
+  int since;
+};
+
+std::vector<entry> driver_entries();
+std::vector<entry> graph_entries();
+std::vector<entry> library_entries();
+
+bool driver_is(std::string_view kind);
+context*& current_context();
+kernel*& first_kernel();
+
+template <class T, class Value>
+CUresult answer(T* out, Value value) {
+  *out = value;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace fake

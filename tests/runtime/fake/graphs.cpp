@@ -1,0 +1,70 @@
+// Graphs. A node is its own instance, and nothing runs.
+#include <runtime/fake/entries.hpp>
+
+#include <deque>
+
+namespace fake {
+namespace {
+
+node* add(CUgraphNodeType type, const CUDA_KERNEL_NODE_PARAMS_v2& parameters) {
+  static std::deque<node> nodes;
+  return &nodes.emplace_back(node{type, parameters, {}, {}});
+}
+
+// A node cannot wait for another twice.
+CUresult add_edge(node* from, node* to, int type) {
+  return to->edges.emplace(from, type).second ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult add_kernel(node** out, CUgraph /*graph*/, node** /*after*/, std::size_t /*count*/,
+                    const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
+  const auto* const called = reinterpret_cast<const function*>(parameters->func);
+  if (static_cast<int>(parameters->sharedMemBytes) > called->shared_opt_in) return CUDA_ERROR_INVALID_VALUE;
+  return answer(out, add(CU_GRAPH_NODE_TYPE_KERNEL, *parameters));
+}
+
+CUresult add_empty(node** out, CUgraph /*graph*/, node** after, std::size_t count) {
+  *out = add(CU_GRAPH_NODE_TYPE_EMPTY, {});
+  for (std::size_t i = 0; i < count; ++i) add_edge(after[i], *out, 0);
+  return CUDA_SUCCESS;
+}
+
+CUresult set_attribute(node* set, CUlaunchAttributeID id, const CUlaunchAttributeValue* value) {
+  CUlaunchAttributeValue& kept = set->attributes[id] = *value;
+  if (id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)
+    kept.deviceUpdatableKernelNode.devNode = reinterpret_cast<CUgraphDeviceNode>(set);
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+std::vector<entry> graph_entries() {
+  return {
+      {"cuGraphAddKernelNode", add_kernel, 12000},
+      {"cuGraphAddEmptyNode", add_empty},
+      {"cuGraphKernelNodeSetAttribute", set_attribute},
+      {"cuGraphKernelNodeGetAttribute",
+       [](node* asked, CUlaunchAttributeID id, CUlaunchAttributeValue* out) {
+         return asked->type == CU_GRAPH_NODE_TYPE_KERNEL ? answer(out, asked->attributes[id])
+                                                         : CUDA_ERROR_INVALID_VALUE;
+       }},
+      {"cuGraphAddDependencies", [](CUgraph /*graph*/, node** from, node** to,
+                                    std::size_t /*count*/) { return add_edge(*from, *to, 0); }},
+      {"cuGraphAddDependencies",
+       [](CUgraph /*graph*/, node** from, node** to, const CUgraphEdgeData* edge, std::size_t /*count*/) {
+         return add_edge(*from, *to, edge->type);
+       },
+       12030},
+      {"cuGraphDestroyNode", [](node* destroyed) { return answer(&destroyed->is_destroyed, true); }},
+      {"cuGraphNodeGetType", [](node* asked, CUgraphNodeType* out) { return answer(out, asked->type); }},
+      {"cuGraphExecKernelNodeSetParams",
+       [](CUgraphExec /*instance*/, node* set, const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
+         return answer(&set->parameters, *parameters);
+       },
+       12000},
+      {"cuGraphNodeSetEnabled", [](CUgraphExec /*instance*/, node* set,
+                                   unsigned enabled) { return answer(&set->is_enabled, enabled != 0); }},
+  };
+}
+
+}  // namespace fake

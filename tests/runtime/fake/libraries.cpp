@@ -1,0 +1,96 @@
+// Libraries. An image has each fake::kernel whose symbol stands in it.
+#include <runtime/fake/entries.hpp>
+
+#include <preflight/binary/elf.hpp>
+#include <preflight/binary/fatbin.hpp>
+
+#include <algorithm>
+
+namespace fake {
+namespace {
+
+using library = std::vector<kernel*>;
+
+int loaded = 0;
+
+// The driver is given no size, and takes it from the headers as this does.
+std::string_view whole_image(const char* start) {
+  namespace detail = preflight::detail;
+  if (start[0] == detail::elf::magic[0]) {
+    detail::elf::file_header header{};
+    std::memcpy(&header, start, sizeof(header));
+    return {start, header.sections_at};
+  }
+  if (start[0] != detail::fatbin_magic[0]) return start;
+  std::uint64_t body_bytes = 0;
+  std::memcpy(&body_bytes, start + 8, sizeof(body_bytes));
+  return {start, body_bytes};
+}
+
+CUresult load(library** out, const char* image, CUjit_option* /*options*/, void** /*values*/,
+              unsigned /*count*/, CUlibraryOption* /*own_options*/, void** /*own_values*/,
+              unsigned /*own_count*/) {
+  const std::string_view bytes = whole_image(image);
+  if (preflight::detail::contains(bytes, "not_an_instruction")) return CUDA_ERROR_INVALID_PTX;
+  *out = new library;
+  for (kernel* each = first_kernel(); each; each = each->next) {
+    if (preflight::detail::contains(bytes, each->symbol)) (*out)->push_back(each);
+  }
+  ++loaded;
+  return CUDA_SUCCESS;
+}
+
+CUresult parameter_info(kernel* asked, std::size_t index, std::size_t* offset, std::size_t* bytes) {
+  if (asked->needs_linking) return CUDA_ERROR_NOT_FOUND;
+  if (index >= asked->parameter_bytes.size()) return CUDA_ERROR_INVALID_VALUE;
+  *offset = *bytes = 0;
+  for (std::size_t i = 0; i <= index; ++i) {
+    const std::size_t size = asked->parameter_bytes[i];
+    *offset = (*offset + *bytes + size - 1) / size * size;
+    *bytes = size;
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult load_module(CUmodule* /*out*/, const void* /*image*/, unsigned /*count*/, CUjit_option* /*options*/,
+                     void** values) {
+  std::snprintf(static_cast<char*>(values[0]), reinterpret_cast<std::size_t>(values[1]),
+                "the compiler's log");
+  return CUDA_ERROR_INVALID_PTX;
+}
+
+}  // namespace
+
+int loaded_libraries() { return loaded; }
+
+std::vector<entry> library_entries() {
+  return {
+      {"cuLibraryLoadData", load, 12000},
+      {"cuLibraryUnload",
+       [](library* unloaded) {
+         delete unloaded;
+         return answer(&loaded, loaded - 1);
+       },
+       12000},
+      {"cuLibraryGetModule", [](void** out, library* asked) { return answer(out, asked); }, 12000},
+      {"cuLibraryGetKernelCount", [](unsigned* out, library* asked) { return answer(out, asked->size()); },
+       12040},
+      {"cuLibraryEnumerateKernels",
+       [](kernel** out, unsigned count, library* asked) {
+         std::copy_n(asked->begin(), count, out);
+         return CUDA_SUCCESS;
+       },
+       12040},
+      {"cuKernelGetFunction",
+       [](function** out, kernel* asked) {
+         return answer(out, &asked->functions[current_context()->device]);
+       },
+       12000},
+      {"cuKernelGetName", [](const char** out, kernel* asked) { return answer(out, asked->symbol); }, 12030},
+      {"cuKernelGetParamInfo", parameter_info, 12040},
+      {"cuModuleLoadDataEx", load_module},
+      {"cuModuleUnload", [](CUmodule /*module*/) { return CUDA_SUCCESS; }},
+  };
+}
+
+}  // namespace fake
