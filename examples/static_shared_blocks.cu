@@ -1,8 +1,8 @@
 // The mistake: 13 blocks of b x b doubles in static shared memory, which stops building at b = 22 with a
-// message from ptxas about hexadecimal bytes. With -DMISTAKE, the descriptor says it first:
+// message from ptxas about hexadecimal bytes. With -DMISTAKE, before sm_90, the descriptor says it first:
 //
-//   preflight: static shared memory is limited to 49152 B on every GPU. Move the large arrays to extern
-//   shared memory (pf::extern_shared or a pf::shared_span), which holds up to ExternLimitBytes.
+//   preflight: static shared memory is limited to 49152 B, unless built for sm_90a or a later 'a' target.
+//   Move the large arrays to extern shared memory (pf::extern_shared or a pf::shared_span), ...
 //
 // As a span, b = 32 takes 106 KB and runs with no manual opt-in on a GPU that has that much.
 #include "example.hpp"

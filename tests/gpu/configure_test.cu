@@ -22,6 +22,16 @@ __global__ void static_and_extern(float* out) {
   *out = fixed[3 - threadIdx.x % 4] + flexible[blockDim.x - 1 - threadIdx.x];
 }
 
+pf::status refusal_from_wrapper(pf::call_site at = {}) {
+  return pf::kernel<count_threads>{}.configure(pf::grid(1), pf::block(0), at).status();
+}
+
+TEST_CASE("a call_site names the wrapper's caller") {
+  const pf::status refusal = refusal_from_wrapper();
+  const int line = __LINE__ - 1;
+  expect_refusal(refusal, pf::errc::block, {"configure_test.cu:" + std::to_string(line) + ":"});
+}
+
 TEST_CASE("cover launches enough blocks, and nothing for empty input") {
   const counter count;
   const auto plan = counting.configure(pf::cover(1000, 3), pf::block(128, 2));

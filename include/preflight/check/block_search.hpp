@@ -51,13 +51,20 @@ inline int block_with_best_balance(const launch_case& c) {
     if (covered[axis] < 1 || covered[axis] > most) return largest;
   }
 
-  const auto blocks_of = [&](int threads) {
-    return (covered.x + threads - 1) / threads * covered.y * covered.z;
-  };
+  const auto across = static_cast<long long>(covered.x);
+  const long long sms = c.device.sm_count;
+  // So many rows fill any GPU evenly, and no product below can then overflow.
+  constexpr long long most_rows = 1 << 20;
+  const long long all_rows = static_cast<long long>(covered.y * covered.z);
+  const long long rows = all_rows < most_rows ? all_rows : most_rows;
+  const auto blocks_of = [&](int threads) { return (across + threads - 1) / threads * rows; };
   // The threads that the busiest SM runs in all.
-  const auto load_of = [&](int threads) {
-    return (blocks_of(threads) + c.device.sm_count - 1) / c.device.sm_count * threads;
+  const auto load_of = [&](int threads) { return (blocks_of(threads) + sms - 1) / sms * threads; };
+  const auto is_even = [&](int threads, long long least_load) {
+    return blocks_of(threads) >= sms && load_of(threads) <= least_load + least_load / 7;
   };
+  if (is_even(largest, across * rows / sms)) return largest;
+
   // A smaller block must not cost much occupancy, unless all its work is resident anyway.
   const int enough_resident = resident_threads(c, largest) * 3 / 4;
   const auto stays_resident = [&](int threads) {
@@ -69,10 +76,8 @@ inline int block_with_best_balance(const launch_case& c) {
   for (int threads = largest; threads > 0; threads = next_smaller_block(c, threads)) {
     if (load_of(threads) <= load_of(lightest) && stays_resident(threads)) lightest = threads;
   }
-  const wide tolerated = load_of(lightest) + load_of(lightest) / 7;
   for (int threads = largest; threads > lightest; threads = next_smaller_block(c, threads)) {
-    if (blocks_of(threads) >= c.device.sm_count && load_of(threads) <= tolerated && stays_resident(threads))
-      return threads;
+    if (is_even(threads, load_of(lightest)) && stays_resident(threads)) return threads;
   }
   return lightest;
 }

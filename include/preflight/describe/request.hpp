@@ -9,6 +9,9 @@ inline namespace PREFLIGHT_RELEASE {
 inline constexpr int max_attributes = 16;
 inline constexpr int no_carveout = -1;
 
+// cudaLaunchAttributePreferredSharedMemoryCarveout, which CUDA 12.4 has no name for.
+inline constexpr int carveout_attribute = 14;
+
 struct request {
   PREFLIGHT_INLINE request() noexcept {}  // leaves the arrays unset: zeroing them shows in a launch's time
 

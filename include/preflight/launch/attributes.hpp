@@ -7,9 +7,6 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// cudaLaunchAttributePreferredSharedMemoryCarveout, which CUDA 12.4 has no name for.
-inline constexpr int carveout_attribute = 14;
-
 // Keeps an attribute to hand to the driver as it is.
 PREFLIGHT_LOCAL inline status store_attribute(prepared_launch& plan, request& asked,
                                               const attribute_option& option) noexcept {

@@ -84,15 +84,15 @@ PREFLIGHT_COLD inline const char* fault_of_unregistered(const watched_launch& la
 struct allocation {
   unsigned type = 0;  // stays so when CUDA does not know the address
   int device = 0;
-  unsigned access = 0;             // CUDA_POINTER_ATTRIBUTE_ACCESS_FLAGS
+  unsigned access = 0;             // 0 for memory that is mapped without cuMemSetAccess
   CUdeviceptr device_address = 0;  // 0 when this context cannot reach it
 };
 
 PREFLIGHT_COLD inline CUresult find_allocation(const watched_launch& launch, CUdeviceptr address,
                                                allocation& found) noexcept {
   CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
-                                 CU_POINTER_ATTRIBUTE_ACCESS_FLAGS, CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
-  void* values[] = {&found.type, &found.device, &found.access, &found.device_address};
+                                 CU_POINTER_ATTRIBUTE_DEVICE_POINTER, CU_POINTER_ATTRIBUTE_ACCESS_FLAGS};
+  void* values[] = {&found.type, &found.device, &found.device_address, &found.access};
   const CUresult result = launch.calls.pointer_attributes(4, names, values, address);
   return result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result;
 }
