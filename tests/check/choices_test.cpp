@@ -63,9 +63,9 @@ TEST_CASE("occupancy is that of cuda_occupancy.h") {
 }
 
 TEST_CASE("a launch's carveout gives the blocks that were measured on an H100") {
-  const int measured[][3] = {{0, 0, 32},     {3000, 3, 2},   {3000, 10, 8},  {3000, 25, 25},
-                             {20000, 10, 1}, {20000, 50, 6}, {20000, 75, 9}, {20000, 100, 11},
-                             {70000, 50, 1}, {70000, 75, 2}};
+  const int measured[][3] = {{0, 0, 32},     {3000, 3, 2},     {3000, 10, 8},  {3000, 25, 25},
+                             {20000, 10, 1}, {20000, 15, 3},   {12000, 30, 7}, {20000, 50, 6},
+                             {20000, 75, 9}, {20000, 100, 11}, {70000, 50, 1}, {70000, 75, 2}};
   for (const auto& [bytes, percent, blocks] : measured)
     CHECK(detail::compute_occupancy({16}, detail::h100_facts(), 64, bytes, percent).blocks_per_sm == blocks);
 }

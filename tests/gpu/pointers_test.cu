@@ -19,6 +19,26 @@ pf::status launch_with(const void* pointer, cudaStream_t stream = nullptr) {
 
 void* junk() { return reinterpret_cast<void*>(0xdeadbeef000); }  // NOLINT(performance-no-int-to-ptr)
 
+// First, since a pool outlives a reset, and where the heap lies depends on whether there is one.
+TEST_CASE("freed pool memory is refused, and the heap passes, whatever the heap's size") {
+  for (const std::size_t megabytes : {4096, 16}) {
+    for (const bool pool_first : {false, true}) {
+      INFO(megabytes, " MB, pool first: ", pool_first);
+      REQUIRE_CUDA(cudaDeviceReset());
+      void* pooled = nullptr;
+      if (pool_first) REQUIRE_CUDA(cudaMallocAsync(&pooled, 1 << 20, nullptr));
+      REQUIRE_CUDA(cudaDeviceSetLimit(cudaLimitMallocHeapSize, megabytes << 20));
+      const device_array<double*> allocated;
+      pf::kernel<allocate>{}.configure(pf::grid(1), pf::block(1))(allocated.get());
+      if (!pool_first) REQUIRE_CUDA(cudaMallocAsync(&pooled, 1 << 20, nullptr));
+      expect_ok(launch_with(allocated.first()));
+      REQUIRE_CUDA(cudaFreeAsync(pooled, nullptr));
+      pf::synchronize();
+      expect_refusal(launch_with(static_cast<char*>(pooled) + 4096), pf::errc::pointer, {"freed"});
+    }
+  }
+}
+
 TEST_CASE("bad pointers are named, and the context lives") {
   const device_array<double> live(1000);
   void* freed = nullptr;
@@ -74,25 +94,6 @@ TEST_CASE("memory from malloc in a kernel passes") {
   const device_array<double*> allocated;
   pf::kernel<allocate>{}.configure(pf::grid(1), pf::block(1))(allocated.get());
   expect_ok(launch_with(allocated.first()));
-}
-
-TEST_CASE("freed pool memory is refused, and the heap passes, whatever the heap's size") {
-  for (const std::size_t megabytes : {16, 4096}) {
-    for (const bool pool_first : {false, true}) {
-      INFO(megabytes, " MB, pool first: ", pool_first);
-      REQUIRE_CUDA(cudaDeviceReset());
-      void* pooled = nullptr;
-      if (pool_first) REQUIRE_CUDA(cudaMallocAsync(&pooled, 1 << 20, nullptr));
-      REQUIRE_CUDA(cudaDeviceSetLimit(cudaLimitMallocHeapSize, megabytes << 20));
-      const device_array<double*> allocated;
-      pf::kernel<allocate>{}.configure(pf::grid(1), pf::block(1))(allocated.get());
-      if (!pool_first) REQUIRE_CUDA(cudaMallocAsync(&pooled, 1 << 20, nullptr));
-      expect_ok(launch_with(allocated.first()));
-      REQUIRE_CUDA(cudaFreeAsync(pooled, nullptr));
-      pf::synchronize();
-      expect_refusal(launch_with(pooled), pf::errc::pointer, {"freed"});
-    }
-  }
 }
 
 struct PREFLIGHT_LOCAL mapping_driver : pf::detail::driver_table {

@@ -8,7 +8,7 @@
 
 #include "matvec/sweep/variant.hpp"
 #include "verify/command_line.hpp"
-#include "verify/judge/program.hpp"
+#include "verify/judge/gate.hpp"
 
 #if !defined(GATE_ARGUMENTS)
 #define GATE_ARGUMENTS ""

@@ -78,11 +78,12 @@ constexpr int blocks_under_carveout(int launch_percent, int kernel_percent, int 
                                     const device_facts& device) {
   const int whole = in_shared_steps(shared_bytes + device.reserved_shared, device);
   if (whole == 0 || (shared_bytes == 0 && launch_percent != no_carveout)) return device.blocks_per_sm;
-  int wanted = kernel_percent * device.shared_per_sm / 100;
+  int wanted = (launch_percent != no_carveout ? launch_percent : kernel_percent) * device.shared_per_sm / 100;
   if (launch_percent != no_carveout) {
     // No query takes this attribute. The driver was seen to count the blocks that fit the percentage without
-    // their reserved memory, and to pick the smallest size that holds those with it.
-    wanted = launch_percent * device.shared_per_sm / 100 / in_shared_steps(shared_bytes, device) * whole;
+    // their reserved memory, and to make room for those with it.
+    const int with_reserved = wanted / in_shared_steps(shared_bytes, device) * whole;
+    if (with_reserved > wanted) wanted = with_reserved;
   }
   return round_up_to_carveout(wanted > whole ? wanted : whole, device) / whole;
 }

@@ -12,9 +12,9 @@ class passed_blocks {
  public:
   // 0 for a block that is too large to have one. The address has 34 bits, which tell any two descriptions
   // apart that are less than 256 GiB from each other.
-  PREFLIGHT_INLINE static unsigned long long key_of(const description& d, unsigned long long x,
-                                                    unsigned long long y, unsigned long long z,
-                                                    bool overlaps) noexcept {
+  PREFLIGHT_HOT static unsigned long long key_of(const description& d, unsigned long long x,
+                                                 unsigned long long y, unsigned long long z,
+                                                 bool overlaps) noexcept {
     if ((x | y | z << 4) >> 11 != 0) return 0;
     return x | y << 11 | z << 22 | (overlaps ? 1ULL << 29 : 0) |
            reinterpret_cast<unsigned long long>(&d) / alignof(description) << 30;

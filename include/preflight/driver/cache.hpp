@@ -22,7 +22,7 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool is_exiting() noexcept {
   return __atomic_load_n(&exit_flag(), __ATOMIC_RELAXED);
 }
 
-PREFLIGHT_LOCAL inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
+PREFLIGHT_COLD inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
 
 PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, binding& found) noexcept {
   const last_error_guard guard;

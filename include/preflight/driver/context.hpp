@@ -9,7 +9,29 @@ inline namespace PREFLIGHT_RELEASE {
 // Finds a stream's context and its id. Only the id tells contexts apart: cudaDeviceReset keeps the address.
 class PREFLIGHT_LOCAL stream_context {
  public:
-  PREFLIGHT_INLINE explicit stream_context(cudaStream_t stream) noexcept { find(stream); }
+  // With a `known_owner` the driver is asked nothing, and id() is not set.
+  PREFLIGHT_HOT explicit stream_context(cudaStream_t stream, CUcontext known_owner = nullptr) noexcept
+      : owner_(known_owner) {
+    static thread_local bool thread_has_context = false;
+    if (known_owner || PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
+    if (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread) {
+      result_ = calls.context_of(stream, &owner_);
+      if (PREFLIGHT_UNLIKELY(result_ == CUDA_ERROR_NOT_SUPPORTED)) find_green_owner(stream);
+      if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
+    } else if (PREFLIGHT_UNLIKELY(!thread_has_context)) {
+      // cuCtxGetId fails on a thread with no context, and compute-sanitizer reports every failed call.
+      CUcontext current = nullptr;
+      thread_has_context = calls.current_context(&current) == CUDA_SUCCESS && current;
+      if (!current) {
+        start_runtime();
+        return;
+      }
+    }
+    result_ = calls.context_id(owner_, &id_);
+    const bool is_gone = result_ == CUDA_ERROR_INVALID_CONTEXT || result_ == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    if (PREFLIGHT_UNLIKELY(is_gone) && !owner_) start_runtime();
+  }
+
   stream_context(const stream_context&) = delete;
   stream_context& operator=(const stream_context&) = delete;
   PREFLIGHT_INLINE ~stream_context() {
@@ -23,30 +45,21 @@ class PREFLIGHT_LOCAL stream_context {
   // thread.
   PREFLIGHT_INLINE CUcontext owner() const noexcept { return owner_; }
 
-  // Makes the context current for as long as this object lives.
-  PREFLIGHT_INLINE CUresult enter() noexcept { return owner_ ? enter_owner() : CUDA_SUCCESS; }
+  // Makes the context current for as long as this object lives, or gives the reason why it was not found.
+  PREFLIGHT_HOT CUresult enter() noexcept {
+    if (result_ != CUDA_SUCCESS || !owner_) return result_;
+    CUcontext current = nullptr;
+    CUresult entered = calls.current_context(&current);
+    if (PREFLIGHT_UNLIKELY(entered == CUDA_SUCCESS && current != owner_)) {
+      entered = calls.push_context(owner_);
+      pushed_ = entered == CUDA_SUCCESS;
+    }
+    return entered;
+  }
 
   const driver& calls = the_driver();
 
  private:
-  PREFLIGHT_HOT void find(cudaStream_t stream) noexcept {
-    static thread_local bool thread_has_context = false;
-    if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
-    if (stream && stream != cudaStreamLegacy && stream != cudaStreamPerThread) {
-      result_ = calls.context_of(stream, &owner_);
-      if (PREFLIGHT_UNLIKELY(result_ == CUDA_ERROR_NOT_SUPPORTED)) find_green_owner(stream);
-      if (PREFLIGHT_UNLIKELY(result_ != CUDA_SUCCESS)) return;
-    } else if (PREFLIGHT_UNLIKELY(!thread_has_context)) {
-      // cuCtxGetId fails on a thread with no context, and compute-sanitizer reports every failed call.
-      CUcontext current = nullptr;
-      thread_has_context = calls.current_context(&current) == CUDA_SUCCESS && current;
-      if (!current) return start_runtime();
-    }
-    result_ = calls.context_id(owner_, &id_);
-    const bool is_gone = result_ == CUDA_ERROR_INVALID_CONTEXT || result_ == CUDA_ERROR_CONTEXT_IS_DESTROYED;
-    if (PREFLIGHT_UNLIKELY(is_gone) && !owner_) start_runtime();
-  }
-
   // Drivers for CUDA 12.6 to 12.9 answer cuStreamGetCtx with "not supported" for a green context's stream.
   // If the stream is not that either, the current context is taken, as <<<>>> does.
   PREFLIGHT_COLD void find_green_owner(cudaStream_t stream) noexcept {
@@ -55,16 +68,6 @@ class PREFLIGHT_LOCAL stream_context {
     const bool is_green =
         calls.green_context_of && calls.green_context_of(stream, &green) == CUDA_SUCCESS && green;
     result_ = is_green ? calls.context_from_green(&owner_, green) : CUDA_SUCCESS;
-  }
-
-  PREFLIGHT_HOT CUresult enter_owner() noexcept {
-    CUcontext current = nullptr;
-    CUresult entered = calls.current_context(&current);
-    if (PREFLIGHT_UNLIKELY(entered == CUDA_SUCCESS && current != owner_)) {
-      entered = calls.push_context(owner_);
-      pushed_ = entered == CUDA_SUCCESS;
-    }
-    return entered;
   }
 
   // A new thread has no context, and a reset leaves a dead one. cudaSetDevice binds the one that <<<>>>

@@ -45,6 +45,8 @@ class PREFLIGHT_LOCAL last_error_guard {
 
 // The base of a table of driver functions. None may be called unless `loaded` is success.
 struct PREFLIGHT_LOCAL driver_table {
+  PREFLIGHT_INLINE driver_table() = default;
+
   CUresult loaded = CUDA_SUCCESS;
   const char* missing = nullptr;  // the required function that the driver lacks, if that is why it failed
   int missing_since = 0;          // the CUDA version that has it
@@ -137,7 +139,7 @@ struct PREFLIGHT_LOCAL driver : driver_table {
 };
 
 // Has no destructor, so it still answers while the program's statics are destroyed.
-PREFLIGHT_LOCAL PREFLIGHT_INLINE inline const driver& the_driver() noexcept {
+PREFLIGHT_HOT inline const driver& the_driver() noexcept {
   static const driver table;
   return table;
 }

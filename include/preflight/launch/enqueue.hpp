@@ -67,23 +67,18 @@ PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, co
 // The fast path, for a sound plan in its own context with no mode on. Each line that it runs shows in a
 // launch's time. All else goes through use_plan.
 PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values values) noexcept {
-  if (PREFLIGHT_UNLIKELY(!plan.bound || values.lost || plan.shape.empty() || the_modes().any || is_exiting()))
-    return use_plan(plan, values, enqueue_under_modes, nullptr);
-
-  const driver& calls = the_driver();
-  CUresult result = CUDA_SUCCESS;
-  // A created stream never changes its context, which saves asking for it again.
-  CUcontext current = nullptr;
-  if (plan.stream_owner && calls.current_context(&current) == CUDA_SUCCESS && current == plan.stream_owner) {
-    result = enqueue(plan, calls, values.addresses);
-  } else {
-    stream_context context(plan.stream);
-    if (PREFLIGHT_UNLIKELY(context.result() != CUDA_SUCCESS || context.id() != plan.bound->context_id ||
-                           context.enter() != CUDA_SUCCESS))
-      return use_plan(plan, values, enqueue_under_modes, nullptr);
-    result = enqueue(plan, calls, values.addresses);
+  if (PREFLIGHT_LIKELY(plan.bound && !values.lost && !plan.shape.empty() && !the_modes().any &&
+                       !is_exiting())) {
+    stream_context context(plan.stream, plan.stream_owner);
+    // A created stream never changes its context, so only that of another stream is compared.
+    if (PREFLIGHT_LIKELY(context.enter() == CUDA_SUCCESS &&
+                         (plan.stream_owner || context.id() == plan.bound->context_id))) {
+      const CUresult result = enqueue(plan, context.calls, values.addresses);
+      return PREFLIGHT_UNLIKELY(result != CUDA_SUCCESS) ? launch_failure(result, plan, *plan.bound)
+                                                        : status();
+    }
   }
-  return PREFLIGHT_UNLIKELY(result != CUDA_SUCCESS) ? launch_failure(result, plan, *plan.bound) : status();
+  return use_plan(plan, values, enqueue_under_modes, nullptr);
 }
 
 }  // namespace PREFLIGHT_RELEASE

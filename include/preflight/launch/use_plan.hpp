@@ -29,7 +29,7 @@ PREFLIGHT_COLD inline status use_plan(const prepared_launch& plan, argument_valu
   if (plan.shape.empty()) return {};
 
   stream_context context(plan.stream);
-  const CUresult entered = context.result() == CUDA_SUCCESS ? context.enter() : context.result();
+  const CUresult entered = context.enter();
   if (entered != CUDA_SUCCESS) return cuda_failure(entered, &plan, nullptr);
   if (context.id() == plan.bound->context_id && !is_exiting())
     return act(plan, context.calls, values.addresses, target);

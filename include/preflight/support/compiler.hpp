@@ -27,6 +27,7 @@
 #endif
 #define PREFLIGHT_INLINE __attribute__((always_inline))
 
+#define PREFLIGHT_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
 #define PREFLIGHT_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 
 // The next three differ between the files of one program. They may appear only as default template

@@ -13,6 +13,10 @@ struct counted {
   void (*destroy)(void* self);  // is given the address of this base
 };
 
+PREFLIGHT_COLD inline void release(counted* object) noexcept {
+  if (__atomic_sub_fetch(&object->references, 1, __ATOMIC_ACQ_REL) == 0) object->destroy(object);
+}
+
 template <class T>
 class counted_ref {
  public:
@@ -42,10 +46,6 @@ class counted_ref {
   PREFLIGHT_INLINE T* get() const noexcept { return object_; }
 
  private:
-  __attribute__((noinline)) static void release(counted* object) noexcept {
-    if (__atomic_sub_fetch(&object->references, 1, __ATOMIC_ACQ_REL) == 0) object->destroy(object);
-  }
-
   T* object_ = nullptr;
 };
 

@@ -9,8 +9,9 @@ inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_COLD inline void report_at_exit() noexcept {
   if (__atomic_load_n(&unmarked_v1().fault_was_explained, __ATOMIC_RELAXED)) return;
-  // cuCtxGetId returns the error that ended a context, and waits for nothing. The thread that exits may not
-  // be the one that launched, so each context that has a launch still running is asked too.
+  // cuCtxGetId returns the error that ended the current context, and waits for nothing. The thread that exits
+  // may not be the one that launched, so each context that has a launch still running is made current in
+  // turn.
   const driver& calls = the_driver();
   unsigned long long id = 0;
   cudaError_t code = to_runtime(calls.context_id(nullptr, &id));
@@ -19,7 +20,12 @@ PREFLIGHT_COLD inline void report_at_exit() noexcept {
        book = book->next) {
     text running;
     if (add_running(running, *book) == 0) continue;
-    code = to_runtime(calls.context_id(book->context, &id));
+    code = to_runtime(calls.push_context(book->context));
+    if (code == cudaSuccess) {
+      CUcontext popped = nullptr;
+      code = to_runtime(calls.context_id(nullptr, &id));
+      calls.pop_context(&popped);
+    }
     if (code == cudaErrorContextIsDestroyed || (code == cudaSuccess && id != book->context_id))
       cut_off.add("%s", running.c_str());
   }

@@ -23,6 +23,8 @@ PREFLIGHT_COLD inline setting parse_setting(const char* value) noexcept {
 }
 
 struct modes {
+  PREFLIGHT_INLINE modes() = default;
+
   bool any = false;
   const char* misspelt = nullptr;  // the variable's name
   bool check = read("PREFLIGHT_CHECK");
@@ -37,7 +39,7 @@ struct modes {
   }
 };
 
-PREFLIGHT_LOCAL PREFLIGHT_INLINE inline const modes& the_modes() noexcept {
+PREFLIGHT_HOT inline const modes& the_modes() noexcept {
   static const modes read;
   return read;
 }

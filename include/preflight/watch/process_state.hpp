@@ -60,7 +60,7 @@ struct journal_list {
   bool locked;  // only while a journal is started
 };
 
-__attribute__((visibility("default"))) inline journal_list& journals_v1() noexcept {
+__attribute__((visibility("default"))) PREFLIGHT_INLINE inline journal_list& journals_v1() noexcept {
   static journal_list all;
   return all;
 }
@@ -81,7 +81,7 @@ struct unmarked_ring {
   bool fault_was_explained;  // by a status, so that the exit need not
 };
 
-__attribute__((visibility("default"))) inline unmarked_ring& unmarked_v1() noexcept {
+__attribute__((visibility("default"))) PREFLIGHT_INLINE inline unmarked_ring& unmarked_v1() noexcept {
   static unmarked_ring all;
   return all;
 }

@@ -168,8 +168,8 @@ CUresult pointer_attributes(unsigned count, const CUpointer_attribute* names, vo
 
 CUresult context_id(context* asked, unsigned long long* out) {
   if (!asked && !current) return CUDA_ERROR_INVALID_CONTEXT;
-  return sticky_error != CUDA_SUCCESS ? sticky_error.load()
-                                      : answer(out, (asked ? asked : current)->id.load());
+  return !asked && sticky_error != CUDA_SUCCESS ? sticky_error.load()
+                                                : answer(out, (asked ? asked : current)->id.load());
 }
 
 CUresult write_value(CUstream on, unsigned* address, unsigned value, unsigned /*flags*/) {
