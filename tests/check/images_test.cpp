@@ -149,7 +149,8 @@ TEST_CASE("PTX that the reader cannot parse is unknown, and left to the driver")
   const detail::image plain = detail::inspect_image(ptx_header + kernel);
   CHECK((plain.fault.empty() && plain.extern_shared_users.count("k") == 1));
   for (const char* later : {".later 1;\n", ".later 1\n", "#pragma later\n", ".shared .b8 t[N];\n", "\x1A"}) {
-    for (const std::string& text : {ptx_header + kernel + later, ptx_header + later + ";\n" + kernel}) {
+    for (const std::string& text :
+         {(ptx_header + kernel).append(later), (ptx_header + later).append(";\n").append(kernel)}) {
       const detail::image read = detail::inspect_image(text);
       CHECK_MESSAGE((read.fault.empty() && read.extern_shared_users.empty()), text);
     }

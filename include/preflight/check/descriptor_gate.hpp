@@ -279,7 +279,7 @@ constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type
 
 // The latest architecture that this file is built for. nvcc does not tell every pass whether it is an "a"
 // target, so from sm_90 on ptxas is the judge of static shared memory.
-#if defined(__CUDA_ARCH_LIST__)
+#if defined(__NVCC__) && defined(__CUDA_ARCH_LIST__)
 static constexpr int built_architectures[] = {__CUDA_ARCH_LIST__};
 static constexpr int latest_built_sm =
     built_architectures[sizeof(built_architectures) / sizeof(int) - 1] / 10;

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <preflight/check/architectures.hpp>
+#include <preflight/check/kernel_rules.hpp>
 #include <preflight/check/limit.hpp>
-#include <preflight/check/rules.hpp>
 #include <preflight/describe/request.hpp>
 
 namespace preflight::detail {

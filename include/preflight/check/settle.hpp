@@ -5,7 +5,6 @@
 #include <preflight/check/launch_shape.hpp>
 #include <preflight/check/occupancy.hpp>
 #include <preflight/check/rules.hpp>
-
 #include <preflight/support/floating_point.hpp>
 
 namespace preflight::detail {

@@ -35,8 +35,14 @@ PREFLIGHT_INLINE inline bool take_shortcut(const description& d, const request& 
     down = (down + y - 1) / y;
     deep = (deep + z - 1) / z;
   }
-  const wide bytes =
-      extern_shared_bytes(d, asked.shared_counts, static_cast<int>(x * y * z), kernel.static_shared, slots);
+  const auto threads = static_cast<int>(x * y * z);
+  // Only spans need a layout. The one array of extern_shared is its count times its element.
+  wide bytes = 0;
+  if (PREFLIGHT_UNLIKELY(d.span_count > 0)) {
+    bytes = extern_shared_bytes(d, asked.shared_counts, threads, kernel.static_shared, slots);
+  } else if (d.array_count > 0) {
+    bytes = shared_count(d, asked.shared_counts, 0, threads) * d.arrays[0].element_bytes;
+  }
   // An axis of 0 wraps around, and fails too.
   if (PREFLIGHT_UNLIKELY(across - 1 >= static_cast<unsigned>(device.max_grid[0]) ||
                          down - 1 >= static_cast<unsigned>(device.max_grid[1]) ||

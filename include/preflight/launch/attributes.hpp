@@ -2,7 +2,7 @@
 #pragma once
 
 #include <preflight/check/occupancy.hpp>
-#include <preflight/launch/prepared.hpp>
+#include <preflight/launch/refusal.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <preflight/check/explain.hpp>
-#include <preflight/launch/prepared.hpp>
+#include <preflight/launch/refusal.hpp>
 #include <preflight/watch/fault.hpp>
 
 namespace preflight::detail {
@@ -69,8 +69,7 @@ PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code, const device_f
     case cudaErrorLaunchOutOfResources:
       out.add(
           "CUDA refused a value of this call, and the context is intact. From a launch made without "
-          "preflight, "
-          "that is most often its block, grid or shared size, which configure would name.");
+          "preflight, that is most often its block, grid or shared size, which configure would name.");
       return errc::cuda;
     case cudaErrorUnknown:
       out.add("CUDA names no cause. It may be this call, earlier work or the driver, whose log dmesg shows.");

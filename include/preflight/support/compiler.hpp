@@ -16,11 +16,11 @@
 // members are PREFLIGHT_INLINE instead.
 
 // Every file that launches compiles the runtime again, and optimising all of it would triple that file's
-// time. So a plain launch runs a few PREFLIGHT_HOT functions, made of PREFLIGHT_INLINE parts, and all else is
-// PREFLIGHT_COLD. GCC inlines nothing into either kind unless it is forced to. Both kinds are local.
+// time. So a plain launch runs a few lightly optimised PREFLIGHT_HOT functions, made of PREFLIGHT_INLINE
+// parts, and all else is PREFLIGHT_COLD. Both are local, and GCC inlines nothing into them unless forced to.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
 #define PREFLIGHT_COLD PREFLIGHT_LOCAL __attribute__((noinline, optimize("O0")))
-#define PREFLIGHT_HOT PREFLIGHT_LOCAL __attribute__((noinline, hot, optimize("O1")))
+#define PREFLIGHT_HOT PREFLIGHT_LOCAL __attribute__((noinline, hot, optimize("Og")))
 #else
 #define PREFLIGHT_COLD PREFLIGHT_LOCAL __attribute__((noinline))
 #define PREFLIGHT_HOT PREFLIGHT_LOCAL __attribute__((noinline))

@@ -3,7 +3,7 @@
 
 #include <preflight/binary/elf.hpp>
 #include <preflight/check/architectures.hpp>
-#include <preflight/check/rules.hpp>
+#include <preflight/check/kernel_rules.hpp>
 #include <preflight/describe/record.hpp>
 
 #include <climits>

@@ -1,0 +1,39 @@
+// A refusal starts with the kernel and the call site.
+#pragma once
+
+#include <preflight/launch/prepared.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+// Starts a message: "sum at solver.cu:41: ".
+PREFLIGHT_COLD inline void add_site(text& out, const prepared_launch& plan) noexcept {
+  if (plan.bound && std::strlen(plan.bound->name) + 1 < sizeof(plan.bound->name)) {
+    out.add("%s", plan.bound->name);
+  } else if (plan.kernel) {
+    plan.kernel->add_name(*plan.kernel, out);
+  } else {
+    out.add("a launch");
+  }
+  out.add(" at %s:%d: ", base_name(plan.site.file), plan.site.line);
+}
+
+PREFLIGHT_COLD inline status refuse(const prepared_launch& plan, errc code, const char* why,
+                                    cudaError_t cuda_error = cudaSuccess) noexcept {
+  text out;
+  add_site(out, plan);
+  out.add("%s", why);
+  return {code, out.c_str(), cuda_error};
+}
+
+// Why a plan with no binding cannot launch.
+PREFLIGHT_COLD inline status refusal_of(const prepared_launch& plan) noexcept {
+  if (!plan.refusal.ok()) return plan.refusal;
+  // Never destroyed, so that the message outlives every copy.
+  static const status* const empty = new status(
+      errc::descriptor, "this plan is default-constructed. Assign it the result of configure first.");
+  return *empty;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
