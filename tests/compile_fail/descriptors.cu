@@ -126,3 +126,17 @@ void describe_kernels() {
   use(pf::kernel_ref<void(bytes<32764>)>{});
 #endif
 }
+
+template <class T>
+__global__ void restricted(const T* __restrict__ /*in*/) {}
+
+// nvcc deduces by rules of its own.
+void deduce_references() {
+  const pf::kernel_ref from_function{restricted<int>};
+  const pf::kernel_ref from_descriptor = pf::kernel<restricted<int>, pf::cooperative>{};
+  static_assert(std::is_same_v<decltype(from_function), const pf::kernel_ref<void(const int*)>>);
+  static_assert(
+      std::is_same_v<decltype(from_descriptor), const pf::kernel_ref<void(const int*), pf::cooperative>>);
+  use(pf::kernel_ref{from_function});
+  use(from_descriptor);
+}

@@ -3,6 +3,23 @@
 
 #include <preflight/api/kernel.hpp>
 
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+template <class Descriptor, class Signature, class... Traits>
+struct converts_to_ref : std::false_type {};
+
+template <auto Function, class... Own, class Signature, class... Traits>
+struct converts_to_ref<kernel<Function, Own...>, Signature, Traits...> {
+  static constexpr bool value =
+      std::is_same_v<typename signature_of<std::remove_pointer_t<decltype(Function)>>::parameters,
+                     typename signature_of<std::remove_pointer_t<Signature>>::parameters> &&
+      ((occurrences<Own, Traits...> > 0) && ...);
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -14,12 +31,6 @@ class kernel_ref : public detail::kernel_handle<kernel_ref<Signature, Traits...>
                                                 detail::configurable_for<Signature, Traits...>> {
   using signature = detail::signature_of<std::remove_pointer_t<Signature>>;
 
-  template <auto Function, class... Others>
-  static constexpr bool can_stand_for =
-      std::is_same_v<typename signature::parameters,
-                     typename detail::signature_of<std::remove_pointer_t<decltype(Function)>>::parameters> &&
-      ((detail::occurrences<Others, Traits...> > 0) && ...);
-
  public:
   /// Empty: configure refuses it.
   kernel_ref() = default;
@@ -29,9 +40,9 @@ class kernel_ref : public detail::kernel_handle<kernel_ref<Signature, Traits...>
       : state_(detail::state_of_stub(reinterpret_cast<const void*>(function))) {}
 
   /// From a descriptor with the same parameters. The reference must have each of its traits, in any order.
-  template <auto Function, class... Others, std::enable_if_t<can_stand_for<Function, Others...>, int> = 0>
-  PREFLIGHT_INLINE kernel_ref(const kernel<Function, Others...>& /*descriptor*/) noexcept
-      : state_(kernel<Function, Others...>::state()) {}
+  template <class Descriptor,
+            std::enable_if_t<detail::converts_to_ref<Descriptor, Signature, Traits...>::value, int> = 0>
+  PREFLIGHT_INLINE kernel_ref(const Descriptor& /*descriptor*/) noexcept : state_(Descriptor::state()) {}
 
   /// A copy keeps the kernel's library loaded too. A move copies, so that its source stays usable.
   kernel_ref(const kernel_ref&) = default;

@@ -83,7 +83,7 @@ class sentence_writer {
       : out_(out), v_(v), device_(device) {}
 
   PREFLIGHT_COLD void operator()(const char* sentence) const {
-    for (const char* open = nullptr; (open = std::strchr(sentence, '{'));
+    for (const char* open = nullptr; (open = std::strchr(sentence, '{')) != nullptr;
          sentence = std::strchr(open, '}') + 1) {
       out_.add("%.*s", static_cast<int>(open - sentence), sentence);
       if (open[1] == 'a') out_.add("%c", "xyz"[v_.which]);
