@@ -98,8 +98,7 @@ class cubin_reader {
     return add ? &result_.functions[std::string(name)] : find(name);
   }
 
-  // Older cubins keep a function's barriers and registers in its section header. An attribute overrides
-  // either.
+  // Older cubins keep barriers and registers in the code's section header. An attribute overrides either.
   static void read_code(const elf_section& code, machine_function& function) {
     function.barriers = static_cast<int>(code.header.flags >> 20 & 0x1F);
     if (code.header.info >> 24 != 0) function.registers = static_cast<int>(code.header.info >> 24);

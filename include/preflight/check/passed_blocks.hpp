@@ -10,7 +10,7 @@ inline namespace PREFLIGHT_RELEASE {
 // may read or add one; a newer one may push an older one out.
 class passed_blocks {
  public:
-  // 0 for a block that is too large to have one. The address has 34 bits, which tell any two descriptions
+  // 0 for a block that is too large for a key. The address has 34 bits, which tell any two descriptions
   // apart that are less than 256 GiB from each other.
   PREFLIGHT_HOT static unsigned long long key_of(const description& d, unsigned long long x,
                                                  unsigned long long y, unsigned long long z,

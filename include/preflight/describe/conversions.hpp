@@ -51,6 +51,7 @@ enum class conversion {
   unrelated,
 };
 
+// Any other conversion does not compile, with a sentence from refuse_argument.
 constexpr bool is_allowed(conversion c) {
   return c == conversion::implicit || c == conversion::range_checked || c == conversion::narrow_checked ||
          c == conversion::between_numbers || c == conversion::raw_pointer;

@@ -21,8 +21,7 @@ PREFLIGHT_INLINE constexpr Integer round_up(Integer value, Integer step) {
   return (value + step - 1) / step * step;
 }
 
-// At -O0 each use of a `wide` takes many instructions, so rules read an axis once and narrow it when they
-// can.
+// At -O0 each use of a `wide` takes many instructions, so rules read an axis once and narrow it early.
 struct extent {
   wide x = 1;
   wide y = 1;

@@ -41,8 +41,7 @@ class PREFLIGHT_LOCAL stream_context {
   PREFLIGHT_INLINE CUresult result() const noexcept { return result_; }
   PREFLIGHT_INLINE unsigned long long id() const noexcept { return id_; }
 
-  // The context that a created stream belongs to for life. Null for a default stream, which follows the
-  // thread.
+  // The context that a created stream belongs to for life. Null for a default stream.
   PREFLIGHT_INLINE CUcontext owner() const noexcept { return owner_; }
 
   // Makes the context current for as long as this object lives, or gives the reason why it was not found.

@@ -39,8 +39,7 @@ PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver&
   return result;
 }
 
-// The slow path's action: a launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE, or in another context than its
-// plan's.
+// The slow path's action: a launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE, or in another context.
 PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, const driver& calls,
                                                  void** arguments, void* /*target*/) noexcept {
   const modes& on = the_modes();

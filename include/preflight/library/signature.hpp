@@ -29,8 +29,7 @@ inline std::string parameter_list_of(const std::string& demangled_function) {
   return list == "(...)" ? "" : list;
 }
 
-// `function_type` is a mangled type, such as "FvPfiE", so that both sides of a comparison are demangled
-// alike.
+// `function_type` is a mangled type, such as "FvPfiE", so that both sides are demangled alike.
 inline std::string parameter_types_in(const char* function_type) {
   // GCC marks the name of a type that is local to its file.
   return parameter_list_of(tidy_name(demangled(function_type + (*function_type == '*'))));

@@ -9,8 +9,7 @@
 #define PREFLIGHT_VERSION_PATCH 0
 
 // The linker keeps one copy of each inline function, whichever release it came from. So all code stands in an
-// inline namespace named after the version, such as v0_2_0. Only what releases share on purpose is outside
-// it.
+// inline namespace named after the version, such as v0_2_0. Only what releases share is outside it.
 #define PREFLIGHT_JOIN_VERSION(major, minor, patch) v##major##_##minor##_##patch
 #define PREFLIGHT_EXPAND_VERSION(major, minor, patch) PREFLIGHT_JOIN_VERSION(major, minor, patch)
 #define PREFLIGHT_RELEASE \

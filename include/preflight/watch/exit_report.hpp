@@ -10,8 +10,7 @@ inline namespace PREFLIGHT_RELEASE {
 PREFLIGHT_COLD inline void report_at_exit() noexcept {
   if (__atomic_load_n(&unmarked_v1().fault_was_explained, __ATOMIC_RELAXED)) return;
   // cuCtxGetId returns the error that ended the current context, and waits for nothing. The thread that exits
-  // may not be the one that launched, so each context that has a launch still running is made current in
-  // turn.
+  // may not be the one that launched, so each context with a running launch is made current in turn.
   const driver& calls = the_driver();
   unsigned long long id = 0;
   cudaError_t code = to_runtime(calls.context_id(nullptr, &id));

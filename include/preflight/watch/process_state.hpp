@@ -1,6 +1,5 @@
 // What checked mode keeps once for a whole process, so that one shared library can name a launch that another
-// made, also across releases. So no layout here may change: a new one needs a new function, with a new
-// suffix.
+// made, also across releases. So no layout here may change: a new one needs a function with a new suffix.
 #pragma once
 
 #include <preflight/describe/parameters.hpp>
