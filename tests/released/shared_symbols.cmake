@@ -7,7 +7,7 @@ foreach(version OLD NEW)
   string(REGEX MATCHALL "_Z[A-Z]+9preflight[^ ]*" symbols_${version} "${listing}")
 endforeach()
 
-set(shared "^_Z[A-Z]+9preflight(6status|5error|9occupancy|6detail(11counted_refINS0_7countedEE|11journals_v1))")
+set(shared "^_Z[A-Z]+9preflight(6status|5error|9occupancy|6detail(9span_slot|11counted_refINS0_7countedEE|11journals_v1))")
 set(both 0)
 foreach(symbol IN LISTS symbols_NEW)
   if(symbol IN_LIST symbols_OLD)

@@ -109,9 +109,12 @@ class kernel_handle {
         const auto& handle = static_cast<const Handle&>(*this);
         prepared_launch& prepared = plan_maker::prepared_of(made);
         if (const counted_ref<counted>* library = handle.library()) prepared.library = *library;
-        plan_maker::fill<PerThread>(prepared, plan_maker::slots_of(made), handle.state(),
-                                    described_type::value, file, line, o1, o2, o3, o4, o5, o6, o7, o8, o9,
-                                    o10, o11, o12, o13, o14, o15, o16);
+        plan_maker::fill<PerThread, at_run_time<O1>, at_run_time<O2>, at_run_time<O3>, at_run_time<O4>,
+                         at_run_time<O5>, at_run_time<O6>, at_run_time<O7>, at_run_time<O8>, at_run_time<O9>,
+                         at_run_time<O10>, at_run_time<O11>, at_run_time<O12>, at_run_time<O13>,
+                         at_run_time<O14>, at_run_time<O15>, at_run_time<O16>>(
+            prepared, plan_maker::slots_of(made), handle.state(), described_type::value, file, line, o1, o2,
+            o3, o4, o5, o6, o7, o8, o9, o10, o11, o12, o13, o14, o15, o16);
       }
     }
     return made;

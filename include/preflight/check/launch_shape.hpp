@@ -16,8 +16,8 @@ struct launch_shape {
   bool overlap_previous = false;
   bool driver_counts_clusters = false;  // `grid` still counts blocks
 
-  PREFLIGHT_INLINE int threads() const { return static_cast<int>(block.x * block.y * block.z); }
-  PREFLIGHT_INLINE int cluster_blocks() const { return static_cast<int>(cluster.x * cluster.y * cluster.z); }
+  PREFLIGHT_COLD int threads() const { return static_cast<int>(block.x * block.y * block.z); }
+  PREFLIGHT_COLD int cluster_blocks() const { return static_cast<int>(cluster.x * cluster.y * cluster.z); }
   PREFLIGHT_INLINE bool empty() const { return grid.x == 0 || grid.y == 0 || grid.z == 0; }
 };
 

@@ -58,7 +58,7 @@ struct violation {
   long long limit = 0;
   wide given = 0;
 
-  PREFLIGHT_INLINE constexpr explicit operator bool() const { return broken != rule::none; }
+  PREFLIGHT_COLD constexpr explicit operator bool() const { return broken != rule::none; }
 };
 
 PREFLIGHT_COLD constexpr violation check_block(const extent& block, const block_bounds& bounds,

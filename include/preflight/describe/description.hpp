@@ -27,7 +27,7 @@ struct extent {
   wide y = 1;
   wide z = 1;
 
-  PREFLIGHT_INLINE constexpr const wide& operator[](int axis) const {
+  PREFLIGHT_COLD constexpr const wide& operator[](int axis) const {
     return *(axis == 0 ? &x : axis == 1 ? &y : &z);
   }
   // Only for a block or a cluster whose axes have been checked.

@@ -17,13 +17,17 @@ struct grid_option {
   extent size;
 };
 template <long long X, long long Y, long long Z>
-struct constant_grid {};
+struct constant_grid : grid_option<grid_kind::blocks> {
+  PREFLIGHT_INLINE constexpr constant_grid() : grid_option{{X, Y, Z}} {}
+};
 
 struct block_option {
   extent size;
 };
 template <long long X, long long Y, long long Z>
-struct constant_block {};
+struct constant_block : block_option {
+  PREFLIGHT_INLINE constexpr constant_block() : block_option{{X, Y, Z}} {}
+};
 
 enum class block_goal { occupancy, balance };
 
@@ -35,7 +39,9 @@ struct shared_option {
   wide count;
 };
 template <class T, long long Count>
-struct constant_shared {};
+struct constant_shared : shared_option<T> {
+  PREFLIGHT_INLINE constexpr constant_shared() : shared_option<T>{Count} {}
+};
 
 struct occupancy_option {
   double fraction;
@@ -50,6 +56,28 @@ struct attribute_option {
   cudaLaunchAttribute value;
   cudaLaunchAttribute* original;  // null unless the caller's can be written
 };
+
+// A constant option is its run-time form once the compile gate has seen it, so that launches which differ
+// only in constants share their code.
+template <class Option>
+struct run_time_form {
+  using type = Option;
+};
+template <long long X, long long Y, long long Z>
+struct run_time_form<constant_grid<X, Y, Z>> {
+  using type = grid_option<grid_kind::blocks>;
+};
+template <long long X, long long Y, long long Z>
+struct run_time_form<constant_block<X, Y, Z>> {
+  using type = block_option;
+};
+template <class T, long long Count>
+struct run_time_form<constant_shared<T, Count>> {
+  using type = shared_option<T>;
+};
+
+template <class Option>
+using at_run_time = typename run_time_form<Option>::type;
 
 // Fills the slots of configure that the caller left empty.
 struct no_option {};

@@ -83,9 +83,8 @@ struct option_meaning<grid_option<Kind>> : option_of<option_kind::grid> {
 };
 
 template <long long X, long long Y, long long Z>
-struct option_meaning<constant_grid<X, Y, Z>> : option_of<option_kind::grid> {
+struct option_meaning<constant_grid<X, Y, Z>> : option_meaning<grid_option<grid_kind::blocks>> {
   static constexpr option_facts facts = {option_kind::grid, true, {X, Y, Z}};
-  PREFLIGHT_INLINE static void apply(request& r, constant_grid<X, Y, Z> /*option*/) { r.grid = {X, Y, Z}; }
 };
 
 template <>
@@ -97,12 +96,8 @@ struct option_meaning<block_option> : option_of<option_kind::block> {
 };
 
 template <long long X, long long Y, long long Z>
-struct option_meaning<constant_block<X, Y, Z>> : option_of<option_kind::block> {
+struct option_meaning<constant_block<X, Y, Z>> : option_meaning<block_option> {
   static constexpr option_facts facts = {option_kind::block, true, {X, Y, Z}};
-  PREFLIGHT_INLINE static void apply(request& r, constant_block<X, Y, Z> /*option*/) {
-    r.automatic_block = false;
-    r.block = {X, Y, Z};
-  }
 };
 
 template <block_goal Goal>
@@ -120,11 +115,8 @@ struct option_meaning<shared_option<T>> : option_of<option_kind::shared, T> {
 };
 
 template <class T, long long Count>
-struct option_meaning<constant_shared<T, Count>> : option_of<option_kind::shared, T> {
+struct option_meaning<constant_shared<T, Count>> : option_meaning<shared_option<T>> {
   static constexpr option_facts facts = {option_kind::shared, true, {Count}};
-  PREFLIGHT_INLINE static void apply(request& r, constant_shared<T, Count> /*option*/) {
-    r.shared_counts[r.shared_given++] = Count;
-  }
 };
 
 template <>

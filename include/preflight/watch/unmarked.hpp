@@ -36,8 +36,10 @@ PREFLIGHT_COLD inline void add_unmarked(text& out, bool for_graphs, const char* 
   constexpr int most_of_each = 32;
   unmarked_ring& ring = unmarked_v1();
   const spin_lock lock(ring.locked);
-  text lists[2];  // without and with a freed argument
-  int counts[2] = {};
+  text with_freed;
+  text others;
+  int freed_count = 0;
+  int other_count = 0;
   int left_out = 0;
   for (unsigned age = 1; age <= ring.count && age <= journal_slots; ++age) {
     const unmarked_launch& entry = ring.entries[(ring.count - age) % journal_slots];
@@ -48,17 +50,16 @@ PREFLIGHT_COLD inline void add_unmarked(text& out, bool for_graphs, const char* 
           allocation_id(the_driver(), entry.launch.values[i]) != entry.allocations[i])
         freed |= 1ULL << i;
     }
-    const int kind = freed != 0 ? 1 : 0;
-    if (++counts[kind] <= most_of_each) {
-      add_snapshot(lists[kind], entry.launch, entry.device, freed);
+    if (++(freed != 0 ? freed_count : other_count) <= most_of_each) {
+      add_snapshot(freed != 0 ? with_freed : others, entry.launch, entry.device, freed);
     } else {
       ++left_out;
     }
   }
-  if (counts[0] + counts[1] == 0) return;
-  out.add("%s, the latest first:\n%s%s", heading, lists[1].c_str(), lists[0].c_str());
+  if (freed_count + other_count == 0) return;
+  out.add("%s, the latest first:\n%s%s", heading, with_freed.c_str(), others.c_str());
   if (left_out > 0) out.add("  and %d earlier ones\n", left_out);
-  if (counts[1] > 0) out.add("Memory must outlive every launch that uses it, and every run of its graph. ");
+  if (freed_count > 0) out.add("Memory must outlive every launch that uses it, and every run of its graph. ");
 }
 
 }  // namespace PREFLIGHT_RELEASE
