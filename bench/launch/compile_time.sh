@@ -4,7 +4,7 @@
 set -euo pipefail
 
 nvcc=${1:-nvcc}
-pairs=${2:-7}
+pairs=${2:-5}
 here=$(dirname "$0")
 object=$(mktemp)
 trap 'rm -f "$object"' EXIT
