@@ -17,10 +17,11 @@ inline namespace PREFLIGHT_RELEASE {
   return diagnose(detail::to_driver(code));
 }
 
+// `PerThread` keeps apart the two functions that the macro cudaStreamSynchronize can stand for.
+
 /// Waits for the stream, and throws pf::error if its work failed.
-template <
-    bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
-    bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>  // cudaStreamSynchronize is another function then
+template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
+          bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
 PREFLIGHT_LOCAL void synchronize(cudaStream_t stream) {
   const detail::last_error_guard guard;
   diagnose(cudaStreamSynchronize(stream)).template throw_if_failed<HasExceptions>();

@@ -74,7 +74,7 @@ struct PREFLIGHT_LOCAL driver_table {
     }
 #endif
     if (result == CUDA_SUCCESS && address) return address;
-    // A version that is later than the driver's is an invalid value.
+    // The lookup answers "invalid value" for a version later than the driver's: the function is missing.
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_NOT_FOUND) {
       loaded = result;
     } else if (is_required) {

@@ -9,7 +9,8 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// An int among the facts, and the attribute that gives it. By offset, so that a table of them is no code.
+// An int among the facts, and the attribute that gives it. Offsets let a table be static data, where
+// pointers would be code in every file.
 template <class Attribute>
 struct fact_source {
   std::size_t offset;

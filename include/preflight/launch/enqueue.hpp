@@ -69,7 +69,7 @@ PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values 
   if (PREFLIGHT_LIKELY(plan.bound && !values.lost && !plan.shape.empty() && !the_modes().any &&
                        !is_exiting())) {
     stream_context context(plan.stream, plan.stream_owner);
-    // A created stream never changes its context, so only that of another stream is compared.
+    // With a stream_owner the context is the binding's for life, so only other streams need the id compared.
     if (PREFLIGHT_LIKELY(context.enter() == CUDA_SUCCESS &&
                          (plan.stream_owner || context.id() == plan.bound->context_id))) {
       const CUresult result = enqueue(plan, context.calls, values.addresses);

@@ -34,8 +34,8 @@ PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
 }
 
 // cuPointerGetAttributes does not know memory from malloc in a kernel. That heap was seen to lie in the
-// driver's first 4 GiB of addresses. One too large for them ends the reserved range that it joins, where
-// the memory pools have the rest.
+// driver's first 4 GiB of addresses. A heap too large for those lies at the end of a reserved range of the
+// process's map, which it may share with the memory pools.
 PREFLIGHT_COLD inline bool may_be_device_heap(const driver& calls, unsigned long long address,
                                               const address_range& range) noexcept {
   constexpr unsigned long long first_begin = 0x200000000;
@@ -77,7 +77,7 @@ PREFLIGHT_COLD inline const char* fault_of_unregistered(const watched_launch& la
   if (launch.is_for_graph && mapping != host_mapping::none) return nullptr;
   if (mapping == host_mapping::unknown && may_be_host) return nullptr;
   if (mapping == host_mapping::none && pointee == pointee_kind::opaque)
-    return nullptr;  // a number as a handle
+    return nullptr;  // an opaque pointer may be a plain number that serves as a handle
   return "is freed or junk: it points into no live allocation. Check that it was set, and not yet freed.";
 }
 
@@ -127,7 +127,7 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, te
           "cudaDeviceEnablePeerAccess (or cuMemSetAccess, after cuMemMap), or launch on that device.",
           i + 1, address, found.device, device);
     } else if (is_out_of_reach && found.access == 0 &&
-               !launch.is_for_graph) {  // a graph may run after it is given
+               !launch.is_for_graph) {  // access may still be set before the graph runs
       why.add(
           "argument %d (0x%llx) is mapped, but device %d has no access to it. Call cuMemSetAccess after "
           "cuMemMap.",

@@ -77,7 +77,7 @@ struct unmarked_ring {
   unmarked_launch* entries;
   unsigned long long count;  // of all that were ever added
   bool locked;
-  bool fault_was_explained;  // by a status, so that the exit need not
+  bool fault_was_explained;  // a message has named the fault, so report_at_exit stays silent
 };
 
 __attribute__((visibility("default"))) PREFLIGHT_INLINE inline unmarked_ring& unmarked_v1() noexcept {
