@@ -14,6 +14,13 @@ target_include_directories(preflight INTERFACE
   "$<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>")
 include(cmake/preflight_usage.cmake)
 preflight_add_usage_requirements(preflight)
+
+# The dry run opens the system's zstd and LZ4 when it meets compressed code.
+add_library(preflight_dry_run INTERFACE)
+add_library(preflight::dry_run ALIAS preflight_dry_run)
+set_target_properties(preflight_dry_run PROPERTIES EXPORT_NAME dry_run)
+target_link_libraries(preflight_dry_run INTERFACE preflight ${CMAKE_DL_LIBS})
+
 include(cmake/extras.cmake)
 
 include(cmake/preflight_verify.cmake)

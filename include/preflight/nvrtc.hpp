@@ -43,7 +43,10 @@ PREFLIGHT_LOCAL inline status add_current_architecture(std::vector<std::string>&
 inline void add_source_knowledge(loaded_library& library, const std::string& source,
                                  const std::vector<std::string>& flags, const std::vector<std::string>& names,
                                  const compiled_program& compiled) {
-  if (!compiled.cubin.empty()) note_extern_shared(library.source, read_ptx(compiled.ptx));
+  if (!compiled.cubin.empty()) {
+    note_extern_shared(library.source, read_ptx(compiled.ptx));
+    library.source.compiled_ptx = compiled.ptx;
+  }
   for (std::size_t i = 0; i < names.size(); ++i) {
     for (const image_kernel* kernel : library.index.named(compiled.symbols[i]))
       library.index.add_alias(*kernel, names[i]);

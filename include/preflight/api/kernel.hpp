@@ -14,13 +14,10 @@ inline namespace PREFLIGHT_RELEASE {
 
 template <auto Function>
 struct PREFLIGHT_LOCAL compiled_kernel {
-  static CUresult find(const kernel_state& /*self*/, binding& found) {
-    return find_by_stub(reinterpret_cast<const void*>(Function), found);
-  }
   static void add_name(const kernel_state& /*self*/, text& out) { out.add_name(kernel_spelling<Function>); }
 
   static kernel_state* state() noexcept {
-    static kernel_state kept{find, add_name};
+    static kernel_state kept{find_by_stub, add_name, reinterpret_cast<const void*>(Function)};
     return &kept;
   }
 };
@@ -42,6 +39,7 @@ class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
   friend class detail::kernel_handle;
   template <class, class...>
   friend class kernel_ref;
+  friend struct detail::dry_run_access;
 
   static_assert(detail::check_against_this_build<detail::configurable_for<decltype(Function), Traits...>>());
 

@@ -8,6 +8,7 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 struct plan_maker;
+struct dry_run_access;
 
 // `Arguments` are an argument<Position, Parameter> for each parameter in front of the spans.
 template <int Spans, class... Arguments>
@@ -133,6 +134,7 @@ class plan {
 
  private:
   friend struct plan_maker;
+  friend struct dry_run_access;
 
   class packed {
    public:

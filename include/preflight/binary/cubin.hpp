@@ -26,6 +26,7 @@ struct machine_function {
 struct cubin {
   read_fault fault;
   int sm = 0;
+  int virtual_sm = 0;  // of the PTX that it was made from; 0 if it does not tell
   bool is_relocatable = false;
   bool marks_spills = false;
   std::map<std::string, machine_function, std::less<>> functions;
@@ -40,6 +41,7 @@ class cubin_reader {
     // Version 8 of the format moved the architecture up a byte.
     const int abi = elf_.header.abi_version;
     result_.sm = static_cast<int>((abi < 8 ? elf_.header.flags : elf_.header.flags >> 8) & 0xFF);
+    if (abi < 8) result_.virtual_sm = static_cast<int>(elf_.header.flags >> 16 & 0xFF);
     result_.is_relocatable = elf_.header.type == elf::relocatable_file;
     result_.marks_spills = abi == 8;
     if (abi != 7 && abi != 8)
@@ -56,6 +58,7 @@ class cubin_reader {
     }
     for (const elf_section& section : elf_.sections) {
       if (section.name == ".nv.info") read_attributes(section.bytes, nullptr);
+      if (section.name == ".note.nv.cuinfo") read_virtual_architecture(section.bytes);
       if (section.name == ".nv.callgraph") read_calls(section.bytes);
       if (machine_function* const function = owner_of(section, ".nv.info.")) {
         read_attributes(section.bytes, function);
@@ -96,6 +99,13 @@ class cubin_reader {
     if (!starts_with(section.name, prefix)) return nullptr;
     const std::string_view name = section.name.substr(prefix.size());
     return add ? &result_.functions[std::string(name)] : find(name);
+  }
+
+  // After the note's header and its owner's name come 16 bits of version, and 16 of architecture.
+  void read_virtual_architecture(std::string_view note) {
+    constexpr int architecture_at = 26;
+    read_fault ignored;
+    result_.virtual_sm = read_at<std::uint16_t>(note, architecture_at, "", ignored);
   }
 
   // Older cubins keep barriers and registers in the code's section header. An attribute overrides either.

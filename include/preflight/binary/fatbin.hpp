@@ -12,16 +12,21 @@ inline constexpr std::string_view fatbin_magic = "\x50\xED\x55\xBA";
 
 enum class code_kind : std::uint16_t { ptx = 1, cubin = 2, link_time_ir = 8 };
 
+enum class packing { none, lz4, zstd, unknown };
+
 struct fatbin_entry {
   code_kind kind;
   int sm;
-  bool is_compressed;
-  std::string_view payload;  // padded, and within the bytes that were read
+  std::string_view variant;  // the "a" of sm_90a
+  packing packed;
+  std::string_view payload;  // within the bytes that were read, and padded unless it is packed
+  std::uint64_t unpacked_bytes;
 };
 
 struct fatbin {
   read_fault fault;
   std::vector<fatbin_entry> entries;
+  std::size_t bytes = 0;  // with its header
 };
 
 inline fatbin read_fatbin(std::string_view bytes) {
@@ -36,11 +41,17 @@ inline fatbin read_fatbin(std::string_view bytes) {
     std::uint16_t version;
     std::uint32_t header_bytes;
     std::uint64_t payload_bytes;
-    std::uint32_t unread[3];
+    std::uint32_t packed_bytes;
+    std::uint32_t unread[2];
     std::int32_t sm;
   };
   constexpr std::uint64_t flags_at = 40;
-  constexpr std::uint64_t compressed = 0x1000 | 0x2000 | 0x4000 | 0x8000;  // 0x2000 is LZ4, and 0x8000 zstd
+  constexpr std::uint64_t unpacked_bytes_at = 56;
+  constexpr std::uint64_t by_lz4 = 0x2000;
+  constexpr std::uint64_t by_zstd = 0x8000;
+  constexpr std::uint64_t by_another = 0x1000 | 0x4000;
+  constexpr std::uint64_t for_one_architecture = 0x100000;
+  constexpr std::uint64_t for_one_family = 0x200000;
 
   fatbin result;
   read_fault& fault = result.fault;
@@ -50,6 +61,7 @@ inline fatbin read_fatbin(std::string_view bytes) {
                               : "";
   if (!starts_with(bytes, fatbin_magic) || file.version != 1)
     fault.note(flaw::unknown, "holds device code in a format that is not known");
+  result.bytes = file.header_bytes + rest.size();
   while (!rest.empty() && !fault) {
     read_fault overrun;
     const auto entry = read_at<entry_header>(rest, 0, "", overrun);
@@ -57,8 +69,15 @@ inline fatbin read_fatbin(std::string_view bytes) {
     if (overrun || entry.header_bytes < sizeof(entry)) {
       fault.note(flaw::damaged, "one of the fatbin's entries does not fit in it");
     } else {
-      const auto flags = read_at<std::uint64_t>(rest.substr(0, entry.header_bytes), flags_at, "", overrun);
-      result.entries.push_back({entry.kind, entry.sm, (flags & compressed) != 0, payload});
+      const std::string_view header = rest.substr(0, entry.header_bytes);
+      const auto flags = read_at<std::uint64_t>(header, flags_at, "", overrun);
+      const char* const variant = (flags & for_one_architecture) != 0 ? "a" : (flags & for_one_family) != 0 ? "f" : "";
+      const packing packed = (flags & by_another) != 0 ? packing::unknown : (flags & by_zstd) != 0 ? packing::zstd
+                             : (flags & by_lz4) != 0 ? packing::lz4 : packing::none;
+      const bool is_packed = packed != packing::none;
+      result.entries.push_back({entry.kind, entry.sm, variant, packed,
+                                is_packed ? payload.substr(0, entry.packed_bytes) : payload,
+                                is_packed ? read_at<std::uint64_t>(header, unpacked_bytes_at, "", overrun) : payload.size()});
       rest.remove_prefix(entry.header_bytes + payload.size());
     }
   }

@@ -41,6 +41,7 @@ class ptx_reader {
 
  private:
   void read_file_statement() {
+    if (in_.peek() == ".file") note_file(in_.rest_of_line());
     if (in_.peek() == ".loc" || in_.peek() == ".file") return in_.skip_line();
     bool is_local = true;
     std::string_view word = in_.take();
@@ -65,12 +66,25 @@ class ptx_reader {
         variable.is_local = is_local;
         result_.shared[variable.name] = variable;
       }
-    } else if (starts_with(word, ".global") || starts_with(word, ".const") || starts_with(word, ".local") ||
-               starts_with(word, ".tex") || word == ".pragma") {
+    } else if (starts_with(word, ".global") || starts_with(word, ".const")) {
+      const std::size_t start = in_.offset();
+      while (!is_ptx_name(in_.peek()) && !in_.is_at(';') && !in_.fault) in_.take();
+      if (word == ".global" || word == ".const") result_.globals.emplace(in_.peek(), start);
+      in_.skip_past(';');
+    } else if (starts_with(word, ".local") || starts_with(word, ".tex") || word == ".pragma") {
       in_.skip_past(';');
     } else {
       in_.fail("the directive " + std::string(word.substr(0, 40)) + " is not known");
     }
+  }
+
+  // .file 1 "solver.cu"
+  void note_file(std::string_view line) {
+    ptx_lexer words(line);
+    words.take();
+    const long long number = words.take_count();
+    const std::string_view name = words.take();
+    if (!words.fault && name.size() >= 2) result_.files[number] = name.substr(1, name.size() - 2);
   }
 
   // ".target sm_90a, debug"
@@ -93,19 +107,24 @@ class ptx_reader {
   }
 
   void read_function(bool is_kernel, bool is_local) {
+    ptx_function function;
+    function.head = in_.offset();
     // Attributes and the return value come before the name.
     std::string_view name = in_.take();
     for (; !is_ptx_name(name) && !in_.fault; name = in_.take()) {
       if (name == "(") in_.skip_group('(', ')');
     }
-    ptx_function function;
     function.is_kernel = is_kernel;
     function.is_local = is_local;
     while (!in_.take_if('{')) {
       const std::string_view word = in_.take();
       if (word == ";" || in_.fault) return;
       if (word == "(") in_.skip_group('(', ')');
-      if (word == ".maxntid" || word == ".reqntid") read_block(word == ".reqntid", function);
+      long long largest_block[3];
+      if (word == ".maxntid" || word == ".reqntid")
+        function.launch_bound = read_extent(word == ".reqntid" ? function.required_block : largest_block);
+      if (word == ".reqnctapercluster") read_extent(function.required_cluster);
+      if (word == ".explicitcluster") function.needs_cluster = true;
       if (word == ".pragma") in_.skip_past(';');
     }
     function.body = in_.offset();
@@ -113,15 +132,14 @@ class ptx_reader {
     result_.functions[std::string(name)] = std::move(function);
   }
 
-  void read_block(bool is_required, ptx_function& function) {
-    long long threads = 1;
+  // Gives the product of the three lengths.
+  long long read_extent(long long* lengths) {
+    long long product = 1;
     for (int axis = 0; axis < 3; ++axis) {
-      const long long length =
-          axis == 0 || in_.take_if(',') ? std::clamp(in_.take_count(), 1LL, huge_ptx_size) : 1;
-      if (is_required) function.required_block[axis] = length;
-      threads = std::min(threads * length, huge_ptx_size);
+      lengths[axis] = axis == 0 || in_.take_if(',') ? std::clamp(in_.take_count(), 1LL, huge_ptx_size) : 1;
+      product = std::min(product * lengths[axis], huge_ptx_size);
     }
-    function.launch_bound = threads;
+    return product;
   }
 
   std::string_view text_;

@@ -40,6 +40,10 @@ constexpr void refuse_argument() {
     static_assert(Site < 0,
                   "preflight: the argument at this Position is an integer, and its Parameter is a pointer. "
                   "Check the order; for no pointer, pass nullptr.");
+  } else if constexpr (Why == conversion::pretended) {
+    static_assert(Site < 0,
+                  "preflight: the argument at this Position is from pf::pretend, and has no memory. Only "
+                  "pf::dry_run takes it: give a launch a pf::buffer of real memory.");
   } else if constexpr (Why == conversion::slices) {
     static_assert(Site < 0,
                   "preflight: the argument at this Position would be sliced to its base class. Convert it "
@@ -67,7 +71,14 @@ constexpr void refuse_argument_count() {
 struct lost_value {
   int position;  // from 1; 0 when nothing was lost, and the rest is then unset
   any_number given;
-  spelling parameter;
+  spelling parameter;  // null for the negative count of a buffer
+};
+
+// For a pointer, this is the layout that range_in reads.
+template <class Parameter>
+struct value_with_length {
+  Parameter value;
+  long long bytes;
 };
 
 // A launch takes these in place of its parameters, so that the conversion is ours to judge.
@@ -87,27 +98,27 @@ class argument {
  public:
   // By value, which a bit-field needs.
   template <class Given, std::enable_if_t<!is_object<Given> && passes<Given>, int> = 0>
-  argument(Given given) : value_(convert<Given>(given)) {}
+  argument(Given given) : held_{convert<Given>(given), unknown_length} {}
 
   // By reference, since copying an owner of device memory would leave the kernel a dangling pointer.
   template <class Given, std::enable_if_t<is_object<Given> && passes<Given>, int> = 0>
   argument(Given&& given)
-      : value_(convert<Given>(given)) {}  // NOLINT(bugprone-forwarding-reference-overload)
+      : held_{convert<Given>(given), length_of(given)} {}  // NOLINT(bugprone-forwarding-reference-overload)
 
   // The same two for an argument that does not pass.
   template <class Given, int Site = PREFLIGHT_NEXT_SITE(mistake_if<!is_object<Given>, Given>)>
-  argument(Given /*given*/) : value_(never_made()) {
+  argument(Given /*given*/) : held_{never_made(), 0} {
     refuse_argument<classify<Parameter, Given>(), Site>();
   }
 
   template <class Given, int Site = PREFLIGHT_NEXT_SITE(mistake_if<is_object<Given>, Given>)>
-  argument(Given&& /*given*/) : value_(never_made()) {  // NOLINT(bugprone-forwarding-reference-overload)
+  argument(Given&& /*given*/) : held_{never_made(), 0} {  // NOLINT(bugprone-forwarding-reference-overload)
     refuse_argument<classify<Parameter, Given>(), Site>();
   }
 
   PREFLIGHT_INLINE const lost_value& lost() const { return lost_; }
   PREFLIGHT_INLINE void* address() const {
-    return const_cast<void*>(static_cast<const void*>(__builtin_addressof(value_)));
+    return const_cast<void*>(static_cast<const void*>(&held_));
   }
 
  private:
@@ -121,6 +132,10 @@ class argument {
       return static_cast<Given&&>(given);
     } else if constexpr (how == conversion::raw_pointer) {
       return given.get();
+    } else if constexpr (how == conversion::from_buffer) {
+      const long long count = buffer_access::bytes(given) / element_bytes<pointee_of<decltype(given.data())>>;
+      if (PREFLIGHT_UNLIKELY(count < 0)) lost_ = {Position, to_number(count), nullptr};
+      return given.data();
     } else if constexpr (how == conversion::range_checked) {
       const auto converted = static_cast<Parameter>(given);
       if (PREFLIGHT_UNLIKELY(static_cast<wide>(converted) != static_cast<wide>(given))) lose(given);
@@ -130,6 +145,15 @@ class argument {
     } else {
       static_assert(how == conversion::between_numbers);
       return convert_number(given);
+    }
+  }
+
+  template <class Given>
+  PREFLIGHT_INLINE static long long length_of([[maybe_unused]] const Given& given) {
+    if constexpr (is_buffer<Given>) {
+      return buffer_access::bytes(given);
+    } else {
+      return unknown_length;
     }
   }
 
@@ -146,7 +170,7 @@ class argument {
   }
 
   lost_value lost_;
-  Parameter value_;
+  value_with_length<Parameter> held_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <preflight/check/architectures.hpp>
+#include <preflight/check/contract.hpp>
 #include <preflight/check/rules.hpp>
-#include <preflight/describe/trait_meaning.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -121,7 +121,7 @@ constexpr bool is_valid_trait() {
       trait_meaning<Trait>::is_trait,
       "preflight: this is not a descriptor trait. Use max_threads, min_threads, threads_multiple_of, "
       "threads_power_of_two, exact_block, static_shared, extern_shared (sized by per_thread or elements), "
-      "max_local, targets or cooperative.");
+      "max_local, targets, cooperative, contract or skip_dry_run.");
   return trait_meaning<Trait>::is_trait;
 }
 
@@ -271,6 +271,11 @@ constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type
   } else if constexpr (!are_valid_parameters(parameters{}, std::index_sequence_for<Parameters...>{})) {
     return false;
   } else if constexpr (!parameters_fit<parameter_block_bytes<Parameters...>(), max_parameter_bytes>()) {
+    return false;
+  } else if constexpr (!(fits_kernel<Traits, Parameters...> && ...)) {
+    static_assert(sizeof...(Traits) == 0,
+                  "preflight: the contract's parameters do not match its kernel's. Make it a void function of a "
+                  "pf::needs& and then each of the Parameters in order, with a pf::buffer<T> for each T*.");
     return false;
   } else {
     return is_consistent<described<parameters, type_list<Traits...>>>();

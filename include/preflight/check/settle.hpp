@@ -159,8 +159,8 @@ PREFLIGHT_COLD inline violation settle_grid(const launch_case& c, const residenc
 }
 
 // All steps with no device, taking its SMs as one pool from which portable clusters are drawn.
-inline violation settle_on_profile(const launch_case& c, launch_shape& shape) {
-  if (const violation v = settle_block(c, shape, nullptr)) return v;
+inline violation settle_on_profile(const launch_case& c, launch_shape& shape, span_slot* slots = nullptr) {
+  if (const violation v = settle_block(c, shape, slots)) return v;
   if (const violation v = settle_features(c, shape)) return v;
   const int per_sm = compute_occupancy(c.kernel, c.device, shape.threads(),
                                        static_cast<int>(shape.shared_bytes), shape.carveout)

@@ -1,8 +1,8 @@
 // Which argument types may stand for a parameter type.
 #pragma once
 
+#include <preflight/describe/buffer.hpp>
 #include <preflight/describe/numbers.hpp>
-#include <preflight/describe/parameters.hpp>
 
 #include <type_traits>
 
@@ -38,8 +38,10 @@ enum class conversion {
   narrow_checked,
   between_numbers,  // without loss, to or from a number_like type
   raw_pointer,      // thrust::device_ptr
+  from_buffer,
 
   narrows,
+  pretended,
   changes_kind,
   other_pointee,
   drops_const,
@@ -54,7 +56,7 @@ enum class conversion {
 // Any other conversion does not compile, with a sentence from refuse_argument.
 constexpr bool is_allowed(conversion c) {
   return c == conversion::implicit || c == conversion::range_checked || c == conversion::narrow_checked ||
-         c == conversion::between_numbers || c == conversion::raw_pointer;
+         c == conversion::between_numbers || c == conversion::raw_pointer || c == conversion::from_buffer;
 }
 
 template <class T>
@@ -69,12 +71,9 @@ inline constexpr bool is_container = false;
 template <class T>
 inline constexpr bool is_container<T, std::void_t<decltype(std::declval<T&>().max_size())>> = true;
 
-// Thrust's pointers name their raw type; owning smart pointers, which also have get(), do not.
-template <class T, class = void>
-inline constexpr bool wraps_raw_pointer = false;
+// True of what pf::pretend gives.
 template <class T>
-inline constexpr bool
-    wraps_raw_pointer<T, std::void_t<typename T::raw_pointer, decltype(std::declval<T&>().get())>> = true;
+inline constexpr bool is_pretended = false;
 
 // Braces reject narrowing on the way into a constructor or out of a conversion operator.
 template <class T>
@@ -131,6 +130,11 @@ constexpr conversion classify() {
     return conversion::container;
   } else if constexpr (std::is_pointer_v<Parameter> && std::is_pointer_v<given>) {
     return classify_pointers<Parameter, given>();
+  } else if constexpr (is_pretended<given>) {
+    return conversion::pretended;
+  } else if constexpr (std::is_pointer_v<Parameter> && is_buffer<given>) {
+    constexpr conversion raw = classify_pointers<Parameter, decltype(std::declval<given>().data())>();
+    return raw == conversion::implicit ? conversion::from_buffer : raw;
   } else if constexpr (std::is_pointer_v<Parameter> && wraps_raw_pointer<given>) {
     constexpr conversion raw = classify_pointers<Parameter, typename given::raw_pointer>();
     return raw == conversion::implicit ? conversion::raw_pointer : raw;

@@ -4,6 +4,12 @@
 #include <preflight/describe/parameters.hpp>
 #include <preflight/support/compiler.hpp>
 
+namespace preflight {
+
+enum class errc;
+
+}  // namespace preflight
+
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -54,10 +60,15 @@ struct shared_array {
 
 enum class shared_sizing { none, by_caller, per_thread, fixed };
 
+class text;
+struct contract_case;
+
 struct description {
   block_bounds bounds;
   bool cooperative = false;
+  bool skips_dry_run = false;
   long long max_local = unstated;
+  errc (*contract)(const contract_case& launch, text& why) noexcept = nullptr;
 
   long long static_bytes = unstated;
   long long static_bytes_padded = 0;  // if every variable were padded as far as any can be

@@ -128,21 +128,6 @@ constexpr option_set<kept_option<First>, kept_option<Rest>...> make_option_set(c
   }
 }
 
-template <class Count>
-constexpr wide widen(Count count) {
-  constexpr bool is_integer = std::is_convertible_v<Count, wide> && !std::is_convertible_v<double, Count> &&
-                              (std::is_enum_v<Count> || std::is_empty_v<Count>);
-  if constexpr ((std::is_integral_v<Count> && !std::is_same_v<Count, bool> && sizeof(Count) <= 8) ||
-                is_integer) {
-    return static_cast<wide>(count);
-  } else {
-    static_assert(sizeof(Count) == 0,
-                  "preflight: an extent or a count must be an integer of up to 64 bits. Convert it yourself, "
-                  "or let pf::cover(n) do the rounding.");
-    return 0;
-  }
-}
-
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail
 

@@ -6,6 +6,7 @@
 
 #include <preflight/shared_span.cuh>
 
+#include <cstddef>
 #include <type_traits>
 #include <utility>
 
@@ -23,6 +24,12 @@ namespace preflight {
 template <class T>
 inline constexpr bool copies_to_device = std::is_trivially_destructible_v<T>;
 
+inline namespace PREFLIGHT_RELEASE {
+
+template <class T>
+class buffer;
+
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight
 
 namespace preflight::detail {
@@ -38,6 +45,11 @@ struct span_parts<shared_span<T, Alignment>> : std::true_type {
 
 template <class T>
 inline constexpr bool is_span = span_parts<T>::value;
+
+template <class T>
+inline constexpr bool is_buffer = false;
+template <class T>
+inline constexpr bool is_buffer<buffer<T>> = true;
 
 // nvcc can leave __restrict__ in a function's type.
 template <class T>
@@ -80,12 +92,97 @@ enum class pointee_kind : unsigned char {
   opaque,  // a class that is only declared: memory, or some library's handle
 };
 
+template <class Count>
+constexpr wide widen(Count count) {
+  constexpr bool is_integer = std::is_convertible_v<Count, wide> && !std::is_convertible_v<double, Count> &&
+                              (std::is_enum_v<Count> || std::is_empty_v<Count>);
+  if constexpr ((std::is_integral_v<Count> && !std::is_same_v<Count, bool> && sizeof(Count) <= 8) ||
+                is_integer) {
+    return static_cast<wide>(count);
+  } else {
+    static_assert(sizeof(Count) == 0,
+                  "preflight: an extent or a count must be an integer of up to 64 bits. Convert it yourself, "
+                  "or let pf::cover(n) do the rounding.");
+    return 0;
+  }
+}
+
+// The length of a bare pointer, which meets any need.
+inline constexpr long long unknown_length = 0x7FFFFFFFFFFFFFFF;
+
+struct memory_range {
+  const void* start;
+  long long bytes;
+};
+
+// A launch keeps the length of each pointer argument right behind it, where code without types finds it.
+PREFLIGHT_INLINE inline memory_range range_in(const void* pointer_argument) {
+  memory_range range;
+  __builtin_memcpy(&range, pointer_argument, sizeof(range));
+  return range;
+}
+
+template <class T>
+using sized_as = std::conditional_t<std::is_void_v<T>, char, T>;
+
+template <class T, class = void>
+inline constexpr long long element_bytes = 1;
+template <class T>
+inline constexpr long long element_bytes<T, std::enable_if_t<is_complete<sized_as<T>>>> = sizeof(sized_as<T>);
+
+// A length that no memory has is cut to one that is still too long.
+template <class T>
+PREFLIGHT_INLINE constexpr long long bytes_in(wide count) {
+  constexpr long long most = (unknown_length - 1) / element_bytes<T>;
+  return static_cast<long long>(count > most ? most : count < -most ? -most : count) * element_bytes<T>;
+}
+
+struct element_type {
+  long long bytes = 1;
+  spelling name = nullptr;  // null for void
+};
+
+template <class T>
+PREFLIGHT_INLINE constexpr element_type element_of() {
+  return {element_bytes<T>, std::is_void_v<T> ? nullptr : type_spelling<std::remove_cv_t<T>>};
+}
+
+// The memory that a buffer, a span or an mdspan views. Only these have the members that are asked for.
+template <class T>
+PREFLIGHT_INLINE inline memory_range view_of(const buffer<T>& view) {
+  return {const_cast<const std::remove_cv_t<T>*>(view.data()), bytes_in<T>(view.size())};
+}
+template <class View, class T = typename View::element_type, std::size_t = View::extent>
+auto view_of(const View& view) -> decltype(view_of(buffer<T>(view.data(), view.size()))) {
+  return view_of(buffer<T>(view.data(), view.size()));
+}
+template <class View, class T = typename View::element_type,
+          std::enable_if_t<std::is_same_v<typename View::data_handle_type, T*> &&
+                               std::is_same_v<typename View::reference, T&>,
+                           int> = 0>
+auto view_of(const View& view) -> decltype(view_of(buffer<T>(view.data_handle(), view.mapping().required_span_size()))) {
+  return view_of(buffer<T>(view.data_handle(), view.mapping().required_span_size()));
+}
+
 // Enough of a parameter's type to check and print its value at run time.
 struct parameter {
   value_kind kind = value_kind::other;
   unsigned bytes = 0;
   pointee_kind pointee = pointee_kind::none;
   unsigned pointee_alignment = 1;
+  element_type element = {};                          // of a pointer or a view
+  memory_range (*view)(const void* value) = nullptr;  // for a buffer, a span or an mdspan
+};
+
+template <class T, class = memory_range>
+struct PREFLIGHT_LOCAL class_parameter {
+  static constexpr parameter value = {value_kind::other, sizeof(T)};
+};
+template <class View>
+struct PREFLIGHT_LOCAL class_parameter<View, decltype(detail::view_of(std::declval<const View&>()))> {
+  using element = typename View::element_type;
+  static memory_range view(const void* value) { return detail::view_of(*static_cast<const View*>(value)); }
+  static constexpr parameter value = {value_kind::other, sizeof(View), pointee_kind::none, 1, element_of<element>(), view};
 };
 
 template <class Pointee>
@@ -95,7 +192,7 @@ constexpr parameter pointer_to() {
   } else if constexpr (std::is_void_v<Pointee>) {
     return {value_kind::pointer, sizeof(void*), pointee_kind::memory};
   } else if constexpr (is_complete<Pointee>) {
-    return {value_kind::pointer, sizeof(void*), pointee_kind::memory, alignof(Pointee)};
+    return {value_kind::pointer, sizeof(void*), pointee_kind::memory, alignof(Pointee), element_of<Pointee>()};
   } else {
     return {value_kind::pointer, sizeof(void*), pointee_kind::opaque};
   }
@@ -113,7 +210,7 @@ constexpr parameter parameter_of() {
   } else if constexpr (std::is_pointer_v<T> && !std::is_function_v<std::remove_pointer_t<T>>) {
     return pointer_to<std::remove_all_extents_t<std::remove_pointer_t<T>>>();
   } else {
-    return {value_kind::other, bytes};
+    return class_parameter<T>::value;
   }
 }
 

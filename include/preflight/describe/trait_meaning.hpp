@@ -95,6 +95,11 @@ struct trait_meaning<cooperative> : trait_of<cooperative> {
   static constexpr void apply(description& d) { d.cooperative = true; }
 };
 
+template <>
+struct trait_meaning<skip_dry_run> : trait_of<skip_dry_run> {
+  static constexpr void apply(description& d) { d.skips_dry_run = true; }
+};
+
 template <class Parameter>
 constexpr void apply_parameter([[maybe_unused]] description& d) {
   if constexpr (is_span<Parameter>) {

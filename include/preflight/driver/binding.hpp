@@ -28,7 +28,10 @@ struct kernel_state {
   // `find` sets the binding's function, and its handle and required block where it knows them.
   CUresult (*find)(const kernel_state& self, binding& found);
   void (*add_name)(const kernel_state& self, text& out);
-  const void* key = nullptr;
+  const void* key = nullptr;  // the kernel's stub, or its loaded_kernel
+  bool is_loaded = false;
+  bool is_named_by_cuda = false;  // `add_name` needs the driver
+  unsigned long long identity = 0;  // the dry run's number for it, which unlike an address is never used again
   binding* bindings = nullptr;
 };
 

@@ -24,7 +24,8 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool is_exiting() noexcept {
 
 PREFLIGHT_COLD inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
 
-PREFLIGHT_COLD inline CUresult find_by_stub(const void* stub, binding& found) noexcept {
+PREFLIGHT_COLD inline CUresult find_by_stub(const kernel_state& self, binding& found) noexcept {
+  const void* const stub = self.key;
   const last_error_guard guard;
   CUresult result = to_driver(cudaGetFuncBySymbol(&found.function, stub));
 #if CUDART_VERSION >= 13000  // what 12.4 gives is no handle of the driver's

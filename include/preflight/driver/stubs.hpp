@@ -40,10 +40,6 @@ PREFLIGHT_LOCAL inline unsigned long long generation_of(const void* stub) noexce
   return unloads;
 }
 
-PREFLIGHT_LOCAL inline CUresult find_by_key(const kernel_state& self, binding& found) noexcept {
-  return find_by_stub(self.key, found);
-}
-
 PREFLIGHT_LOCAL inline void add_name_by_key(const kernel_state& self, text& out) noexcept {
   const last_error_guard guard;
   const char* symbol = nullptr;
@@ -68,7 +64,7 @@ PREFLIGHT_LOCAL inline kernel_state* state_of_stub(const void* stub) noexcept {
   }
   auto* const added = static_cast<entry*>(std::malloc(sizeof(entry)));
   if (!added) return nullptr;
-  *added = {{find_by_key, add_name_by_key, stub}, generation, nullptr};
+  *added = {{find_by_stub, add_name_by_key, stub, false, true}, generation, nullptr};
   push_front(bucket, added);
   return &added->state;
 }

@@ -39,7 +39,8 @@ PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver&
   return result;
 }
 
-// The slow path's action: a launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE, or in another context.
+// The slow path's action: a launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE, in another context, or one
+// that breaks its contract.
 PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, const driver& calls,
                                                  void** arguments, void* /*target*/) noexcept {
   const modes& on = the_modes();
@@ -47,7 +48,8 @@ PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, co
   CUresult result = on.check && plan.stream ? calls.is_capturing(plan.stream, &capture) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
   const watched_launch launch = as_watched(plan, calls, arguments, capture != CU_STREAM_CAPTURE_STATUS_NONE);
-  if (status verdict = checked_mode_verdict(plan, launch); !verdict.ok()) return verdict;
+  dry_verdict dry;
+  if (status verdict = verdict_on(plan, launch, dry); !verdict.ok()) return verdict;
 
   journal_entry markers;
   const bool is_unmarked = on.check && (launch.is_for_graph || !markers.open(launch));
@@ -58,16 +60,22 @@ PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, co
   if (on.trace) {
     text line;
     add_site(line, plan);
-    trace(line, launch, plan.attributes.get());
+    trace(line, launch, plan.attributes.get(), dry.remarks);
   }
   return {};
+}
+
+PREFLIGHT_INLINE inline bool keeps_contract(const prepared_launch& plan, void* const* arguments) noexcept {
+  if (!plan.described->contract) return true;
+  text why;
+  return plan.described->contract({*plan.described, plan.shape, arguments, nullptr}, why) == errc::ok;
 }
 
 // The fast path, for a sound plan in its own context with no mode on. Each line that it runs shows in a
 // launch's time. All else goes through use_plan.
 PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values values) noexcept {
   if (PREFLIGHT_LIKELY(plan.bound && !values.lost && !plan.shape.empty() && !the_modes().any &&
-                       !is_exiting())) {
+                       !is_exiting() && keeps_contract(plan, values.addresses))) {
     stream_context context(plan.stream, plan.stream_owner);
     // With a stream_owner the context is the binding's for life, so only other streams need the id compared.
     if (PREFLIGHT_LIKELY(context.enter() == CUDA_SUCCESS &&

@@ -48,7 +48,8 @@ PREFLIGHT_LOCAL inline status ready_node(const prepared_launch& plan, const driv
   CUresult result = the_graph_driver().loaded;
   if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, plan.shape);
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
-  return checked_mode_verdict(plan, as_watched(plan, calls, arguments, true));
+  dry_verdict dry;
+  return verdict_on(plan, as_watched(plan, calls, arguments, true), dry);
 }
 
 // In a graph, overlap is a kind of edge, and only one from another kernel can have it.

@@ -20,7 +20,7 @@ inline namespace PREFLIGHT_RELEASE {
 
 int block_with_best_occupancy(const launch_case&);
 int block_with_best_balance(const launch_case&);
-PREFLIGHT_LOCAL CUresult find_by_stub(const void*, binding&) noexcept;
+PREFLIGHT_LOCAL CUresult find_by_stub(const kernel_state&, binding&) noexcept;
 PREFLIGHT_LOCAL kernel_state* state_of_stub(const void*) noexcept;
 PREFLIGHT_LOCAL status refusal_of(const prepared_launch&) noexcept;
 PREFLIGHT_LOCAL void prepare(prepared_launch&, const request&, span_slot*, block_search) noexcept;

@@ -1,8 +1,10 @@
 // What every use of a plan checks, be it a launch or a graph's node.
 #pragma once
 
+#include <preflight/check/contract.hpp>
 #include <preflight/launch/configure.hpp>
 #include <preflight/launch/packed_arguments.hpp>
+#include <preflight/watch/dry_run_hook.hpp>
 #include <preflight/watch/exit_report.hpp>
 #include <preflight/watch/pointers.hpp>
 
@@ -11,6 +13,10 @@ inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost_value& lost) noexcept {
   text why;
+  if (!lost.parameter) {
+    why.add("argument %d is a buffer of %.21Lg elements. Give it a count of 0 or more.", lost.position, lost.given);
+    return refuse(plan, errc::pointer, why.c_str());
+  }
   why.add("argument %d is %.21Lg, which its parameter of type ", lost.position, lost.given);
   why.add_name(lost.parameter);
   why.add(" cannot hold. Pass a value that fits, or widen the parameter.");
@@ -41,23 +47,34 @@ PREFLIGHT_COLD inline status use_plan(const prepared_launch& plan, argument_valu
 
 PREFLIGHT_INLINE inline watched_launch as_watched(const prepared_launch& plan, const driver& calls,
                                                   void* const* arguments, bool is_for_graph) noexcept {
-  return {calls, *plan.bound, *plan.described, plan.shape, plan.stream, plan.site, arguments, is_for_graph};
+  return {calls, *plan.kernel, *plan.bound, *plan.described, plan.shape, plan.stream, plan.site, arguments, is_for_graph};
 }
 
-// What PREFLIGHT_CHECK, or a misspelt setting, has against a launch.
-PREFLIGHT_COLD inline status checked_mode_verdict(const prepared_launch& plan,
-                                                  const watched_launch& launch) noexcept {
-  const modes& on = the_modes();
+// What checked mode and the contract have against a launch, the plainest cause first. `dry` is the dry run's.
+PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const watched_launch& launch,
+                                             bool is_checked, const dry_verdict& dry) noexcept {
   text why;
-  if (on.misspelt) {
-    explain_misspelt(why, on.misspelt);
-    return refuse(plan, errc::argument, why.c_str());
-  }
-  if (!on.check) return {};
-  report_faults_at_exit();
-  const CUresult result = find_bad_pointer(launch, why);
+  const CUresult result = is_checked ? find_bad_pointer(launch, dry.in_bounds, why) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
-  return why.empty() ? status() : refuse(plan, errc::pointer, why.c_str());
+  errc code = why.empty() ? errc::ok : errc::pointer;
+  const description& d = launch.described;
+  if (code == errc::ok && d.contract)
+    code = d.contract({d, launch.shape, launch.arguments, is_checked ? bytes_left_at : nullptr}, why);
+  if (code == errc::ok && dry.code == errc::ok) return {};
+  return code != errc::ok ? refuse(plan, code, why.c_str()) : refuse(plan, dry.code, dry.why.c_str());
+}
+
+// The slow path's last word before CUDA sees a launch. `dry` is left with the dry run's remarks.
+PREFLIGHT_COLD inline status verdict_on(const prepared_launch& plan, const watched_launch& launch,
+                                        dry_verdict& dry) noexcept {
+  const modes& on = the_modes();
+  if (on.misspelt) {
+    explain_misspelt(dry.why, on.misspelt);
+    return refuse(plan, errc::argument, dry.why.c_str());
+  }
+  if (on.check) report_faults_at_exit();
+  if (on.check && dry_run_launch) dry_run_launch(launch, dry);
+  return judge_arguments(plan, launch, on.check, dry);
 }
 
 }  // namespace PREFLIGHT_RELEASE

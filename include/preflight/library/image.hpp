@@ -24,6 +24,7 @@ struct image_part {
 
 struct image {
   std::string bytes;      // ready for the driver
+  std::string compiled_ptx;  // what NVRTC made a cubin from
   std::string built_for;  // "sm_80, compute_80"
   std::string fault;      // finishes a sentence that starts with the image's name; empty for a sound image
   std::vector<image_part> parts;
@@ -97,8 +98,8 @@ inline std::string inspect_fatbin(image& read) {
     read.built_for += (read.built_for.empty() ? "" : ", ") + std::string(is_ptx ? "compute_" : "sm_") +
                       std::to_string(entry.sm);
     image_part& part = read.parts.emplace_back();
-    if (!entry.is_compressed && is_ptx) part = part_of(read_ptx(entry.payload));
-    if (!entry.is_compressed && entry.kind == code_kind::cubin)
+    if (entry.packed == packing::none && is_ptx) part = part_of(read_ptx(entry.payload));
+    if (entry.packed == packing::none && entry.kind == code_kind::cubin)
       part = part_of(read_cubin(elf_file(entry.payload)));
     part.kind = entry.kind;
     part.sm = entry.sm;

@@ -16,6 +16,8 @@ struct PREFLIGHT_LOCAL library_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, count_kernels, "cuLibraryGetKernelCount", unsigned*, CUlibrary);
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, list_kernels, "cuLibraryEnumerateKernels", CUkernel*, unsigned,
                                   CUlibrary);
+  PREFLIGHT_DRIVER_FUNCTION(global, "cuLibraryGetGlobal", CUdeviceptr*, size_t*, CUlibrary, const char*);
+  PREFLIGHT_DRIVER_FUNCTION(managed, "cuLibraryGetManaged", CUdeviceptr*, size_t*, CUlibrary, const char*);
   PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12030, kernel_name, "cuKernelGetName", const char**, CUkernel);
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, parameter_info, "cuKernelGetParamInfo", CUkernel, size_t, size_t*,
@@ -76,7 +78,7 @@ PREFLIGHT_LOCAL inline CUresult read_kernels(loaded_library& library) {
     const char* symbol = "";
     result = libraries.kernel_name(&symbol, handles[i]);
     loaded_kernel& kernel = library.kernels[i];
-    kernel = {describe_symbol(symbol), handles[i], &library.source, {find_loaded, add_loaded_name, &kernel}};
+    kernel = {describe_symbol(symbol), handles[i], &library.source, {find_loaded, add_loaded_name, &kernel, true}};
     // cuKernelGetParamInfo tells the count only by calling the first index past it an invalid value. For a
     // kernel of a relocatable cubin that needs linking, it answers "not found" at once.
     std::vector<parameter_place>& places = kernel.parameters.places;
@@ -160,11 +162,14 @@ PREFLIGHT_LOCAL inline status load_library(std::string_view bytes, const std::st
   return {};
 }
 
+inline status refuse_empty_library() {
+  return {errc::image, "this library is empty. Assign it one from from_file, from_image or pf::compile."};
+}
+
 // `library` may be null. `state` lives as long as it does.
 inline status get_kernel(const loaded_library* library, const std::string& name, const signature& stated,
                          bool declares_extern_shared, kernel_state*& state) {
-  if (!library)
-    return {errc::image, "this library is empty. Assign it one from from_file, from_image or pf::compile."};
+  if (!library) return refuse_empty_library();
   const image_kernel* found = nullptr;
   if (status outcome = find_kernel(library->index, library->origin, name, stated, found); !outcome.ok())
     return outcome;

@@ -17,7 +17,9 @@ class text {
   PREFLIGHT_INLINE text() = default;
   text(const text&) = delete;
   text& operator=(const text&) = delete;
-  PREFLIGHT_INLINE ~text() { std::free(data_); }
+  PREFLIGHT_INLINE ~text() {
+    if (data_) std::free(data_);
+  }
 
   // NOLINTNEXTLINE(modernize-avoid-variadic-functions): one body for every message compiles fastest
   PREFLIGHT_COLD __attribute__((format(printf, 2, 3))) void add(const char* format, ...) noexcept {

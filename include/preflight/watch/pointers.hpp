@@ -1,18 +1,13 @@
 // Checks each pointer argument before a launch, while the context can still be saved.
 #pragma once
 
-#include <preflight/watch/watched_launch.hpp>
+#include <preflight/watch/allocation.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 // CUDA reserves its own addresses in the process, without access.
 enum class host_mapping { none, reserved, readable, unknown };
-
-struct address_range {
-  unsigned long long begin;
-  unsigned long long end;
-};
 
 // Looks the address up in the process's map. One just past a readable range counts as readable.
 PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
@@ -98,14 +93,16 @@ PREFLIGHT_COLD inline CUresult find_allocation(const watched_launch& launch, CUd
 }
 
 // Says in `why` what is wrong with the first bad pointer argument, and leaves it empty if none is bad.
-PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, text& why) noexcept {
+// An argument with a bit in `in_bounds` may point outside its array, as a biased pointer does.
+PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, unsigned long long in_bounds,
+                                                text& why) noexcept {
   const int device = launch.bound.device.ordinal;
   for (int i = 0; i < launch.described.parameter_count && why.empty(); ++i) {
     const parameter& p = launch.described.parameters[i];
-    if (p.pointee == pointee_kind::none) continue;
-    CUdeviceptr address = 0;
-    std::memcpy(&address, launch.arguments[i], sizeof(address));
-    if (address == 0) continue;
+    if (p.pointee == pointee_kind::none && !p.view) continue;
+    const memory_range given = p.view ? p.view(launch.arguments[i]) : range_in(launch.arguments[i]);
+    const auto address = reinterpret_cast<CUdeviceptr>(given.start);
+    if (address == 0 || given.bytes == 0) continue;
 
     allocation found;
     CUresult result = find_allocation(launch, address, found);
@@ -119,7 +116,7 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, te
 
     const bool is_out_of_reach = found.type != 0 && found.device_address == 0;
     if (const char* const fault =
-            found.type == 0 ? fault_of_unregistered(launch, address, p.pointee) : nullptr) {
+            found.type == 0 && (i >= 64 || (in_bounds >> i & 1) == 0) ? fault_of_unregistered(launch, address, p.pointee) : nullptr) {
       why.add("argument %d (0x%llx) %s", i + 1, address, fault);
     } else if (is_out_of_reach && found.type == CU_MEMORYTYPE_DEVICE && found.device != device) {
       why.add(
@@ -137,6 +134,14 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, te
           "argument %d (0x%llx) is misaligned: the type that it points to needs a multiple of %u B. Check "
           "its offset and casts.",
           i + 1, address, p.pointee_alignment);
+    } else if (given.bytes != unknown_length) {
+      const long long left = bytes_left_at(given.start);
+      if (given.bytes > left) {
+        why.add(
+            "argument %d (0x%llx) is longer than its allocation: it has %lld B (%lld elements), and only %lld B "
+            "are left there. Check that the allocation counts bytes, and the length elements.",
+            i + 1, address, given.bytes, given.bytes / p.element.bytes, left);
+      }
     }
   }
   return CUDA_SUCCESS;

@@ -10,6 +10,7 @@ inline namespace PREFLIGHT_RELEASE {
 // Its binding's context is current.
 struct PREFLIGHT_LOCAL watched_launch {
   const driver& calls;
+  kernel_state& kernel;
   const binding& bound;
   const description& described;
   const launch_shape& shape;

@@ -1,0 +1,300 @@
+// pf::needs, and the running of a contract on a launch's arguments.
+#pragma once
+
+#include <preflight/check/launch_shape.hpp>
+#include <preflight/check/status.hpp>
+#include <preflight/describe/buffer.hpp>
+#include <preflight/describe/trait_meaning.hpp>
+#include <preflight/support/text.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+struct contract_case {
+  const description& described;
+  const launch_shape& shape;
+  void* const* arguments;
+  long long (*bytes_left_at)(const void* pointer);  // null unless bare pointers are to be measured
+};
+
+// What a contract has said of one pointer argument.
+struct stated_needs {
+  long long bytes;
+  unsigned long long apart_from;  // a bit for each of the first 64 arguments
+};
+
+// Adds "4092 B (1023 float)".
+PREFLIGHT_COLD inline void add_length(text& out, wide bytes, long long element_bytes, spelling element) {
+  out.add("%s B", decimal(bytes).c_str());
+  if (!element) return;
+  out.add(" (%s%s ", bytes % element_bytes != 0 ? "room for " : "", decimal(bytes / element_bytes).c_str());
+  out.add_name(element);
+  out.add(")");
+}
+
+template <auto Contract, class... Parameters>
+struct contract_runner;
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
+
+/// What a contract states its needs to. The first that is not met refuses the launch.
+class needs {
+ public:
+  needs(const needs&) = delete;
+  needs& operator=(const needs&) = delete;
+
+  /// The buffer has at least the product of the factors, in elements. A factor below 1 needs nothing.
+  template <class T, class... Factors>
+  PREFLIGHT_INLINE void length(const buffer<T>& given, Factors... factors) noexcept {
+    const detail::wide bytes = product(factors...) * detail::element_bytes<T>;
+    const long long has = detail::buffer_access::bytes(given);
+    const int position = detail::buffer_access::position(given);
+    if (has != detail::unknown_length && PREFLIGHT_UNLIKELY(bytes > has))
+      return refuse_length("argument", position, errc::pointer, has, bytes, detail::element_of<T>());
+    if (position == 0 || bytes <= stated_[position - 1].bytes) return;
+    stated_[position - 1].bytes = detail::bytes_in<char>(bytes);
+    if (PREFLIGHT_UNLIKELY(stated_[position - 1].apart_from != 0)) check_apart_again(position);
+  }
+
+  /// The same for a shared_span.
+  template <class T, unsigned long Alignment, class... Factors>
+  PREFLIGHT_INLINE void length(const shared_span<T, Alignment>& span, Factors... factors) noexcept {
+    const detail::wide count = product(factors...);
+    if (PREFLIGHT_LIKELY(count <= span.size())) return;
+    refuse_length("shared_span", span_number(&span), errc::shared_memory, span.size() * sizeof(T),
+                  count * sizeof(T), detail::element_of<T>());
+  }
+
+  /// Extern shared memory has at least the product of the factors, in elements of the descriptor's type.
+  template <class... Factors>
+  PREFLIGHT_INLINE void shared(Factors... factors) noexcept {
+    const detail::shared_array& array = launch_.described.arrays[0];
+    const long long each = array.element ? array.element_bytes : 1;
+    const detail::wide bytes = product(factors...) * each;
+    if (PREFLIGHT_LIKELY(bytes <= launch_.shape.shared_bytes)) return;
+    refuse_length("extern shared memory", 0, errc::shared_memory, launch_.shape.shared_bytes, bytes,
+                  {each, array.element});
+  }
+
+  /// The grid has at least this many threads along each axis, as pf::cover with the same numbers would give.
+  template <class X, class Y = int, class Z = int>
+  PREFLIGHT_INLINE void threads(X x, Y y = 1, Z z = 1) noexcept {
+    const detail::extent wanted{detail::widen(x), detail::widen(y), detail::widen(z)};
+    const dim3& grid = launch_.shape.grid;
+    const dim3& block = launch_.shape.block;
+    const detail::extent has{1LL * grid.x * block.x, 1LL * grid.y * block.y, 1LL * grid.z * block.z};
+    if (PREFLIGHT_UNLIKELY(wanted.x > has.x || wanted.y > has.y || wanted.z > has.z)) refuse_threads(wanted, has);
+  }
+
+  /// The buffer starts at a multiple of this many bytes.
+  template <class T>
+  PREFLIGHT_INLINE void aligned(const buffer<T>& given, std::size_t bytes) noexcept {
+    const auto address = reinterpret_cast<std::size_t>(given.data());
+    if (PREFLIGHT_UNLIKELY(bytes == 0 || address % bytes != 0))
+      refuse_alignment(detail::buffer_access::position(given), address, bytes);
+  }
+
+  /// The two share no byte. A bare pointer is as long as `length` says of it, or else one byte.
+  template <class A, class B>
+  PREFLIGHT_INLINE void apart(const buffer<A>& a, const buffer<B>& b) noexcept {
+    const int first = detail::buffer_access::position(a);
+    const int second = detail::buffer_access::position(b);
+    if (first > 0 && first <= 64 && second > 0 && second <= 64) {
+      stated_[first - 1].apart_from |= 1ULL << (second - 1);
+      stated_[second - 1].apart_from |= 1ULL << (first - 1);
+    }
+    check_apart(first, first > 0 ? used_part(first) : detail::view_of(a), second,
+                second > 0 ? used_part(second) : detail::view_of(b));
+  }
+
+  /// Any other condition. `what` says what must hold, as in "cols is a multiple of 4".
+  PREFLIGHT_INLINE void that(bool holds, const char* what) noexcept {
+    if (PREFLIGHT_UNLIKELY(!holds) && fail(errc::argument))
+      why_.add("the kernel's contract is not met. It needs that %s.", what ? what : "a condition holds");
+  }
+
+ private:
+  template <auto, class...>
+  friend struct detail::contract_runner;
+
+  PREFLIGHT_INLINE needs(const detail::contract_case& launch, detail::stated_needs* stated, detail::text& why)
+      : launch_(launch), stated_(stated), why_(why) {}
+
+  // Cut to 2^90, which is past any length, and leaves room for an element's size.
+  template <class... Factors>
+  PREFLIGHT_INLINE static detail::wide product(Factors... factors) noexcept {
+    static_assert(sizeof...(Factors) > 0, "preflight: a length needs a count. Give one, or several factors.");
+    constexpr detail::wide most = detail::wide{1} << 90;
+    const detail::wide each[] = {detail::widen(factors)..., 1};
+    detail::wide all = 1;
+    for (const detail::wide factor : each) {
+      if (factor < 1) return 0;
+      all = PREFLIGHT_UNLIKELY((all | factor) >> 45 != 0) && all > most / factor ? most : all * factor;
+    }
+    return all;
+  }
+
+  // False if an earlier need has failed.
+  PREFLIGHT_INLINE bool fail(errc code) noexcept {
+    const bool is_first = code_ == errc::ok;
+    if (is_first) code_ = code;
+    return is_first;
+  }
+
+  // What is left of a bare pointer's allocation may well hold other arrays.
+  PREFLIGHT_INLINE detail::memory_range used_part(int position) const noexcept {
+    detail::memory_range range = detail::range_in(launch_.arguments[position - 1]);
+    const long long stated = stated_[position - 1].bytes;
+    if (range.bytes == detail::unknown_length) range.bytes = stated >= 0 ? stated : 1;
+    return range;
+  }
+
+  PREFLIGHT_INLINE void check_apart(int first, detail::memory_range a, int second,
+                                    detail::memory_range b) noexcept {
+    const auto from = static_cast<long long>(reinterpret_cast<std::size_t>(b.start) -
+                                             reinterpret_cast<std::size_t>(a.start));
+    if (PREFLIGHT_LIKELY(from >= a.bytes || from <= -b.bytes)) return;
+    if (!a.start || !b.start || a.bytes == 0 || b.bytes == 0 || !fail(errc::pointer)) return;
+    why_.add(
+        "argument %d (%lld B at %p) overlaps argument %d (%lld B at %p), and the kernel's contract needs them "
+        "apart. Give each memory of its own.",
+        first, a.bytes, a.start, second, b.bytes, b.start);
+  }
+
+  PREFLIGHT_LOCAL void check_apart_again(int position) noexcept {
+    for (unsigned long long others = stated_[position - 1].apart_from; others != 0; others &= others - 1) {
+      const int other = __builtin_ctzll(others) + 1;
+      check_apart(position, used_part(position), other, used_part(other));
+    }
+  }
+
+  PREFLIGHT_COLD int span_number(const void* span) const noexcept {
+    const int spans = launch_.described.span_count;
+    void* const* const slots = launch_.arguments + launch_.described.parameter_count - spans;
+    for (int i = 0; i < spans; ++i) {
+      if (std::memcmp(slots[i], span, sizeof(detail::span_slot)) == 0) return i + 1;
+    }
+    return 0;
+  }
+
+  // `number` is 0 for what has none.
+  PREFLIGHT_COLD void refuse_length(const char* what, int number, errc code, long long has, detail::wide wanted,
+                                    detail::element_type element) noexcept {
+    if (!fail(code)) return;
+    why_.add("%s%s%.0d has ", what, number != 0 ? " " : "", number);
+    add_length(why_, has, element.bytes, element.name);
+    why_.add(", and the kernel's contract needs at least ");
+    add_length(why_, wanted, element.bytes, element.name);
+    why_.add(".");
+  }
+
+  PREFLIGHT_COLD void refuse_threads(const detail::extent& wanted, const detail::extent& has) noexcept {
+    if (wanted.x < 1 || wanted.y < 1 || wanted.z < 1 || !fail(errc::grid)) return;
+    const int axis = wanted.x > has.x ? 0 : wanted.y > has.y ? 1 : 2;
+    why_.add(
+        "the grid has %lld threads along %c, and the kernel's contract needs %s. Give pf::cover the same "
+        "numbers as need.threads, in the same order.",
+        static_cast<long long>(has[axis]), "xyz"[axis], detail::decimal(wanted[axis]).c_str());
+  }
+
+  PREFLIGHT_COLD void refuse_alignment(int position, std::size_t address, std::size_t bytes) noexcept {
+    if (!fail(errc::pointer)) return;
+    why_.add("argument %d (0x%zx) is misaligned: the kernel's contract needs a multiple of %zu B.", position,
+             address, bytes);
+  }
+
+  const detail::contract_case& launch_;
+  detail::stated_needs* stated_;
+  detail::text& why_;
+  errc code_ = errc::ok;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+// `Parameters` are the contract's own, after its pf::needs.
+template <auto Contract, class... Parameters>
+struct PREFLIGHT_LOCAL contract_runner {
+  static errc run(const contract_case& launch, text& why) noexcept {
+    return run_with(launch, why, std::index_sequence_for<Parameters...>{});
+  }
+
+  template <std::size_t... Index>
+  PREFLIGHT_INLINE static errc run_with(const contract_case& launch, text& why,
+                                        std::index_sequence<Index...> /*indices*/) noexcept {
+    stated_needs stated[] = {(static_cast<void>(Index), stated_needs{-1, 0})..., {}};
+    needs need(launch, stated, why);
+    Contract(need, argument_at<Parameters>(launch, Index)...);
+    return need.code_;
+  }
+
+  template <class Parameter>
+  PREFLIGHT_INLINE static decltype(auto) argument_at(const contract_case& launch, int index) noexcept {
+    const void* const value = launch.arguments[index];
+    if constexpr (is_span<Parameter>) {
+      Parameter span;
+      std::memcpy(static_cast<void*>(&span), value, sizeof(span));
+      return span;
+    } else if constexpr (is_buffer<Parameter>) {
+      const parameter& own = launch.described.parameters[index];
+      memory_range range = own.view ? own.view(value) : range_in(value);
+      if (range.bytes == unknown_length && launch.bytes_left_at) range.bytes = launch.bytes_left_at(range.start);
+      Parameter made;
+      buffer_access::set(made, range, own.view ? 0 : index + 1);
+      return made;
+    } else {
+      return *static_cast<const Parameter*>(value);
+    }
+  }
+};
+
+// Whether a contract's parameter stands for the kernel's. A pointer to what has no length stays a pointer.
+template <class Own, class Kernels>
+inline constexpr bool stands_for =
+    std::is_same_v<Own, Kernels> && parameter_of<Kernels>().pointee != pointee_kind::memory;
+template <class Own, class Pointee>
+inline constexpr bool stands_for<buffer<Own>, Pointee*> =
+    std::is_same_v<Own, Pointee> || std::is_same_v<Own, const Pointee>;
+
+template <auto Contract, class Function = decltype(Contract)>
+struct contract_parts {
+  template <class... Parameters>
+  static constexpr bool fits() {
+    return false;
+  }
+};
+
+template <auto Contract, bool Noexcept, class... Own>
+struct contract_parts<Contract, void (*)(needs&, Own...) noexcept(Noexcept)> {
+  using runner = contract_runner<Contract, plain<std::decay_t<Own>>...>;
+
+  template <class... Parameters>
+  static constexpr bool fits() {
+    if constexpr (sizeof...(Own) == sizeof...(Parameters)) {
+      return ((stands_for<plain<std::decay_t<Own>>, Parameters> && std::is_convertible_v<const std::decay_t<Own>&, Own>) && ...);
+    } else {
+      return false;
+    }
+  }
+};
+
+template <auto Contract>
+struct trait_meaning<contract<Contract>> : trait_of<contract<nullptr>> {
+  static constexpr void apply(description& d) { d.contract = contract_parts<Contract>::runner::run; }
+};
+
+template <class Trait, class... Parameters>
+inline constexpr bool fits_kernel = true;
+template <auto Contract, class... Parameters>
+inline constexpr bool fits_kernel<contract<Contract>, Parameters...> =
+    contract_parts<Contract>::template fits<Parameters...>();
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

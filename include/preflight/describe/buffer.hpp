@@ -1,0 +1,120 @@
+// pf::buffer: a pointer with a length.
+#pragma once
+
+#include <preflight/describe/parameters.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+// Thrust's pointers name their raw type; owning smart pointers, which also have get(), do not.
+template <class T, class = void>
+inline constexpr bool wraps_raw_pointer = false;
+template <class T>
+inline constexpr bool
+    wraps_raw_pointer<T, std::void_t<typename T::raw_pointer, decltype(std::declval<T&>().get())>> = true;
+
+template <class T>
+PREFLIGHT_INLINE constexpr T* raw_pointer_of(T* pointer) {
+  return pointer;
+}
+template <class Wrapper>
+PREFLIGHT_INLINE constexpr typename Wrapper::raw_pointer raw_pointer_of(const Wrapper& wrapper) {
+  return wrapper.get();
+}
+
+template <class Pointer>
+using pointee_of = std::remove_pointer_t<decltype(detail::raw_pointer_of(std::declval<Pointer>()))>;
+
+// By an added qualifier or to void. Derived to base would change the stride.
+template <class From, class To>
+inline constexpr bool views_as =
+    std::is_convertible_v<From*, To*> &&
+    (std::is_void_v<To> || std::is_same_v<std::remove_cv_t<From>, std::remove_cv_t<To>>);
+
+struct buffer_access;
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
+
+/// A pointer with a length, which owns nothing. It passes for a pointer parameter, and lets a contract, checked
+/// mode and the dry run hold the launch to that length. A buffer of void counts bytes.
+template <class T>
+class buffer {
+ public:
+  /// T.
+  using element_type = T;
+
+  /// Null and empty.
+  buffer() = default;
+
+  /// `count` elements from a raw pointer or a thrust::device_ptr. A launch refuses a negative count.
+  template <class Pointer, class Count,
+            std::enable_if_t<detail::views_as<detail::pointee_of<const Pointer&>, T>, int> = 0>
+  PREFLIGHT_INLINE constexpr buffer(const Pointer& data, Count count) noexcept
+      : data_(detail::raw_pointer_of(data)),
+        bytes_(detail::bytes_in<detail::pointee_of<const Pointer&>>(detail::widen(count))) {}
+
+  /// The elements of anything with data() and size(), such as a thrust::device_vector or a span.
+  template <class Range, class = decltype(buffer(std::declval<Range&>().data(), std::declval<Range&>().size())),
+            class = std::enable_if_t<!detail::is_buffer<std::decay_t<Range>>>>
+  PREFLIGHT_INLINE constexpr explicit buffer(Range&& range) : buffer(range.data(), range.size()) {}
+
+  /// The same bytes, as const or as void.
+  template <class Other, std::enable_if_t<detail::views_as<Other, T>, int> = 0>
+  PREFLIGHT_INLINE constexpr buffer(const buffer<Other>& other) noexcept
+      : data_(other.data_), bytes_(other.bytes_), position_(other.position_) {}
+
+  /// The first element.
+  __host__ __device__ constexpr T* data() const noexcept { return data_; }
+
+  /// The count of elements. In a contract, a bare pointer of unknown length has more than any memory.
+  __host__ __device__ constexpr std::size_t size() const noexcept {
+    return bytes_ < 0 ? 0 : static_cast<std::size_t>(bytes_ / detail::element_bytes<T>);
+  }
+
+ private:
+  template <class>
+  friend class buffer;
+  friend struct detail::buffer_access;
+
+  T* data_ = nullptr;
+  long long bytes_ = 0;  // negative for a negative count
+  int position_ = 0;     // in a contract, the argument that it stands for, from 1
+};
+
+/// `pf::buffer(pointer, count)` has the pointer's element type.
+template <class Pointer, class Count>
+buffer(const Pointer&, Count) -> buffer<detail::pointee_of<const Pointer&>>;
+
+/// `pf::buffer(range)` has the element type of its data().
+template <class Range>
+buffer(Range&&) -> buffer<detail::pointee_of<decltype(std::declval<Range&>().data())>>;
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+struct buffer_access {
+  template <class T>
+  PREFLIGHT_INLINE static constexpr long long bytes(const buffer<T>& given) {
+    return given.bytes_;
+  }
+  template <class T>
+  PREFLIGHT_INLINE static constexpr int position(const buffer<T>& given) {
+    return given.position_;
+  }
+  template <class T>
+  PREFLIGHT_INLINE static void set(buffer<T>& made, const memory_range& range, int position) {
+    made.data_ = static_cast<T*>(const_cast<void*>(range.start));
+    made.bytes_ = range.bytes;
+    made.position_ = position;
+  }
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

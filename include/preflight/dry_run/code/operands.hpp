@@ -1,0 +1,146 @@
+// Reads the operands of the PTX instruction that is being decoded, and writes its results.
+#pragma once
+
+#include <preflight/dry_run/code/names.hpp>
+
+namespace preflight::detail::dry {
+inline namespace PREFLIGHT_RELEASE {
+
+class statement_operands {
+ public:
+  // The factors of a product that ptxas may fuse with an addition.
+  struct factors {
+    slot first = 0;
+    slot second = 0;
+  };
+
+  // What the decoder remembers of a register's latest value.
+  struct provenance {
+    int address_of = -1;  // a variable
+    factors product;
+    bool is_read = false;
+  };
+
+  builder& out;
+  name_table& names;
+  opcode code;
+  std::vector<token_range> operands;
+  slot guard = 0;
+  std::unordered_map<int, int> holds_address;  // from one variable to another
+
+  statement_operands(builder& its_builder, name_table& its_names) : out(its_builder), names(its_names) {}
+
+  void start(const ptx_statement& statement) {
+    code.read(statement.word);
+    operands = split(range_of(statement.tokens));
+    guard = statement.guard.empty() ? out.number(1) : value_of_name(statement.guard, {'p', 1});
+    if (statement.is_negated) guard = out.opposite(guard);
+    first_new_ = static_cast<slot>(out.made.slots.size());
+  }
+
+  bool is_guarded() { return guard != out.number(1); }
+
+  provenance& known_of(slot s) {
+    if (s >= known_.size()) known_.resize(2 * out.made.slots.size());
+    return known_[s];
+  }
+
+  token_range at(std::size_t index) const { return index < operands.size() ? operands[index] : token_range{}; }
+
+  // A sum of names and literals. Whatever else PTX allows is unknown.
+  slot read(token_range operand, number_type type) {
+    if (operand.size() == 2 && *operand.first == "!") return out.opposite(value_of_name(operand.first[1], {'p', 1}));
+    if (operand.is_in("(")) operand = operand.inside();
+    slot named = 0;
+    wide constant = 0;
+    bool is_negative = false;
+    bool wants_term = true;
+    for (const std::string_view token : operand) {
+      if (token == "+" || token == "-") {
+        is_negative = is_negative != (token == "-");
+        wants_term = true;
+        continue;
+      }
+      const std::optional<wide> literal = literal_of(token);
+      // An integer, or a float of the other size, would be converted.
+      const bool is_misfit = type.letter == 'f' && literal && (is_negative || token.size() != 2U + type.bits / 4);
+      if (!wants_term || is_misfit || (!literal && (named != 0 || is_negative || !is_ptx_name(token)))) return out.unknown(type);
+      constant += is_negative ? -literal.value_or(0) : literal.value_or(0);
+      if (!literal) named = value_of_name(token, type);
+      is_negative = wants_term = false;
+    }
+    if (wants_term) return out.unknown(type);
+    if (type.letter == 'p') constant = constant != 0 ? 1 : 0;
+    const slot offset = out.number(type.bits >= 8 && type.bits <= 64 ? centred_modulo(constant, two_to(type.bits)) : constant);
+    return named != 0 ? out.add(named, offset) : offset;
+  }
+
+  slot read(std::size_t index, number_type type) { return read(at(index), type); }
+  slot read(std::size_t index) { return read(index, code.type()); }
+
+  // As the number that it stands for.
+  slot number(std::size_t index, number_type type) { return out.reduce(read(index, type), type); }
+  slot number(std::size_t index) { return number(index, code.type()); }
+
+  slot address(std::size_t index) { return read(at(index).is_in("[") ? at(index).inside() : token_range{}, {'u', 64}); }
+
+  slot register_in(token_range operand) { return operand.size() == 1 ? names.find(*operand.first).in_register : 0; }
+
+  // Takes effect at `finish`, since a later result may be computed from what this one overwrites.
+  void write(token_range operand, slot result, number_type type) {
+    const slot to = register_in(operand);
+    if (to == 0) return;
+    if (type.is_integer() && type.bits < out.made.slots[to].bits) result = out.reduce(result, type);
+    writes_.emplace_back(to, result);
+  }
+
+  bool write(slot result, number_type type) {
+    write(at(0), result, type);
+    return true;
+  }
+  bool write(slot result) { return write(result, code.type()); }
+  void write_register(slot to, slot result) { writes_.emplace_back(to, result); }
+
+  void write_unknown(token_range operand, number_type type = {}) {
+    if (operand.is_in("[")) return;
+    for (const std::string_view token : operand) {
+      const slot to = is_ptx_name(token) ? names.find(token.substr(0, token.find('.'))).in_register : 0;
+      if (to != 0) writes_.emplace_back(to, out.unknown(type.is_integer() ? type : number_type{'b', out.made.slots[to].bits}));
+    }
+  }
+
+  void finish() {
+    for (auto& [to, result] : writes_) {
+      const provenance of_result = is_guarded() ? provenance{} : known_of(result);
+      known_of(to).address_of = of_result.address_of;
+      known_of(to).product = of_result.product;
+      if (is_guarded()) result = out.made.slots[to].bits == 1 ? out.decide(guard, result, to) : out.select(guard, result, to);
+      if (writes_.size() > 1 && result < first_new_) result = out.emit(operation::copy, {result});
+    }
+    for (const auto& [to, result] : writes_) out.assign(to, result, writes_.size() == 1 && result >= first_new_);
+    writes_.clear();
+  }
+
+ private:
+  slot value_of_name(std::string_view name, number_type type) {
+    const meaning found = names.find(name);
+    if (found.in_register != 0) {
+      known_of(found.in_register).is_read = true;
+      return found.in_register;
+    }
+    if (found.variable >= 0) {
+      const slot address = out.emit(operation::address_of, {}, {}, found.variable);
+      known_of(address).address_of = found.variable;
+      return address;
+    }
+    const slot special = names.special(name);
+    return special != 0 ? special : out.unknown(type);
+  }
+
+  std::vector<provenance> known_;
+  std::vector<std::pair<slot, slot>> writes_;
+  slot first_new_ = 0;  // those from here on belong to this instruction alone
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::dry

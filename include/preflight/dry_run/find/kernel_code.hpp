@@ -1,0 +1,103 @@
+// All that an image tells of one kernel: its program, and the facts that a profile has no driver to ask for.
+#pragma once
+
+#include <preflight/binary/ptx.hpp>
+#include <preflight/check/facts.hpp>
+#include <preflight/dry_run/code/prepare.hpp>
+#include <preflight/dry_run/find/selection.hpp>
+
+namespace preflight::detail::dry {
+inline namespace PREFLIGHT_RELEASE {
+
+struct kernel_code {
+  std::string symbol;  // empty if the kernel was not found
+  program followed;    // its fault finishes "The launch is not judged: "
+  kernel_facts facts;
+  bool has_machine_code = false;  // else the facts lack the registers
+  bool knows_shared_layout = false;
+};
+
+inline kernel_code unjudged_kernel(std::string why) {
+  kernel_code code;
+  code.followed.fault = std::move(why);
+  return code;
+}
+
+// Keeps the last PTX that it read, since the next kernel is likely in the same file.
+class kernel_reader {
+ public:
+  kernel_code read(selected_code selected, const std::string& symbol) {
+    kernel_code code;
+    code.symbol = symbol;
+    if (selected.ptx.bytes.size() > most_ptx_bytes) selected.ptx.fault = too_large_ptx();
+    code.followed.fault = selected.ptx.fault;
+    if (selected.ptx.fault.empty()) read_program(std::move(selected.ptx.bytes), code);
+    if (selected.machine_code) take_facts(*selected.machine_code, code);
+    return code;
+  }
+
+  static void take_facts(const cubin& machine_code, kernel_code& code) {
+    const auto found = machine_code.functions.find(code.symbol);
+    if (found == machine_code.functions.end() || found->second.registers < 0) return;
+    const machine_function& function = found->second;
+    code.has_machine_code = true;
+    code.knows_shared_layout = !machine_code.is_relocatable;
+    kernel_facts& facts = code.facts;
+    facts.registers = function.registers;
+    facts.static_shared = function.shared_bytes;
+    facts.local_bytes = function.stack_bytes;
+    facts.barriers = function.barriers;
+    if (facts.compiled_for == 0) facts.compiled_for = machine_code.virtual_sm != 0 ? machine_code.virtual_sm : machine_code.sm;
+    std::copy(function.required_block, function.required_block + 3, facts.required_block);
+  }
+
+ private:
+  void read_program(std::string text, kernel_code& code) {
+    if (text != text_ || text_.empty()) {
+      text_ = std::move(text);
+      module_ = read_ptx(text_);
+    }
+    const auto found = module_.functions.find(code.symbol);
+    if (module_.fault || found == module_.functions.end() || !found->second.is_kernel) {
+      code.followed.fault = module_.fault ? "its PTX cannot be read: " + module_.fault.why + "." : "the PTX of its file does not have it.";
+      return;
+    }
+    const ptx_function& kernel = found->second;
+    code.followed = prepare_program(text_, module_, kernel);
+    if (!code.followed.fault.empty()) code.followed.fault += ".";
+    kernel_facts& facts = code.facts;
+    facts.compiled_for = module_.sm;
+    facts.needs_cluster = kernel.needs_cluster ? 1 : 0;
+    if (kernel.launch_bound != 0) facts.max_threads = static_cast<int>(std::min<long long>(kernel.launch_bound, facts.max_threads));
+    std::copy(kernel.required_block, kernel.required_block + 3, facts.required_block);
+    std::copy(kernel.required_cluster, kernel.required_cluster + 3, facts.cluster);
+    long long shared_bytes = 0;
+    for (const variable& each : code.followed.variables) shared_bytes += each.lives_in == space::shared ? each.bytes : 0;
+    facts.static_shared = static_cast<int>(std::min(shared_bytes, huge_ptx_size));
+    code.knows_shared_layout = shared_bytes == 0 && !code.followed.calls_unknown_code;
+  }
+
+  std::string text_;
+  ptx_module module_;
+};
+
+// Whether two kernels do the same, wherever their source stands.
+inline bool is_same_program(const program& a, const program& b) {
+  const auto same_each = [](const auto& first, const auto& second, const auto& is_same) {
+    return std::equal(first.begin(), first.end(), second.begin(), second.end(), is_same);
+  };
+  const auto same_instruction = [](const instruction& x, const instruction& y) {
+    return std::tie(x.op, x.bits, x.is_signed, x.result, x.index) == std::tie(y.op, y.bits, y.is_signed, y.result, y.index) &&
+           std::equal(x.in, x.in + 3, y.in) && std::memcmp(&x.applies, &y.applies, sizeof(function)) == 0;
+  };
+  return a.fault == b.fault &&
+         same_each(a.slots, b.slots, [](const slot_info& x, const slot_info& y) { return x.constant == y.constant; }) &&
+         same_each(a.variables, b.variables, [](const variable& x, const variable& y) { return x.bytes == y.bytes; }) &&
+         same_each(a.sites, b.sites, [](const site& x, const site& y) { return x.kind == y.kind && x.alignment == y.alignment; }) &&
+         same_each(a.blocks, b.blocks, [&](const basic_block& x, const basic_block& y) {
+           return std::tie(x.test, x.taken, x.next) == std::tie(y.test, y.taken, y.next) && same_each(x.code, y.code, same_instruction);
+         });
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::dry

@@ -1,0 +1,78 @@
+// Picks, from a file's code for several architectures, what a GPU runs and the PTX that it was made from.
+#pragma once
+
+#include <preflight/binary/cubin.hpp>
+#include <preflight/dry_run/find/unpack.hpp>
+
+#include <optional>
+#include <tuple>
+
+namespace preflight::detail::dry {
+inline namespace PREFLIGHT_RELEASE {
+
+struct target {
+  int sm = 0;
+  int compiled_for = 0;  // the virtual architecture of what the driver has loaded; 0 with a profile
+};
+
+struct selected_code {
+  std::optional<cubin> machine_code;
+  unpacked ptx;
+};
+
+// The newest that the GPU can run, as the driver takes it.
+inline const fatbin_entry* best_entry(const std::vector<fatbin_entry>& entries, code_kind kind, int sm) {
+  const fatbin_entry* best = nullptr;
+  for (const fatbin_entry& entry : entries) {
+    const bool needs_same_family = kind == code_kind::cubin || !entry.variant.empty();
+    const bool runs = entry.kind == kind && entry.sm <= sm && (!needs_same_family || entry.sm / 10 == sm / 10) && (entry.variant != "a" || entry.sm == sm);
+    const auto rank = [](const fatbin_entry& e) { return std::tuple(e.sm, e.variant == "a", e.variant == "f"); };
+    if (runs && (!best || rank(entry) > rank(*best))) best = &entry;
+  }
+  return best;
+}
+
+// Under -lineinfo and -G, a cubin keeps its PTX, with a NUL at the end of each line.
+inline unpacked ptx_kept_in(const elf_file& file, std::string_view symbol) {
+  for (const elf_section& section : file.sections) {
+    if (!starts_with(section.name, ".nv_debug_ptx_txt") || !contains(section.bytes, ".entry " + std::string(symbol) + "(")) continue;
+    if (section.bytes.size() > most_ptx_bytes) return {{}, too_large_ptx()};
+    std::string text(section.bytes);
+    std::replace(text.begin(), text.end(), '\0', '\n');
+    return {std::move(text), {}};
+  }
+  return {};
+}
+
+inline std::string no_ptx_among(const std::vector<fatbin_entry>& entries, int wanted, std::string_view variant) {
+  const std::string name = "compute_" + std::to_string(wanted) + std::string(variant);
+  const auto other = std::find_if(entries.begin(), entries.end(), [](const fatbin_entry& e) { return e.kind == code_kind::ptx; });
+  const std::string cause = other == entries.end() ? "it has no PTX."
+                                                   : "its PTX is for compute_" + std::to_string(other->sm) + std::string(other->variant) +
+                                                         ", which is not the source of the code that runs.";
+  return cause + " Add -gencode arch=" + name + ",code=" + name + ", or -lineinfo.";
+}
+
+inline selected_code select_code(const std::vector<fatbin_entry>& entries, std::string_view symbol, const target& gpu) {
+  selected_code found;
+  const fatbin_entry* source = best_entry(entries, code_kind::cubin, gpu.sm);
+  const unpacked machine_code = source ? unpack(*source) : unpacked{};
+  const elf_file file(machine_code.bytes);
+  if (cubin read = read_cubin(file); !read.fault) found.machine_code = std::move(read);
+  int wanted = found.machine_code ? found.machine_code->virtual_sm : 0;
+  // CUDA_FORCE_PTX_JIT makes the driver pass over machine code.
+  if (wanted != 0 && gpu.compiled_for != 0 && wanted != gpu.compiled_for) source = nullptr;
+  const bool runs_machine_code = source != nullptr;
+  if (!runs_machine_code) source = best_entry(entries, code_kind::ptx, gpu.sm);
+  if (!runs_machine_code || wanted == 0) wanted = gpu.compiled_for != 0 ? gpu.compiled_for : source ? source->sm : gpu.sm;
+  const std::string_view variant = source ? source->variant : "";
+  for (const fatbin_entry& entry : entries) {
+    if (entry.kind == code_kind::ptx && entry.sm == wanted && entry.variant == variant) return {std::move(found.machine_code), unpack(entry)};
+  }
+  if (runs_machine_code) found.ptx = ptx_kept_in(file, symbol);
+  if (found.ptx.bytes.empty() && found.ptx.fault.empty()) found.ptx.fault = no_ptx_among(entries, wanted, variant);
+  return found;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::dry

@@ -1,0 +1,43 @@
+// All that the outcome of following a program depends on.
+#pragma once
+
+#include <preflight/dry_run/code/program.hpp>
+
+namespace preflight::detail::dry {
+inline namespace PREFLIGHT_RELEASE {
+
+enum class argument_kind : std::uint8_t { pointer, integer, real, span, object };
+
+struct argument_view {
+  const void* value;
+  unsigned bytes;
+  argument_kind kind;
+
+  // Little-endian, of at most 8 bytes.
+  std::uint64_t word_at(long long offset, int count) const {
+    std::uint64_t word = 0;
+    std::memcpy(&word, static_cast<const char*>(value) + offset, static_cast<std::size_t>(count));
+    return word;
+  }
+};
+
+struct launch_facts {
+  unsigned block[3] = {1, 1, 1};
+  unsigned grid[3] = {1, 1, 1};
+  unsigned cluster[3] = {1, 1, 1};
+  unsigned shared_bytes = 0;
+  int extern_start = -1;  // the shared address of the most aligned extern array; -1 if it is not known
+  const argument_view* arguments = nullptr;  // one for each of the program's parameters, of its size
+};
+
+// Bytes of an argument that a run has read.
+struct argument_read {
+  int argument = 0;
+  int offset = 0;
+  int bytes = 0;
+  // Where they are a likely address, only these bits of it mattered.
+  std::uint64_t bits_used = ~0ULL;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::dry

@@ -1,0 +1,151 @@
+// Follows a launch, and then searches its events for those that go furthest or surely fail.
+#pragma once
+
+#include <preflight/dry_run/follow/follower.hpp>
+#include <preflight/dry_run/search/climber.hpp>
+#include <preflight/dry_run/search/footprint.hpp>
+
+namespace preflight::detail::dry {
+inline namespace PREFLIGHT_RELEASE {
+
+enum class grouping { by_origin, by_site };
+
+class surveyor {
+ public:
+  surveyor(const program& code, const launch_facts& launch) : m_(code, launch) {}
+
+  footprint survey(grouping groups) && {
+    follower(m_).follow();
+    result_.is_spent = m_.g.is_spent();
+    m_.g.renew();
+    for (const event& each : m_.log.arrivals) judge_arrival(each);
+    std::map<std::tuple<base_kind, int, int, std::uint32_t>, std::vector<const event*>> by_group;
+    for (const event& each : m_.log.accesses)
+      by_group[std::tuple_cat(each.from.key(), std::tuple(groups == grouping::by_site ? each.site : 0))].push_back(&each);
+    searches_left_ = 2 * static_cast<long long>(by_group.size());
+    for (auto& [key, events] : by_group) result_.reaches.push_back({events[0]->from, furthest(events, -1), furthest(events, 1)});
+    for (const event& each : m_.log.accesses) judge_alignment(each);
+    result_.is_spent = result_.is_spent || m_.g.is_spent();
+    result_.reads = m_.held.reads();
+    return std::move(result_);
+  }
+
+ private:
+  static constexpr long long most_work = 700000;
+  static constexpr long long most_work_for_one = 120000;
+  static constexpr long long most_work_for_data = 6000;
+
+  struct outcome {
+    std::optional<witness> found;
+    wide best;
+    wide bound;
+  };
+
+  // `direction` is -1 for the lowest byte. The search is over `outer` and `path`, not the event's own.
+  outcome search(const event& e, condition outer, condition path, climb goal, int direction = 1) {
+    if (outer == never || path == never) return {{}, goal.above, goal.above};
+    if (work_ > most_work || m_.g.is_spent()) return {{}, goal.above, std::max(goal.above, m_.g.range(goal.height).high)};
+    std::vector<value> roots{goal.height, value_of(outer), value_of(path), e.begin, e.bytes};
+    roots.insert(roots.end(), std::begin(m_.indices), std::end(m_.indices));
+    formulas f(m_.g, roots, places_);
+    goal.height = roots[0];
+    goal.needed = {roots[1], roots[2]};
+    // One hard access must leave something for the buffers after it.
+    const long long share = (most_work - work_) / std::clamp(searches_left_, 2LL, 16LL);
+    goal.most_work = f.work + std::min(goal.must_be_sure ? most_work_for_one : most_work_for_data, share);
+    const climber climbed(f, goal);
+    work_ += f.work + 20;
+    if (climbed.found.empty() || !goal.must_be_sure) return {{}, climbed.best, climbed.bound};
+    const auto at_best = [&](int root) { return formulas::range(climbed.found, roots[root]); };
+    witness w{{}, {}, e.site, e.from, direction > 0 ? at_best(3).low : at_best(3).high, 0};
+    w.end = w.begin + at_best(4).low;
+    for (int axis = 0; axis < 3; ++axis) {
+      w.thread[axis] = static_cast<unsigned>(at_best(5 + axis).low);
+      w.block[axis] = static_cast<unsigned>(at_best(8 + axis).low);
+    }
+    return {w, climbed.best, climbed.bound};
+  }
+
+  // Any thread for which `height` is surely positive.
+  outcome find_any(const event& e, const value& height) {
+    const condition outer = sure_.of(e.outer);
+    return search(e, outer, sure_.of(e.path), {height, {}, 0, 1, true, 0});
+  }
+
+  void note_unjudged(std::uint32_t site) {
+    std::vector<std::uint32_t>& all = result_.unjudged;
+    if (all.size() < 64 && std::count(all.begin(), all.end(), site) == 0) all.push_back(site);
+  }
+
+  void judge_arrival(const event& e) {
+    const site_kind kind = m_.code.sites[e.site].kind;
+    if (kind > site_kind::loop) return note_unjudged(e.site);
+    std::optional<witness>& first = kind == site_kind::loop ? result_.endless : result_.failure;
+    if (first) return;
+    const outcome searched = find_any(e, 1);
+    first = searched.found;
+    if (!first && searched.bound > 0) note_unjudged(e.site);
+  }
+
+  void judge_alignment(const event& e) {
+    if (result_.misaligned || e.misalignment == value() || m_.g.has(e.misalignment).is_unsure()) return;
+    const outcome searched = find_any(e, e.misalignment);
+    result_.misaligned = searched.found;
+    if (!searched.found && searched.bound > 0) note_unjudged(e.site);
+  }
+
+  side furthest(std::vector<const event*>& events, int direction) {
+    const auto bound_of = [&](const event* e) { return direction > 0 ? e->bound.high : -e->bound.low; };
+    std::stable_sort(events.begin(), events.end(), [&](const event* a, const event* b) { return bound_of(a) > bound_of(b); });
+    const auto height_of = [&](const event* e) { return direction > 0 ? add(m_.g, e->begin, e->bytes) : -e->begin; };
+    side result;
+    wide best = -unbounded;
+    wide bound = -unbounded;
+    const auto note_bound = [&](const event* e, wide found, bool is_by_data) {
+      found = std::min(found, bound_of(e));
+      if (found > bound) result.beyond = doubt{e->site, direction * found, is_by_data};
+      bound = std::max(bound, found);
+    };
+    // Of accesses that differ by a constant alone, as those of an unrolled loop do, the first goes furthest.
+    std::map<std::tuple<node_id, std::int64_t, std::uint32_t, std::uint32_t>, wide> searched;
+    std::vector<const event*> by_data;
+    for (const event* e : events) {
+      if (bound_of(e) <= best) break;
+      const value height = height_of(e);
+      const auto [earlier, is_new] = searched.try_emplace({height.node, height.scale, e->outer.code, e->path.code}, height.offset);
+      if (!is_new && earlier->second >= height.offset) continue;
+      const condition outer = sure_.of(e->outer);
+      const condition path = sure_.of(e->path);
+      const bool is_unsure = m_.g.has(height).is_unsure();
+      if (is_unsure || outer != e->outer || path != e->path) by_data.push_back(e);
+      if (is_unsure) continue;
+      const outcome sure = search(*e, outer, path, {height, {}, best, bound_of(e), true, 0}, direction);
+      if (sure.found) result.furthest = sure.found;
+      best = sure.best;
+      if (sure.bound > best) note_bound(e, sure.bound, false);
+    }
+    for (const event* e : by_data) {
+      const wide above = std::max(best, bound);
+      if (bound_of(e) <= above) break;
+      const wide possible = search(*e, e->outer, e->path, {height_of(e), {}, above, bound_of(e), false, 0}).bound;
+      if (possible > above) note_bound(e, possible, true);
+    }
+    if (bound <= best) result.beyond.reset();
+    --searches_left_;
+    return result;
+  }
+
+  machine m_;
+  certainty sure_{m_.g};
+  footprint result_;
+  std::vector<node_id> places_;
+  long long work_ = 0;
+  long long searches_left_ = 0;
+};
+
+inline footprint survey(const program& code, const launch_facts& launch, grouping groups = grouping::by_origin) {
+  return surveyor(code, launch).survey(groups);
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::dry

@@ -1,0 +1,25 @@
+// How checked mode reaches the dry run, which the core does not include.
+#pragma once
+
+#include <preflight/check/status.hpp>
+#include <preflight/watch/watched_launch.hpp>
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+struct dry_verdict {
+  PREFLIGHT_INLINE dry_verdict() = default;
+
+  errc code = errc::ok;
+  text why;
+  text remarks;                     // only for the trace
+  unsigned long long in_bounds = 0;  // a bit for each argument that is seen to lead to live memory, and no other
+};
+
+// Null unless some file includes <preflight/dry_run.hpp>. Being a weak symbol, it needs no constructor to run
+// before the first launch, and the dynamic linker keeps its library loaded for as long as another uses it.
+__attribute__((weak, visibility("default"))) void dry_run_launch(const watched_launch& launch,
+                                                                 dry_verdict& verdict) noexcept;
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
