@@ -166,6 +166,9 @@ class trip_counter {
       added.room = room_to_zero(added, is_residue && is_one);
     } else if (steps.high < 0) {
       added.room = line{subtract(g_, margin->start, margin->step), margin->step};
+    } else {
+      // A margin that grows can still end the loop in its first trip.
+      limit_.invariant = g_.both(limit_.invariant, test(g_, margin->start, false));
     }
     if (!added.room && (is_distance || steps.low < 0) && !follow_wrapping(added)) return false;
     tests_.push_back(std::move(added));
