@@ -6,12 +6,28 @@ endfunction()
 
 foreach(source
     conjugate_gradient.cu fallback.cu first_launch.cu huge_local_array.cu late_fault.cu missing_shared_size.cu
-    prepared_launch.cu source_module.cpp static_shared_blocks.cu)
+    prepared_launch.cu short_buffer.cu source_module.cpp static_shared_blocks.cu)
   get_filename_component(name ${source} NAME_WE)
   preflight_add_program(${name} ${source})
   run_example(${name} ${name})
 endforeach()
 target_link_libraries(source_module PRIVATE nvrtc_alone)
+
+foreach(name conjugate_gradient fallback first_launch missing_shared_size prepared_launch source_module
+    static_shared_blocks)
+  preflight_run_with_dry_run(${name})
+endforeach()
+
+preflight_add_program(test_without_gpu test_without_gpu.cu)
+set_target_properties(test_without_gpu PROPERTIES CUDA_ARCHITECTURES 90)
+add_test(NAME example.test_without_gpu COMMAND "${CMAKE_COMMAND}" -E env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:test_without_gpu>)
+
+# Optimising the dry run once more for each would only slow the build.
+foreach(name short_buffer test_without_gpu)
+  target_link_libraries(${name} PRIVATE preflight::dry_run)
+  target_compile_options(${name} PRIVATE
+    $<IF:$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>,-Xcompiler=-O0,--cuda-include-ptx=all>)
+endforeach()
 
 # Each mistake must say what its example says that it does.
 preflight_add_compile_error(example.missing_shared_size missing_shared_size.cu MISTAKE "the launch gives no size")
@@ -25,6 +41,11 @@ target_compile_definitions(huge_local_array_mistake PRIVATE MISTAKE)
 run_example(huge_local_array_mistake huge_local_array_mistake)
 set_tests_properties(gpu.example.huge_local_array_mistake PROPERTIES
   PASS_REGULAR_EXPRESSION "1228800 B of local memory per thread is over the limit of 524288 B")
+
+run_example(one_short short_buffer short)
+set_tests_properties(gpu.example.short_buffer gpu.example.one_short PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)
+set_tests_properties(gpu.example.one_short PROPERTIES
+  PASS_REGULAR_EXPRESSION "block .999, 0, 0. would write bytes 3996 to 3999 of argument 2, which has 3996 B")
 
 run_example(junk_argument late_fault argument)
 run_example(junk_stored late_fault stored)

@@ -25,6 +25,24 @@ function(preflight_add_gpu_test name)
   set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 endfunction()
 
+add_library(dry_run_engine OBJECT dry_run/engine.cpp)
+target_link_libraries(dry_run_engine PUBLIC preflight::dry_run PRIVATE preflight_warnings)
+target_compile_options(dry_run_engine PRIVATE $<$<CONFIG:Release>:-O2>)
+
+# preflight_run_with_dry_run(<program> [<variable>=<value>...]): links the program's objects again with the dry run,
+# and runs that in checked mode.
+function(preflight_run_with_dry_run program)
+  add_executable(${program}_dry $<TARGET_OBJECTS:${program}>)
+  get_target_property(libraries ${program} LINK_LIBRARIES)
+  target_link_libraries(${program}_dry PRIVATE ${libraries} dry_run_engine)
+  add_dependencies(${program}_dry ${program})
+  set_target_properties(${program}_dry PROPERTIES LINKER_LANGUAGE CXX)
+  string(REPLACE test_gpu_ "" name ${program})
+  add_test(NAME gpu.with_dry_run.${name} COMMAND ${program}_dry)
+  set_tests_properties(gpu.with_dry_run.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77
+    ENVIRONMENT "PREFLIGHT_CHECK=1;${ARGN}")
+endfunction()
+
 include(support/code_blocks.cmake)
 include(support/images.cmake)
 
@@ -37,4 +55,5 @@ add_subdirectory(matvec)
 add_subdirectory(package)
 add_subdirectory(runtime)
 add_subdirectory(released)  # after runtime, whose fake driver it uses
+add_subdirectory(dry_run)   # likewise, and after the GPU tests that it runs again
 add_subdirectory(verify)

@@ -64,6 +64,7 @@ int main(int argc, char** argv) try {
   add("chevrons", against_chevrons<&launch_ways::chevrons, &launch_ways::chevrons>);
   add("bare_driver", against_chevrons<&launch_ways::bare_driver, &launch_ways::chevrons>);
   add("plan", against_chevrons<&launch_ways::plan, &launch_ways::chevrons>);
+  add("buffers_and_contract", against_chevrons<&launch_ways::buffers_and_contract, &launch_ways::chevrons>);
   add("configure_and_launch",
       against_chevrons<&launch_ways::configure_resized, &launch_ways::chevrons_resized>);
   benchmark::RunSpecifiedBenchmarks();

@@ -18,6 +18,19 @@ __global__ void scale(const float* in, float* out, int n) {
 
 inline constexpr pf::kernel<scale, pf::max_threads<256>, pf::extern_shared<float>> scale_kernel{};
 
+inline void scale_needs(pf::needs& need, pf::buffer<const float> in, pf::buffer<float> out, int n) {
+  need.length(in, n);
+  need.length(out, n);
+  need.shared(256);
+  need.threads(n);
+  need.aligned(in, 16);
+  need.apart(in, out);
+  need.that(n >= 0, "n is not negative");
+}
+
+inline constexpr pf::kernel<scale, pf::max_threads<256>, pf::extern_shared<float>, pf::contract<scale_needs>>
+    scale_with_contract{};
+
 inline void require(cudaError_t code) {
   if (const pf::status outcome = pf::diagnose(code); !outcome.ok()) throw pf::error(outcome);
 }
@@ -30,6 +43,8 @@ class launch_ways {
     require(cudaMalloc(&out_, 1024));
     if (own_stream) require(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking));
     plan_ = scale_kernel.configure(pf::grid(1), pf::block<256>(), pf::shared<float>(floats_), stream_);
+    with_contract_ =
+        scale_with_contract.configure(pf::grid(1), pf::block<256>(), pf::shared<float>(floats_), stream_);
     require(cudaGetFuncBySymbol(&function_, reinterpret_cast<const void*>(scale)));
   }
   launch_ways(const launch_ways&) = delete;
@@ -42,6 +57,9 @@ class launch_ways {
 
   void chevrons(int n) const { scale<<<1, 256, floats_ * sizeof(float), stream_>>>(in_, out_, n); }
   void plan(int n) const { plan_(in_, out_, n); }
+  void buffers_and_contract(int n) const {
+    with_contract_(pf::buffer(in_, length_), pf::buffer(out_, length_), n);
+  }
 
   // The floor: no check of any kind, and not safe across contexts.
   void bare_driver(int n) const {
@@ -69,11 +87,13 @@ class launch_ways {
   int floats_for(int n) const { return floats_ + n % 64; }
 
   int floats_;
+  int length_ = 256;
   float* in_ = nullptr;
   float* out_ = nullptr;
   cudaStream_t stream_ = nullptr;
   cudaFunction_t function_ = nullptr;
   decltype(scale_kernel)::plan_type plan_;
+  decltype(scale_kernel)::plan_type with_contract_;
 };
 
 using launch_way = void (launch_ways::*)(int) const;

@@ -59,12 +59,14 @@ class library {
     return found;
   }
 
-  /// A __device__, __constant__ or __managed__ variable on the current device, by its plain, qualified or mangled
-  /// name. It lives as long as the image stays loaded. Throws pf::error unless it is a whole number of T.
+  /// A __device__, __constant__ or __managed__ variable on the current device, by its plain, qualified or
+  /// mangled name. It lives as long as the image stays loaded. Throws pf::error unless it is a whole number
+  /// of T.
   template <class T, bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   buffer<T> global(const std::string& name) const {
     detail::memory_range range{};
-    detail::get_global(loaded_.get(), name, detail::element_of<T>(), range).template throw_if_failed<HasExceptions>();
+    detail::get_global(loaded_.get(), name, detail::element_of<T>(), range)
+        .template throw_if_failed<HasExceptions>();
     buffer<T> found;
     detail::buffer_access::set(found, range, 0);
     return found;

@@ -29,13 +29,17 @@ inline void expect_remark(const pf::dry_report& report, const std::string& part)
 template <auto Kernel, class In = float, class Out = float, class... Traits, class Options, class... Scalars>
 void fits_exactly(const Options& options, long long in, long long out, Scalars... scalars) {
   const auto run = [&](long long given_in, long long given_out) {
-    return pf::dry_run(pf::kernel<Kernel, Traits...>{}, pf::options(options, pf::profile(90)), pf::pretend<In>(given_in), pf::pretend<Out>(given_out), scalars...);
+    return pf::dry_run(pf::kernel<Kernel, Traits...>{}, pf::options(options, pf::profile(90)),
+                       pf::pretend<In>(given_in), pf::pretend<Out>(given_out), scalars...);
   };
   INFO(std::string(preflight::detail::kernel_spelling<Kernel>()), " with ", in, " and ", out);
   const pf::dry_report exact = run(in, out);
   expect_clean(exact);
   CHECK(exact.reach(1).end == in * static_cast<long long>(sizeof(In)));
   CHECK(exact.reach(2).end == out * static_cast<long long>(sizeof(Out)));
-  if (in > 0) expect_refusal(run(in - 1, out).status(), pf::errc::pointer, {"of argument 1", "at least " + std::to_string(in) + " "});
-  expect_refusal(run(in, out - 1).status(), pf::errc::pointer, {"of argument 2", "at least " + std::to_string(out) + " "});
+  if (in > 0)
+    expect_refusal(run(in - 1, out).status(), pf::errc::pointer,
+                   {"of argument 1", "at least " + std::to_string(in) + " "});
+  expect_refusal(run(in, out - 1).status(), pf::errc::pointer,
+                 {"of argument 2", "at least " + std::to_string(out) + " "});
 }

@@ -17,7 +17,9 @@ static __global__ void elementwise(const float* in, float* out, int n) {
 
 template <class Index>
 __global__ void grid_stride(const float* in, float* out, Index n) {
-  for (Index i = static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x; i < n; i += static_cast<Index>(blockDim.x) * gridDim.x) out[i] = in[i];
+  for (Index i = static_cast<Index>(blockIdx.x) * blockDim.x + threadIdx.x; i < n;
+       i += static_cast<Index>(blockDim.x) * gridDim.x)
+    out[i] = in[i];
 }
 
 static __global__ void persistent_tiles(const float* in, float* out, int rows, int cols) {
@@ -34,11 +36,13 @@ static __global__ void transpose(const float* in, float* out, int rows, int cols
   const int x = blockIdx.x * 32 + threadIdx.x;
   const int y = blockIdx.y * 32 + threadIdx.x;
   for (int j = threadIdx.y; j < 32; j += blockDim.y) {
-    if (x < cols && static_cast<int>(blockIdx.y * 32) + j < rows) tile[j][threadIdx.x] = in[(blockIdx.y * 32 + j) * cols + x];
+    if (x < cols && static_cast<int>(blockIdx.y * 32) + j < rows)
+      tile[j][threadIdx.x] = in[(blockIdx.y * 32 + j) * cols + x];
   }
   __syncthreads();
   for (int j = threadIdx.y; j < 32; j += blockDim.y) {
-    if (y < rows && static_cast<int>(blockIdx.x * 32) + j < cols) out[(blockIdx.x * 32 + j) * rows + y] = tile[threadIdx.x][j];
+    if (y < rows && static_cast<int>(blockIdx.x * 32) + j < cols)
+      out[(blockIdx.x * 32 + j) * rows + y] = tile[threadIdx.x][j];
   }
 }
 
@@ -49,15 +53,16 @@ static __global__ void laplacian(const float* in, float* out, int nx, int ny, in
   if (x >= nx || y >= ny || z >= nz) return;
   const std::size_t plane = static_cast<std::size_t>(nx) * ny;
   const std::size_t i = z * plane + static_cast<std::size_t>(y) * nx + x;
-  out[i] = (x > 0 ? in[i - 1] : 0) + (x + 1 < nx ? in[i + 1] : 0) + (y > 0 ? in[i - nx] : 0) + (y + 1 < ny ? in[i + nx] : 0) +
-           (z > 0 ? in[i - plane] : 0) + (z + 1 < nz ? in[i + plane] : 0);
+  out[i] = (x > 0 ? in[i - 1] : 0) + (x + 1 < nx ? in[i + 1] : 0) + (y > 0 ? in[i - nx] : 0) +
+           (y + 1 < ny ? in[i + nx] : 0) + (z > 0 ? in[i - plane] : 0) + (z + 1 < nz ? in[i + plane] : 0);
 }
 
 static __global__ void warp_per_row(const float* in, float* out, int rows, int cols) {
   const int row = global_index() / warpSize;
   if (row >= rows) return;
   float sum = 0;
-  for (int col = threadIdx.x % 32; col < cols; col += 32) sum += in[static_cast<std::size_t>(row) * cols + col];
+  for (int col = threadIdx.x % 32; col < cols; col += 32)
+    sum += in[static_cast<std::size_t>(row) * cols + col];
   for (int step = 16; step > 0; step /= 2) sum += __shfl_down_sync(~0U, sum, step);
   if (threadIdx.x % 32 == 0) out[row] = sum;
 }
@@ -131,7 +136,10 @@ static __global__ void async_copy(const float* in, float* out, int n) {
   const int first = 4 * global_index();
   const int bytes = 4 * max(0, min(4, n - first));
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;\ncp.async.wait_all;" ::"r"(static_cast<unsigned>(__cvta_generic_to_shared(staged + 4 * threadIdx.x))), "l"(in + first), "r"(bytes) : "memory");
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;\ncp.async.wait_all;" ::"r"(
+                   static_cast<unsigned>(__cvta_generic_to_shared(staged + 4 * threadIdx.x))),
+               "l"(in + first), "r"(bytes)
+               : "memory");
 #else
   for (int j = 0; j < bytes / 4; ++j) staged[4 * threadIdx.x + j] = in[first + j];
 #endif
@@ -144,7 +152,10 @@ static __global__ void matrix_rows(const float* in, float* out, int pitch) {
   unsigned a = 0;
   unsigned b = 0;
 #if __CUDA_ARCH__ >= 750
-  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];" : "=r"(a), "=r"(b) : "r"(static_cast<unsigned>(__cvta_generic_to_shared(rows + static_cast<std::size_t>(threadIdx.x) * pitch))));
+  asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
+               : "=r"(a), "=r"(b)
+               : "r"(static_cast<unsigned>(
+                   __cvta_generic_to_shared(rows + static_cast<std::size_t>(threadIdx.x) * pitch))));
 #endif
   out[threadIdx.x] = in[threadIdx.x] + static_cast<float>(a + b);
 }
@@ -181,7 +192,9 @@ struct position {
 };
 
 static __device__ __noinline__ position position_of(int i, int cols) { return {i / cols, i % cols}; }
-static __device__ __noinline__ void put(float* to, const position& at, int pitch, float x) { to[at.row * pitch + at.col] = x; }
+static __device__ __noinline__ void put(float* to, const position& at, int pitch, float x) {
+  to[at.row * pitch + at.col] = x;
+}
 
 static __global__ void through_calls(const float* in, float* out, int rows, int cols, int pitch) {
   const position at = position_of(global_index(), cols);
@@ -195,8 +208,10 @@ static __global__ void tiled_product(const float* in, float* out, int n) {
   const int col = blockIdx.x * 16 + threadIdx.x;
   float sum = 0;
   for (int k = 0; k < n; k += 16) {
-    a[threadIdx.y][threadIdx.x] = row < n && k + static_cast<int>(threadIdx.x) < n ? in[row * n + k + threadIdx.x] : 0;
-    b[threadIdx.y][threadIdx.x] = col < n && k + static_cast<int>(threadIdx.y) < n ? in[(k + threadIdx.y) * n + col] : 0;
+    a[threadIdx.y][threadIdx.x] =
+        row < n && k + static_cast<int>(threadIdx.x) < n ? in[row * n + k + threadIdx.x] : 0;
+    b[threadIdx.y][threadIdx.x] =
+        col < n && k + static_cast<int>(threadIdx.y) < n ? in[(k + threadIdx.y) * n + col] : 0;
     __syncthreads();
     for (int j = 0; j < 16; ++j) sum += a[threadIdx.y][j] * b[j][threadIdx.x];
     __syncthreads();

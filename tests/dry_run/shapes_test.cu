@@ -7,9 +7,13 @@ namespace {
 // `count` is just what the kernel needs of extern shared memory.
 template <auto Kernel, class T = float, class Options, class... Scalars>
 void fits_shared(const Options& options, int count, long long in, long long out, Scalars... scalars) {
-  fits_exactly<Kernel, float, float, pf::extern_shared<T>>(pf::options(options, pf::shared<T>(count)), in, out, scalars...);
-  const pf::dry_report report = pf::dry_run(pf::kernel<Kernel, pf::extern_shared<T>>{}, pf::options(options, pf::shared<T>(count - 1), pf::profile(90)), pf::pretend<float>(in), pf::pretend<float>(out), scalars...);
-  expect_refusal(report.status(), pf::errc::shared_memory, {"of extern shared memory", "at least " + std::to_string(count) + " "});
+  fits_exactly<Kernel, float, float, pf::extern_shared<T>>(pf::options(options, pf::shared<T>(count)), in,
+                                                           out, scalars...);
+  const pf::dry_report report = pf::dry_run(pf::kernel<Kernel, pf::extern_shared<T>>{},
+                                            pf::options(options, pf::shared<T>(count - 1), pf::profile(90)),
+                                            pf::pretend<float>(in), pf::pretend<float>(out), scalars...);
+  expect_refusal(report.status(), pf::errc::shared_memory,
+                 {"of extern shared memory", "at least " + std::to_string(count) + " "});
   CHECK(report.shared_reach().end == count * static_cast<long long>(sizeof(T)));
 }
 
@@ -44,11 +48,15 @@ TEST_CASE("grid-stride and persistent loops, of up to millions of trips") {
 TEST_CASE("ragged tiles in two and three dimensions") {
   for (const auto& [rows, cols] : {std::pair(1000, 777), std::pair(33, 4097), std::pair(64, 64)}) {
     const int all = rows * cols;
-    fits_exactly<shapes::transpose>(pf::options(pf::grid((cols + 31) / 32, (rows + 31) / 32), pf::block(32, 8)), all, all, rows, cols);
-    fits_exactly<shapes::laplacian>(pf::options(pf::cover(cols, rows, 19), pf::block(16, 4, 4)), all * 19, all * 19, cols, rows, 19);
-    fits_exactly<shapes::tiled_product>(pf::options(pf::cover(cols, cols), pf::block(16, 16)), cols * cols, cols * cols, cols);
+    fits_exactly<shapes::transpose>(
+        pf::options(pf::grid((cols + 31) / 32, (rows + 31) / 32), pf::block(32, 8)), all, all, rows, cols);
+    fits_exactly<shapes::laplacian>(pf::options(pf::cover(cols, rows, 19), pf::block(16, 4, 4)), all * 19,
+                                    all * 19, cols, rows, 19);
+    fits_exactly<shapes::tiled_product>(pf::options(pf::cover(cols, cols), pf::block(16, 16)), cols * cols,
+                                        cols * cols, cols);
   }
-  fits_exactly<shapes::strided_copy>(linear(7 * 90 * 33), 6 + 89 * 8 + 32 * 1000 + 1, 7 * 90 * 33, 7 * 90 * 33, shapes::layout{3, {7, 90, 33}, {1, 8, 1000}});
+  fits_exactly<shapes::strided_copy>(linear(7 * 90 * 33), 6 + 89 * 8 + 32 * 1000 + 1, 7 * 90 * 33,
+                                     7 * 90 * 33, shapes::layout{3, {7, 90, 33}, {1, 8, 1000}});
 }
 
 TEST_CASE("a warp or a block for each row") {
@@ -61,13 +69,17 @@ TEST_CASE("a warp or a block for each row") {
 TEST_CASE("permuted block indices") {
   for (const int n : {1000, 100003, 50000017}) fits_exactly<shapes::permuted_blocks>(linear(n), n, n, n);
   for (const auto& [rows, cols] : {std::pair(1000, 777), std::pair(4099, 8191)})
-    fits_exactly<shapes::grouped_tiles>(pf::options(pf::grid((rows + 15) / 16 * ((cols + 15) / 16)), pf::block(16, 16)), rows * cols, rows * cols, rows, cols);
+    fits_exactly<shapes::grouped_tiles>(
+        pf::options(pf::grid((rows + 15) / 16 * ((cols + 15) / 16)), pf::block(16, 16)), rows * cols,
+        rows * cols, rows, cols);
 }
 
 TEST_CASE("halos") {
-  for (const int radius : {1, 7, 300}) fits_shared<shapes::halo>(linear(100003), 256 + 2 * radius, 100003, 100003, 100003, radius);
+  for (const int radius : {1, 7, 300})
+    fits_shared<shapes::halo>(linear(100003), 256 + 2 * radius, 100003, 100003, 100003, radius);
   for (const int size : {3, 11})
-    fits_exactly<shapes::convolution>(pf::options(pf::cover(777, 1000), pf::block(32, 8)), 777000, (1001 - size) * (778 - size), 1000, 777, size);
+    fits_exactly<shapes::convolution>(pf::options(pf::cover(777, 1000), pf::block(32, 8)), 777000,
+                                      (1001 - size) * (778 - size), 1000, 777, size);
 }
 
 TEST_CASE("vector accesses, atomics, cp.async, ldmatrix and wmma") {
@@ -77,7 +89,8 @@ TEST_CASE("vector accesses, atomics, cp.async, ldmatrix and wmma") {
     fits_exactly<shapes::async_copy>(linear(n, 128), n, (n + 3) / 4, n);
   }
   fits_shared<shapes::matrix_rows, unsigned char>(blocks(1, 32), 15 * 48 + 16, 32, 32, 48);
-  fits_exactly<shapes::tensor_cores, __half>(pf::options(pf::grid(5, 5), pf::block(32)), 80 * 4096, 80 * 80, 80, 4096);
+  fits_exactly<shapes::tensor_cores, __half>(pf::options(pf::grid(5, 5), pf::block(32)), 80 * 4096, 80 * 80,
+                                             80, 4096);
 }
 
 TEST_CASE("indices that pass through a shuffle, a float or a call") {

@@ -1,5 +1,6 @@
 // Run with PREFLIGHT_CHECK=1.
 #include <support/gpu.hpp>
+#include <support/mapping_driver.hpp>
 
 #include <vector>
 
@@ -95,16 +96,6 @@ TEST_CASE("memory from malloc in a kernel passes") {
   pf::kernel<allocate>{}.configure(pf::grid(1), pf::block(1))(allocated.get());
   expect_ok(launch_with(allocated.first()));
 }
-
-struct PREFLIGHT_LOCAL mapping_driver : pf::detail::driver_table {
-  PREFLIGHT_DRIVER_FUNCTION(reserve, "cuMemAddressReserve", char**, size_t, size_t, CUdeviceptr,
-                            unsigned long long);
-  PREFLIGHT_DRIVER_FUNCTION(create, "cuMemCreate", CUmemGenericAllocationHandle*, size_t,
-                            const CUmemAllocationProp*, unsigned long long);
-  PREFLIGHT_DRIVER_FUNCTION(map, "cuMemMap", char*, size_t, size_t, CUmemGenericAllocationHandle,
-                            unsigned long long);
-  PREFLIGHT_DRIVER_FUNCTION(set_access, "cuMemSetAccess", char*, size_t, const CUmemAccessDesc*, size_t);
-};
 
 TEST_CASE("mapped memory needs access") {
   REQUIRE_CUDA(cudaSetDevice(0));

@@ -1,5 +1,6 @@
 # Each header compiles alone. Those of the core need only the host compiler.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
+list(REMOVE_ITEM headers preflight/dry_run.hpp)  # dry_run_engine is that file
 foreach(header IN LISTS headers)
   string(MAKE_C_IDENTIFIER "${header}" name)
   if(header MATCHES "matvec.*\\.cuh$")

@@ -11,7 +11,7 @@ target_link_libraries(fake_cuda PRIVATE preflight_warnings CUDA::toolkit PUBLIC 
 target_include_directories(fake_cuda PUBLIC .. PRIVATE "${PROJECT_SOURCE_DIR}/include")
 target_compile_options(fake_cuda PRIVATE -O0)
 
-preflight_add_test(devices devices_test.cpp features_test.cpp options_test.cpp)
+preflight_add_test(devices contracts_test.cpp devices_test.cpp features_test.cpp options_test.cpp)
 preflight_add_test(checked checked_test.cpp)
 preflight_add_test(libraries libraries_test.cpp)
 preflight_add_test(drivers drivers_test.cpp)

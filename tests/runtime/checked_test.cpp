@@ -12,10 +12,12 @@ namespace {
 
 void with_handles(only_declared* /*state*/, cudaGraphExec_t /*graph*/, cudaStream_t /*stream*/) {}
 void quick(const double* /*in*/, int /*number*/) {}
+void counted(const double* /*in*/, int /*number*/) {}
 void endless(short /*small*/, unsigned /*large*/, double /*real*/, float4 /*vector*/, void* /*pointer*/) {}
 
 fake::kernel compiled_with_handles{reinterpret_cast<const void*>(with_handles), "with_handles"};
 fake::kernel compiled_quick{reinterpret_cast<const void*>(quick), "quick"};
+fake::kernel compiled_counted{reinterpret_cast<const void*>(counted), "counted"};
 fake::kernel compiled_endless{reinterpret_cast<const void*>(endless), "endless"};
 
 pf::status launch_with(CUdeviceptr address, cudaStream_t stream = nullptr) {
@@ -32,6 +34,20 @@ TEST_CASE("the usual spellings of on and off") {
   for (const char* other : {"2", "maybe", "on off", "onononononononononon"})
     CHECK(parse_setting(other) == setting::misspelt);
   CHECK(parse_setting(nullptr) == setting::off);
+}
+
+void one_for_each(pf::needs& need, pf::buffer<const double> in, int number) { need.length(in, number); }
+
+TEST_CASE("a buffer must fit its allocation, and a bare pointer has what is left of its own") {
+  cudaSetDevice(fake::large);
+  const auto* const start =
+      reinterpret_cast<const double*>(fake::memory_of(fake::large));  // NOLINT(performance-no-int-to-ptr)
+  const auto plan = pf::kernel<counted, pf::contract<one_for_each>>{}.configure(pf::grid(1), pf::block(1));
+  expect_ok(plan.try_launch(pf::buffer(start + 1, 511), 0));
+  expect_refusal(plan.try_launch(pf::buffer(start + 1, 512), 0), pf::errc::pointer,
+                 {"longer than its allocation", "4096 B (512 elements)", "4088 B"});
+  expect_ok(plan.try_launch(start + 1, 511));
+  expect_refusal(plan.try_launch(start + 1, 512), pf::errc::pointer, {"511 double", "contract"});
 }
 
 TEST_CASE("a pointer is judged for the device that launches") {

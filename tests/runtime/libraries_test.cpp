@@ -34,6 +34,18 @@ TEST_CASE("a required block reaches configure, and a plan keeps its library") {
   expect_ok(library.get<void(int*)>("open").configure(pf::grid(1), pf::block(128)).try_launch(nullptr));
 }
 
+TEST_CASE("a variable is a buffer of its own length") {
+  cudaSetDevice(fake::large);
+  const pf::library library = load(read_image("required.ptx"));
+  const pf::buffer<float> table = library.global<float>("ns::table");
+  CHECK((reinterpret_cast<CUdeviceptr>(table.data()) == fake::memory_of(fake::large) && table.size() == 10));
+  expect_refusal(thrown_by([&] { library.global<float4>("ns::table"); }), pf::errc::signature,
+                 {"40 B", "16 B"});
+  expect_refusal(thrown_by([&] { library.global<float>("table"); }), pf::errc::image,
+                 {"table", "namespaces"});
+  expect_refusal(thrown_by([] { pf::library().global<float>("table"); }), pf::errc::image, {"empty"});
+}
+
 TEST_CASE("a kernel that needs linking is refused as such, and its neighbours are not") {
   required.needs_linking = true;
   const pf::library library = load(read_image("required.cubin"));

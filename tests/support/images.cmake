@@ -31,6 +31,16 @@ add_image(fatbin -fatbin -arch=sm_${own_architecture})
 add_image(other.cubin -cubin -arch=sm_${other_architecture})
 add_image(other.fatbin -fatbin -gencode arch=compute_${other_architecture},code=sm_${other_architecture})
 
+# What the dry run's fuzzer damages.
+foreach(format IN ITEMS shapes.ptx shapes.debug.ptx)
+  set(source "${PROJECT_SOURCE_DIR}/tests/dry_run/shapes.cuh")
+  add_custom_command(OUTPUT "${image_dir}/kernels.${format}"
+    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -std=c++17 -w -ptx -arch=compute_90
+      "$<IF:$<STREQUAL:${format},shapes.ptx>,-lineinfo,-G>" -x cu "${source}" -o "${image_dir}/kernels.${format}"
+    DEPENDS "${source}" VERBATIM)
+  target_sources(make_image_files PRIVATE "${image_dir}/kernels.${format}")
+endforeach()
+
 configure_file(support/required.ptx "${image_dir}/kernels.required.ptx" COPYONLY)
 foreach(format cubin fatbin)
   add_custom_command(OUTPUT "${image_dir}/kernels.required.${format}"

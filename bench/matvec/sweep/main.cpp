@@ -20,8 +20,7 @@ void time_variant(benchmark::State& state, const bench::variant& variant, int si
   const bench::planned_variant planned = variant.plan(size, size, bench::stream());
   const bench::dense_times seconds = bench::race_dense<float>(state, {size, size, true}, planned.launch);
   state.counters["occupancy"] = planned.occupancy.fraction;
-  state.SetLabel(std::string("occupancy limited by ") +
-                 preflight::detail::name_of(planned.occupancy.limited_by));
+  state.SetLabel(std::string("occupancy limited by ") + to_string(planned.occupancy.limited_by));
   if (best.count(size) == 0 || seconds.product < best[size].seconds.product)
     best[size] = {variant.name, seconds};
 }

@@ -1,23 +1,13 @@
 // Enters any kernel in the sweep.
 #pragma once
 
-#include <preflight/preflight.cuh>
 #include <string>
 #include <tuple>
-#include <typeinfo>
 #include <utility>
 
 #include "matvec/sweep/variant.hpp"
 
 namespace bench {
-
-template <class... Parameters>
-preflight::detail::type_list<Parameters...> parameters_of(void (*kernel)(Parameters...));
-
-template <class... Options>
-preflight::detail::block_search search_of(const std::tuple<Options...>& /*options*/) {
-  return preflight::detail::search_among(preflight::detail::flat_options<Options...>{});
-}
 
 /// The kernel takes (const float* a, const float* x, float* y, int rows, int cols), and then any shared
 /// spans. `options(rows, cols)` returns its `configure` options, but for the stream, as a tuple.
@@ -32,16 +22,13 @@ variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> /*de
     if (!plan) throw pf::error(plan.status());
     return {[=](const float* a, const float* x, float* y) { plan(a, x, y, rows, cols); }, plan.occupancy()};
   };
-  const auto request = [options](int rows, int cols) {
-    return std::apply([](auto... each) { return pf::detail::make_request(each...); }, options(rows, cols));
+  const auto dry_run = [options](int rows, int cols) {
+    const auto on_h100 = [](auto... each) { return pf::options(each..., pf::profile(90)); };
+    return pf::dry_run(pf::kernel<Kernel, Traits...>{}, std::apply(on_h100, options(rows, cols)),
+                       pf::pretend<float>(1LL * rows * cols), pf::pretend<float>(cols),
+                       pf::pretend<float>(rows), rows, cols);
   };
-  using parameters = decltype(parameters_of(Kernel));
-  return {std::move(name),
-          plan_on_gpu,
-          pf::detail::describe(parameters{}, pf::detail::type_list<Traits...>{}),
-          request,
-          search_of(options(1, 1)),
-          typeid(pf::kernel<Kernel, Traits...>).name()};
+  return {std::move(name), plan_on_gpu, dry_run};
 }
 
 }  // namespace bench

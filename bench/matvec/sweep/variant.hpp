@@ -4,7 +4,7 @@
 #include <cuda_runtime_api.h>
 
 #include <functional>
-#include <preflight/preflight.cuh>
+#include <preflight/dry_run/call.hpp>
 #include <string>
 #include <vector>
 
@@ -22,12 +22,7 @@ struct planned_variant {
 struct variant {
   std::string name;
   std::function<planned_variant(int rows, int cols, cudaStream_t)> plan;  // throws pf::error if refused
-
-  // The same launch as the check layer sees it, which needs no GPU.
-  preflight::detail::description described;
-  std::function<preflight::detail::request(int rows, int cols)> request;
-  preflight::detail::block_search search;
-  const char* descriptor_type;  // mangled; it leads to the compiled kernel
+  std::function<preflight::dry_report(int rows, int cols)> dry_run;       // on the profile of an H100
 };
 
 std::vector<variant> all_variants();

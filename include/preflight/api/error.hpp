@@ -16,7 +16,8 @@ namespace preflight {
 class __attribute__((visibility("default"))) error : public std::exception {
  public:
   /// Keeps the status.
-  explicit error(preflight::status failure) noexcept : status_(static_cast<preflight::status&&>(failure)) {}
+  PREFLIGHT_INLINE explicit error(preflight::status failure) noexcept
+      : status_(static_cast<preflight::status&&>(failure)) {}
 
   /// The failure, with its code.
   const preflight::status& status() const noexcept { return status_; }

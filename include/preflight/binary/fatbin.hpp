@@ -71,13 +71,17 @@ inline fatbin read_fatbin(std::string_view bytes) {
     } else {
       const std::string_view header = rest.substr(0, entry.header_bytes);
       const auto flags = read_at<std::uint64_t>(header, flags_at, "", overrun);
-      const char* const variant = (flags & for_one_architecture) != 0 ? "a" : (flags & for_one_family) != 0 ? "f" : "";
-      const packing packed = (flags & by_another) != 0 ? packing::unknown : (flags & by_zstd) != 0 ? packing::zstd
-                             : (flags & by_lz4) != 0 ? packing::lz4 : packing::none;
+      const char* const variant = (flags & for_one_architecture) != 0 ? "a"
+                                  : (flags & for_one_family) != 0     ? "f"
+                                                                      : "";
+      const packing packed = (flags & by_another) != 0 ? packing::unknown
+                             : (flags & by_zstd) != 0  ? packing::zstd
+                             : (flags & by_lz4) != 0   ? packing::lz4
+                                                       : packing::none;
       const bool is_packed = packed != packing::none;
-      result.entries.push_back({entry.kind, entry.sm, variant, packed,
-                                is_packed ? payload.substr(0, entry.packed_bytes) : payload,
-                                is_packed ? read_at<std::uint64_t>(header, unpacked_bytes_at, "", overrun) : payload.size()});
+      result.entries.push_back(
+          {entry.kind, entry.sm, variant, packed, is_packed ? payload.substr(0, entry.packed_bytes) : payload,
+           is_packed ? read_at<std::uint64_t>(header, unpacked_bytes_at, "", overrun) : payload.size()});
       rest.remove_prefix(entry.header_bytes + payload.size());
     }
   }

@@ -22,14 +22,14 @@ struct ptx_function {
   bool is_kernel = false;
   bool is_local = true;  // to its file
   bool calls_indirectly = false;
-  bool grows_stack = false;          // by alloca
-  long long local_bytes = 0;         // of its variables, before ptxas adds any
-  long long launch_bound = 0;        // 0 without __launch_bounds__
-  long long required_block[3] = {};  // from .reqntid, which __block_size__ and Triton give
+  bool grows_stack = false;            // by alloca
+  long long local_bytes = 0;           // of its variables, before ptxas adds any
+  long long launch_bound = 0;          // 0 without __launch_bounds__
+  long long required_block[3] = {};    // from .reqntid, which __block_size__ and Triton give
   long long required_cluster[3] = {};  // from .reqnctapercluster
   bool needs_cluster = false;
   std::size_t head = 0;  // where in the text its result, its name and its parameters start
-  std::size_t body = 0;              // where in the text its statements start, for a ptx_statement_reader
+  std::size_t body = 0;  // where in the text its statements start, for a ptx_statement_reader
   std::vector<std::string> calls;
   std::vector<shared_variable> own_shared;
   std::vector<const shared_variable*> file_shared;
@@ -46,7 +46,8 @@ struct ptx_module {
   std::string variant;                                         // the "a" of sm_90a
   std::map<std::string, ptx_function, std::less<>> functions;  // those that it defines
   std::map<std::string, shared_variable, std::less<>> shared;
-  std::map<std::string, std::size_t, std::less<>> globals;  // where each declaration goes on after its state space
+  std::map<std::string, std::size_t, std::less<>>
+      globals;                             // where each declaration goes on after its state space
   std::map<long long, std::string> files;  // by the number that .loc gives
 };
 

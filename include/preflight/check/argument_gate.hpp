@@ -117,9 +117,7 @@ class argument {
   }
 
   PREFLIGHT_INLINE const lost_value& lost() const { return lost_; }
-  PREFLIGHT_INLINE void* address() const {
-    return const_cast<void*>(static_cast<const void*>(&held_));
-  }
+  PREFLIGHT_INLINE void* address() const { return const_cast<void*>(static_cast<const void*>(&held_)); }
 
  private:
   [[noreturn]] static Parameter never_made() { __builtin_unreachable(); }

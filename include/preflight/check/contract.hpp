@@ -87,7 +87,8 @@ class needs {
     const dim3& grid = launch_.shape.grid;
     const dim3& block = launch_.shape.block;
     const detail::extent has{1LL * grid.x * block.x, 1LL * grid.y * block.y, 1LL * grid.z * block.z};
-    if (PREFLIGHT_UNLIKELY(wanted.x > has.x || wanted.y > has.y || wanted.z > has.z)) refuse_threads(wanted, has);
+    if (PREFLIGHT_UNLIKELY(wanted.x > has.x || wanted.y > has.y || wanted.z > has.z))
+      refuse_threads(wanted, has);
   }
 
   /// The buffer starts at a multiple of this many bytes.
@@ -160,7 +161,8 @@ class needs {
     if (PREFLIGHT_LIKELY(from >= a.bytes || from <= -b.bytes)) return;
     if (!a.start || !b.start || a.bytes == 0 || b.bytes == 0 || !fail(errc::pointer)) return;
     why_.add(
-        "argument %d (%lld B at %p) overlaps argument %d (%lld B at %p), and the kernel's contract needs them "
+        "argument %d (%lld B at %p) overlaps argument %d (%lld B at %p), and the kernel's contract needs "
+        "them "
         "apart. Give each memory of its own.",
         first, a.bytes, a.start, second, b.bytes, b.start);
   }
@@ -182,8 +184,8 @@ class needs {
   }
 
   // `number` is 0 for what has none.
-  PREFLIGHT_COLD void refuse_length(const char* what, int number, errc code, long long has, detail::wide wanted,
-                                    detail::element_type element) noexcept {
+  PREFLIGHT_COLD void refuse_length(const char* what, int number, errc code, long long has,
+                                    detail::wide wanted, detail::element_type element) noexcept {
     if (!fail(code)) return;
     why_.add("%s%s%.0d has ", what, number != 0 ? " " : "", number);
     add_length(why_, has, element.bytes, element.name);
@@ -222,8 +224,9 @@ inline namespace PREFLIGHT_RELEASE {
 // `Parameters` are the contract's own, after its pf::needs.
 template <auto Contract, class... Parameters>
 struct PREFLIGHT_LOCAL contract_runner {
-  static errc run(const contract_case& launch, text& why) noexcept {
-    return run_with(launch, why, std::index_sequence_for<Parameters...>{});
+  static errc run(const contract_case& launch, text* why) noexcept {
+    text unread;
+    return run_with(launch, why ? *why : unread, std::index_sequence_for<Parameters...>{});
   }
 
   template <std::size_t... Index>
@@ -245,7 +248,8 @@ struct PREFLIGHT_LOCAL contract_runner {
     } else if constexpr (is_buffer<Parameter>) {
       const parameter& own = launch.described.parameters[index];
       memory_range range = own.view ? own.view(value) : range_in(value);
-      if (range.bytes == unknown_length && launch.bytes_left_at) range.bytes = launch.bytes_left_at(range.start);
+      if (range.bytes == unknown_length && launch.bytes_left_at)
+        range.bytes = launch.bytes_left_at(range.start);
       Parameter made;
       buffer_access::set(made, range, own.view ? 0 : index + 1);
       return made;
@@ -278,7 +282,9 @@ struct contract_parts<Contract, void (*)(needs&, Own...) noexcept(Noexcept)> {
   template <class... Parameters>
   static constexpr bool fits() {
     if constexpr (sizeof...(Own) == sizeof...(Parameters)) {
-      return ((stands_for<plain<std::decay_t<Own>>, Parameters> && std::is_convertible_v<const std::decay_t<Own>&, Own>) && ...);
+      return ((stands_for<plain<std::decay_t<Own>>, Parameters> &&
+               std::is_convertible_v<const std::decay_t<Own>&, Own>) &&
+              ...);
     } else {
       return false;
     }

@@ -273,9 +273,10 @@ constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type
   } else if constexpr (!parameters_fit<parameter_block_bytes<Parameters...>(), max_parameter_bytes>()) {
     return false;
   } else if constexpr (!(fits_kernel<Traits, Parameters...> && ...)) {
-    static_assert(sizeof...(Traits) == 0,
-                  "preflight: the contract's parameters do not match its kernel's. Make it a void function of a "
-                  "pf::needs& and then each of the Parameters in order, with a pf::buffer<T> for each T*.");
+    static_assert(
+        sizeof...(Traits) == 0,
+        "preflight: the contract's parameters do not match its kernel's. Make it a void function of a "
+        "pf::needs& and then each of the Parameters in order, with a pf::buffer<T> for each T*.");
     return false;
   } else {
     return is_consistent<described<parameters, type_list<Traits...>>>();

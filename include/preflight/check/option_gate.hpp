@@ -94,7 +94,8 @@ struct option_gate<Described, Wanted, RequireStream, type_list<Options...>> {
       static_assert(Wanted::size < 0,
                     "preflight: configure takes only grid, cover, fill_device, block, auto_block, "
                     "balanced_block, shared, min_occupancy, cluster, overlap_previous, attribute, call_site, "
-                    "options and a stream; a profile is for dry_run. The kernel's arguments go in a second pair of parentheses.");
+                    "options and a stream; a profile is for dry_run. The kernel's arguments go in a second "
+                    "pair of parentheses.");
     } else if constexpr (options.repeats()) {
       static_assert(
           Wanted::size < 0,

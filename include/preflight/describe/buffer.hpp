@@ -39,8 +39,8 @@ struct buffer_access;
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// A pointer with a length, which owns nothing. It passes for a pointer parameter, and lets a contract, checked
-/// mode and the dry run hold the launch to that length. A buffer of void counts bytes.
+/// A pointer with a length, which owns nothing. It passes for a pointer parameter, and lets a contract,
+/// checked mode and the dry run hold the launch to that length. A buffer of void counts bytes.
 template <class T>
 class buffer {
  public:
@@ -58,7 +58,8 @@ class buffer {
         bytes_(detail::bytes_in<detail::pointee_of<const Pointer&>>(detail::widen(count))) {}
 
   /// The elements of anything with data() and size(), such as a thrust::device_vector or a span.
-  template <class Range, class = decltype(buffer(std::declval<Range&>().data(), std::declval<Range&>().size())),
+  template <class Range,
+            class = decltype(buffer(std::declval<Range&>().data(), std::declval<Range&>().size())),
             class = std::enable_if_t<!detail::is_buffer<std::decay_t<Range>>>>
   PREFLIGHT_INLINE constexpr explicit buffer(Range&& range) : buffer(range.data(), range.size()) {}
 

@@ -68,7 +68,7 @@ struct description {
   bool cooperative = false;
   bool skips_dry_run = false;
   long long max_local = unstated;
-  errc (*contract)(const contract_case& launch, text& why) noexcept = nullptr;
+  errc (*contract)(const contract_case& launch, text* why) noexcept = nullptr;  // `why` may be null
 
   long long static_bytes = unstated;
   long long static_bytes_padded = 0;  // if every variable were padded as far as any can be

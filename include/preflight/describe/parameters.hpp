@@ -160,7 +160,8 @@ template <class View, class T = typename View::element_type,
           std::enable_if_t<std::is_same_v<typename View::data_handle_type, T*> &&
                                std::is_same_v<typename View::reference, T&>,
                            int> = 0>
-auto view_of(const View& view) -> decltype(view_of(buffer<T>(view.data_handle(), view.mapping().required_span_size()))) {
+auto view_of(const View& view)
+    -> decltype(view_of(buffer<T>(view.data_handle(), view.mapping().required_span_size()))) {
   return view_of(buffer<T>(view.data_handle(), view.mapping().required_span_size()));
 }
 
@@ -182,7 +183,8 @@ template <class View>
 struct PREFLIGHT_LOCAL class_parameter<View, decltype(detail::view_of(std::declval<const View&>()))> {
   using element = typename View::element_type;
   static memory_range view(const void* value) { return detail::view_of(*static_cast<const View*>(value)); }
-  static constexpr parameter value = {value_kind::other, sizeof(View), pointee_kind::none, 1, element_of<element>(), view};
+  static constexpr parameter value = {value_kind::other,     sizeof(View), pointee_kind::none, 1,
+                                      element_of<element>(), view};
 };
 
 template <class Pointee>
@@ -192,7 +194,8 @@ constexpr parameter pointer_to() {
   } else if constexpr (std::is_void_v<Pointee>) {
     return {value_kind::pointer, sizeof(void*), pointee_kind::memory};
   } else if constexpr (is_complete<Pointee>) {
-    return {value_kind::pointer, sizeof(void*), pointee_kind::memory, alignof(Pointee), element_of<Pointee>()};
+    return {value_kind::pointer, sizeof(void*), pointee_kind::memory, alignof(Pointee),
+            element_of<Pointee>()};
   } else {
     return {value_kind::pointer, sizeof(void*), pointee_kind::opaque};
   }

@@ -49,8 +49,8 @@ struct targets {};
 /// The kernel synchronises the grid, so every launch is cooperative.
 struct cooperative {};
 
-/// A function that says what the kernel needs of its arguments, and runs before each launch. It takes a pf::needs&
-/// and then the kernel's parameters, with a pf::buffer for each pointer.
+/// A function that says what the kernel needs of its arguments, and runs before each launch. It takes a
+/// pf::needs& and then the kernel's parameters, with a pf::buffer for each pointer.
 template <auto Function>
 struct contract {};
 

@@ -31,7 +31,8 @@ struct kernel_state {
   const void* key = nullptr;  // the kernel's stub, or its loaded_kernel
   bool is_loaded = false;
   bool is_named_by_cuda = false;  // `add_name` needs the driver
-  unsigned long long identity = 0;  // the dry run's number for it, which unlike an address is never used again
+  unsigned long long identity =
+      0;  // the dry run's number for it, which unlike an address is never used again
   binding* bindings = nullptr;
 };
 

@@ -40,7 +40,9 @@ auto without_profile(const option_set<First, Rest...>& set, const profile_option
 template <class Given>
 PREFLIGHT_INLINE inline decltype(auto) as_argument(Given&& given) {
   if constexpr (is_pretended<std::decay_t<Given>>) {
-    return buffer<typename std::decay_t<Given>::element_type>(given.data(), buffer_access::bytes(given) / element_bytes<typename std::decay_t<Given>::element_type>);
+    return buffer<typename std::decay_t<Given>::element_type>(
+        given.data(),
+        buffer_access::bytes(given) / element_bytes<typename std::decay_t<Given>::element_type>);
   } else {
     return static_cast<Given&&>(given);
   }
@@ -53,15 +55,18 @@ struct dry_run_access {
   }
 
   template <bool PerThread, class Handle, class Configurable, class Options, class... Given>
-  PREFLIGHT_INLINE static dry_report run(const kernel_handle<Handle, Configurable>& descriptor, const Options& options, Given&&... given) {
-    static_assert(profiles_in(flat_options<Options>{}) <= 1, "preflight: a dry run is for one device. Give one pf::profile.");
+  PREFLIGHT_INLINE static dry_report run(const kernel_handle<Handle, Configurable>& descriptor,
+                                         const Options& options, Given&&... given) {
+    static_assert(profiles_in(flat_options<Options>{}) <= 1,
+                  "preflight: a dry run is for one device. Give one pf::profile.");
     dry_report report;
     const profile_option* profile = nullptr;
     const auto& rest = without_profile(options, profile);
     using rest_type = std::decay_t<decltype(rest)>;
     using flat = flat_options<rest_type>;
     if constexpr (Configurable::is_valid) {
-      if constexpr (option_gate<typename Configurable::described_type, typename Configurable::sized_elements, false, flat>::passes()) {
+      if constexpr (option_gate<typename Configurable::described_type, typename Configurable::sized_elements,
+                                false, flat>::passes()) {
         typename Configurable::plan_type made;
         request asked;
         if (profile) asked.site = profile->at;
@@ -82,14 +87,17 @@ struct dry_run_access {
   // Takes the arguments as a launch of the plan does.
   template <int Spans, class... Arguments>
   struct front {
-    static void run(const plan<Spans, Arguments...>& made, dry_call call, dry_findings& found, const Arguments&... arguments) noexcept {
+    static void run(const plan<Spans, Arguments...>& made, dry_call call, dry_findings& found,
+                    const Arguments&... arguments) noexcept {
       typename plan<Spans, Arguments...>::packed all(made, arguments...);
       call.values = all.values();
       run_dry(call, found);
     }
 
-    template <class... Given, int Site = PREFLIGHT_NEXT_SITE(std::enable_if_t<sizeof...(Given) != sizeof...(Arguments)>)>
-    static void run(const plan<Spans, Arguments...>& /*made*/, dry_call /*call*/, dry_findings& /*found*/, const Given&... /*given*/) {
+    template <class... Given,
+              int Site = PREFLIGHT_NEXT_SITE(std::enable_if_t<sizeof...(Given) != sizeof...(Arguments)>)>
+    static void run(const plan<Spans, Arguments...>& /*made*/, dry_call /*call*/, dry_findings& /*found*/,
+                    const Given&... /*given*/) {
       refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     }
   };
@@ -106,11 +114,14 @@ struct dry_run_access {
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Checks a launch as configure, the contract and checked mode would, and follows it through the kernel's PTX on
-/// the CPU. It launches nothing and never throws. `options` are configure's, as one pf::options; with a pf::profile
-/// among them it needs no GPU and no driver.
-template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class Handle, class Configurable, class Options, class... Given>
-[[nodiscard]] PREFLIGHT_INLINE inline dry_report dry_run(const detail::kernel_handle<Handle, Configurable>& descriptor, const Options& options, Given&&... arguments) {
+/// Checks a launch as configure, the contract and checked mode would, and follows it through the kernel's PTX
+/// on the CPU. It launches nothing and never throws. `options` are configure's, as one pf::options; with a
+/// pf::profile among them it needs no GPU and no driver.
+template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class Handle, class Configurable,
+          class Options, class... Given>
+[[nodiscard]] PREFLIGHT_INLINE inline dry_report dry_run(
+    const detail::kernel_handle<Handle, Configurable>& descriptor, const Options& options,
+    Given&&... arguments) {
   return detail::dry_run_access::run<PerThread>(descriptor, options, static_cast<Given&&>(arguments)...);
 }
 

@@ -26,15 +26,20 @@ inline pretended_memory& the_pretended_memory() noexcept {
   return only;
 }
 
-inline bool is_pretended_address(std::uint64_t address) { return address / pretended_memory::first_address == 1; }
+inline bool is_pretended_address(std::uint64_t address) {
+  return address / pretended_memory::first_address == 1;
+}
 
 inline const void* pretend_to_allocate(long long bytes) noexcept {
   using memory = pretended_memory;
   const std::uint64_t length = bytes < 0 ? 0 : static_cast<std::uint64_t>(bytes);
   const std::uint64_t rooms = length / memory::room_bytes + 1;
-  const std::uint64_t room = memory::rooms + __atomic_fetch_add(&the_pretended_memory().taken, rooms, __ATOMIC_RELAXED) % memory::rooms;
+  const std::uint64_t room =
+      memory::rooms +
+      __atomic_fetch_add(&the_pretended_memory().taken, rooms, __ATOMIC_RELAXED) % memory::rooms;
   // The start lies 256 B into its room, so that it has no alignment that cudaMalloc does not promise.
-  __atomic_store_n(&the_pretended_memory().lengths[room % memory::remembered], rooms == 1 ? room * memory::room_bytes + length : 0, __ATOMIC_RELAXED);
+  __atomic_store_n(&the_pretended_memory().lengths[room % memory::remembered],
+                   rooms == 1 ? room * memory::room_bytes + length : 0, __ATOMIC_RELAXED);
   return reinterpret_cast<const void*>(room * memory::room_bytes + 256);  // NOLINT(performance-no-int-to-ptr)
 }
 
@@ -43,7 +48,8 @@ inline long long pretended_bytes_at(std::uint64_t address, wide& start) noexcept
   using memory = pretended_memory;
   const std::uint64_t room = address / memory::room_bytes;
   if (!is_pretended_address(address)) return unknown_length;
-  const std::uint64_t entry = __atomic_load_n(&the_pretended_memory().lengths[room % memory::remembered], __ATOMIC_RELAXED);
+  const std::uint64_t entry =
+      __atomic_load_n(&the_pretended_memory().lengths[room % memory::remembered], __ATOMIC_RELAXED);
   if (entry / memory::room_bytes != room) return unknown_length;
   start = 256 - wide{address % memory::room_bytes};
   return static_cast<long long>(entry % memory::room_bytes);
@@ -61,8 +67,8 @@ inline constexpr bool is_pretended<pretended<T>> = true;
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// A buffer of `count` elements with no memory, aligned as cudaMalloc's are. Only dry_run takes it. Its data()
-/// may be offset, or put in a struct.
+/// A buffer of `count` elements with no memory, aligned as cudaMalloc's are. Only dry_run takes it. Its
+/// data() may be offset, or put in a struct.
 template <class T, class Count>
 detail::pretended<T> pretend(Count count) noexcept {
   const long long bytes = detail::bytes_in<T>(detail::widen(count));

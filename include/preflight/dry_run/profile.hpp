@@ -21,10 +21,18 @@ struct built_in_device {
 };
 
 inline constexpr built_in_device built_in_devices[] = {
-    {70, 80, "NVIDIA V100"},    {75, 40, "NVIDIA T4"},         {80, 108, "NVIDIA A100"},
-    {86, 84, "NVIDIA A40"},     {87, 16, "NVIDIA Jetson AGX Orin"}, {89, 142, "NVIDIA L40"},
-    {90, 132, "NVIDIA H100"},   {100, 148, "NVIDIA B200"},     {103, 148, "NVIDIA B300"},
-    {110, 20, "NVIDIA Jetson AGX Thor"}, {120, 170, "NVIDIA RTX 5090"}, {121, 48, "NVIDIA GB10"},
+    {70, 80, "NVIDIA V100"},
+    {75, 40, "NVIDIA T4"},
+    {80, 108, "NVIDIA A100"},
+    {86, 84, "NVIDIA A40"},
+    {87, 16, "NVIDIA Jetson AGX Orin"},
+    {89, 142, "NVIDIA L40"},
+    {90, 132, "NVIDIA H100"},
+    {100, 148, "NVIDIA B200"},
+    {103, 148, "NVIDIA B300"},
+    {110, 20, "NVIDIA Jetson AGX Thor"},
+    {120, 170, "NVIDIA RTX 5090"},
+    {121, 48, "NVIDIA GB10"},
 };
 
 // False, with the reason in `why`, for a profile that does not exist.
@@ -42,7 +50,8 @@ inline bool facts_of_profile(const profile_option& profile, device_facts& device
     return true;
   }
   why.add("there is no profile for sm_%d. Give one of", profile.sm);
-  for (const built_in_device& each : built_in_devices) why.add(&each == built_in_devices ? " %d" : ", %d", each.sm);
+  for (const built_in_device& each : built_in_devices)
+    why.add(&each == built_in_devices ? " %d" : ", %d", each.sm);
   why.add(".");
   return false;
 }
@@ -53,9 +62,11 @@ inline bool facts_of_profile(const profile_option& profile, device_facts& device
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// An option of dry_run alone: a built-in device of this architecture, such as 90 for an H100, in place of the
-/// real one. `sm_count` replaces that device's count of SMs.
-constexpr detail::profile_option profile(int sm, int sm_count = 0, call_site at = {}) { return {sm, sm_count, at}; }
+/// An option of dry_run alone: a built-in device of this architecture, such as 90 for an H100, in place of
+/// the real one. `sm_count` replaces that device's count of SMs.
+constexpr detail::profile_option profile(int sm, int sm_count = 0, call_site at = {}) {
+  return {sm, sm_count, at};
+}
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

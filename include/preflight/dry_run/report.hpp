@@ -57,10 +57,12 @@ class dry_report {
   /// A sentence on each thing that was not judged, and why.
   const std::vector<std::string>& remarks() const noexcept { return found_.remarks; }
 
-  /// The bytes that some thread surely touches through an argument, counted from 1. A shared_span counts by its
-  /// place among the parameters. For a struct, it is the first of its pointers that is used.
+  /// The bytes that some thread surely touches through an argument, counted from 1. A shared_span counts by
+  /// its place among the parameters. For a struct, it is the first of its pointers that is used.
   byte_range reach(int argument) const noexcept {
-    return argument >= 1 && static_cast<std::size_t>(argument) <= found_.reaches.size() ? found_.reaches[argument - 1] : byte_range();
+    return argument >= 1 && static_cast<std::size_t>(argument) <= found_.reaches.size()
+               ? found_.reaches[argument - 1]
+               : byte_range();
   }
   /// The same for extern shared memory, spans included.
   byte_range shared_reach() const noexcept { return found_.shared_reach; }

@@ -66,9 +66,8 @@ PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, co
 }
 
 PREFLIGHT_INLINE inline bool keeps_contract(const prepared_launch& plan, void* const* arguments) noexcept {
-  if (!plan.described->contract) return true;
-  text why;
-  return plan.described->contract({*plan.described, plan.shape, arguments, nullptr}, why) == errc::ok;
+  const description& d = *plan.described;
+  return !d.contract || d.contract({d, plan.shape, arguments, nullptr}, nullptr) == errc::ok;
 }
 
 // The fast path, for a sound plan in its own context with no mode on. Each line that it runs shows in a

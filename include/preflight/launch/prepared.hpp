@@ -14,7 +14,7 @@ struct prepared_launch {
   PREFLIGHT_LOCAL __attribute__((noinline)) prepared_launch() noexcept {}
   PREFLIGHT_LOCAL __attribute__((noinline)) ~prepared_launch() {}
   // No move: it would leave a plan that looks ready and has lost its library.
-  prepared_launch(const prepared_launch&) = default;
+  PREFLIGHT_INLINE prepared_launch(const prepared_launch&) = default;
   prepared_launch& operator=(const prepared_launch&) = default;
 
   const binding* bound = nullptr;  // null when refused

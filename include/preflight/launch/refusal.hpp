@@ -8,7 +8,8 @@ inline namespace PREFLIGHT_RELEASE {
 
 // Starts a message: "sum at solver.cu:41: ".
 PREFLIGHT_COLD inline void add_site(text& out, const prepared_launch& plan) noexcept {
-  if (plan.bound && plan.bound->name[0] != 0 && std::strlen(plan.bound->name) + 1 < sizeof(plan.bound->name)) {
+  if (plan.bound && plan.bound->name[0] != 0 &&
+      std::strlen(plan.bound->name) + 1 < sizeof(plan.bound->name)) {
     out.add("%s", plan.bound->name);
   } else if (plan.kernel) {
     plan.kernel->add_name(*plan.kernel, out);

@@ -14,7 +14,8 @@ inline namespace PREFLIGHT_RELEASE {
 PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost_value& lost) noexcept {
   text why;
   if (!lost.parameter) {
-    why.add("argument %d is a buffer of %.21Lg elements. Give it a count of 0 or more.", lost.position, lost.given);
+    why.add("argument %d is a buffer of %.21Lg elements. Give it a count of 0 or more.", lost.position,
+            lost.given);
     return refuse(plan, errc::pointer, why.c_str());
   }
   why.add("argument %d is %.21Lg, which its parameter of type ", lost.position, lost.given);
@@ -47,7 +48,8 @@ PREFLIGHT_COLD inline status use_plan(const prepared_launch& plan, argument_valu
 
 PREFLIGHT_INLINE inline watched_launch as_watched(const prepared_launch& plan, const driver& calls,
                                                   void* const* arguments, bool is_for_graph) noexcept {
-  return {calls, *plan.kernel, *plan.bound, *plan.described, plan.shape, plan.stream, plan.site, arguments, is_for_graph};
+  return {calls,       *plan.kernel, *plan.bound, *plan.described, plan.shape,
+          plan.stream, plan.site,    arguments,   is_for_graph};
 }
 
 // What checked mode and the contract have against a launch, the plainest cause first. `dry` is the dry run's.
@@ -59,7 +61,7 @@ PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const 
   errc code = why.empty() ? errc::ok : errc::pointer;
   const description& d = launch.described;
   if (code == errc::ok && d.contract)
-    code = d.contract({d, launch.shape, launch.arguments, is_checked ? bytes_left_at : nullptr}, why);
+    code = d.contract({d, launch.shape, launch.arguments, is_checked ? bytes_left_at : nullptr}, &why);
   if (code == errc::ok && dry.code == errc::ok) return {};
   return code != errc::ok ? refuse(plan, code, why.c_str()) : refuse(plan, dry.code, dry.why.c_str());
 }

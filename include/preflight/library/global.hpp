@@ -28,13 +28,15 @@ PREFLIGHT_LOCAL inline status get_global(const loaded_library* library, const st
   CUdeviceptr address = 0;
   std::size_t bytes = 0;
   CUresult result = context.result();
-  if (result == CUDA_SUCCESS) result = the_library_driver().global(&address, &bytes, library->handle, symbol.c_str());
+  if (result == CUDA_SUCCESS)
+    result = the_library_driver().global(&address, &bytes, library->handle, symbol.c_str());
   if (result == CUDA_ERROR_NOT_FOUND)
     result = the_library_driver().managed(&address, &bytes, library->handle, symbol.c_str());
   if (result == CUDA_ERROR_NOT_FOUND || result == CUDA_ERROR_INVALID_VALUE) {
-    return refuse_name(errc::image, name, library->origin,
-                       ": there is no such __device__, __constant__ or __managed__ variable. Give its namespaces "
-                       "too, or the mangled name of a template's.");
+    return refuse_name(
+        errc::image, name, library->origin,
+        ": there is no such __device__, __constant__ or __managed__ variable. Give its namespaces "
+        "too, or the mangled name of a template's.");
   }
   if (result != CUDA_SUCCESS) return cuda_failure(result, nullptr, nullptr);
   if (bytes % element.bytes != 0) {
@@ -42,7 +44,8 @@ PREFLIGHT_LOCAL inline status get_global(const loaded_library* library, const st
                        " has " + std::to_string(bytes) + " B, which is no whole number of elements of " +
                            std::to_string(element.bytes) + " B. State its own element type.");
   }
-  found = {reinterpret_cast<const void*>(address), static_cast<long long>(bytes)};  // NOLINT(performance-no-int-to-ptr)
+  found = {reinterpret_cast<const void*>(address),
+           static_cast<long long>(bytes)};  // NOLINT(performance-no-int-to-ptr)
   return {};
 }
 

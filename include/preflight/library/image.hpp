@@ -23,10 +23,10 @@ struct image_part {
 };
 
 struct image {
-  std::string bytes;      // ready for the driver
+  std::string bytes;         // ready for the driver
   std::string compiled_ptx;  // what NVRTC made a cubin from
-  std::string built_for;  // "sm_80, compute_80"
-  std::string fault;      // finishes a sentence that starts with the image's name; empty for a sound image
+  std::string built_for;     // "sm_80, compute_80"
+  std::string fault;         // finishes a sentence that starts with the image's name; empty for a sound image
   std::vector<image_part> parts;
   std::set<std::string, std::less<>> extern_shared_users;  // symbols; only PTX shows them
 };

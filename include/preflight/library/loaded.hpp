@@ -78,7 +78,8 @@ PREFLIGHT_LOCAL inline CUresult read_kernels(loaded_library& library) {
     const char* symbol = "";
     result = libraries.kernel_name(&symbol, handles[i]);
     loaded_kernel& kernel = library.kernels[i];
-    kernel = {describe_symbol(symbol), handles[i], &library.source, {find_loaded, add_loaded_name, &kernel, true}};
+    kernel = {
+        describe_symbol(symbol), handles[i], &library.source, {find_loaded, add_loaded_name, &kernel, true}};
     // cuKernelGetParamInfo tells the count only by calling the first index past it an invalid value. For a
     // kernel of a relocatable cubin that needs linking, it answers "not found" at once.
     std::vector<parameter_place>& places = kernel.parameters.places;

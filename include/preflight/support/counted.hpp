@@ -22,8 +22,8 @@ class counted_ref {
  public:
   PREFLIGHT_INLINE constexpr counted_ref() = default;
   // Takes over one reference.
-  explicit counted_ref(T* object) noexcept : object_(object) {}
-  counted_ref(const counted_ref& other) noexcept : object_(other.object_) {
+  PREFLIGHT_INLINE explicit counted_ref(T* object) noexcept : object_(object) {}
+  PREFLIGHT_INLINE counted_ref(const counted_ref& other) noexcept : object_(other.object_) {
     if (object_) __atomic_add_fetch(&object_->references, 1, __ATOMIC_RELAXED);
   }
   counted_ref(counted_ref&& other) noexcept : object_(other.object_) { other.object_ = nullptr; }

@@ -15,8 +15,8 @@ struct allocated_range : address_range {
   bool may_have_holes;
 };
 
-// Empty where CUDA knows none, as in a graph's memory before the graph runs. It has the size that was asked for,
-// not the rounded one. For cuMemMap it is the whole reserved range, and any reserved right after it.
+// Empty where CUDA knows none, as in a graph's memory before the graph runs. It has the size that was asked
+// for, not the rounded one. For cuMemMap it is the whole reserved range, and any reserved right after it.
 PREFLIGHT_COLD inline allocated_range allocation_around(const driver& calls, CUdeviceptr address) noexcept {
   allocated_range whole = {};
   for (;; address = whole.end) {

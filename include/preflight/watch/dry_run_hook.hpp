@@ -9,11 +9,13 @@ inline namespace PREFLIGHT_RELEASE {
 
 struct dry_verdict {
   PREFLIGHT_INLINE dry_verdict() = default;
+  PREFLIGHT_INLINE ~dry_verdict() = default;
 
   errc code = errc::ok;
   text why;
-  text remarks;                     // only for the trace
-  unsigned long long in_bounds = 0;  // a bit for each argument that is seen to lead to live memory, and no other
+  text remarks;  // only for the trace
+  unsigned long long in_bounds =
+      0;  // a bit for each argument that is seen to lead to live memory, and no other
 };
 
 // Null unless some file includes <preflight/dry_run.hpp>. Being a weak symbol, it needs no constructor to run

@@ -115,8 +115,9 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, un
     if (result != CUDA_SUCCESS) return result;
 
     const bool is_out_of_reach = found.type != 0 && found.device_address == 0;
-    if (const char* const fault =
-            found.type == 0 && (i >= 64 || (in_bounds >> i & 1) == 0) ? fault_of_unregistered(launch, address, p.pointee) : nullptr) {
+    if (const char* const fault = found.type == 0 && (i >= 64 || (in_bounds >> i & 1) == 0)
+                                      ? fault_of_unregistered(launch, address, p.pointee)
+                                      : nullptr) {
       why.add("argument %d (0x%llx) %s", i + 1, address, fault);
     } else if (is_out_of_reach && found.type == CU_MEMORYTYPE_DEVICE && found.device != device) {
       why.add(
@@ -138,7 +139,8 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, un
       const long long left = bytes_left_at(given.start);
       if (given.bytes > left) {
         why.add(
-            "argument %d (0x%llx) is longer than its allocation: it has %lld B (%lld elements), and only %lld B "
+            "argument %d (0x%llx) is longer than its allocation: it has %lld B (%lld elements), and only "
+            "%lld B "
             "are left there. Check that the allocation counts bytes, and the length elements.",
             i + 1, address, given.bytes, given.bytes / p.element.bytes, left);
       }

@@ -8,8 +8,8 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 // `line` starts with the kernel and its call site. `extra` may be null.
-PREFLIGHT_COLD inline void trace(text& line, const watched_launch& launch,
-                                 const attribute_store* extra, const text& remarks) noexcept {
+PREFLIGHT_COLD inline void trace(text& line, const watched_launch& launch, const attribute_store* extra,
+                                 const text& remarks) noexcept {
   const binding& bound = launch.bound;
   const launch_shape& shape = launch.shape;
   const auto bytes = static_cast<int>(shape.shared_bytes);
@@ -22,9 +22,10 @@ PREFLIGHT_COLD inline void trace(text& line, const watched_launch& launch,
   take_snapshot(snapshot, launch);
   add_shape(line, snapshot);
   // One call, so that the lines of several threads do not mix.
-  static_cast<void>(std::fprintf(
-      stderr, "preflight: %s, device %d, occupancy %.0f%% (%d blocks per SM, limited by %s)\n%s", line.c_str(),
-      bound.device.ordinal, 100 * o.fraction, o.blocks_per_sm, name_of(o.limited_by), remarks.c_str()));
+  static_cast<void>(
+      std::fprintf(stderr, "preflight: %s, device %d, occupancy %.0f%% (%d blocks per SM, limited by %s)\n%s",
+                   line.c_str(), bound.device.ordinal, 100 * o.fraction, o.blocks_per_sm,
+                   name_of(o.limited_by), remarks.c_str()));
 }
 
 }  // namespace PREFLIGHT_RELEASE

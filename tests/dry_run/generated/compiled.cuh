@@ -1,4 +1,5 @@
-// Generated kernels that are compiled with the tests, and whose true reach the CPU finds by walking each thread.
+// Generated kernels that are compiled with the tests, and whose true reach the CPU finds by walking each
+// thread.
 #pragma once
 
 #include <vector>
@@ -15,7 +16,9 @@ struct compiled_kernel {
 
 template <class Body>
 compiled_kernel entry_for(unsigned seed) {
-  return {seed, touch<Body>, [](recording& memory, const place& c, const sizes& s) { Body::run(memory, c, s.n, s.m, s.p, s.q); }};
+  return {seed, touch<Body>, [](recording& memory, const place& c, const sizes& s) {
+            Body::run(memory, c, s.n, s.m, s.p, s.q);
+          }};
 }
 
 std::vector<compiled_kernel> compiled_kernels();

@@ -36,14 +36,18 @@ class generator {
       names_ = indices("o");
       const number source = expression(1);
       const char* const lanes[] = {"0", "31", "(c.flat() ^ 1) % 32", "(c.flat() + p) % 32"};
-      body = "const int w = shuffled(c, [&](const place& o) { return o.bz / 64 + " + source.text + "; }, " + lanes[below(4)] + ");\n";
+      body = "const int w = shuffled(c, [&](const place& o) { return o.bz / 64 + " + source.text + "; }, " +
+             lanes[below(4)] + ");\n";
       names_ = indices("c");
       names_.push_back({"w", source.bound});
     } else {
       names_ = indices("c");
     }
     body += statements(0, 0);
-    made_.source = "struct body_" + std::to_string(seed_) + " {\ntemplate <class Memory>\n__host__ __device__ static void run(Memory& memory, const place& c, int n, int m, int p, int q) {\n" + body + "}\n};\n";
+    made_.source = "struct body_" + std::to_string(seed_) +
+                   " {\ntemplate <class Memory>\n__host__ __device__ static void run(Memory& memory, const "
+                   "place& c, int n, int m, int p, int q) {\n" +
+                   body + "}\n};\n";
     return made_;
   }
 
@@ -70,23 +74,31 @@ class generator {
   number positive() { return chance(50) ? small() : size(false); }
 
   std::vector<number> indices(const std::string& c) const {
-    std::vector<number> all{{c + ".bx", limits::blocks}, {c + ".tx", limits::threads}, {c + ".flat()", limits::threads}, {c + ".global()", limits::blocks * limits::threads}};
+    std::vector<number> all{{c + ".bx", limits::blocks},
+                            {c + ".tx", limits::threads},
+                            {c + ".flat()", limits::threads},
+                            {c + ".global()", limits::blocks * limits::threads}};
     if (made_.dimensions > 2) all.push_back({"(" + c + ".bz * " + c + ".dz + " + c + ".tz)", 32});
     if (made_.dimensions > 1) all.push_back({"(" + c + ".by * " + c + ".dy + " + c + ".ty)", 200});
     return all;
   }
 
   // The latest names are the likeliest.
-  number name() { return names_[std::max(below(names_.size()), chance(70) ? static_cast<int>(names_.size()) - 1 - below(3) : 0)]; }
+  number name() {
+    return names_[std::max(below(names_.size()),
+                           chance(70) ? static_cast<int>(names_.size()) - 1 - below(3) : 0)];
+  }
 
-  static number joined(const number& a, const char* mark, const number& b, long long bound) { return {"(" + a.text + " " + mark + " " + b.text + ")", bound}; }
+  static number joined(const number& a, const char* mark, const number& b, long long bound) {
+    return {"(" + a.text + " " + mark + " " + b.text + ")", bound};
+  }
 
   number expression(int depth) {
     if (depth == 0) return name();
     const number a = expression(below(depth));
     const number b = expression(below(depth));
     const number k = positive();
-    const number made = combined(a, b, k);
+    const number made = chance(85) ? combined(a, b, k) : wrapping(a, b, k);
     return made.bound <= largest ? made : a;
   }
 
@@ -106,30 +118,63 @@ class generator {
       case 6:
         return joined(a, ">>", constant(1 + below(5)), a.bound / 2);
       case 7:
-        return chance(50) ? joined(a, "&", constant((2 << below(8)) - 1), 511) : joined(a, "&", {"~" + std::to_string((2 << below(5)) - 1), 0}, a.bound);
+        return chance(50) ? joined(a, "&", constant((2 << below(8)) - 1), 511)
+                          : joined(a, "&", {"~" + std::to_string((2 << below(5)) - 1), 0}, a.bound);
       case 8:
         return joined(a, chance(60) ? "^" : "|", small(), a.bound + 511);
       case 9:
         return {"least(" + a.text + ", " + size().text + " - 1)", a.bound};
       case 10:
-        return {"most(" + (chance(50) ? a.text + " - " + k.text : "n - 1 - " + a.text) + ", 0)", std::max<long long>(a.bound, limits::n)};
+        return {"most(" + (chance(50) ? a.text + " - " + k.text : "n - 1 - " + a.text) + ", 0)",
+                std::max<long long>(a.bound, limits::n)};
       case 11:
         return {"(" + comparison(b) + " ? " + a.text + " : " + b.text + ")", either};
       case 12:
-        return {"static_cast<int>(static_cast<float>(" + a.text + ") * " + (chance(50) ? "0.3F" : "1.5F") + ")", 2 * a.bound};
+        return {
+            "static_cast<int>(static_cast<float>(" + a.text + ") * " + (chance(50) ? "0.3F" : "1.5F") + ")",
+            2 * a.bound};
       case 13:
         return {"called(" + a.text + ", " + b.text + ", " + k.text + ")", a.bound * k.bound + b.bound};
       case 14:
         return {"((" + a.text + " * 7 + 3) % " + k.text + ")", a.bound * 8 > largest ? 2 * largest : k.bound};
       case 15:
-        return {"(" + a.text + " % " + k.text + " * m + " + a.text + " / " + k.text + ")", k.bound * limits::m + a.bound};
+        return {"(" + a.text + " % " + k.text + " * m + " + a.text + " / " + k.text + ")",
+                k.bound * limits::m + a.bound};
       default:
         return joined(joined(a, "*", k, 0), "+", b, a.bound * k.bound + b.bound);
     }
   }
 
+  // By way of negative numbers, other widths or local memory.
+  number wrapping(const number& a, const number& b, const number& k) {
+    const std::string lowered = "(" + a.text + " - " + size(false).text + ")";
+    switch (below(9)) {
+      case 0:
+        return {"(" + lowered + " / " + k.text + " + 300)", a.bound + 300};
+      case 1:
+        return {"(" + lowered + " % " + k.text + " + " + k.text + ")", 2 * k.bound};
+      case 2:
+        return {"((" + lowered + " >> 2) + 75)", a.bound + 75};
+      case 3:
+        return {"int{static_cast<unsigned char>" + lowered + "}", 255};
+      case 4:
+        return {"(static_cast<short>(" + a.text + ") + 32768)", 65535};
+      case 5:
+        return {"static_cast<int>(static_cast<unsigned>(" + a.text + ") * 2654435761U >> 27)", 31};
+      case 6:
+        return {"(" + a.text + " << (" + b.text + " & 3))", 8 * a.bound};
+      case 7:
+        return {"from_table(" + a.text + ", " + b.text + ", " + k.text + ")", std::max(b.bound, k.bound) + 7};
+      default:
+        return {"static_cast<int>(1LL * " + a.text + " * n / (n + " + k.text + "))", a.bound};
+    }
+  }
+
   std::string comparison(const number& a) {
-    const int kind = below(10);
+    const int kind = below(13);
+    if (kind == 10)
+      return "static_cast<unsigned>(" + a.text + " - q) < static_cast<unsigned>(" + size().text + ")";
+    if (kind > 10) return a.text + (kind == 11 ? " == " : " > ") + (chance(50) ? name() : size(false)).text;
     if (kind < 6) return a.text + " < " + (a.bound > 20000 ? "n" : size().text);
     if (kind == 6) return a.text + " >= " + small().text;
     if (kind == 7) return a.text + " % " + positive().text + " == 0";
@@ -154,10 +199,15 @@ class generator {
       index.text += " + memory.datum(" + name().text + ")";
     }
     const int kind = below(12);
-    if (kind == 11) return "memory.stage((" + index.text + ")" + (index.bound > 40000 ? " % 5000" : "") + ");\n";
+    if (kind == 11)
+      return "memory.stage((" + index.text + ")" + (index.bound > 40000 ? " % 5000" : "") + ");\n";
     if (chance(3)) index.text += " - 1";
     if (chance(25)) index.text = "static_cast<long long>(" + index.text + ") * m + " + name().text;
-    return std::string(kind < 4 ? "memory.read(" : kind < 5 ? "memory.read_four(" : kind < 10 ? "memory.write(" : "memory.add(") + index.text + ");\n";
+    return std::string(kind < 4    ? "memory.read("
+                       : kind < 5  ? "memory.read_four("
+                       : kind < 10 ? "memory.write("
+                                   : "memory.add(") +
+           index.text + ");\n";
   }
 
   // Only the outer loop may be long.
@@ -173,7 +223,8 @@ class generator {
         head = "int " + i + " = 0; " + i + " < " + end.text + "; ++" + i;
         break;
       case 2:
-        head = "int " + i + " = " + end.text + " - 1; " + i + " >= 0; " + i + " -= " + (chance(50) ? "1" : "q");
+        head =
+            "int " + i + " = " + end.text + " - 1; " + i + " >= 0; " + i + " -= " + (chance(50) ? "1" : "q");
         break;
       case 3:
         head = "int " + i + " = " + (chance(50) ? "c.dx / 2" : "m") + "; " + i + " > 0; " + i + " >>= 1";
@@ -182,11 +233,14 @@ class generator {
         head = "int " + i + " = 1; " + i + " <= m; " + i + " *= 2";
         break;
       case 5:
-        head = "int " + i + " = " + start.text + "; " + i + " != " + start.text + " + " + end.text + "; ++" + i;
+        head =
+            "int " + i + " = " + start.text + "; " + i + " != " + start.text + " + " + end.text + "; ++" + i;
         counter.bound += start.bound;
         break;
       case 6:
-        head = "int " + i + " = " + (chance(50) ? "c.tx; " + i + " < m; " + i + " += c.dx" : "c.flat() % 32; " + i + " < m; " + i + " += 32");
+        head = "int " + i + " = " +
+               (chance(50) ? "c.tx; " + i + " < m; " + i + " += c.dx"
+                           : "c.flat() % 32; " + i + " < m; " + i + " += 32");
         break;
       case 7:
         head = "int " + i + " = c.bx; " + i + " < n / 64; " + i + " += c.gx";
@@ -212,8 +266,23 @@ class generator {
     }
     names_.push_back(counter);
     std::string body = statements(depth + 1, loops + 1);
-    if (chance(12)) body = "if (" + counter.text + " + " + name().text + " >= " + size().text + ") break;\n" + body;
+    if (chance(12))
+      body = "if (" + counter.text + " + " + name().text + " >= " + size().text + ") break;\n" + body;
+    if (chance(15)) {
+      const char* const jumps[] = {"continue", "continue", "break", "return"};
+      const std::string jump = "if (" + guard() + ") " + jumps[below(4)] + ";\n";
+      body.insert(chance(50) ? 0 : body.size(), jump);
+    }
+    // A result that is used after the loop: its last value of something, or a count of some of its trips.
+    const number last = expression(below(2));
+    const std::string counted = "if (" + guard() + ") ++";
     names_ = outside;
+    if (chance(15)) {
+      names_.push_back({"r" + std::to_string(++made_names_), std::max<long long>(last.bound, limits::n)});
+      const std::string& result = names_.back().text;
+      ahead += "int " + result + " = 0;\n";
+      behind += chance(60) ? result + " = " + last.text + ";\n" : counted + result + ";\n";
+    }
     return ahead + "for (" + head + ") {\n" + body + behind + "}\n";
   }
 
@@ -228,7 +297,10 @@ class generator {
       }
       if (depth == 0 && chance(25)) text += "if (!(" + guard() + ")) return;\n";
       const int kind = depth >= 3 ? 0 : below(10);
-      if (kind < 4) {
+      if (kind == 3 && chance(20)) {
+        text += "switch (" + name().text + " % 5) {\ncase 0:\n";
+        for (const char* rest : {"case 1:\n", "break;\ncase 3:\n", "}\n"}) text += access() + rest;
+      } else if (kind < 4) {
         text += access();
       } else if (kind < 7 || loops == 2) {
         text += "if (" + guard() + ") {\n";

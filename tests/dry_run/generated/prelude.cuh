@@ -1,5 +1,5 @@
-// What a generated kernel is written in. One body serves a kernel that touches memory, a twin that records what it
-// would touch, and the same on the CPU. It includes nothing, for NVRTC.
+// What a generated kernel is written in. One body serves a kernel that touches memory, a twin that records
+// what it would touch, and the same on the CPU. It includes nothing, for NVRTC.
 #pragma once
 
 #define ANYWHERE __host__ __device__ inline
@@ -30,7 +30,11 @@ struct true_reach {
 
 ANYWHERE int least(int a, int b) { return a < b ? a : b; }
 ANYWHERE int most(int a, int b) { return a > b ? a : b; }
-__host__ __device__ __noinline__ static int called(int a, int b, int c) { return a * c + b; }
+__host__ __device__ __noinline__ inline int called(int a, int b, int c) { return a * c + b; }
+ANYWHERE int from_table(int place, int a, int b) {
+  const int table[] = {a, 7, b, a / 2};
+  return table[place & 3];
+}
 ANYWHERE int datum_at(int i) { return (i & 63) * 37 % 11; }
 
 template <class Function>
@@ -54,11 +58,26 @@ struct recording {
     if (index + count > seen.high[which]) seen.high[which] = index + count;
   }
   __host__ __device__ static int datum(int i) { return datum_at(i); }
-  template <class Index> __host__ __device__ void read(Index i) { note(input, i); }
-  template <class Index> __host__ __device__ void read_four(Index i) { note(input, 4LL * i, 4); }
-  template <class Index> __host__ __device__ void write(Index i) { note(output, i); }
-  template <class Index> __host__ __device__ void add(Index i) { note(output, i); }
-  template <class Index> __host__ __device__ void stage(Index i) { note(staged, i); }
+  template <class Index>
+  __host__ __device__ void read(Index i) {
+    note(input, i);
+  }
+  template <class Index>
+  __host__ __device__ void read_four(Index i) {
+    note(input, 4LL * i, 4);
+  }
+  template <class Index>
+  __host__ __device__ void write(Index i) {
+    note(output, i);
+  }
+  template <class Index>
+  __host__ __device__ void add(Index i) {
+    note(output, i);
+  }
+  template <class Index>
+  __host__ __device__ void stage(Index i) {
+    note(staged, i);
+  }
 };
 
 extern __shared__ float staging[];
@@ -70,20 +89,34 @@ struct touching {
   float sum;
 
   __device__ int datum(int i) const { return data[i & 63]; }
-  template <class Index> __device__ void read(Index i) { sum += in[i]; }
-  template <class Index> __device__ void read_four(Index i) {
+  template <class Index>
+  __device__ void read(Index i) {
+    sum += in[i];
+  }
+  template <class Index>
+  __device__ void read_four(Index i) {
     const float4 four = reinterpret_cast<const float4*>(in)[i];
     sum += four.x + four.y + four.z + four.w;
   }
-  template <class Index> __device__ void write(Index i) { out[i] = sum; }
-  template <class Index> __device__ void add(Index i) { atomicAdd(out + i, sum); }
-  template <class Index> __device__ void stage(Index i) { sum += staging[i]; }
+  template <class Index>
+  __device__ void write(Index i) {
+    out[i] = sum;
+  }
+  template <class Index>
+  __device__ void add(Index i) {
+    atomicAdd(out + i, sum);
+  }
+  template <class Index>
+  __device__ void stage(Index i) {
+    sum += staging[i];
+  }
 };
 
 __device__ inline place own_place() {
   const auto as_int = [](unsigned x) { return static_cast<int>(x); };
-  return {as_int(threadIdx.x), as_int(threadIdx.y), as_int(threadIdx.z), as_int(blockIdx.x), as_int(blockIdx.y), as_int(blockIdx.z),
-          as_int(blockDim.x), as_int(blockDim.y), as_int(blockDim.z), as_int(gridDim.x), as_int(gridDim.y), as_int(gridDim.z)};
+  return {as_int(threadIdx.x), as_int(threadIdx.y), as_int(threadIdx.z), as_int(blockIdx.x),
+          as_int(blockIdx.y),  as_int(blockIdx.z),  as_int(blockDim.x),  as_int(blockDim.y),
+          as_int(blockDim.z),  as_int(gridDim.x),   as_int(gridDim.y),   as_int(gridDim.z)};
 }
 
 template <class Body>

@@ -7,11 +7,14 @@ namespace {
 
 true_reach walked(const compiled_kernel& kernel, const launch& l) {
   recording memory;
-  const int dx = static_cast<int>(l.block.x), dy = static_cast<int>(l.block.y), dz = static_cast<int>(l.block.z);
+  const int dx = static_cast<int>(l.block.x), dy = static_cast<int>(l.block.y),
+            dz = static_cast<int>(l.block.z);
   const int gx = static_cast<int>(l.grid.x), gy = static_cast<int>(l.grid.y), gz = static_cast<int>(l.grid.z);
   for (int b = 0; b < gx * gy * gz; ++b) {
     for (int t = 0; t < dx * dy * dz; ++t)
-      kernel.walk(memory, {t % dx, t / dx % dy, t / dx / dy, b % gx, b / gx % gy, b / gx / gy, dx, dy, dz, gx, gy, gz}, l.s);
+      kernel.walk(
+          memory,
+          {t % dx, t / dx % dy, t / dx / dy, b % gx, b / gx % gy, b / gx / gy, dx, dy, dz, gx, gy, gz}, l.s);
   }
   return memory.seen;
 }

@@ -13,6 +13,7 @@ int main(int argc, char** argv) {
     entries += "entry_for<body_" + std::to_string(seed) + ">(" + std::to_string(seed) + "),\n";
   }
   std::ofstream out(argv[1]);
-  out << "#include \"dry_run/generated/compiled.cuh\"\nnamespace generated {\n" << bodies << "std::vector<compiled_kernel> compiled_kernels() {\nreturn {" << entries << "};\n}\n}\n";
+  out << "#include \"dry_run/generated/compiled.cuh\"\nnamespace generated {\n"
+      << bodies << "std::vector<compiled_kernel> compiled_kernels() {\nreturn {" << entries << "};\n}\n}\n";
   return out.flush() ? 0 : 1;
 }

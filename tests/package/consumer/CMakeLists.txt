@@ -14,3 +14,9 @@ endif()
 
 add_executable(consumer main.cu)
 target_link_libraries(consumer PRIVATE preflight::preflight)
+
+if(WAY STREQUAL "find_package")
+  add_executable(dry_consumer dry_run.cu)
+  target_link_libraries(dry_consumer PRIVATE preflight::dry_run)
+  add_custom_command(TARGET dry_consumer POST_BUILD COMMAND dry_consumer)
+endif()

@@ -1,4 +1,4 @@
-// Libraries. An image has each fake::kernel whose symbol stands in it.
+// Libraries. An image has each fake::kernel whose symbol stands in it, and a variable ns::table of 40 B.
 #include <runtime/fake/entries.hpp>
 
 #include <preflight/binary/elf.hpp>
@@ -81,6 +81,14 @@ std::vector<entry> library_entries() {
          return CUDA_SUCCESS;
        },
        12040},
+      {"cuLibraryGetGlobal",
+       [](CUdeviceptr* out, std::size_t* bytes, library* /*asked*/, const char* symbol) {
+         if (std::string_view(symbol) != "_ZN2ns5tableE") return CUDA_ERROR_NOT_FOUND;
+         *bytes = 40;
+         return answer(out, memory_of(current_context()->device));
+       },
+       12000},
+      {"cuLibraryGetManaged", [](void*, void*, void*, void*) { return CUDA_ERROR_NOT_FOUND; }, 12000},
       {"cuKernelGetFunction",
        [](function** out, kernel* asked) {
          return answer(out, &asked->functions[current_context()->device]);

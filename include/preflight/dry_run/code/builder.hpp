@@ -15,7 +15,9 @@ struct number_type {
   int bits = 0;
 
   bool is_signed() const { return letter == 's'; }
-  bool is_integer() const { return (letter == 'b' || letter == 'u' || letter == 's') && bits >= 8 && bits <= 64; }
+  bool is_integer() const {
+    return (letter == 'b' || letter == 'u' || letter == 's') && bits >= 8 && bits <= 64;
+  }
   bool is_real() const { return letter == 'f' && (bits == 32 || bits == 64); }
   number_type as_unsigned() const { return {'u', bits}; }
 };
@@ -55,21 +57,31 @@ class builder {
   bool is_constant(slot s) const { return made.slots[s].is_constant; }
   wide constant_in(slot s) const { return made.slots[s].constant; }
 
-  std::uint32_t add_site(site_kind kind, std::string detail = {}, space addresses = space::generic, int alignment = 1) {
+  std::uint32_t add_site(site_kind kind, std::string detail = {}, space addresses = space::generic,
+                         int alignment = 1) {
     made.sites.push_back({kind, addresses, alignment, at, in_kernel, std::move(detail)});
     return static_cast<std::uint32_t>(made.sites.size() - 1);
   }
 
-  slot emit(operation op, std::initializer_list<slot> in, number_type type = {}, std::uint32_t index = 0, function f = {}) {
+  slot emit(operation op, std::initializer_list<slot> in, number_type type = {}, std::uint32_t index = 0,
+            function f = {}) {
     const slot result = op < operation::store ? add_register(64) : 0;
-    instruction made_now{op, static_cast<std::uint8_t>(type.bits), type.is_signed(), static_cast<std::uint8_t>(in.size()), f, result, {}, index};
+    instruction made_now{op,
+                         static_cast<std::uint8_t>(type.bits),
+                         type.is_signed(),
+                         static_cast<std::uint8_t>(in.size()),
+                         f,
+                         result,
+                         {},
+                         index};
     std::copy(in.begin(), in.end(), made_now.in);
     block().code.push_back(made_now);
     return result;
   }
 
   void assign(slot to, slot from, bool is_last_use) {
-    if (!is_last_use || block().code.empty() || block().code.back().result != from || from + 1 != made.slots.size() || is_constant(from))
+    if (!is_last_use || block().code.empty() || block().code.back().result != from ||
+        from + 1 != made.slots.size() || is_constant(from))
       emit(operation::copy, {from});
     block().code.back().result = to;
   }
@@ -97,11 +109,14 @@ class builder {
 
   // An exponent over `most` counts as that.
   slot power_of_two(slot exponent, int most) {
-    return is_constant(exponent) ? number(two_to(static_cast<int>(std::clamp<wide>(constant_in(exponent), 0, most))))
-                                 : apply(function_name::power_of_two, most, {exponent});
+    return is_constant(exponent)
+               ? number(two_to(static_cast<int>(std::clamp<wide>(constant_in(exponent), 0, most))))
+               : apply(function_name::power_of_two, most, {exponent});
   }
 
-  slot bitwise(function_name name, slot a, slot b, number_type type) { return emit(operation::bitwise, {a, b}, type, 0, {name}); }
+  slot bitwise(function_name name, slot a, slot b, number_type type) {
+    return emit(operation::bitwise, {a, b}, type, 0, {name});
+  }
   slot minimum(slot a, slot b) { return emit(operation::minimum, {a, b}); }
   slot maximum(slot a, slot b) { return emit(operation::maximum, {a, b}); }
   slot clamp(slot x, const interval& to) { return minimum(maximum(x, number(to.low)), number(to.high)); }

@@ -15,7 +15,8 @@ class decoder {
   static constexpr long long most_statements = 300000;
   static constexpr long long most_for_calls = 150000;
 
-  decoder(std::string_view text, const ptx_module& module) : text_(text), module_(module), names_(out_, text, module), s_(out_, names_) {}
+  decoder(std::string_view text, const ptx_module& module)
+      : text_(text), module_(module), names_(out_, text, module), s_(out_, names_) {}
 
   // The blocks are in no order, and block 1 ends the thread.
   program decode(const ptx_function& kernel) && {
@@ -23,8 +24,10 @@ class decoder {
     flags_ = {out_.add_register(1), out_.add_register(1)};
     open_scope(true);
     for (const std::vector<std::string_view>& parameter : head_of(kernel).parameters) {
-      for (const meaning each : names_.declare(parameter[0], {parameter.data() + 1, parameter.data() + parameter.size()})) {
-        if (each.variable != made().parameter_count) fail("a parameter of the kernel is not in the parameter space");
+      for (const meaning each :
+           names_.declare(parameter[0], {parameter.data() + 1, parameter.data() + parameter.size()})) {
+        if (each.variable != made().parameter_count)
+          fail("a parameter of the kernel is not in the parameter space");
         if (each.variable >= 0) made().variables[each.variable].argument = made().parameter_count++;
       }
     }
@@ -87,7 +90,9 @@ class decoder {
         names_.scopes.back().branches.emplace_back(from, label);
       }
     }
-    if (closed.has_cells) out_.emit(operation::release, {out_.number(closed.first_variable), out_.number(made().variables.size())});
+    if (closed.has_cells)
+      out_.emit(operation::release,
+                {out_.number(closed.first_variable), out_.number(made().variables.size())});
   }
 
   // Ends the block, and goes on in a new one where `test` does not hold.
@@ -104,7 +109,9 @@ class decoder {
     return from;
   }
 
-  void branch_to_label(slot test, std::string_view label) { names_.scopes.back().branches.emplace_back(branch(test, thread_end), label); }
+  void branch_to_label(slot test, std::string_view label) {
+    names_.scopes.back().branches.emplace_back(branch(test, thread_end), label);
+  }
 
   // The function's scope is open, and this closes it.
   void decode_body(const ptx_function& function, block_id afterwards) {
@@ -117,7 +124,8 @@ class decoder {
     std::string_view last_label;
     for (ptx_statement statement; made().fault.empty() && reader.next(statement);) {
       statements_ += 1 + static_cast<long long>(statement.tokens.size()) / 16;
-      if (statements_ > most_statements) fail("it has over " + std::to_string(most_statements) + " statements");
+      if (statements_ > most_statements)
+        fail("it has over " + std::to_string(most_statements) + " statements");
       switch (statement.kind) {
         case statement_kind::open_scope:
           open_scope(false);
@@ -133,7 +141,8 @@ class decoder {
           note_location(statement.tokens, caller);
           break;
         case statement_kind::declaration:
-          if (statement.word == ".branchtargets") names_.scopes.back().target_lists[last_label] = statement.tokens;
+          if (statement.word == ".branchtargets")
+            names_.scopes.back().target_lists[last_label] = statement.tokens;
           names_.declare(statement.word, range_of(statement.tokens));
           break;
         case statement_kind::instruction:
@@ -153,7 +162,8 @@ class decoder {
   void note_location(const std::vector<std::string_view>& tokens, const source_line& caller) {
     const auto place_at = [&](std::size_t first) {
       std::array<long long, 3> place{};
-      for (std::size_t i = 0; i < 3 && first + i < tokens.size(); ++i) place[i] = static_cast<long long>(literal_of(tokens[first + i]).value_or(0) & 0x7FFFFFFF);
+      for (std::size_t i = 0; i < 3 && first + i < tokens.size(); ++i)
+        place[i] = static_cast<long long>(literal_of(tokens[first + i]).value_or(0) & 0x7FFFFFFF);
       return place;
     };
     const auto own = place_at(0);
@@ -175,15 +185,20 @@ class decoder {
     if (name == "bra" || name == "brx") return decode_switch();
     if (name == "trap") out_.emit(operation::arrive, {s_.guard}, {}, out_.add_site(site_kind::trap));
     if (name == "trap" && s_.is_guarded()) return;
-    if (name == "ret" || name == "exit" || name == "trap") return static_cast<void>(branch(s_.guard, name == "ret" ? returned : thread_end));
-    made().waits_for_previous = made().waits_for_previous || (name == "griddepcontrol" && s_.code.has("wait"));
-    if (!decode_moving(s_) && !decode_memory(s_, vector_loads_) && !decode_integer(s_, flags_) && !decode_real(s_)) decode_unknown(statement);
+    if (name == "ret" || name == "exit" || name == "trap")
+      return static_cast<void>(branch(s_.guard, name == "ret" ? returned : thread_end));
+    made().waits_for_previous =
+        made().waits_for_previous || (name == "griddepcontrol" && s_.code.has("wait"));
+    if (!decode_moving(s_) && !decode_memory(s_, vector_loads_) && !decode_integer(s_, flags_) &&
+        !decode_real(s_))
+      decode_unknown(statement);
     s_.finish();
   }
 
   void decode_unknown(const ptx_statement& statement) {
     const std::string_view name = s_.code.name;
-    const bool has_no_result = opcode::is_among(name, {"nanosleep", "setmaxnreg"}) || (opcode::is_among(name, {"bar", "barrier"}) && !s_.code.has("red"));
+    const bool has_no_result = opcode::is_among(name, {"nanosleep", "setmaxnreg"}) ||
+                               (opcode::is_among(name, {"bar", "barrier"}) && !s_.code.has("red"));
     if (!has_no_result) s_.write_unknown(s_.at(0));
     for (const std::string_view token : statement.tokens) {
       if (is_ptx_name(token)) s_.known_of(names_.find(token).in_register).is_read = true;
@@ -192,23 +207,30 @@ class decoder {
       for (const slot flag : {flags_.carry, flags_.borrow}) s_.write_register(flag, out_.unknown({'p', 1}));
     }
     const bool has_address = std::count(statement.tokens.begin(), statement.tokens.end(), "[") != 0;
-    const bool cannot_overrun = opcode::is_among(name, {"prefetch", "prefetchu", "applypriority", "createpolicy", "fence", "tex", "tld4", "txq", "suld", "sust", "sured", "suq"});
+    const bool cannot_overrun =
+        opcode::is_among(name, {"prefetch", "prefetchu", "applypriority", "createpolicy", "fence", "tex",
+                                "tld4", "txq", "suld", "sust", "sured", "suq"});
     if ((!has_address || cannot_overrun) && !(name == "wgmma" && s_.code.has("mma_async"))) return;
-    out_.emit(operation::arrive, {s_.guard}, {}, out_.add_site(site_kind::unknown_instruction, std::string(statement.word.substr(0, 80))));
-    if (s_.code.space_at() == space::generic || s_.code.space_at() == space::local) out_.emit(operation::forget, {s_.guard});
+    out_.emit(operation::arrive, {s_.guard}, {},
+              out_.add_site(site_kind::unknown_instruction, std::string(statement.word.substr(0, 80))));
+    if (s_.code.space_at() == space::generic || s_.code.space_at() == space::local)
+      out_.emit(operation::forget, {s_.guard});
   }
 
   void decode_switch() {
     const std::vector<std::string_view>* labels = nullptr;
     for (const scope& each : names_.scopes) {
-      const auto found = s_.at(1).size() == 1 ? each.target_lists.find(*s_.at(1).first) : each.target_lists.end();
+      const auto found =
+          s_.at(1).size() == 1 ? each.target_lists.find(*s_.at(1).first) : each.target_lists.end();
       if (found != each.target_lists.end()) labels = &found->second;
     }
     if (!labels) return fail("an indirect branch has no list of labels");
     const slot index = s_.read(0, u32);
     statements_ += static_cast<long long>(labels->size());
     for (std::size_t i = 0; i < labels->size(); i += 2) {
-      const slot is_this = i + 2 >= labels->size() ? out_.number(1) : out_.emit(operation::same_bits, {index, out_.number(i / 2)}, u32);
+      const slot is_this = i + 2 >= labels->size()
+                               ? out_.number(1)
+                               : out_.emit(operation::same_bits, {index, out_.number(i / 2)}, u32);
       branch_to_label(s_.is_guarded() ? out_.decide(s_.guard, is_this, 0) : is_this, (*labels)[i]);
     }
   }
@@ -217,47 +239,58 @@ class decoder {
   void decode_call() {
     const std::size_t callee_at = s_.at(0).is_in("(") ? 1 : 0;
     const std::string_view name = s_.at(callee_at).size() == 1 ? *s_.at(callee_at).first : "";
-    const auto list_at = [&](std::size_t index) { return s_.at(index).is_in("(") ? split(s_.at(index).inside()) : std::vector<token_range>(); };
+    const auto list_at = [&](std::size_t index) {
+      return s_.at(index).is_in("(") ? split(s_.at(index).inside()) : std::vector<token_range>();
+    };
     const std::vector<token_range> results = list_at(0);
     const std::vector<token_range> arguments = list_at(callee_at + 1);
     const block_id afterwards = out_.add_block();
     if (s_.is_guarded()) branch(out_.opposite(s_.guard), afterwards);
     const auto found = module_.functions.find(name);
-    const ptx_function* const callee = found != module_.functions.end() && found->second.body != 0 ? &found->second : nullptr;
-    if (callee && statements_ < most_for_calls && names_.scopes.size() < most_scopes - 8 && std::count(active_.begin(), active_.end(), callee) == 0)
+    const ptx_function* const callee =
+        found != module_.functions.end() && found->second.body != 0 ? &found->second : nullptr;
+    if (callee && statements_ < most_for_calls && names_.scopes.size() < most_scopes - 8 &&
+        std::count(active_.begin(), active_.end(), callee) == 0)
       return inline_call(*callee, results, arguments, afterwards);
 
     s_.guard = out_.number(1);
     if (name == "__assertfail") {
-      const int parameter = !arguments.empty() && arguments[0].size() == 1 ? names_.find(*arguments[0].first).variable : -1;
+      const int parameter =
+          !arguments.empty() && arguments[0].size() == 1 ? names_.find(*arguments[0].first).variable : -1;
       const int text = s_.holds_address.try_emplace(parameter, -1).first->second;
-      out_.emit(operation::arrive, {s_.guard}, {}, out_.add_site(site_kind::failed_assert, text >= 0 ? names_.string_in(text) : ""));
+      out_.emit(operation::arrive, {s_.guard}, {},
+                out_.add_site(site_kind::failed_assert, text >= 0 ? names_.string_in(text) : ""));
       branch(s_.guard, thread_end);
     } else if (!opcode::is_among(name, {"vprintf", "malloc", "free"})) {
       made().calls_unknown_code = true;
-      out_.emit(operation::arrive, {s_.guard}, {}, out_.add_site(site_kind::unknown_call, starts_with(name, "%") ? "" : std::string(name)));
+      out_.emit(operation::arrive, {s_.guard}, {},
+                out_.add_site(site_kind::unknown_call, starts_with(name, "%") ? "" : std::string(name)));
       out_.emit(operation::forget, {s_.guard});
       branch(out_.unknown({'p', 1}), thread_end);
     }
     for (const token_range result : results) {
       s_.write_unknown(result);
       const int returned_in = result.size() == 1 ? names_.find(*result.first).variable : -1;
-      if (returned_in >= 0) out_.emit(operation::release, {out_.number(returned_in), out_.number(returned_in + 1)});
+      if (returned_in >= 0)
+        out_.emit(operation::release, {out_.number(returned_in), out_.number(returned_in + 1)});
     }
     s_.finish();
     out_.block().next = afterwards;
     out_.current = afterwards;
   }
 
-  void inline_call(const ptx_function& callee, const std::vector<token_range>& results, const std::vector<token_range>& arguments, block_id afterwards) {
+  void inline_call(const ptx_function& callee, const std::vector<token_range>& results,
+                   const std::vector<token_range>& arguments, block_id afterwards) {
     const function_head head = head_of(callee);
-    if (head.results.size() != results.size() || head.parameters.size() != arguments.size()) return fail("a call does not match its function");
+    if (head.results.size() != results.size() || head.parameters.size() != arguments.size())
+      return fail("a call does not match its function");
     // A variable in the parameter space is shared with the callee, and a register is copied.
     std::vector<meaning> given;
     for (const auto* list : {&results, &arguments}) {
       for (const token_range each : *list) {
         given.push_back(each.size() == 1 ? names_.find(*each.first) : meaning{});
-        if (list == &arguments && given.back().variable < 0) given.back().in_register = s_.read(each, {'b', 64});
+        if (list == &arguments && given.back().variable < 0)
+          given.back().in_register = s_.read(each, {'b', 64});
       }
     }
     open_scope(true);
@@ -270,8 +303,10 @@ class decoder {
         continue;
       }
       for (const meaning own : names_.declare(tokens[0], rest)) {
-        if (own.in_register != 0 && i >= results.size()) out_.assign(own.in_register, given[i].in_register, false);
-        if (given[i].in_register != 0 && i < results.size()) copied_back.emplace_back(given[i].in_register, own.in_register);
+        if (own.in_register != 0 && i >= results.size())
+          out_.assign(own.in_register, given[i].in_register, false);
+        if (given[i].in_register != 0 && i < results.size())
+          copied_back.emplace_back(given[i].in_register, own.in_register);
       }
     }
     const source_line at = out_.at;
@@ -286,7 +321,9 @@ class decoder {
 
   void trim_vector_loads() {
     for (vector_load& load : vector_loads_) {
-      while (load.results.size() > 1 && (load.results.back() == 0 || !s_.known_of(load.results.back()).is_read)) load.results.pop_back();
+      while (load.results.size() > 1 &&
+             (load.results.back() == 0 || !s_.known_of(load.results.back()).is_read))
+        load.results.pop_back();
       const slot bytes = out_.number(static_cast<wide>(load.results.size()) * load.element_bytes);
       made().blocks[load.block].code[load.access].in[1] = bytes;
     }

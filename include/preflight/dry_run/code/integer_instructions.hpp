@@ -26,7 +26,8 @@ inline bool decode_addition(statement_operands& s, const carry_flags& flags) {
   const number_type wraps_at = is_exact ? number_type{} : type;
   const slot result = subtracts ? out.subtract(a, b, wraps_at) : out.add(a, b, wraps_at);
   if (s.code.has("cc")) {
-    s.write_register(flag, subtracts ? out.at_least(out.number(-1), result) : out.at_least(result, out.number(two_to(type.bits))));
+    s.write_register(flag, subtracts ? out.at_least(out.number(-1), result)
+                                     : out.at_least(result, out.number(two_to(type.bits))));
     s.write_register(subtracts ? flags.carry : flags.borrow, out.unknown({'p', 1}));
   }
   return s.write(s.code.has("sat") ? out.clamp(result, integers_of(32, true)) : result);
@@ -68,7 +69,8 @@ inline slot by_truth_table(statement_operands& s, int table, int first) {
   const slot no = by_truth_table(s, low, first + 1);
   if (table >> half == low) return no;
   const slot differing = by_truth_table(s, table >> half ^ low, first + 1);
-  return out.bitwise(function_name::bit_xor, no, out.bitwise(function_name::bit_and, s.read(first), differing, u32), u32);
+  return out.bitwise(function_name::bit_xor, no,
+                     out.bitwise(function_name::bit_and, s.read(first), differing, u32), u32);
 }
 
 inline bool decode_bit_field(statement_operands& s) {
@@ -78,7 +80,8 @@ inline bool decode_bit_field(statement_operands& s) {
   // PTX takes the low byte of a position or a length, but an H100 takes more for 64 bits.
   const auto power_at = [&](std::size_t index) {
     const slot given = s.number(index, type.bits == 64 ? u32 : number_type{'u', 8});
-    if (type.bits == 32 || (out.is_constant(given) && out.constant_in(given) < 256)) return out.power_of_two(given, type.bits);
+    if (type.bits == 32 || (out.is_constant(given) && out.constant_in(given) < 256))
+      return out.power_of_two(given, type.bits);
     const slot is_past_a_byte = out.at_least(given, out.number(256));
     return out.power_of_two(out.select(is_past_a_byte, out.unknown({'u', 8}), given), type.bits);
   };
@@ -101,7 +104,8 @@ inline bool decode_funnel_shift(statement_operands& s) {
   const slot high = out.multiply(s.number(2), out.number(two_to(32)));
   const slot both = out.add(high, s.number(1));
   const slot count = s.code.has("wrap") ? s.number(3, {'u', 5}) : out.minimum(s.number(3), out.number(32));
-  return s.write(out.quotient(both, out.power_of_two(s.code.has("l") ? out.subtract(out.number(32), count) : count, 32)));
+  return s.write(out.quotient(
+      both, out.power_of_two(s.code.has("l") ? out.subtract(out.number(32), count) : count, 32)));
 }
 
 inline bool decode_bit_count(statement_operands& s) {
@@ -114,7 +118,8 @@ inline bool decode_bit_count(statement_operands& s) {
   const slot length = out.apply(function_name::bit_length, bits, {x});
   if (s.code.name == "bfind" && !s.code.has("shiftamt")) return s.write(out.add(length, out.number(-1)), u32);
   const slot zeros = out.subtract(out.number(bits), length);
-  return s.write(s.code.name == "clz" ? zeros : out.select(out.at_least(x, out.number(1)), zeros, out.number(-1)), u32);
+  return s.write(
+      s.code.name == "clz" ? zeros : out.select(out.at_least(x, out.number(1)), zeros, out.number(-1)), u32);
 }
 
 inline bool decode_shuffle(statement_operands& s) {
@@ -129,8 +134,9 @@ inline bool decode_shuffle(statement_operands& s) {
   const slot edge = out.add(first, out.bitwise(function_name::bit_and, s.number(3, five_bits), within, u32));
   const slot source = s.code.has("up")     ? out.subtract(lane, step)
                       : s.code.has("down") ? out.add(lane, step)
-                      : s.code.has("bfly") ? out.bitwise(function_name::bit_xor, lane, step, u32)
-                                           : out.add(first, out.bitwise(function_name::bit_and, step, within, u32));
+                      : s.code.has("bfly")
+                          ? out.bitwise(function_name::bit_xor, lane, step, u32)
+                          : out.add(first, out.bitwise(function_name::bit_and, step, within, u32));
   const slot is_inside = s.code.has("up") ? out.at_least(source, edge) : out.at_least(edge, source);
   const std::vector<token_range> results = split(s.at(0), '|');
   if (results.empty() || s.is_guarded()) return false;
@@ -150,15 +156,21 @@ inline bool decode_plain_integer(statement_operands& s) {
     return s.write(name == "shl" ? out.multiply(s.read(1), power, type) : out.quotient(s.number(1), power));
   }
   if (name == "and" || name == "or" || name == "xor") {
-    const function_name f = name == "and" ? function_name::bit_and : name == "or" ? function_name::bit_or : function_name::bit_xor;
+    const function_name f = name == "and"  ? function_name::bit_and
+                            : name == "or" ? function_name::bit_or
+                                           : function_name::bit_xor;
     const slot a = s.read(1);
     return s.write(out.bitwise(f, a, s.read(2), type));
   }
   if (name == "div" || name == "rem" || name == "min" || name == "max") {
-    const operation op = name == "div" ? operation::divide : name == "rem" ? operation::remainder : name == "min" ? operation::minimum : operation::maximum;
+    const operation op = name == "div"   ? operation::divide
+                         : name == "rem" ? operation::remainder
+                         : name == "min" ? operation::minimum
+                                         : operation::maximum;
     return s.write(out.emit(op, {s.number(1), s.number(2)}, type));
   }
-  if (name == "neg" || name == "not") return s.write(out.subtract(out.number(name == "neg" ? 0 : -1), s.read(1), type));
+  if (name == "neg" || name == "not")
+    return s.write(out.subtract(out.number(name == "neg" ? 0 : -1), s.read(1), type));
   if (name == "cnot") return s.write(out.emit(operation::same_bits, {s.read(1), 0}, type));
   if (name == "abs" || name == "sad") {
     const slot a = s.number(1);
@@ -167,7 +179,9 @@ inline bool decode_plain_integer(statement_operands& s) {
     return s.write(name == "sad" ? out.add(distance, s.read(3), type) : distance);
   }
   if (name == "brev") return s.write(out.apply(function_name::reverse_bits, type.bits, {s.number(1)}));
-  if (name == "prmt") return s.write(out.apply(function_name::permute_bytes, 32, {s.number(1, u32), s.number(2, u32), s.number(3, {'u', 16})}));
+  if (name == "prmt")
+    return s.write(out.apply(function_name::permute_bytes, 32,
+                             {s.number(1, u32), s.number(2, u32), s.number(3, {'u', 16})}));
   if (name == "lop3") {
     const slot table = s.number(4, {'u', 8});
     return out.is_constant(table) && s.write(by_truth_table(s, static_cast<int>(out.constant_in(table)), 1));

@@ -86,7 +86,9 @@ class loop_finder {
     is_seen[0] = is_seen[end_] = true;
     for (std::vector<block_id> path{0}; !path.empty();) {
       block_id unseen = no_block;
-      for_each_successor(path.back(), [&](block_id target) { unseen = unseen == no_block && !is_seen[target] ? target : unseen; });
+      for_each_successor(path.back(), [&](block_id target) {
+        unseen = unseen == no_block && !is_seen[target] ? target : unseen;
+      });
       if (unseen != no_block) {
         is_seen[unseen] = true;
         path.push_back(unseen);
@@ -123,7 +125,8 @@ class loop_finder {
   // By Cooper, Harvey and Kennedy's iteration. The end is left out, as nothing follows it.
   void find_dominators() {
     before_.resize(blocks_.size());
-    for (block_id id = 0; id < end_; ++id) for_each_successor(id, [&](block_id target) { before_[target].push_back(id); });
+    for (block_id id = 0; id < end_; ++id)
+      for_each_successor(id, [&](block_id target) { before_[target].push_back(id); });
     dominator_.assign(blocks_.size(), no_block);
     dominator_[0] = dominator_[end_] = 0;
     for (bool has_changed = true; has_changed && !is_spent();) {
@@ -158,7 +161,14 @@ class loop_finder {
   void abandon(block_id from, block_id to) {
     basic_block& block = blocks_[from];
     code_.slots.push_back({1, true});
-    block.code.push_back({operation::arrive, 0, false, 1, {}, 0, {static_cast<slot>(code_.slots.size() - 1)}, add_site(site_kind::tangled_branch, block)});
+    block.code.push_back({operation::arrive,
+                          0,
+                          false,
+                          1,
+                          {},
+                          0,
+                          {static_cast<slot>(code_.slots.size() - 1)},
+                          add_site(site_kind::tangled_branch, block)});
     for_each_successor(from, [&](block_id& target) { target = target == to ? end_ : target; });
   }
 
@@ -191,7 +201,8 @@ class loop_finder {
     }
   }
 
-  void lay_out(const std::vector<std::vector<block_id>>& members, const std::vector<block_id>& these, std::vector<block_id>& order, int depth) {
+  void lay_out(const std::vector<std::vector<block_id>>& members, const std::vector<block_id>& these,
+               std::vector<block_id>& order, int depth) {
     if (depth > most_depth) code_.fault = "its loops are nested over " + std::to_string(most_depth) + " deep";
     for (const block_id id : these) {
       order.push_back(id);

@@ -18,13 +18,16 @@ inline bool may_be_followed(space where) {
   return where == space::generic || where == space::local || where == space::parameter;
 }
 
-inline void emit_access(statement_operands& s, site_kind kind, space where, slot address, slot bytes, wide alignment, slot guard) {
+inline void emit_access(statement_operands& s, site_kind kind, space where, slot address, slot bytes,
+                        wide alignment, slot guard) {
   if (where == space::local || where == space::parameter) return;
   const int aligned_to = is_power_of_two(alignment) && alignment <= 128 ? static_cast<int>(alignment) : 1;
   s.out.emit(operation::access, {address, bytes, guard}, {}, s.out.add_site(kind, {}, where, aligned_to));
 }
 
-inline int vector_length(const opcode& code) { return code.has("v2") ? 2 : code.has("v4") ? 4 : code.has("v8") ? 8 : 1; }
+inline int vector_length(const opcode& code) {
+  return code.has("v2") ? 2 : code.has("v4") ? 4 : code.has("v8") ? 8 : 1;
+}
 
 inline bool decode_load(statement_operands& s, std::vector<vector_load>& vector_loads) {
   builder& out = s.out;
@@ -36,8 +39,10 @@ inline bool decode_load(statement_operands& s, std::vector<vector_load>& vector_
   const slot address = s.address(1);
   emit_access(s, site_kind::read, where, address, out.number(each * count), each * count, s.guard);
   const std::vector<token_range> results = elements_of(s.at(0));
-  if (count > 1 && results.size() == static_cast<std::size_t>(count) && where != space::local && where != space::parameter) {
-    vector_load& added = vector_loads.emplace_back(vector_load{out.current, out.block().code.size() - 1, each, {}});
+  if (count > 1 && results.size() == static_cast<std::size_t>(count) && where != space::local &&
+      where != space::parameter) {
+    vector_load& added =
+        vector_loads.emplace_back(vector_load{out.current, out.block().code.size() - 1, each, {}});
     for (const token_range result : results) added.results.push_back(s.register_in(result));
   }
   if (!may_be_followed(where) || type.bits > 64 || results.size() != static_cast<std::size_t>(count)) {
@@ -58,7 +63,8 @@ inline bool decode_store(statement_operands& s) {
   const int bytes = type.bits / 8 * vector_length(s.code);
   if (bytes == 0 || s.code.has("bulk")) return false;
   const slot address = s.address(s.code.name == "atom" ? 1 : 0);
-  emit_access(s, is_plain ? site_kind::write : site_kind::update, where, address, out.number(bytes), bytes, s.guard);
+  emit_access(s, is_plain ? site_kind::write : site_kind::update, where, address, out.number(bytes), bytes,
+              s.guard);
   s.write_unknown(s.at(0), type);
   const std::vector<token_range> values = elements_of(s.at(1));
   const number_type each{type.letter, std::min(type.bits / 8 * 8, 64)};
@@ -66,9 +72,11 @@ inline bool decode_store(statement_operands& s) {
   for (int i = 0; i < count; ++i) {
     const bool is_known = is_plain && values.size() == static_cast<std::size_t>(count);
     const slot stored = is_known ? s.read(values[i], each) : out.unknown(each);
-    if (may_be_followed(where)) out.emit(operation::store, {out.add(address, out.number(i * each.bits / 8)), stored, s.guard}, each);
+    if (may_be_followed(where))
+      out.emit(operation::store, {out.add(address, out.number(i * each.bits / 8)), stored, s.guard}, each);
     // An assert's text is passed in a parameter.
-    if (const int to = s.known_of(address).address_of; to >= 0) s.holds_address[to] = s.known_of(stored).address_of;
+    if (const int to = s.known_of(address).address_of; to >= 0)
+      s.holds_address[to] = s.known_of(stored).address_of;
   }
   return true;
 }
@@ -77,14 +85,16 @@ inline bool decode_store(statement_operands& s) {
 inline bool decode_copy(statement_operands& s) {
   builder& out = s.out;
   if (s.code.has("prefetch") || !s.at(0).is_in("[") || s.code.has("mbarrier")) return true;
-  if (s.code.has("tensor") || s.code.has("cp_mask") || s.code.has("ignore_oob") || !s.at(1).is_in("[")) return false;
+  if (s.code.has("tensor") || s.code.has("cp_mask") || s.code.has("ignore_oob") || !s.at(1).is_in("["))
+    return false;
   const slot bytes = s.number(2, u32);
   const wide alignment = s.code.has("bulk") ? 16 : out.constant_in(bytes);
   slot source_bytes = bytes;
   if (!s.code.has("bulk") && s.operands.size() > (s.code.has("L2::cache_hint") ? 4U : 3U)) {
     const slot fourth = s.register_in(s.at(3));
     const bool is_predicate = s.at(3).is_in("!") || (fourth != 0 && out.made.slots[fourth].bits == 1);
-    source_bytes = is_predicate ? out.select(s.read(3, {'p', 1}), 0, bytes) : out.minimum(s.number(3, u32), bytes);
+    source_bytes =
+        is_predicate ? out.select(s.read(3, {'p', 1}), 0, bytes) : out.minimum(s.number(3, u32), bytes);
   }
   emit_access(s, site_kind::read, s.code.space_at(1), s.address(1), source_bytes, alignment, s.guard);
   emit_access(s, site_kind::write, s.code.space_at(0), s.address(0), bytes, alignment, s.guard);
@@ -98,7 +108,8 @@ inline bool decode_matrix_rows(statement_operands& s) {
   const bool loads = s.code.name == "ldmatrix";
   const int rows = s.code.has("x4") ? 32 : s.code.has("x2") ? 16 : 8;
   const slot has_row = out.decide(out.at_least(out.lane(), out.number(rows)), 0, s.guard);
-  emit_access(s, loads ? site_kind::read : site_kind::write, s.code.space_at(), s.address(loads ? 1 : 0), out.number(16), 16, has_row);
+  emit_access(s, loads ? site_kind::read : site_kind::write, s.code.space_at(), s.address(loads ? 1 : 0),
+              out.number(16), 16, has_row);
   s.write_unknown(s.at(0));
   return true;
 }
@@ -108,7 +119,8 @@ inline bool decode_fragment(statement_operands& s) {
   builder& out = s.out;
   long long lengths[3] = {};  // of "m16n16k8"
   for (std::string_view shape : s.code.modifiers) {
-    for (int i = 0; i < 3 && shape.size() > 1 && shape[0] == "mnk"[i]; ++i) lengths[i] = take_number(shape = shape.substr(1));
+    for (int i = 0; i < 3 && shape.size() > 1 && shape[0] == "mnk"[i]; ++i)
+      lengths[i] = take_number(shape = shape.substr(1));
   }
   long long rows = lengths[s.code.has("b") ? 2 : 0];
   long long columns = lengths[s.code.has("a") ? 2 : 1];
@@ -118,9 +130,11 @@ inline bool decode_fragment(statement_operands& s) {
   const bool loads = s.code.has("load");
   const slot first = s.address(loads ? 1 : 0);
   const slot stride = s.operands.size() > 2 ? s.number(2, {'s', 32}) : out.number(columns);
-  const slot last = out.add(first, out.quotient(out.multiply(stride, out.number((rows - 1) * bits)), out.number(8)));
+  const slot last =
+      out.add(first, out.quotient(out.multiply(stride, out.number((rows - 1) * bits)), out.number(8)));
   for (const slot row : {first, last})
-    emit_access(s, loads ? site_kind::read : site_kind::write, s.code.space_at(), row, out.number(columns * bits / 8), bits / 8, s.guard);
+    emit_access(s, loads ? site_kind::read : site_kind::write, s.code.space_at(), row,
+                out.number(columns * bits / 8), bits / 8, s.guard);
   s.write_unknown(s.at(0));
   return true;
 }
@@ -129,7 +143,8 @@ inline bool decode_address_change(statement_operands& s) {
   builder& out = s.out;
   const slot address = s.read(1, {'u', 64});
   const space where = s.code.space_at();
-  if (s.code.name == "isspacep") return s.write(out.emit(operation::is_in_space, {address}, {}, static_cast<std::uint32_t>(where)), {});
+  if (s.code.name == "isspacep")
+    return s.write(out.emit(operation::is_in_space, {address}, {}, static_cast<std::uint32_t>(where)), {});
   if (s.code.name == "mapa") return s.write(out.add(address, out.emit(operation::remote_window, {})));
   // Only shared addresses are short enough for a program to tell them from generic ones.
   if (where != space::shared) return s.write(address);
@@ -147,7 +162,8 @@ inline bool decode_memory(statement_operands& s, std::vector<vector_load>& vecto
   if (name == "wmma") return (s.code.has("load") || s.code.has("store")) && decode_fragment(s);
   if (name != "mbarrier") return false;
   for (std::size_t i = 0; i < s.operands.size(); ++i) {
-    if (s.at(i).is_in("[")) emit_access(s, site_kind::update, s.code.space_at(), s.address(i), s.out.number(8), 8, s.guard);
+    if (s.at(i).is_in("["))
+      emit_access(s, site_kind::update, s.code.space_at(), s.address(i), s.out.number(8), 8, s.guard);
   }
   s.write_unknown(s.at(0));
   return true;

@@ -33,34 +33,43 @@ inline bool decode_conversion(statement_operands& s) {
   const number_type to = s.code.type(0);
   const number_type from = s.code.type(1);
   const rounding way = rounding_of(s.code);
-  if (s.operands.size() != 2 || !s.code.has_only({"rn", "rz", "rm", "rp", "rni", "rzi", "rmi", "rpi", "ftz", "sat"})) return false;
+  if (s.operands.size() != 2 ||
+      !s.code.has_only({"rn", "rz", "rm", "rp", "rni", "rzi", "rmi", "rpi", "ftz", "sat"}))
+    return false;
   if (to.is_integer() && from.is_integer()) {
     if (s.code.has("sat")) return s.write(out.clamp(s.number(1, from), integers_of(to.bits, to.is_signed())));
     return s.write(to.bits > from.bits ? s.number(1, from) : s.read(1, from));
   }
   if (to.is_integer() && from.is_real()) {
-    const slot whole = emit_real(out, function_name::real_to_integer, to.bits, {s.read(1, from)}, way, from.bits);
+    const slot whole =
+        emit_real(out, function_name::real_to_integer, to.bits, {s.read(1, from)}, way, from.bits);
     return s.write(out.clamp(whole, integers_of(to.bits, to.is_signed())));
   }
   if (!to.is_real() || s.code.has("sat")) return false;
-  if (from.is_integer()) return s.write(emit_real(out, function_name::integer_to_real, to.bits, {s.number(1, from)}, way));
-  const bool rounds_to_whole = s.code.has("rni") || s.code.has("rzi") || s.code.has("rmi") || s.code.has("rpi");
+  if (from.is_integer())
+    return s.write(emit_real(out, function_name::integer_to_real, to.bits, {s.number(1, from)}, way));
+  const bool rounds_to_whole =
+      s.code.has("rni") || s.code.has("rzi") || s.code.has("rmi") || s.code.has("rpi");
   if (!from.is_real() || (rounds_to_whole && from.bits != to.bits)) return false;
   const function_name f = rounds_to_whole ? function_name::real_round : function_name::real_resize;
   return s.write(emit_real(out, f, to.bits, {s.read(1, from)}, way, from.bits));
 }
 
-// The relations that make a comparison true; 0 for one that is not known. No NaN is followed, so "ltu" is "lt".
+// The relations that make a comparison true; 0 for one that is not known. No NaN is followed, so "ltu" is
+// "lt".
 inline int relations_of(std::string_view test) {
   if (test.size() == 3 && test.back() == 'u') test.remove_suffix(1);
   if (test == "eq" || test == "ne") return test == "eq" ? is_equal : is_less | is_greater;
-  if (test == "lt" || test == "lo" || test == "gt" || test == "hi") return test[0] == 'l' ? is_less : is_greater;
-  if (test == "le" || test == "ls" || test == "ge" || test == "hs") return is_equal | (test[0] == 'l' ? is_less : is_greater);
+  if (test == "lt" || test == "lo" || test == "gt" || test == "hi")
+    return test[0] == 'l' ? is_less : is_greater;
+  if (test == "le" || test == "ls" || test == "ge" || test == "hs")
+    return is_equal | (test[0] == 'l' ? is_less : is_greater);
   return 0;
 }
 
 inline slot compare(builder& out, int relations, slot a, slot b, number_type type) {
-  if (type.is_real()) return emit_real(out, function_name::real_compare, type.bits, {a, b}, rounding::nearest, relations);
+  if (type.is_real())
+    return emit_real(out, function_name::real_compare, type.bits, {a, b}, rounding::nearest, relations);
   if (relations == is_equal || relations == (is_less | is_greater)) {
     const slot same = out.emit(operation::same_bits, {a, b}, type);
     return relations == is_equal ? same : out.opposite(same);
@@ -87,10 +96,14 @@ inline bool decode_comparison(statement_operands& s) {
   if (!sets_predicate && !s.code.type().is_real() && !s.code.type().is_integer()) return false;
   const slot a = s.read(1, type);
   const slot holds = compare(out, relations, a, s.read(2, type), type);
-  const auto joined = [&](slot test) { return joined_by.empty() ? test : combine_predicates(out, joined_by, test, s.read(3, {'p', 1})); };
-  if (!sets_predicate) return s.write(out.select(joined(holds), out.number(s.code.type().is_real() ? order_of(1, 32) : -1), 0));
+  const auto joined = [&](slot test) {
+    return joined_by.empty() ? test : combine_predicates(out, joined_by, test, s.read(3, {'p', 1}));
+  };
+  if (!sets_predicate)
+    return s.write(out.select(joined(holds), out.number(s.code.type().is_real() ? order_of(1, 32) : -1), 0));
   const std::vector<token_range> results = split(s.at(0), '|');
-  for (std::size_t i = 0; i < results.size(); ++i) s.write(results[i], joined(i == 0 ? holds : out.opposite(holds)), {});
+  for (std::size_t i = 0; i < results.size(); ++i)
+    s.write(results[i], joined(i == 0 ? holds : out.opposite(holds)), {});
   return true;
 }
 
@@ -102,7 +115,8 @@ inline bool decode_moving(statement_operands& s) {
   if ((name != "selp" && name != "slct") || !s.code.has_only({"ftz"})) return false;
   const number_type tested = name == "selp" ? number_type{'p', 1} : s.code.type(1);
   if (name == "slct" && !tested.is_integer() && !tested.is_real()) return false;
-  const slot test = name == "selp" ? s.read(3, tested) : compare(s.out, is_equal | is_greater, s.read(3, tested), 0, tested);
+  const slot test = name == "selp" ? s.read(3, tested)
+                                   : compare(s.out, is_equal | is_greater, s.read(3, tested), 0, tested);
   const slot yes = s.read(1);
   return s.write(s.out.select(test, yes, s.read(2)));
 }

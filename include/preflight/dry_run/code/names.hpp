@@ -29,7 +29,8 @@ class name_table {
  public:
   std::vector<scope> scopes;
 
-  name_table(builder& out, std::string_view text, const ptx_module& module) : out_(out), text_(text), module_(module) {}
+  name_table(builder& out, std::string_view text, const ptx_module& module)
+      : out_(out), text_(text), module_(module) {}
 
   // `space_word` is the directive, such as ".reg".
   std::vector<meaning> declare(std::string_view space_word, token_range rest) {
@@ -51,7 +52,8 @@ class name_table {
       }
       all.push_back(space_word == ".reg" ? register_for(each) : variable_for(each, lives_in));
       scopes.back().names[each.name] = all.back();
-      scopes.back().has_cells = scopes.back().has_cells || lives_in == space::local || lives_in == space::parameter;
+      scopes.back().has_cells =
+          scopes.back().has_cells || lives_in == space::local || lives_in == space::parameter;
     }
     return all;
   }
@@ -92,7 +94,10 @@ class name_table {
   // 0 for one that does not follow from the launch.
   slot special(std::string_view name) {
     const int axis = name.size() > 2 && name[name.size() - 2] == '.' ? name.back() - 'x' : -1;
-    const auto in_cluster = [&](int i) { const slot index = out_.launch(block_index + i); return out_.modulo(index, out_.launch(cluster_length + i)); };
+    const auto in_cluster = [&](int i) {
+      const slot index = out_.launch(block_index + i);
+      return out_.modulo(index, out_.launch(cluster_length + i));
+    };
     if (axis >= 0 && axis < 3) {
       name.remove_suffix(2);
       if (name == "%tid") return out_.launch(thread_index + axis);
@@ -110,14 +115,16 @@ class name_table {
     if (name == "%dynamic_smem_size") return out_.launch(extern_shared_bytes);
     if (name == "%cluster_ctarank") return out_.rank(cluster_length, in_cluster);
     if (name == "%cluster_nctarank") {
-      const slot last = out_.rank(cluster_length, [&](int i) { return out_.add(out_.launch(cluster_length + i), out_.number(-1)); });
+      const slot last = out_.rank(
+          cluster_length, [&](int i) { return out_.add(out_.launch(cluster_length + i), out_.number(-1)); });
       return out_.add(last, out_.number(1));
     }
     if (!starts_with(name, "%lanemask_")) return 0;
     const slot own = out_.power_of_two(out_.lane(), 32);
     const slot edge = ends_with(name, "le") || ends_with(name, "gt") ? out_.add(own, own) : own;
     if (ends_with(name, "eq")) return own;
-    return ends_with(name, "lt") || ends_with(name, "le") ? out_.add(edge, out_.number(-1)) : out_.subtract(out_.number(two_to(32)), edge);
+    return ends_with(name, "lt") || ends_with(name, "le") ? out_.add(edge, out_.number(-1))
+                                                          : out_.subtract(out_.number(two_to(32)), edge);
   }
 
  private:
@@ -131,8 +138,8 @@ class name_table {
     const auto next = static_cast<int>(out_.made.variables.size());
     const int index = is_static ? static_at_.try_emplace(declared.name.data(), next).first->second : next;
     if (index == next) {
-      out_.made.variables.push_back({std::string(declared.name), lives_in, declared.bytes, declared.alignment, -1,
-                                     lives_in == space::shared && declared.bytes == 0});
+      out_.made.variables.push_back({std::string(declared.name), lives_in, declared.bytes, declared.alignment,
+                                     -1, lives_in == space::shared && declared.bytes == 0});
     }
     return {0, index};
   }
@@ -140,12 +147,14 @@ class name_table {
   meaning find_in_file(std::string_view name) {
     if (const auto shared = module_.shared.find(name); shared != module_.shared.end()) {
       const long long alignment = shared->second.alignment;
-      return variable_for({shared->first, shared->second.bytes, is_power_of_two(alignment) ? alignment : 1}, space::shared);
+      return variable_for({shared->first, shared->second.bytes, is_power_of_two(alignment) ? alignment : 1},
+                          space::shared);
     }
     const auto global = module_.globals.find(name);
     if (global == module_.globals.end()) return {};
     std::vector<std::string_view> tokens;
-    for (ptx_lexer in(text_, global->second); !in.at_end() && !in.is_at(';') && !in.is_at('=');) tokens.push_back(in.take());
+    for (ptx_lexer in(text_, global->second); !in.at_end() && !in.is_at(';') && !in.is_at('=');)
+      tokens.push_back(in.take());
     const std::vector<declared_name> declared = names_in(range_of(tokens));
     return declared.empty() ? meaning{} : variable_for(declared[0], space::global);
   }

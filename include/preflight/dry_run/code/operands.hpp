@@ -45,11 +45,14 @@ class statement_operands {
     return known_[s];
   }
 
-  token_range at(std::size_t index) const { return index < operands.size() ? operands[index] : token_range{}; }
+  token_range at(std::size_t index) const {
+    return index < operands.size() ? operands[index] : token_range{};
+  }
 
   // A sum of names and literals. Whatever else PTX allows is unknown.
   slot read(token_range operand, number_type type) {
-    if (operand.size() == 2 && *operand.first == "!") return out.opposite(value_of_name(operand.first[1], {'p', 1}));
+    if (operand.size() == 2 && *operand.first == "!")
+      return out.opposite(value_of_name(operand.first[1], {'p', 1}));
     if (operand.is_in("(")) operand = operand.inside();
     slot named = 0;
     wide constant = 0;
@@ -63,15 +66,18 @@ class statement_operands {
       }
       const std::optional<wide> literal = literal_of(token);
       // An integer, or a float of the other size, would be converted.
-      const bool is_misfit = type.letter == 'f' && literal && (is_negative || token.size() != 2U + type.bits / 4);
-      if (!wants_term || is_misfit || (!literal && (named != 0 || is_negative || !is_ptx_name(token)))) return out.unknown(type);
+      const bool is_misfit =
+          type.letter == 'f' && literal && (is_negative || token.size() != 2U + type.bits / 4);
+      if (!wants_term || is_misfit || (!literal && (named != 0 || is_negative || !is_ptx_name(token))))
+        return out.unknown(type);
       constant += is_negative ? -literal.value_or(0) : literal.value_or(0);
       if (!literal) named = value_of_name(token, type);
       is_negative = wants_term = false;
     }
     if (wants_term) return out.unknown(type);
     if (type.letter == 'p') constant = constant != 0 ? 1 : 0;
-    const slot offset = out.number(type.bits >= 8 && type.bits <= 64 ? centred_modulo(constant, two_to(type.bits)) : constant);
+    const slot offset = out.number(
+        type.bits >= 8 && type.bits <= 64 ? centred_modulo(constant, two_to(type.bits)) : constant);
     return named != 0 ? out.add(named, offset) : offset;
   }
 
@@ -82,9 +88,13 @@ class statement_operands {
   slot number(std::size_t index, number_type type) { return out.reduce(read(index, type), type); }
   slot number(std::size_t index) { return number(index, code.type()); }
 
-  slot address(std::size_t index) { return read(at(index).is_in("[") ? at(index).inside() : token_range{}, {'u', 64}); }
+  slot address(std::size_t index) {
+    return read(at(index).is_in("[") ? at(index).inside() : token_range{}, {'u', 64});
+  }
 
-  slot register_in(token_range operand) { return operand.size() == 1 ? names.find(*operand.first).in_register : 0; }
+  slot register_in(token_range operand) {
+    return operand.size() == 1 ? names.find(*operand.first).in_register : 0;
+  }
 
   // Takes effect at `finish`, since a later result may be computed from what this one overwrites.
   void write(token_range operand, slot result, number_type type) {
@@ -105,7 +115,9 @@ class statement_operands {
     if (operand.is_in("[")) return;
     for (const std::string_view token : operand) {
       const slot to = is_ptx_name(token) ? names.find(token.substr(0, token.find('.'))).in_register : 0;
-      if (to != 0) writes_.emplace_back(to, out.unknown(type.is_integer() ? type : number_type{'b', out.made.slots[to].bits}));
+      if (to != 0)
+        writes_.emplace_back(
+            to, out.unknown(type.is_integer() ? type : number_type{'b', out.made.slots[to].bits}));
     }
   }
 
@@ -114,10 +126,12 @@ class statement_operands {
       const provenance of_result = is_guarded() ? provenance{} : known_of(result);
       known_of(to).address_of = of_result.address_of;
       known_of(to).product = of_result.product;
-      if (is_guarded()) result = out.made.slots[to].bits == 1 ? out.decide(guard, result, to) : out.select(guard, result, to);
+      if (is_guarded())
+        result = out.made.slots[to].bits == 1 ? out.decide(guard, result, to) : out.select(guard, result, to);
       if (writes_.size() > 1 && result < first_new_) result = out.emit(operation::copy, {result});
     }
-    for (const auto& [to, result] : writes_) out.assign(to, result, writes_.size() == 1 && result >= first_new_);
+    for (const auto& [to, result] : writes_)
+      out.assign(to, result, writes_.size() == 1 && result >= first_new_);
     writes_.clear();
   }
 

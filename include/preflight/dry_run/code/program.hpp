@@ -40,11 +40,11 @@ enum class operation : std::uint8_t {
   load,           // from an address that may be in local memory or a parameter
 
   // These have no result.
-  store,  // an address, a value and a guard
-  forget,  // a guard: anything in local memory may have changed
+  store,    // an address, a value and a guard
+  forget,   // a guard: anything in local memory may have changed
   release,  // the variables from one index to below another
-  access,  // an address, a count of bytes and a guard, at the site `index`
-  arrive,  // a guard, at the site `index`
+  access,   // an address, a count of bytes and a guard, at the site `index`
+  arrive,   // a guard, at the site `index`
 };
 
 // Each but the last has three axes.
@@ -132,7 +132,7 @@ struct slot_info {
 };
 
 struct program {
-  std::string fault;  // why it cannot be followed; empty if it can
+  std::string fault;                // why it cannot be followed; empty if it can
   std::vector<basic_block> blocks;  // the first is the entry, and the last ends the thread
   std::vector<slot_info> slots;
   std::vector<variable> variables;  // the kernel's parameters come first

@@ -15,7 +15,8 @@ inline rounding rounding_of(const opcode& code) {
 
 inline slot emit_real(builder& out, function_name name, int bits, std::initializer_list<slot> in,
                       rounding way = rounding::nearest, int detail = 0) {
-  return out.emit(operation::real, in, {}, 0, {name, static_cast<std::uint8_t>(bits), static_cast<std::uint8_t>(detail), way});
+  return out.emit(operation::real, in, {}, 0,
+                  {name, static_cast<std::uint8_t>(bits), static_cast<std::uint8_t>(detail), way});
 }
 
 inline slot negated_real(statement_operands& s, slot x, number_type type) {
@@ -34,7 +35,8 @@ inline slot sum_of_reals(statement_operands& s, slot a, slot b, bool may_fuse) {
   for (const auto& [multiplied, added] : {std::pair(a, b), std::pair(b, a)}) {
     const statement_operands::factors product = s.known_of(multiplied).product;
     if (!may_fuse || product.first == 0) continue;
-    const slot fused = emit_real(s.out, function_name::real_fused, bits, {product.first, product.second, added});
+    const slot fused =
+        emit_real(s.out, function_name::real_fused, bits, {product.first, product.second, added});
     sum = emit_real(s.out, function_name::either, bits, {sum, fused});
   }
   return sum;
@@ -44,28 +46,36 @@ inline bool decode_real(statement_operands& s) {
   builder& out = s.out;
   const std::string_view name = s.code.name;
   const number_type type = s.code.type();
-  if (s.code.types.size() != 1 || !type.is_real() || !s.code.has_only({"rn", "rz", "rm", "rp", "approx", "full", "ftz"}))
+  if (s.code.types.size() != 1 || !type.is_real() ||
+      !s.code.has_only({"rn", "rz", "rm", "rp", "approx", "full", "ftz"}))
     return false;
   const bool may_fuse = s.code.has_only({"ftz"});
-  const auto real = [&](function_name f, std::initializer_list<slot> in) { return emit_real(out, f, type.bits, in, rounding_of(s.code)); };
+  const auto real = [&](function_name f, std::initializer_list<slot> in) {
+    return emit_real(out, f, type.bits, in, rounding_of(s.code));
+  };
   if (name == "add" || name == "sub") {
     const slot a = s.read(1);
-    return s.write(sum_of_reals(s, a, name == "sub" ? negated_real(s, s.read(2), type) : s.read(2), may_fuse));
+    return s.write(
+        sum_of_reals(s, a, name == "sub" ? negated_real(s, s.read(2), type) : s.read(2), may_fuse));
   }
   if (name == "mul") {
-    const statement_operands::factors copies{out.emit(operation::copy, {s.read(1)}), out.emit(operation::copy, {s.read(2)})};
+    const statement_operands::factors copies{out.emit(operation::copy, {s.read(1)}),
+                                             out.emit(operation::copy, {s.read(2)})};
     const slot product = real(function_name::real_multiply, {copies.first, copies.second});
     if (may_fuse) s.known_of(product).product = copies;
     return s.write(product);
   }
-  if (name == "fma" || name == "mad") return s.write(real(function_name::real_fused, {s.read(1), s.read(2), s.read(3)}));
+  if (name == "fma" || name == "mad")
+    return s.write(real(function_name::real_fused, {s.read(1), s.read(2), s.read(3)}));
   if (name == "div") return s.write(real(function_name::real_divide, {s.read(1), s.read(2)}));
-  if (name == "rcp") return s.write(real(function_name::real_divide, {out.number(order_of(1, type.bits)), s.read(1)}));
+  if (name == "rcp")
+    return s.write(real(function_name::real_divide, {out.number(order_of(1, type.bits)), s.read(1)}));
   if (name == "sqrt") return s.write(real(function_name::real_root, {s.read(1)}));
   if (name == "neg") return s.write(negated_real(s, s.read(1), type));
   if (name == "abs") return s.write(s.number(1, {'u', type.bits - 1}));
   if ((name != "min" && name != "max") || s.operands.size() != 3) return false;
-  return s.write(real(name == "min" ? function_name::real_minimum : function_name::real_maximum, {s.read(1), s.read(2)}));
+  return s.write(real(name == "min" ? function_name::real_minimum : function_name::real_maximum,
+                      {s.read(1), s.read(2)}));
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -25,7 +25,9 @@ inline void drop_unneeded(program& code) {
       is_needed[first[i]] = true;
     }
   };
-  const auto changes_cells = [](const instruction& i) { return i.op >= operation::store && i.op <= operation::release; };
+  const auto changes_cells = [](const instruction& i) {
+    return i.op >= operation::store && i.op <= operation::release;
+  };
   for (const basic_block& block : code.blocks) {
     need(&block.test, 1);
     for (const instruction& each : block.code) {
@@ -38,9 +40,11 @@ inline void drop_unneeded(program& code) {
     return v.lives_in == space::local || (v.lives_in == space::parameter && v.argument < 0);
   });
   const auto reads_argument = [&](slot address) {
-    if (writers[address].size() == 1 && writers[address][0]->op == operation::add && code.slots[writers[address][0]->in[1]].is_constant)
+    if (writers[address].size() == 1 && writers[address][0]->op == operation::add &&
+        code.slots[writers[address][0]->in[1]].is_constant)
       address = writers[address][0]->in[0];
-    return writers[address].size() == 1 && writers[address][0]->op == operation::address_of && code.variables[writers[address][0]->index].argument >= 0;
+    return writers[address].size() == 1 && writers[address][0]->op == operation::address_of &&
+           code.variables[writers[address][0]->index].argument >= 0;
   };
   bool needs_stores = false;
   while (!pending.empty()) {
@@ -48,7 +52,8 @@ inline void drop_unneeded(program& code) {
     pending.pop_back();
     for (const instruction* writer : writers[next]) {
       need(writer->in, writer->count);
-      if (writer->op != operation::load || needs_stores || !has_cells || reads_argument(writer->in[0])) continue;
+      if (writer->op != operation::load || needs_stores || !has_cells || reads_argument(writer->in[0]))
+        continue;
       needs_stores = true;
       for (const instruction* store : stores) need(store->in, store->count);
     }
@@ -65,7 +70,8 @@ inline void drop_unneeded(program& code) {
     std::vector<instruction> left;
     for (instruction each : block.code) {
       each.result = renamed[each.result];
-      if (each.op < operation::store ? each.result != 0 : needs_stores || !changes_cells(each)) left.push_back(each);
+      if (each.op < operation::store ? each.result != 0 : needs_stores || !changes_cells(each))
+        left.push_back(each);
     }
     block.code = std::move(left);
     for_each_use(block, [&](slot& used) { used = renamed[used]; });
@@ -81,9 +87,12 @@ inline void find_live_registers(program& code, const std::vector<block_id>& domi
   std::vector<std::vector<block_id>> before(count);
   for (block_id id = 0; id < count; ++id) {
     const basic_block& block = code.blocks[id];
-    const auto is_noted = [&](const std::vector<block_id>& list) { return !list.empty() && list.back() == id; };
+    const auto is_noted = [&](const std::vector<block_id>& list) {
+      return !list.empty() && list.back() == id;
+    };
     const auto read = [&](slot s) {
-      if (!code.slots[s].is_constant && !is_noted(written_in[s]) && !is_noted(read_first_in[s])) read_first_in[s].push_back(id);
+      if (!code.slots[s].is_constant && !is_noted(written_in[s]) && !is_noted(read_first_in[s]))
+        read_first_in[s].push_back(id);
     };
     for (const instruction& each : block.code) {
       std::for_each(each.in, each.in + each.count, read);
@@ -111,7 +120,8 @@ inline void find_live_registers(program& code, const std::vector<block_id>& domi
     const std::vector<block_id>& writers = written_in[s];
     const auto sees_only_write = [&](block_id reader) {
       const block_id loop = code.blocks[writers[0]].loop;
-      return reader != writers[0] && place[reader] - place[writers[0]] < dominated[writers[0]] && (loop == no_block || reader < code.blocks[loop].loop_end);
+      return reader != writers[0] && place[reader] - place[writers[0]] < dominated[writers[0]] &&
+             (loop == no_block || reader < code.blocks[loop].loop_end);
     };
     std::vector<block_id> pending = std::move(read_first_in[s]);
     if (writers.size() == 1 && std::all_of(pending.begin(), pending.end(), sees_only_write)) continue;

@@ -65,11 +65,13 @@ inline std::optional<number_type> type_named(std::string_view word) {
   if (word == "bf16x2") return number_type{0, 32};
   if (word.size() < 2 || !(contains("busfe", word.substr(0, 1)) || starts_with(word, "ue"))) return {};
   const char letter = word[0];
-  if (letter == 'e' || word[1] == 'e') return is_digit(word[letter == 'e' ? 1 : 2 % word.size()]) ? std::optional(number_type{}) : std::nullopt;
+  if (letter == 'e' || word[1] == 'e')
+    return is_digit(word[letter == 'e' ? 1 : 2 % word.size()]) ? std::optional(number_type{}) : std::nullopt;
   word.remove_prefix(1);
   const long long bits = take_number(word);
   if (bits < 1 || bits > 128) return {};
-  return word.empty() ? number_type{letter, static_cast<int>(bits)} : number_type{0, word == "x2" ? static_cast<int>(2 * bits) : 0};
+  return word.empty() ? number_type{letter, static_cast<int>(bits)}
+                      : number_type{0, word == "x2" ? static_cast<int>(2 * bits) : 0};
 }
 
 // "ld.global.v2.f32"
@@ -94,12 +96,17 @@ class opcode {
     }
   }
 
-  number_type type(std::size_t index = 0) const { return index < types.size() ? types[index] : number_type{}; }
-  bool has(std::string_view modifier) const { return std::count(modifiers.begin(), modifiers.end(), modifier) != 0; }
+  number_type type(std::size_t index = 0) const {
+    return index < types.size() ? types[index] : number_type{};
+  }
+  bool has(std::string_view modifier) const {
+    return std::count(modifiers.begin(), modifiers.end(), modifier) != 0;
+  }
 
   // A modifier that is not known may change the meaning, so that the instruction is not known either.
   bool has_only(std::initializer_list<std::string_view> known) const {
-    return std::all_of(modifiers.begin(), modifiers.end(), [&](std::string_view m) { return is_among(m, known); });
+    return std::all_of(modifiers.begin(), modifiers.end(),
+                       [&](std::string_view m) { return is_among(m, known); });
   }
 
   // An instruction with two addresses names two spaces.
@@ -116,8 +123,12 @@ class opcode {
   }
 
   static space space_named(std::string_view word) {
-    return word == "global" ? space::global : word == "shared" ? space::shared : word == "local" ? space::local
-           : word == "const" ? space::constant : word == "param" ? space::parameter : space::generic;
+    return word == "global"   ? space::global
+           : word == "shared" ? space::shared
+           : word == "local"  ? space::local
+           : word == "const"  ? space::constant
+           : word == "param"  ? space::parameter
+                              : space::generic;
   }
 };
 
@@ -134,7 +145,8 @@ inline std::vector<declared_name> names_in(token_range declaration) {
   declared_name type;
   bool is_vector = false;
   const auto count_at = [](const std::string_view* token, const std::string_view* end) {
-    return token < end ? static_cast<long long>(std::min<wide>(literal_of(*token).value_or(0), huge_ptx_size)) : 0;
+    return token < end ? static_cast<long long>(std::min<wide>(literal_of(*token).value_or(0), huge_ptx_size))
+                       : 0;
   };
   for (; declaration.size() > 0 && starts_with(*declaration.first, "."); ++declaration.first) {
     const std::string_view word = *declaration.first;
@@ -142,8 +154,10 @@ inline std::vector<declared_name> names_in(token_range declaration) {
     type.alignment = std::max(type.alignment, std::min(type.bytes, 16LL));
     type.bits = ends_with(word, ".pred") ? 1 : static_cast<int>(std::min(type.bytes, 32LL) * 8);
     is_vector = is_vector || contains(word, ".v");
-    if (ends_with(word, ".align") && declaration.size() > 1) type.alignment = count_at(++declaration.first, declaration.last);
-    if (word == ".attribute") declaration.first = std::min(std::find(declaration.first, declaration.last, ")"), declaration.last - 1);
+    if (ends_with(word, ".align") && declaration.size() > 1)
+      type.alignment = count_at(++declaration.first, declaration.last);
+    if (word == ".attribute")
+      declaration.first = std::min(std::find(declaration.first, declaration.last, ")"), declaration.last - 1);
   }
   if (is_vector) type.bits = 0;
   if (!is_power_of_two(type.alignment)) type.alignment = 1;

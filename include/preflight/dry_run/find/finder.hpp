@@ -5,6 +5,7 @@
 #include <preflight/dry_run/find/kernel_code.hpp>
 
 #include <list>
+#include <utility>
 
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
@@ -21,30 +22,40 @@ class finder {
   kernel_code in_process(const compiled_name& name, const target& gpu) {
     const std::vector<code_mapping> mappings = code_mappings();
     const auto address = reinterpret_cast<unsigned long long>(name.stub);
-    const auto own = std::find_if(mappings.begin(), mappings.end(), [&](const code_mapping& m) { return m.begin <= address && address < m.end; });
+    const auto own = std::find_if(mappings.begin(), mappings.end(), [&](const code_mapping& m) {
+      return m.begin <= address && address < m.end;
+    });
     if (own == mappings.end()) return unjudged_kernel("/proc/self/maps shows no file that it is in.");
     const std::shared_ptr<host_file> file = file_of(*own, own == mappings.begin());
     if (!file->is_readable()) return unjudged_kernel(own->path() + " cannot be read.");
     const stub_symbol stub = file->stub_at(address - own->begin + own->offset);
     std::vector<candidate> found = candidates_in(file, name, stub);
-    for (auto other = mappings.begin(); stub.is_elsewhere && found.empty() && other != mappings.end(); ++other) {
+    for (auto other = mappings.begin(); stub.is_elsewhere && found.empty() && other != mappings.end();
+         ++other) {
       const std::shared_ptr<host_file> library = file_of(*other, false);
-      if (library->may_export(stub.name.empty() ? bare_name(name.written) : std::string(stub.name))) found = candidates_in(library, name, stub);
+      if (library->may_export(stub.name.empty() ? bare_name(name.written) : std::string(stub.name)))
+        found = candidates_in(library, name, stub);
     }
     if (!found.empty()) return agreed_code(found, gpu);
     for (const code_unit& unit : file->units) {
-      const std::string fault = unit.kernels && unit.kernels->empty() && !unit.entries.empty() ? unpack(unit.entries[0]).fault : "";
+      const std::string fault =
+          unit.kernels && unit.kernels->empty() && !unit.entries.empty() ? unpack(unit.entries[0]).fault : "";
       if (!fault.empty()) return unjudged_kernel(fault);
     }
-    return unjudged_kernel("its code was not found in " + own->path() + (stub.name.empty() ? ", which is stripped." : "."));
+    return unjudged_kernel("its code was not found in " + own->path() +
+                           (stub.name.empty() ? ", which is stripped." : "."));
   }
 
   // `ptx` is what a cubin is known to be made from, if anything.
-  kernel_code in_image(std::string_view image, std::string_view ptx, const std::string& symbol, const target& gpu) {
-    if (starts_with(image, fatbin_magic)) return reader_.read(select_code(read_fatbin(image).entries, symbol, gpu), symbol);
-    if (!starts_with(image, elf::magic)) return reader_.read({{}, {std::string(image.substr(0, most_ptx_bytes + 1)), {}}}, symbol);
+  kernel_code in_image(std::string_view image, std::string_view ptx, const std::string& symbol,
+                       const target& gpu) {
+    if (starts_with(image, fatbin_magic))
+      return reader_.read(select_code(read_fatbin(image).entries, symbol, gpu), symbol);
+    if (!starts_with(image, elf::magic))
+      return reader_.read({{}, {std::string(image.substr(0, most_ptx_bytes + 1)), {}}}, symbol);
     const int sm = read_cubin(elf_file(image)).sm;
-    selected_code selected = select_code({{code_kind::cubin, sm, "", packing::none, image, image.size()}}, symbol, gpu);
+    selected_code selected =
+        select_code({{code_kind::cubin, sm, "", packing::none, image, image.size()}}, symbol, gpu);
     if (!ptx.empty() && selected.machine_code) selected.ptx = {std::string(ptx), {}};
     return reader_.read(std::move(selected), symbol);
   }
@@ -58,25 +69,31 @@ class finder {
 
   std::shared_ptr<host_file> file_of(const code_mapping& mapping, bool is_program) {
     constexpr std::size_t most_files = 8;
-    const auto known = std::find_if(files_.begin(), files_.end(), [&](const auto& each) { return each.first == mapping.file; });
+    const auto known = std::find_if(files_.begin(), files_.end(),
+                                    [&](const auto& each) { return each.first == mapping.file; });
     if (known != files_.end()) {
       files_.splice(files_.begin(), files_, known);
     } else {
       // A program that was rebuilt while it runs can still be read this way.
       const bool is_replaced = is_program && ends_with(mapping.file, " (deleted)");
-      files_.emplace_front(mapping.file, std::make_shared<host_file>(is_replaced ? "/proc/self/exe" : mapping.path()));
+      files_.emplace_front(mapping.file,
+                           std::make_shared<host_file>(is_replaced ? "/proc/self/exe" : mapping.path()));
       files_.resize(std::min(files_.size(), most_files));
     }
     return files_.front().second;
   }
 
-  static std::vector<candidate> candidates_in(const std::shared_ptr<host_file>& file, const compiled_name& name, const stub_symbol& stub) {
+  static std::vector<candidate> candidates_in(const std::shared_ptr<host_file>& file,
+                                              const compiled_name& name, const stub_symbol& stub) {
     const std::string key = kernel_key(name.symbol.empty() ? stub.name : name.symbol);
     const auto in_unit = [&](code_unit& unit, std::vector<candidate>& found) {
       const auto& kernels = unit.listed();
-      const auto [first, last] = key.empty() ? std::pair(kernels.begin(), kernels.end()) : kernels.equal_range(key);
+      const auto [first, last] =
+          key.empty() ? std::pair(kernels.begin(), kernels.end()) : kernels.equal_range(key);
       for (auto each = first; each != last; ++each) {
-        const bool is_it = key.empty() ? without_spaces(written_name(each->second)) == without_spaces(name.written) : name.symbol.empty() || each->second == name.symbol;
+        const bool is_it = key.empty()
+                               ? without_spaces(written_name(each->second)) == without_spaces(name.written)
+                               : name.symbol.empty() || each->second == name.symbol;
         if (is_it) found.push_back({file, &unit, each->second});
       }
     };
@@ -88,21 +105,27 @@ class finder {
     // Relocatable code is there twice: as it was compiled, with its PTX, and as it was linked.
     const std::vector<candidate> own = std::exchange(found, {});
     for (code_unit& unit : file->units) in_unit(unit, found);
-    const auto is_other_kernel = [&](const candidate& c) { return !own.empty() && (c.symbol != own[0].symbol || (c.unit->is_relocatable && c.unit != own[0].unit)); };
+    const auto is_other_kernel = [&](const candidate& c) {
+      return !own.empty() && (c.symbol != own[0].symbol || (c.unit->is_relocatable && c.unit != own[0].unit));
+    };
     found.erase(std::remove_if(found.begin(), found.end(), is_other_kernel), found.end());
-    std::stable_partition(found.begin(), found.end(), [](const candidate& c) { return c.unit->is_relocatable; });
+    std::stable_partition(found.begin(), found.end(),
+                          [](const candidate& c) { return c.unit->is_relocatable; });
     return found;
   }
 
   // Where it is not known which of several runs, they must all do the same.
   kernel_code agreed_code(const std::vector<candidate>& found, const target& gpu) {
-    kernel_code code = reader_.read(select_code(found[0].unit->entries, found[0].symbol, gpu), found[0].symbol);
+    kernel_code code =
+        reader_.read(select_code(found[0].unit->entries, found[0].symbol, gpu), found[0].symbol);
     for (auto other = found.begin() + 1; other != found.end(); ++other) {
       selected_code selected = select_code(other->unit->entries, other->symbol, gpu);
-      if (found[0].unit->is_relocatable && !other->unit->is_relocatable && other->symbol == code.symbol && !best_entry(other->unit->entries, code_kind::ptx, gpu.sm)) {
+      if (found[0].unit->is_relocatable && !other->unit->is_relocatable && other->symbol == code.symbol &&
+          !best_entry(other->unit->entries, code_kind::ptx, gpu.sm)) {
         if (selected.machine_code) kernel_reader::take_facts(*selected.machine_code, code);
       } else if (!is_same_program(code.followed, reader_.read(std::move(selected), other->symbol).followed)) {
-        return unjudged_kernel("several files have different kernels of this name, and it is not known which one runs.");
+        return unjudged_kernel(
+            "several files have different kernels of this name, and it is not known which one runs.");
       }
     }
     return code;

@@ -84,8 +84,8 @@ struct code_unit {
 };
 
 struct stub_symbol {
-  std::string_view name;  // empty in a stripped file
-  bool is_elsewhere = false;  // the address is only a jump to another file
+  std::string_view name;           // empty in a stripped file
+  bool is_elsewhere = false;       // the address is only a jump to another file
   std::uint64_t unit_address = 0;  // of the fatbin of the same source file, if that is known
 };
 
@@ -99,7 +99,8 @@ class host_file {
       if (section.name != ".nv_fatbin" && !is_relocatable) continue;
       for (std::size_t at = 0; (at = section.bytes.find(fatbin_magic, at)) != std::string_view::npos;) {
         fatbin read = read_fatbin(section.bytes.substr(at));
-        if (!read.fault) units.push_back({section.header.address + at, is_relocatable, std::move(read.entries), {}});
+        if (!read.fault)
+          units.push_back({section.header.address + at, is_relocatable, std::move(read.entries), {}});
         at += std::max(read.bytes, fatbin_magic.size());
       }
     }
@@ -113,12 +114,15 @@ class host_file {
   bool is_readable() const { return !elf_.fault; }
 
   bool may_export(std::string_view name) const {
-    return std::any_of(elf_.sections.begin(), elf_.sections.end(), [&](const elf_section& s) { return s.name == ".dynstr" && contains(s.bytes, name); });
+    return std::any_of(elf_.sections.begin(), elf_.sections.end(),
+                       [&](const elf_section& s) { return s.name == ".dynstr" && contains(s.bytes, name); });
   }
 
   stub_symbol stub_at(std::uint64_t offset) const {
     stub_symbol found;
-    const auto code = std::find_if(elf_.sections.begin(), elf_.sections.end(), [&](const elf_section& s) { return offset - s.header.offset < s.bytes.size(); });
+    const auto code = std::find_if(elf_.sections.begin(), elf_.sections.end(), [&](const elf_section& s) {
+      return offset - s.header.offset < s.bytes.size();
+    });
     if (code == elf_.sections.end()) return found;
     found.is_elsewhere = starts_with(code->name, ".plt");
     const auto stub = std::find_if(elf_.symbols.begin(), elf_.symbols.end(), [&](const elf_symbol& s) {
@@ -130,7 +134,9 @@ class host_file {
     auto first = stub;
     while (first != elf_.symbols.begin() && first->is_local && first->type != elf::file_symbol) --first;
     int fatbins = 0;
-    for (auto each = first + 1; stub->is_local && each != elf_.symbols.end() && each->is_local && each->type != elf::file_symbol; ++each) {
+    for (auto each = first + 1;
+         stub->is_local && each != elf_.symbols.end() && each->is_local && each->type != elf::file_symbol;
+         ++each) {
       if (each->name == "fatbinData") found.unit_address = ++fatbins == 1 ? each->value : 0;
     }
     return found;

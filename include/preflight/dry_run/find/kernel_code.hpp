@@ -47,7 +47,8 @@ class kernel_reader {
     facts.static_shared = function.shared_bytes;
     facts.local_bytes = function.stack_bytes;
     facts.barriers = function.barriers;
-    if (facts.compiled_for == 0) facts.compiled_for = machine_code.virtual_sm != 0 ? machine_code.virtual_sm : machine_code.sm;
+    if (facts.compiled_for == 0)
+      facts.compiled_for = machine_code.virtual_sm != 0 ? machine_code.virtual_sm : machine_code.sm;
     std::copy(function.required_block, function.required_block + 3, facts.required_block);
   }
 
@@ -59,7 +60,8 @@ class kernel_reader {
     }
     const auto found = module_.functions.find(code.symbol);
     if (module_.fault || found == module_.functions.end() || !found->second.is_kernel) {
-      code.followed.fault = module_.fault ? "its PTX cannot be read: " + module_.fault.why + "." : "the PTX of its file does not have it.";
+      code.followed.fault = module_.fault ? "its PTX cannot be read: " + module_.fault.why + "."
+                                          : "the PTX of its file does not have it.";
       return;
     }
     const ptx_function& kernel = found->second;
@@ -68,11 +70,13 @@ class kernel_reader {
     kernel_facts& facts = code.facts;
     facts.compiled_for = module_.sm;
     facts.needs_cluster = kernel.needs_cluster ? 1 : 0;
-    if (kernel.launch_bound != 0) facts.max_threads = static_cast<int>(std::min<long long>(kernel.launch_bound, facts.max_threads));
+    if (kernel.launch_bound != 0)
+      facts.max_threads = static_cast<int>(std::min<long long>(kernel.launch_bound, facts.max_threads));
     std::copy(kernel.required_block, kernel.required_block + 3, facts.required_block);
     std::copy(kernel.required_cluster, kernel.required_cluster + 3, facts.cluster);
     long long shared_bytes = 0;
-    for (const variable& each : code.followed.variables) shared_bytes += each.lives_in == space::shared ? each.bytes : 0;
+    for (const variable& each : code.followed.variables)
+      shared_bytes += each.lives_in == space::shared ? each.bytes : 0;
     facts.static_shared = static_cast<int>(std::min(shared_bytes, huge_ptx_size));
     code.knows_shared_layout = shared_bytes == 0 && !code.followed.calls_unknown_code;
   }
@@ -87,15 +91,21 @@ inline bool is_same_program(const program& a, const program& b) {
     return std::equal(first.begin(), first.end(), second.begin(), second.end(), is_same);
   };
   const auto same_instruction = [](const instruction& x, const instruction& y) {
-    return std::tie(x.op, x.bits, x.is_signed, x.result, x.index) == std::tie(y.op, y.bits, y.is_signed, y.result, y.index) &&
+    return std::tie(x.op, x.bits, x.is_signed, x.result, x.index) ==
+               std::tie(y.op, y.bits, y.is_signed, y.result, y.index) &&
            std::equal(x.in, x.in + 3, y.in) && std::memcmp(&x.applies, &y.applies, sizeof(function)) == 0;
   };
   return a.fault == b.fault &&
-         same_each(a.slots, b.slots, [](const slot_info& x, const slot_info& y) { return x.constant == y.constant; }) &&
-         same_each(a.variables, b.variables, [](const variable& x, const variable& y) { return x.bytes == y.bytes; }) &&
-         same_each(a.sites, b.sites, [](const site& x, const site& y) { return x.kind == y.kind && x.alignment == y.alignment; }) &&
+         same_each(a.slots, b.slots,
+                   [](const slot_info& x, const slot_info& y) { return x.constant == y.constant; }) &&
+         same_each(a.variables, b.variables,
+                   [](const variable& x, const variable& y) { return x.bytes == y.bytes; }) &&
+         same_each(
+             a.sites, b.sites,
+             [](const site& x, const site& y) { return x.kind == y.kind && x.alignment == y.alignment; }) &&
          same_each(a.blocks, b.blocks, [&](const basic_block& x, const basic_block& y) {
-           return std::tie(x.test, x.taken, x.next) == std::tie(y.test, y.taken, y.next) && same_each(x.code, y.code, same_instruction);
+           return std::tie(x.test, x.taken, x.next) == std::tie(y.test, y.taken, y.next) &&
+                  same_each(x.code, y.code, same_instruction);
          });
 }
 

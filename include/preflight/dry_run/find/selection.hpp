@@ -25,8 +25,12 @@ inline const fatbin_entry* best_entry(const std::vector<fatbin_entry>& entries, 
   const fatbin_entry* best = nullptr;
   for (const fatbin_entry& entry : entries) {
     const bool needs_same_family = kind == code_kind::cubin || !entry.variant.empty();
-    const bool runs = entry.kind == kind && entry.sm <= sm && (!needs_same_family || entry.sm / 10 == sm / 10) && (entry.variant != "a" || entry.sm == sm);
-    const auto rank = [](const fatbin_entry& e) { return std::tuple(e.sm, e.variant == "a", e.variant == "f"); };
+    const bool runs = entry.kind == kind && entry.sm <= sm &&
+                      (!needs_same_family || entry.sm / 10 == sm / 10) &&
+                      (entry.variant != "a" || entry.sm == sm);
+    const auto rank = [](const fatbin_entry& e) {
+      return std::tuple(e.sm, e.variant == "a", e.variant == "f");
+    };
     if (runs && (!best || rank(entry) > rank(*best))) best = &entry;
   }
   return best;
@@ -35,7 +39,9 @@ inline const fatbin_entry* best_entry(const std::vector<fatbin_entry>& entries, 
 // Under -lineinfo and -G, a cubin keeps its PTX, with a NUL at the end of each line.
 inline unpacked ptx_kept_in(const elf_file& file, std::string_view symbol) {
   for (const elf_section& section : file.sections) {
-    if (!starts_with(section.name, ".nv_debug_ptx_txt") || !contains(section.bytes, ".entry " + std::string(symbol) + "(")) continue;
+    if (!starts_with(section.name, ".nv_debug_ptx_txt") ||
+        !contains(section.bytes, ".entry " + std::string(symbol) + "("))
+      continue;
     if (section.bytes.size() > most_ptx_bytes) return {{}, too_large_ptx()};
     std::string text(section.bytes);
     std::replace(text.begin(), text.end(), '\0', '\n');
@@ -44,16 +50,20 @@ inline unpacked ptx_kept_in(const elf_file& file, std::string_view symbol) {
   return {};
 }
 
-inline std::string no_ptx_among(const std::vector<fatbin_entry>& entries, int wanted, std::string_view variant) {
+inline std::string no_ptx_among(const std::vector<fatbin_entry>& entries, int wanted,
+                                std::string_view variant) {
   const std::string name = "compute_" + std::to_string(wanted) + std::string(variant);
-  const auto other = std::find_if(entries.begin(), entries.end(), [](const fatbin_entry& e) { return e.kind == code_kind::ptx; });
+  const auto other = std::find_if(entries.begin(), entries.end(),
+                                  [](const fatbin_entry& e) { return e.kind == code_kind::ptx; });
   const std::string cause = other == entries.end() ? "it has no PTX."
-                                                   : "its PTX is for compute_" + std::to_string(other->sm) + std::string(other->variant) +
+                                                   : "its PTX is for compute_" + std::to_string(other->sm) +
+                                                         std::string(other->variant) +
                                                          ", which is not the source of the code that runs.";
   return cause + " Add -gencode arch=" + name + ",code=" + name + ", or -lineinfo.";
 }
 
-inline selected_code select_code(const std::vector<fatbin_entry>& entries, std::string_view symbol, const target& gpu) {
+inline selected_code select_code(const std::vector<fatbin_entry>& entries, std::string_view symbol,
+                                 const target& gpu) {
   selected_code found;
   const fatbin_entry* source = best_entry(entries, code_kind::cubin, gpu.sm);
   const unpacked machine_code = source ? unpack(*source) : unpacked{};
@@ -64,13 +74,16 @@ inline selected_code select_code(const std::vector<fatbin_entry>& entries, std::
   if (wanted != 0 && gpu.compiled_for != 0 && wanted != gpu.compiled_for) source = nullptr;
   const bool runs_machine_code = source != nullptr;
   if (!runs_machine_code) source = best_entry(entries, code_kind::ptx, gpu.sm);
-  if (!runs_machine_code || wanted == 0) wanted = gpu.compiled_for != 0 ? gpu.compiled_for : source ? source->sm : gpu.sm;
+  if (!runs_machine_code || wanted == 0)
+    wanted = gpu.compiled_for != 0 ? gpu.compiled_for : source ? source->sm : gpu.sm;
   const std::string_view variant = source ? source->variant : "";
   for (const fatbin_entry& entry : entries) {
-    if (entry.kind == code_kind::ptx && entry.sm == wanted && entry.variant == variant) return {std::move(found.machine_code), unpack(entry)};
+    if (entry.kind == code_kind::ptx && entry.sm == wanted && entry.variant == variant)
+      return {std::move(found.machine_code), unpack(entry)};
   }
   if (runs_machine_code) found.ptx = ptx_kept_in(file, symbol);
-  if (found.ptx.bytes.empty() && found.ptx.fault.empty()) found.ptx.fault = no_ptx_among(entries, wanted, variant);
+  if (found.ptx.bytes.empty() && found.ptx.fault.empty())
+    found.ptx.fault = no_ptx_among(entries, wanted, variant);
   return found;
 }
 

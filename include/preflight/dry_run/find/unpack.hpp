@@ -17,7 +17,9 @@ struct unpacked {
   std::string fault;  // finishes "The launch is not judged: "
 };
 
-inline std::string too_large_ptx() { return "the PTX of its file has over " + std::to_string(most_ptx_bytes >> 20) + " MiB."; }
+inline std::string too_large_ptx() {
+  return "the PTX of its file has over " + std::to_string(most_ptx_bytes >> 20) + " MiB.";
+}
 
 // Opened at run time, so that a program needs neither the library's headers nor a flag to link it.
 template <class Function>
@@ -28,21 +30,26 @@ Function* function_in(const char* library, const char* name) {
 
 inline unpacked unpack(const fatbin_entry& entry) {
   const bool is_ptx = entry.kind == code_kind::ptx;
-  if (std::max<std::size_t>(entry.unpacked_bytes, entry.payload.size()) > (is_ptx ? most_ptx_bytes : most_cubin_bytes))
+  if (std::max<std::size_t>(entry.unpacked_bytes, entry.payload.size()) >
+      (is_ptx ? most_ptx_bytes : most_cubin_bytes))
     return {{}, is_ptx ? too_large_ptx() : "its machine code is too large."};
   if (entry.packed == packing::none) return {std::string(entry.payload), {}};
-  if (entry.packed == packing::unknown) return {{}, "its code is compressed in a way that is not known. Build it with --no-compress."};
+  if (entry.packed == packing::unknown)
+    return {{}, "its code is compressed in a way that is not known. Build it with --no-compress."};
 
   std::string bytes(entry.unpacked_bytes, '\0');
   std::size_t made = 0;
   if (entry.packed == packing::zstd) {
-    static auto* const decompress = function_in<std::size_t(void*, std::size_t, const void*, std::size_t)>("libzstd.so.1", "ZSTD_decompress");
+    static auto* const decompress = function_in<std::size_t(void*, std::size_t, const void*, std::size_t)>(
+        "libzstd.so.1", "ZSTD_decompress");
     if (!decompress) return {{}, "its code is compressed, and libzstd.so.1 is not installed."};
     made = decompress(bytes.data(), bytes.size(), entry.payload.data(), entry.payload.size());
   } else {
-    static auto* const decompress = function_in<int(const char*, char*, int, int)>("liblz4.so.1", "LZ4_decompress_safe");
+    static auto* const decompress =
+        function_in<int(const char*, char*, int, int)>("liblz4.so.1", "LZ4_decompress_safe");
     if (!decompress) return {{}, "its code is compressed, and liblz4.so.1 is not installed."};
-    made = decompress(entry.payload.data(), bytes.data(), static_cast<int>(entry.payload.size()), static_cast<int>(bytes.size()));
+    made = decompress(entry.payload.data(), bytes.data(), static_cast<int>(entry.payload.size()),
+                      static_cast<int>(bytes.size()));
   }
   // Both libraries give a negative count for a failure.
   if (made > bytes.size()) return {{}, "its compressed code is damaged."};

@@ -24,12 +24,14 @@ inline value wrapping_product(graph& g, value a, value b, int bits) {
   if (bits == 0) return multiply(g, a, b);
   for (value* const factor : {&a, &b}) {
     const bool is_long = g.range(*factor).bits() > bits;
-    if (factor->is_constant() || (is_long && !a.is_constant() && !b.is_constant())) *factor = as_integer(g, *factor, bits, true);
+    if (factor->is_constant() || (is_long && !a.is_constant() && !b.is_constant()))
+      *factor = as_integer(g, *factor, bits, true);
   }
   if (a.is_constant()) std::swap(a, b);
   const auto fits = [&] {
     const int of_b = g.range(b).bits();
-    return g.range(a).bits() + of_b <= 96 && bit_length(a.scale) + (b.is_constant() ? of_b : bit_length(b.scale)) <= 60;
+    return g.range(a).bits() + of_b <= 96 &&
+           bit_length(a.scale) + (b.is_constant() ? of_b : bit_length(b.scale)) <= 60;
   };
   if (!fits()) a = as_integer(g, a, bits, true);
   if (fits()) return kept_small(g, multiply(g, a, b), bits);
@@ -42,7 +44,8 @@ inline value high_product(graph& g, value a, value b) {
   b = without_pointers(g, b);
   if (a.is_constant()) std::swap(a, b);
   if (b.is_constant() && !a.is_constant() && bit_length(a.offset) < 58 && bit_length(a.scale) < 26) {
-    if (const auto small = as_small_fraction(g, a.node, a.scale * b.offset, a.offset * b.offset, two_to(64))) return *small;
+    if (const auto small = as_small_fraction(g, a.node, a.scale * b.offset, a.offset * b.offset, two_to(64)))
+      return *small;
   }
   value high = apply(g, {function_name::high_product, 64}, {as_unsigned(g, a, 64), as_unsigned(g, b, 64)});
   for (const auto& [own, other] : {std::pair(a, b), std::pair(b, a)})
@@ -62,7 +65,8 @@ inline value truncated_division(graph& g, const instruction& how, const value& a
   };
   const value result = by_sign(b, gives_quotient, [&](const value& divisor) {
     return by_sign(a, true, [&](const value& x) {
-      return apply(g, {gives_quotient ? function_name::quotient : function_name::remainder, 64}, {x, divisor});
+      return apply(g, {gives_quotient ? function_name::quotient : function_name::remainder, 64},
+                   {x, divisor});
     });
   });
   const condition is_by_zero = test(g, b, true);
@@ -71,17 +75,23 @@ inline value truncated_division(graph& g, const instruction& how, const value& a
 }
 
 inline value real_result(graph& g, const function& f, const value* in, int count) {
-  const bool gives_integer = f.name == function_name::real_to_integer || f.name == function_name::real_compare;
+  const bool gives_integer =
+      f.name == function_name::real_to_integer || f.name == function_name::real_compare;
   ingredients all{};
   for (int i = 0; i < count; ++i) all.add(g.has(in[i]));
   if (all.is_unsure()) {
-    return opaque(g, all, f.name == function_name::real_compare ? interval{0, 1} : gives_integer ? interval{-two_to(64), two_to(64)} : integers_of(f.bits, true));
+    return opaque(g, all,
+                  f.name == function_name::real_compare ? interval{0, 1}
+                  : gives_integer                       ? interval{-two_to(64), two_to(64)}
+                                                        : integers_of(f.bits, true));
   }
   const bool converts = f.name == function_name::real_resize || f.name == function_name::real_to_integer;
   const std::uint8_t bits = converts ? f.detail : f.bits;
   value sorted[3];
   for (int i = 0; i < count; ++i) {
-    sorted[i] = f.name == function_name::integer_to_real ? in[i] : apply(g, {function_name::real_order, bits}, {as_integer(g, in[i], bits, true)});
+    sorted[i] = f.name == function_name::integer_to_real
+                    ? in[i]
+                    : apply(g, {function_name::real_order, bits}, {as_integer(g, in[i], bits, true)});
   }
   const value result = apply(g, f, sorted, count);
   return gives_integer ? result : apply(g, {function_name::real_order, f.bits}, {result});
@@ -97,7 +107,8 @@ inline std::optional<value> compute(graph& g, const instruction& how, const valu
     case operation::add:
     case operation::subtract: {
       const value sum = add(g, in[0], how.op == operation::add ? in[1] : -in[1]);
-      return kept_small(g, in[0].is_constant() || in[1].is_constant() ? sum : with_division_undone(g, sum), how.bits);
+      return kept_small(g, in[0].is_constant() || in[1].is_constant() ? sum : with_division_undone(g, sum),
+                        how.bits);
     }
     case operation::multiply:
       return wrapping_product(g, in[0], in[1], how.bits);

@@ -40,7 +40,8 @@ class event_log {
     if (path != never && !g_.is_spent()) arrivals.push_back({site, outer, path, {}, {}, {}, {}});
   }
 
-  void access(std::uint32_t site, condition outer, condition path, const value& address, const value& bytes, int splits = 0) {
+  void access(std::uint32_t site, condition outer, condition path, const value& address, const value& bytes,
+              int splits = 0) {
     constexpr int most_splits = 3;
     if (path == never) return;
     g_.assume(outer, path);
@@ -75,7 +76,9 @@ class event_log {
     if (n.kind == node_kind::choice) {
       const ingredients yes = g_.has(g_.operand(id, 1));
       const ingredients no = g_.has(g_.operand(id, 2));
-      if (yes.has_base() || no.has_base() || (yes.unknown != no.unknown && !g_.has(g_.operand(id, 0)).unknown)) return id;
+      if (yes.has_base() || no.has_base() ||
+          (yes.unknown != no.unknown && !g_.has(g_.operand(id, 0)).unknown))
+        return id;
     }
     for (std::uint32_t i = 0; i < n.operand_count; ++i) {
       if (const node_id found = choice_to_split(g_.operand(id, i).node, looks)) return found;
@@ -83,13 +86,18 @@ class event_log {
     return 0;
   }
 
-  bool is_base(const term& t, base_kind kind) { return g_[t.node].kind == node_kind::base && g_.base_at(t.node).kind == kind; }
+  bool is_base(const term& t, base_kind kind) {
+    return g_[t.node].kind == node_kind::base && g_.base_at(t.node).kind == kind;
+  }
 
   // How surely a base is the pointer of an address, and not its offset.
   int rank_of(const term& t) {
     if (g_[t.node].kind != node_kind::base || t.scale != 1) return 0;
     const base_kind kind = g_.base_at(t.node).kind;
-    return kind == base_kind::span || kind == base_kind::window ? 0 : kind != base_kind::word ? 3 : g_[t.node].range.low != 0 ? 2 : 1;
+    return kind == base_kind::span || kind == base_kind::window ? 0
+           : kind != base_kind::word                            ? 3
+           : g_[t.node].range.low != 0                          ? 2
+                                                                : 1;
   }
 
   // 0 unless one base ranks above all others.
@@ -106,15 +114,20 @@ class event_log {
 
   // False for local memory and parameters, which no launch sizes.
   bool locate(event& made, value address) {
-    const auto windows_in = [&](const value& v) { return terms_of(g_, v, [&](const term& t) { return is_base(t, base_kind::window); }); };
-    const bool is_shared = code_.sites[made.site].addresses == space::shared || (g_.has(address).hidden_base && !windows_in(address).is_constant());
+    const auto windows_in = [&](const value& v) {
+      return terms_of(g_, v, [&](const term& t) { return is_base(t, base_kind::window); });
+    };
+    const bool is_shared = code_.sites[made.site].addresses == space::shared ||
+                           (g_.has(address).hidden_base && !windows_in(address).is_constant());
     const int bits = is_shared ? 32 : 64;
     if (is_shared || best_base(address) == 0) address = congruent(g_, address, two_to(bits));
     if (is_shared) address = subtract(g_, address, windows_in(address));
     made.from.kind = is_shared ? base_kind::window : base_kind::absolute;
     if (const node_id base = best_base(address)) {
       const base_info info = g_.base_at(base);
-      const space lives_in = info.kind == base_kind::pointer || info.kind == base_kind::word ? space::global : code_.variables[info.index].lives_in;
+      const space lives_in = info.kind == base_kind::pointer || info.kind == base_kind::word
+                                 ? space::global
+                                 : code_.variables[info.index].lives_in;
       if (lives_in == space::local || lives_in == space::parameter) return false;
       if (is_shared == (lives_in == space::shared)) {
         made.from = {info.kind, info.index, info.byte};
@@ -123,7 +136,8 @@ class event_log {
     }
     if (made.from.kind == base_kind::extern_shared) {
       const value mark = terms_of(g_, address, [&](const term& t) { return is_base(t, base_kind::span); });
-      if (g_[mark.node].kind == node_kind::base) made.from = {base_kind::span, g_.base_at(mark.node).index, made.from.index};
+      if (g_[mark.node].kind == node_kind::base)
+        made.from = {base_kind::span, g_.base_at(mark.node).index, made.from.index};
     }
     made.begin = as_integer(g_, without_pointers(g_, address), bits, true);
     return true;

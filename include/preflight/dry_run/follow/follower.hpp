@@ -5,17 +5,20 @@
 #include <preflight/dry_run/follow/machine.hpp>
 
 #include <memory>
+#include <utility>
 
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
 
 class follower {
  public:
-  explicit follower(machine& threads) : m_(threads), g_(threads.g), blocks_(threads.code.blocks), waiting_(blocks_.size()) {}
+  explicit follower(machine& threads)
+      : m_(threads), g_(threads.g), blocks_(threads.code.blocks), waiting_(blocks_.size()) {}
 
   void follow() {
     state start{always, {}, {}};
-    for (const slot each : blocks_[0].live) start.registers.push_back(g_.unknown(integers_of(m_.code.slots[each].bits, false)));
+    for (const slot each : blocks_[0].live)
+      start.registers.push_back(g_.unknown(integers_of(m_.code.slots[each].bits, false)));
     region whole{no_block, static_cast<block_id>(blocks_.size()), always, false, {}, {}};
     run(whole, 0, std::move(start));
   }
@@ -31,7 +34,9 @@ class follower {
     std::map<block_id, state> exits;
   };
 
-  region trip_of(block_id head, condition outer, bool is_trial) const { return {head, blocks_[head].loop_end, outer, is_trial, {}, {}}; }
+  region trip_of(block_id head, condition outer, bool is_trial) const {
+    return {head, blocks_[head].loop_end, outer, is_trial, {}, {}};
+  }
 
   void send(region& from, block_id target, state going) {
     if (going.path == never || (target + 1 == blocks_.size() && from.head == no_block)) return;
@@ -56,16 +61,19 @@ class follower {
       const condition taken = g_.both(now.path, is_taken);
       const condition next = g_.both(now.path, !is_taken);
       if (taken != never) send(here, block.taken, {taken, m_.registers_for(blocks_[block.taken]), now.cells});
-      if (next != never && block.next != no_block) send(here, block.next, {next, m_.registers_for(blocks_[block.next]), std::move(now.cells)});
+      if (next != never && block.next != no_block)
+        send(here, block.next, {next, m_.registers_for(blocks_[block.next]), std::move(now.cells)});
     }
   }
 
-  // Calls `visit(value, bits)` for the registers that a loop writes, and then for each of `cells` that is there.
+  // Calls `visit(value, bits)` for the registers that a loop writes, and then for each of `cells` that is
+  // there.
   template <class Visit>
   void for_each_carried(block_id head, state& s, const cell_list& cells, const Visit& visit) {
     const std::vector<slot>& live = blocks_[head].live;
     for (const slot each : blocks_[head].carried)
-      visit(&s.registers[std::lower_bound(live.begin(), live.end(), each) - live.begin()], m_.code.slots[each].bits);
+      visit(&s.registers[std::lower_bound(live.begin(), live.end(), each) - live.begin()],
+            m_.code.slots[each].bits);
     for (const cell& each : cells) {
       const cell* const found = find_cell(s.cells, each);
       visit(found ? &s.cells[found - s.cells.data()].holds : nullptr, 8 * each.bytes);
@@ -87,7 +95,8 @@ class follower {
       loop_model& model = *result.model;
       state start{always, entry.registers, entry.cells};
       g_.assume(outer, always);
-      for_each_carried(head, start, result.changing, [&](value* held, int bits) { *held = model.add(*held, bits); });
+      for_each_carried(head, start, result.changing,
+                       [&](value* held, int bits) { *held = model.add(*held, bits); });
       region trip = trip_of(head, outer, true);
       const bool had_lost = std::exchange(m_.held.has_lost_a_store, false);
       run(trip, head, std::move(start));
@@ -103,7 +112,8 @@ class follower {
       cell_list changing;
       for (const cell& before : entry.cells) {
         const cell* const after = find_cell(trip.again.cells, before);
-        if (all_may_change || !after || after->holds != before.holds || find_cell(result.changing, before)) changing.push_back(before);
+        if (all_may_change || !after || after->holds != before.holds || find_cell(result.changing, before))
+          changing.push_back(before);
       }
       if (changing.size() == result.changing.size()) {
         model.solve(trip.again.path);
@@ -133,8 +143,11 @@ class follower {
     if (!loop.model) return 0;
     const trip_limit& limit = loop.model->limit;
     const wide trips = g_.range_here(limit.last).high + 1;
-    if (!loop.model->has(progress::irregular) && !limit.has_other_test) return loop.loses_stores && trips <= 32 ? static_cast<long long>(trips) : 0;
-    return trips <= most_if_counted || limit.has_other_test ? std::max(static_cast<long long>(std::min<wide>(trips, most_if_counted)), enough_to_shift_out) : 2;
+    if (!loop.model->has(progress::irregular) && !limit.has_other_test)
+      return loop.loses_stores && trips <= 32 ? static_cast<long long>(trips) : 0;
+    return trips <= most_if_counted || limit.has_other_test
+               ? std::max(static_cast<long long>(std::min<wide>(trips, most_if_counted)), enough_to_shift_out)
+               : 2;
   }
 
   // Trip by trip, while it is known which threads go on. Gives those that still do.
@@ -142,7 +155,8 @@ class follower {
     const long long most_work = g_.work + (graph::most_work - g_.work) / 4;
     int narrowings = 0;
     region trip = trip_of(head, around.outer, around.is_trial);
-    for (long long done = 0; done < trips && now.path != never && g_.work <= most_work && narrowings < 130; ++done) {
+    for (long long done = 0; done < trips && now.path != never && g_.work <= most_work && narrowings < 130;
+         ++done) {
       const state before = now;
       run(trip, head, std::move(now));
       now = std::exchange(trip.again, {});
@@ -155,19 +169,22 @@ class follower {
     return now;
   }
 
-  void take_all_trips(region& around, block_id head, state entry, loop_model& model, const cell_list& changing) {
+  void take_all_trips(region& around, block_id head, state entry, loop_model& model,
+                      const cell_list& changing) {
     const trip_limit& limit = model.limit;
     const condition entered = g_.both(around.outer, entry.path);
     const condition path = std::exchange(entry.path, always);
     g_.assume(entered, always);
-    if (limit.is_whole && !around.is_trial) m_.log.arrive(blocks_[head].loop_site, entered, test(g_, limit.last - forever, false));
+    if (limit.is_whole && !around.is_trial)
+      m_.log.arrive(blocks_[head].loop_site, entered, test(g_, limit.last - forever, false));
     const interval trips{0, std::clamp<wide>(g_.range_here(limit.last).high, 0, forever)};
     const node_id first_leaf = g_.size();
     const value number = g_.leaf(node_kind::variable, trips);
     region trip = trip_of(head, g_.both(entered, limit.allows(g_, number)), around.is_trial);
     g_.assume(trip.outer, always);
     auto each = model.all.begin();
-    for_each_carried(head, entry, changing, [&](value* held, int /*bits*/) { *held = model.at(*each++, number); });
+    for_each_carried(head, entry, changing,
+                     [&](value* held, int /*bits*/) { *held = model.at(*each++, number); });
     run(trip, head, std::move(entry));
 
     g_.assume(entered, always);
@@ -178,7 +195,8 @@ class follower {
     condition remaining = path;
     for (auto& [target, leaving] : trip.exits) {
       g_.assume(entered, always);
-      leaving.path = target == trip.exits.rbegin()->first ? remaining : g_.both(remaining, in_last_trip(leaving.path));
+      leaving.path =
+          target == trip.exits.rbegin()->first ? remaining : g_.both(remaining, in_last_trip(leaving.path));
       remaining = g_.both(remaining, !leaving.path);
       for (value& held : leaving.registers) held = in_last_trip(held);
       for (cell& held : leaving.cells) held.holds = in_last_trip(held.holds);

@@ -10,9 +10,9 @@ namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
 
 enum class progress {
-  steady,     // by the same step each trip
+  steady,      // by the same step each trip
   quickening,  // by a step that is steady
-  trailing,   // it follows from the steady ones of the trip before
+  trailing,    // it follows from the steady ones of the trip before
   periodic,
   by_data,
   irregular,
@@ -40,8 +40,11 @@ class loop_model {
 
   // Gives what it holds in the trial trip.
   value add(const value& start, int bits) {
-    const value symbol = g_.leaf(node_kind::symbol, bits == 1 ? interval{0, 1} : interval{-two_to(65), two_to(65)});
-    const value bases = bits >= 32 ? terms_of(g_, bases_in(g_, start), [&](const term& t) { return !g_[t.node].has.symbol; }) : value();
+    const value symbol =
+        g_.leaf(node_kind::symbol, bits == 1 ? interval{0, 1} : interval{-two_to(65), two_to(65)});
+    const value bases =
+        bits >= 32 ? terms_of(g_, bases_in(g_, start), [&](const term& t) { return !g_[t.node].has.symbol; })
+                   : value();
     all.push_back({bits, start, bases, symbol, {}, progress::irregular, {}, {}});
     return dry::add(g_, bases, symbol);
   }
@@ -74,7 +77,9 @@ class loop_model {
 
   // Whether a pointer may turn to another variable, which the trial trip did not allow for.
   bool changes_variable() const {
-    return std::any_of(all.begin(), all.end(), [&](const carried& c) { return g_.has(c.bases).hidden_base && bases_in(g_, c.next) != c.bases; });
+    return std::any_of(all.begin(), all.end(), [&](const carried& c) {
+      return g_.has(c.bases).hidden_base && bases_in(g_, c.next) != c.bases;
+    });
   }
 
   value at(const carried& c, const value& trip) {
@@ -83,15 +88,20 @@ class loop_model {
         return kept_small(g_, line{c.start, c.step.start}.at(g_, trip), c.bits);
       case progress::quickening: {
         const value pairs = divide(g_, multiply(g_, trip, trip - 1), 2);
-        return kept_small(g_, dry::add(g_, line{c.start, c.step.start}.at(g_, trip), wrapping_product(g_, pairs, c.step.step, c.bits)), c.bits);
+        return kept_small(g_,
+                          dry::add(g_, line{c.start, c.step.start}.at(g_, trip),
+                                   wrapping_product(g_, pairs, c.step.step, c.bits)),
+                          c.bits);
       }
       case progress::trailing:
-        if (c.bits > 1 && congruent(g_, subtract(g_, after(c, -1), c.start), two_to(c.bits)) == value()) return after(c, trip - 1);
+        if (c.bits > 1 && congruent(g_, subtract(g_, after(c, -1), c.start), two_to(c.bits)) == value())
+          return after(c, trip - 1);
         return choose(g_, test(g_, trip, true), c.start, after(c, trip - 1));
       case progress::periodic: {
         const value place = modulo(g_, trip, static_cast<wide>(c.period.size()));
         value any = c.period[0];
-        for (std::size_t i = 1; i < c.period.size(); ++i) any = choose(g_, test(g_, place - static_cast<wide>(i), false), c.period[i], any);
+        for (std::size_t i = 1; i < c.period.size(); ++i)
+          any = choose(g_, test(g_, place - static_cast<wide>(i), false), c.period[i], any);
         return any;
       }
       case progress::by_data:
@@ -102,13 +112,16 @@ class loop_model {
     const interval range = hull(g_.range(subtract(g_, c.start, kept)), g_.range(subtract(g_, c.next, kept)));
     ingredients of_start = g_.has(c.start);
     of_start.unknown = of_start.unknown || c.kind == progress::by_data;
-    const bool is_narrow = range.bits() <= c.bits && (kept != value() || !(of_start.has_base() || g_.has(c.next).has_base()));
+    const bool is_narrow =
+        range.bits() <= c.bits && (kept != value() || !(of_start.has_base() || g_.has(c.next).has_base()));
     return dry::add(g_, kept, opaque(g_, of_start, is_narrow ? range : integers_of(c.bits, c.bits > 1)));
   }
 
  private:
   value symbol_for(const carried& c, const value& held) { return subtract(g_, held, c.bases); }
-  value step_of(const carried& c) { return congruent(g_, subtract(g_, symbol_for(c, c.next), c.symbol), two_to(c.bits)); }
+  value step_of(const carried& c) {
+    return congruent(g_, subtract(g_, symbol_for(c, c.next), c.symbol), two_to(c.bits));
+  }
 
   value after(const carried& c, const value& trip) {
     substitution in_trip(g_, first_symbol_);
@@ -130,7 +143,8 @@ class loop_model {
   }
 
   void classify_the_rest() {
-    std::map<node_id, std::pair<carried*, std::vector<node_id>>> closed;  // by symbol, with what each depends on
+    std::map<node_id, std::pair<carried*, std::vector<node_id>>>
+        closed;  // by symbol, with what each depends on
     for (carried& c : all) {
       if (c.kind == progress::steady) continue;
       std::vector<node_id> leaves = leaves_of(c.next);
@@ -149,7 +163,8 @@ class loop_model {
     // What follows from data at one remove is no better known trip by trip.
     for (auto& [symbol, entry] : closed) {
       for (const carried& other : all) {
-        const bool feeds = other.kind == progress::by_data && std::count(entry.second.begin(), entry.second.end(), other.symbol.node) != 0;
+        const bool feeds = other.kind == progress::by_data &&
+                           std::count(entry.second.begin(), entry.second.end(), other.symbol.node) != 0;
         if (feeds) entry.first->kind = progress::by_data;
       }
       g_.work += static_cast<long long>(all.size());
@@ -162,7 +177,8 @@ class loop_model {
         for (const node_id leaf : closed[group[i]->symbol.node].second) {
           const auto found = closed.find(leaf);
           is_closed = is_closed && found != closed.end() && group.size() < 8;
-          if (is_closed && std::count(group.begin(), group.end(), found->second.first) == 0) group.push_back(found->second.first);
+          if (is_closed && std::count(group.begin(), group.end(), found->second.first) == 0)
+            group.push_back(found->second.first);
         }
       }
       if (is_closed) find_period(group);
@@ -178,11 +194,13 @@ class loop_model {
     for (std::vector<value> seen; seen.size() < longest && g_[now[0].node].newest_leaf < first_symbol_;) {
       seen.push_back(now[0]);
       substitution in_trip(g_, first_symbol_);
-      for (std::size_t i = 0; i < group.size(); ++i) in_trip.replace(group[i]->symbol, symbol_for(*group[i], now[i]));
+      for (std::size_t i = 0; i < group.size(); ++i)
+        in_trip.replace(group[i]->symbol, symbol_for(*group[i], now[i]));
       bool is_back = true;
       for (std::size_t i = 0; i < group.size(); ++i) {
         now[i] = kept_small(g_, in_trip(group[i]->next), group[i]->bits > 1 ? group[i]->bits : 0);
-        is_back = is_back && congruent(g_, subtract(g_, now[i], group[i]->start), two_to(group[i]->bits)) == value();
+        is_back = is_back &&
+                  congruent(g_, subtract(g_, now[i], group[i]->start), two_to(group[i]->bits)) == value();
       }
       if (!is_back) continue;
       group[0]->kind = progress::periodic;

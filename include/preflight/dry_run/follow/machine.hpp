@@ -16,8 +16,10 @@ class machine {
   value indices[6];  // the thread's, then the block's
 
   machine(const program& its_code, const launch_facts& its_launch) : code(its_code), launch(its_launch) {
-    for (int axis = 0; axis < 3; ++axis) indices[axis] = g.leaf(node_kind::variable, {0, launch.block[axis] - 1});
-    for (int axis = 0; axis < 3; ++axis) indices[3 + axis] = g.leaf(node_kind::variable, {0, launch.grid[axis] - 1});
+    for (int axis = 0; axis < 3; ++axis)
+      indices[axis] = g.leaf(node_kind::variable, {0, launch.block[axis] - 1});
+    for (int axis = 0; axis < 3; ++axis)
+      indices[3 + axis] = g.leaf(node_kind::variable, {0, launch.grid[axis] - 1});
     registers_.reserve(code.slots.size());
     for (const slot_info& each : code.slots) registers_.emplace_back(each.constant);
   }
@@ -61,7 +63,9 @@ class machine {
     if (how.op == operation::shuffle) return in_lane(in[0], in[1], g.both(outer, now.path));
     if (how.index < block_length) return indices[how.index];
     if (how.index == extern_shared_bytes) return launch.shared_bytes;
-    return (how.index < grid_length ? launch.block : how.index < cluster_length ? launch.grid : launch.cluster)[how.index % 3];
+    return (how.index < grid_length      ? launch.block
+            : how.index < cluster_length ? launch.grid
+                                         : launch.cluster)[how.index % 3];
   }
 
   // What another thread of the warp holds, if there is one on the same path.
@@ -69,7 +73,8 @@ class machine {
     if (v.is_constant()) return v;
     if (g.has(v).is_unsure() && (g.has(v).unknown || g.has(v).symbol)) return opaque(g, g.has(v), g.range(v));
     const wide lengths[] = {launch.block[0], launch.block[1], launch.block[2]};
-    const value own = add(g, indices[0], times(g, add(g, indices[1], times(g, indices[2], lengths[1])), lengths[0]));
+    const value own =
+        add(g, indices[0], times(g, add(g, indices[1], times(g, indices[2], lengths[1])), lengths[0]));
     const value other = with_division_undone(g, add(g, round_down(g, own, 32), modulo(g, lane, 32)));
     const wide threads = lengths[0] * lengths[1] * lengths[2];
     const condition exists = !test(g, other - threads, false);
@@ -82,7 +87,9 @@ class machine {
     // A test that all threads of a block take alike needs no second look, even if it is on data.
     const condition is_there = g.both(exists, is_uniform(active) ? always : for_other(active));
     const value theirs = for_other(v);
-    return g.both(active, !is_there) == never ? theirs : choose(g, is_there, theirs, g.unknown(integers_of(32, false)));
+    return g.both(active, !is_there) == never
+               ? theirs
+               : choose(g, is_there, theirs, g.unknown(integers_of(32, false)));
   }
 
   bool is_uniform(condition c) {
@@ -94,7 +101,8 @@ class machine {
 
   void change_cells(const instruction& how, const value* in, cell_list& cells) {
     if (how.op == operation::store) held.store(cells, in[0], in[1], how.bits / 8, is_set(g, in[2]));
-    if (how.op == operation::release) memory::release(cells, static_cast<int>(in[0].offset), static_cast<int>(in[1].offset));
+    if (how.op == operation::release)
+      memory::release(cells, static_cast<int>(in[0].offset), static_cast<int>(in[1].offset));
     if (how.op == operation::forget && is_set(g, in[0]) != never) cells.clear();
   }
 

@@ -16,7 +16,8 @@ inline constexpr wide window_alignment = 1024;
 
 // The terms of `v` that are a base or have one in them.
 inline value bases_in(graph& g, const value& v) {
-  return g.has(v).has_base() ? terms_of(g, v, [&](const term& t) { return g[t.node].has.has_base(); }) : value();
+  return g.has(v).has_base() ? terms_of(g, v, [&](const term& t) { return g[t.node].has.has_base(); })
+                             : value();
 }
 
 class memory {
@@ -25,28 +26,39 @@ class memory {
   bool has_lost_a_store = false;
 
   memory(graph& g, const program& code, const launch_facts& launch)
-      : g_(g), code_(code), launch_(launch), addresses_(code.variables.size()),
+      : g_(g),
+        code_(code),
+        launch_(launch),
+        addresses_(code.variables.size()),
         window_(g.base({base_kind::window, 0, 0, window_alignment}, likely_addresses)) {}
 
   value window() const { return window_; }
-  value remote_window() { return g_.base({base_kind::window, 1, 0, window_alignment}, {-shared_addresses.high, shared_addresses.high}); }
+  value remote_window() {
+    return g_.base({base_kind::window, 1, 0, window_alignment},
+                   {-shared_addresses.high, shared_addresses.high});
+  }
 
   value address_of(std::uint32_t index) {
     if (!addresses_[index].is_constant()) return addresses_[index];
     const variable& v = code_.variables[index];
-    base_info info{v.is_extern_shared ? base_kind::extern_shared : base_kind::variable, static_cast<int>(index), 0, v.alignment};
-    if (v.is_extern_shared && launch_.extern_start >= 0 && std::max(v.alignment, 16LL) >= code_.extern_alignment) {
+    base_info info{v.is_extern_shared ? base_kind::extern_shared : base_kind::variable,
+                   static_cast<int>(index), 0, v.alignment};
+    if (v.is_extern_shared && launch_.extern_start >= 0 &&
+        std::max(v.alignment, 16LL) >= code_.extern_alignment) {
       info.modulus = window_alignment;
       info.residue = launch_.extern_start % window_alignment;
     }
-    return addresses_[index] = g_.base(info, v.lives_in == space::shared ? shared_addresses : likely_addresses);
+    return addresses_[index] =
+               g_.base(info, v.lives_in == space::shared ? shared_addresses : likely_addresses);
   }
 
   value is_in(space asked, const value& address) {
     const place found = place_of(address);
-    return found.lies_in == space::generic || (found.lies_in == space::global && asked == space::constant && found.variable >= 0)
+    return found.lies_in == space::generic ||
+                   (found.lies_in == space::global && asked == space::constant && found.variable >= 0)
                ? opaque(g_, g_.has(address), {0, 1})
-           : found.lies_in == space::global && found.variable >= 0 && asked == space::global ? g_.unknown({0, 1})
+           : found.lies_in == space::global && found.variable >= 0 && asked == space::global
+               ? g_.unknown({0, 1})
            : found.lies_in == space::parameter ? g_.unknown({0, 1})
                                                : value(found.lies_in == asked ? 1 : 0);
   }
@@ -56,7 +68,8 @@ class memory {
     const place found = place_of(address);
     if (found.choice != 0 && depth < most_choices) {
       const value yes = load(cells, side_of(address, found.choice, 1), bytes, is_signed, depth + 1);
-      return choose(g_, condition_in(g_.operand(found.choice, 0)), yes, load(cells, side_of(address, found.choice, 2), bytes, is_signed, depth + 1));
+      return choose(g_, condition_in(g_.operand(found.choice, 0)), yes,
+                    load(cells, side_of(address, found.choice, 2), bytes, is_signed, depth + 1));
     }
     if (!found.is_followed()) return g_.unknown(anything);
     const value index = value_of(found.offset.node);
@@ -64,14 +77,16 @@ class memory {
     if (indices.width() >= most_elements || g_.has(index).unknown) return opaque(g_, g_.has(index), anything);
     std::optional<value> all;
     for (wide i = indices.low; i <= indices.high; ++i) {
-      const std::optional<value> held = held_at(cells, found.variable, i * found.offset.scale + found.offset.offset, bytes);
+      const std::optional<value> held =
+          held_at(cells, found.variable, i * found.offset.scale + found.offset.offset, bytes);
       const value element = held ? *held : g_.unknown(anything);
       all = all ? choose(g_, test(g_, index - i, false), element, *all) : element;
     }
     return all.value_or(value());
   }
 
-  void store(cell_list& cells, const value& address, value stored, int bytes, condition guard, int depth = 0) {
+  void store(cell_list& cells, const value& address, value stored, int bytes, condition guard,
+             int depth = 0) {
     if (guard == never) return;
     const place found = place_of(address);
     if (found.choice != 0 && depth < most_choices) {
@@ -86,12 +101,16 @@ class memory {
     const auto first = static_cast<int>(offsets.low);
     if (guard != always) stored = choose(g_, guard, stored, load(cells, address, bytes, false));
     const auto next = erase(cells, found.variable, first, static_cast<int>(offsets.high) + bytes);
-    if (found.offset.is_constant() && cells.size() < most_cells) cells.insert(next, {found.variable, first, bytes, stored});
-    has_lost_a_store = has_lost_a_store || (g_.has(found.offset).symbol && (!g_.has(stored).unknown || !cells.empty()));
+    if (found.offset.is_constant() && cells.size() < most_cells)
+      cells.insert(next, {found.variable, first, bytes, stored});
+    has_lost_a_store =
+        has_lost_a_store || (g_.has(found.offset).symbol && (!g_.has(stored).unknown || !cells.empty()));
   }
 
   static void release(cell_list& cells, int first_variable, int end_variable) {
-    const auto start_of = [&](int variable) { return std::lower_bound(cells.begin(), cells.end(), cell{variable, 0, 0, {}}); };
+    const auto start_of = [&](int variable) {
+      return std::lower_bound(cells.begin(), cells.end(), cell{variable, 0, 0, {}});
+    };
     cells.erase(start_of(first_variable), start_of(end_variable));
   }
 
@@ -99,7 +118,8 @@ class memory {
     std::vector<argument_read> all;
     for (const auto& [where, read] : reads_) {
       const auto [argument, offset, bytes] = where;
-      const bool is_address = !read.is_constant() && g_.range(read).is_within(likely_addresses) && g_.base_at(read.node).kind != base_kind::span;
+      const bool is_address = !read.is_constant() && g_.range(read).is_within(likely_addresses) &&
+                              g_.base_at(read.node).kind != base_kind::span;
       all.push_back({argument, offset, bytes, is_address ? g_.base_at(read.node).bits_used : ~0ULL});
     }
     return all;
@@ -128,12 +148,16 @@ class memory {
       if (g_[t.node].kind == node_kind::choice) found.choice = t.node;
       if (g_[t.node].kind != node_kind::base) continue;
       const base_info base = g_.base_at(t.node);
-      const bool is_variable = base.kind == base_kind::variable && code_.variables[base.index].lives_in != space::shared;
+      const bool is_variable =
+          base.kind == base_kind::variable && code_.variables[base.index].lives_in != space::shared;
       if (!is_variable && base.kind != base_kind::pointer && t.node != window_.node) continue;
       candidates += t.scale == 1 ? 1 : 2;
-      found.lies_in = is_variable ? code_.variables[base.index].lives_in : base.kind == base_kind::pointer ? space::global : space::shared;
+      found.lies_in = is_variable                       ? code_.variables[base.index].lives_in
+                      : base.kind == base_kind::pointer ? space::global
+                                                        : space::shared;
       if (is_variable) found.variable = base.index;
-      if (found.is_followed()) found.offset = as_integer(g_, subtract(g_, address, value_of(t.node)), 64, true);
+      if (found.is_followed())
+        found.offset = as_integer(g_, subtract(g_, address, value_of(t.node)), 64, true);
     }
     if (candidates != 1 || g_.has(found.offset).hidden_base) found.lies_in = space::generic;
     if (found.lies_in != space::generic) found.choice = 0;
@@ -149,14 +173,17 @@ class memory {
   // The bytes of a cell from `first` to below `end`, which it has.
   cell part_of(const cell& whole, int first, int end) {
     if (first == whole.offset) return {whole.variable, first, end - first, whole.holds};
-    return {whole.variable, first, end - first, divide(g_, as_unsigned(g_, whole.holds, 8 * whole.bytes), two_to(8 * (first - whole.offset)))};
+    return {whole.variable, first, end - first,
+            divide(g_, as_unsigned(g_, whole.holds, 8 * whole.bytes), two_to(8 * (first - whole.offset)))};
   }
 
   // The first that ends after `offset`.
   template <class Cells>
   static auto first_reaching(Cells& cells, int variable, int offset) {
     auto at = std::lower_bound(cells.begin(), cells.end(), cell{variable, offset, 0, {}});
-    return at != cells.begin() && at[-1].variable == variable && at[-1].offset + at[-1].bytes > offset ? at - 1 : at;
+    return at != cells.begin() && at[-1].variable == variable && at[-1].offset + at[-1].bytes > offset
+               ? at - 1
+               : at;
   }
 
   // Gives the place of the gap.
@@ -166,7 +193,8 @@ class memory {
     if (from == to) return from;
     const cell ends[] = {*from, to[-1]};
     auto gap = cells.erase(from, to);
-    if (ends[1].offset + ends[1].bytes > end) gap = cells.insert(gap, part_of(ends[1], end, ends[1].offset + ends[1].bytes));
+    if (ends[1].offset + ends[1].bytes > end)
+      gap = cells.insert(gap, part_of(ends[1], end, ends[1].offset + ends[1].bytes));
     return ends[0].offset < first ? cells.insert(gap, part_of(ends[0], ends[0].offset, first)) + 1 : gap;
   }
 
@@ -192,12 +220,16 @@ class memory {
     if (!is_new) return known->second;
     const argument_view& argument = launch_.arguments[index];
     const wide word = argument.word_at(offset, bytes);
-    if (argument.kind == argument_kind::span && offset == 0 && bytes >= 4) return known->second = g_.base({base_kind::span, index}, {0, 0}) + word;
+    if (argument.kind == argument_kind::span && offset == 0 && bytes >= 4)
+      return known->second = g_.base({base_kind::span, index}, {0, 0}) + word;
     const bool is_pointer = argument.kind == argument_kind::pointer;
-    const bool may_be_pointer = argument.kind == argument_kind::object ? word == 0 || likely_addresses.has(word)
-                                                                       : argument.kind == argument_kind::integer && likely_addresses.has(word);
-    if (bytes != 8 || !(is_pointer || may_be_pointer)) return known->second = centred_modulo(word, two_to(8 * bytes));
-    return known->second = g_.base({is_pointer ? base_kind::pointer : base_kind::word, index, offset}, {word, word});
+    const bool may_be_pointer = argument.kind == argument_kind::object
+                                    ? word == 0 || likely_addresses.has(word)
+                                    : argument.kind == argument_kind::integer && likely_addresses.has(word);
+    if (bytes != 8 || !(is_pointer || may_be_pointer))
+      return known->second = centred_modulo(word, two_to(8 * bytes));
+    return known->second =
+               g_.base({is_pointer ? base_kind::pointer : base_kind::word, index, offset}, {word, word});
   }
 
   graph& g_;

@@ -16,8 +16,12 @@ struct cell {
   int bytes;
   value holds;
 
-  bool operator<(const cell& other) const { return std::tie(variable, offset) < std::tie(other.variable, other.offset); }
-  bool is_at(const cell& other) const { return variable == other.variable && offset == other.offset && bytes == other.bytes; }
+  bool operator<(const cell& other) const {
+    return std::tie(variable, offset) < std::tie(other.variable, other.offset);
+  }
+  bool is_at(const cell& other) const {
+    return variable == other.variable && offset == other.offset && bytes == other.bytes;
+  }
   bool operator==(const cell& other) const { return is_at(other) && holds == other.holds; }
 };
 
@@ -40,7 +44,8 @@ inline condition told_apart(graph& g, condition a, condition b) {
   const graph::nesting inside(g);
   const node_id test = std::max(g.top_test(a), g.top_test(b));
   if (test == 0 || g.is_spent()) return a;
-  const condition sides[2][2] = {{g.given(a, test, true), g.given(b, test, true)}, {g.given(a, test, false), g.given(b, test, false)}};
+  const condition sides[2][2] = {{g.given(a, test, true), g.given(b, test, true)},
+                                 {g.given(a, test, false), g.given(b, test, false)}};
   for (int i = 0; i < 2; ++i) {
     if (sides[i][0] == never && sides[i][1] == never) return told_apart(g, sides[1 - i][0], sides[1 - i][1]);
   }
@@ -49,7 +54,8 @@ inline condition told_apart(graph& g, condition a, condition b) {
 }
 
 // `into` and `other` are on paths that no thread shares, within `outer`.
-inline void merge(graph& g, const program& code, const basic_block& at, condition outer, state& into, state other) {
+inline void merge(graph& g, const program& code, const basic_block& at, condition outer, state& into,
+                  state other) {
   if (into.path == never || other.path == never) {
     if (into.path == never) into = std::move(other);
     return;
@@ -61,9 +67,11 @@ inline void merge(graph& g, const program& code, const basic_block& at, conditio
   const auto join = [&](value& own, const value& others, bool is_predicate) {
     if (own == others) return;
     if (!is_other) is_other = told_apart(g, other.path, own_path);
-    own = is_predicate ? value_of(g.decide(*is_other, is_set(g, others), is_set(g, own))) : choose(g, *is_other, others, own);
+    own = is_predicate ? value_of(g.decide(*is_other, is_set(g, others), is_set(g, own)))
+                       : choose(g, *is_other, others, own);
   };
-  for (std::size_t i = 0; i < at.live.size(); ++i) join(into.registers[i], other.registers[i], code.slots[at.live[i]].bits == 1);
+  for (std::size_t i = 0; i < at.live.size(); ++i)
+    join(into.registers[i], other.registers[i], code.slots[at.live[i]].bits == 1);
   cell_list kept;
   for (cell each : into.cells) {
     const cell* const twin = find_cell(other.cells, each);

@@ -28,14 +28,16 @@ class line_reader {
   std::vector<counter> counters;
   bool has_bare_symbol = false;  // outside any counter
 
-  line_reader(graph& g, node_id first_symbol, const line_table& lines) : g_(g), first_symbol_(first_symbol), lines_(lines) {}
+  line_reader(graph& g, node_id first_symbol, const line_table& lines)
+      : g_(g), first_symbol_(first_symbol), lines_(lines) {}
 
   std::optional<line> read(const value& v, int depth = 0) {
     line all{v.offset, {}};
     for (const term& t : linear_form(g_, v)) {
       const std::optional<line> own = depth < 6 ? read_node(t.node, depth) : std::nullopt;
       if (!own) return {};
-      all = {add(g_, all.start, times(g_, own->start, t.scale)), add(g_, all.step, times(g_, own->step, t.scale))};
+      all = {add(g_, all.start, times(g_, own->start, t.scale)),
+             add(g_, all.step, times(g_, own->step, t.scale))};
     }
     return all;
   }
@@ -48,7 +50,8 @@ class line_reader {
       has_bare_symbol = has_bare_symbol || depth == 0;
       return known->second;
     }
-    const bool has_line = kind == node_kind::residue || kind == node_kind::product || kind == node_kind::quotient || kind == node_kind::sum;
+    const bool has_line = kind == node_kind::residue || kind == node_kind::product ||
+                          kind == node_kind::quotient || kind == node_kind::sum;
     if (!has_line || g_.is_spent()) return {};
     if (kind == node_kind::sum) return read(value_of(id), depth + 1);
     const std::optional<line> a = read(g_.operand(id, 0), depth + 1);
@@ -57,7 +60,8 @@ class line_reader {
     if (kind == node_kind::product) {
       if (a->step != value() && b->step != value()) return {};
       has_bare_symbol = true;
-      return line{multiply(g_, a->start, b->start), add(g_, multiply(g_, a->start, b->step), multiply(g_, a->step, b->start))};
+      return line{multiply(g_, a->start, b->start),
+                  add(g_, multiply(g_, a->start, b->step), multiply(g_, a->step, b->start))};
     }
     const wide modulus = b->start.offset;
     if (kind == node_kind::quotient) {
@@ -75,12 +79,13 @@ class line_reader {
   const line_table& lines_;
 };
 
-// Trips count from 0. One after the first runs only where the `invariant` holds, and each `room` has some left.
+// Trips count from 0. One after the first runs only where the `invariant` holds, and each `room` has some
+// left.
 struct trip_limit {
   value last = forever;
   condition invariant = always;
-  std::vector<line> rooms;     // their steps are negative
-  bool is_whole = true;        // nothing else ends the loop
+  std::vector<line> rooms;      // their steps are negative
+  bool is_whole = true;         // nothing else ends the loop
   bool has_other_test = false;  // which is neither a counter's nor on data
 
   condition allows(graph& g, const value& trip) const {
@@ -98,7 +103,8 @@ struct trip_limit {
 
 class trip_counter {
  public:
-  trip_counter(graph& g, node_id first_symbol, const line_table& lines) : g_(g), first_symbol_(first_symbol), lines_(lines) {}
+  trip_counter(graph& g, node_id first_symbol, const line_table& lines)
+      : g_(g), first_symbol_(first_symbol), lines_(lines) {}
 
   trip_limit count(condition goes_on) && {
     std::vector<std::pair<node_id, bool>> tests;
@@ -156,8 +162,10 @@ class trip_counter {
     if (!margin) return false;
     const bool is_one = reader.counters.size() == 1 && !reader.has_bare_symbol &&
                         (margin->step == reader.counters[0].step || margin->step == -reader.counters[0].step);
-    if (margin->step == value() && std::all_of(reader.counters.begin(), reader.counters.end(), [](const counter& c) { return c.step == value(); })) {
-      limit_.invariant = g_.both(limit_.invariant, is_distance ? !test(g_, margin->start, true) : test(g_, margin->start, false));
+    if (margin->step == value() && std::all_of(reader.counters.begin(), reader.counters.end(),
+                                               [](const counter& c) { return c.step == value(); })) {
+      limit_.invariant = g_.both(
+          limit_.invariant, is_distance ? !test(g_, margin->start, true) : test(g_, margin->start, false));
       return true;
     }
     exit_test added{id, *margin, is_distance, std::move(reader.counters), is_one, {}};
@@ -191,12 +199,18 @@ class trip_counter {
     if (!t.is_one_counter || !is_power_of_two(t.counters[0].modulus)) return false;
     const counter& c = t.counters[0];
     const bool rises_with_counter = t.margin.step == c.step;
-    const value zero_at = rises_with_counter ? subtract(g_, c.start, t.margin.start) : add(g_, c.start, t.margin.start);
+    const value zero_at =
+        rises_with_counter ? subtract(g_, c.start, t.margin.start) : add(g_, c.start, t.margin.start);
     const auto clamped = [&](const value& v) { return minimum(g_, maximum(g_, v, {}), c.modulus); };
     const value first = t.is_distance ? zero_at : rises_with_counter ? value() : clamped(zero_at + 1);
-    const value count = t.is_distance ? subtract(g_, clamped(zero_at + 1), clamped(zero_at)) : rises_with_counter ? clamped(zero_at) : -first + c.modulus;
+    const value count = t.is_distance        ? subtract(g_, clamped(zero_at + 1), clamped(zero_at))
+                        : rises_with_counter ? clamped(zero_at)
+                                             : -first + c.modulus;
     const function f{function_name::first_below, static_cast<std::uint8_t>(bit_length(c.modulus) - 1)};
-    t.room = line{apply(g_, f, {modulo(g_, subtract(g_, c.start, first), c.modulus), modulo(g_, c.step, c.modulus), count}), -1};
+    t.room = line{
+        apply(g_, f,
+              {modulo(g_, subtract(g_, c.start, first), c.modulus), modulo(g_, c.step, c.modulus), count}),
+        -1};
     return t.may_wrap = true;
   }
 
@@ -205,8 +219,11 @@ class trip_counter {
     const bool ends_loop = t.room && !t.is_distance && (t.room->step == c.step || t.room->step == -c.step);
     const interval ends = g_.range_here(without_pointers(g_, c.at(g_, limit_.last), 0));
     interval reached = ends;
-    if (ends_loop) reached = g_.range_here(without_pointers(g_, add(g_, c.start, steps.low > 0 ? t.room->start : -t.room->start), 0));
-    return (steps.low >= 0 || std::max(ends.low, reached.low) >= 0) && (steps.high <= 0 || std::min(ends.high, reached.high) < c.modulus);
+    if (ends_loop)
+      reached = g_.range_here(
+          without_pointers(g_, add(g_, c.start, steps.low > 0 ? t.room->start : -t.room->start), 0));
+    return (steps.low >= 0 || std::max(ends.low, reached.low) >= 0) &&
+           (steps.high <= 0 || std::min(ends.high, reached.high) < c.modulus);
   }
 
   // False if a counter turned out to wrap before the last trip, which then has to be found again.
@@ -216,11 +233,14 @@ class trip_counter {
     for (const exit_test& t : tests_) {
       if (!t.room) continue;
       limit_.rooms.push_back(*t.room);
-      const value trips = apply(g_, {function_name::quotient, 64}, {maximum(g_, t.room->start, {}), -t.room->step});
+      const value trips =
+          apply(g_, {function_name::quotient, 64}, {maximum(g_, t.room->start, {}), -t.room->step});
       limit_.last = minimum(g_, limit_.last, trips);
     }
     for (auto t = tests_.begin(); t != tests_.end() && !g_.is_spent(); ++t) {
-      if (t->may_wrap || std::all_of(t->counters.begin(), t->counters.end(), [&](const counter& c) { return stays_in_period(*t, c); })) continue;
+      if (t->may_wrap || std::all_of(t->counters.begin(), t->counters.end(),
+                                     [&](const counter& c) { return stays_in_period(*t, c); }))
+        continue;
       if (!follow_wrapping(*t)) {
         give_up_on(t->test);
         tests_.erase(t);

@@ -15,7 +15,8 @@ struct stray_access {
 
 class PREFLIGHT_LOCAL allocation_check {
  public:
-  allocation_check(const watched_launch& launch, const launch_facts& facts, std::uint64_t pointer, long long element_bytes)
+  allocation_check(const watched_launch& launch, const launch_facts& facts, std::uint64_t pointer,
+                   long long element_bytes)
       : launch_(launch), facts_(facts), pointer_(pointer), element_bytes_(element_bytes) {}
 
   allocated_range around(wide offset) const { return allocation_around(launch_.calls, address_of(offset)); }
@@ -23,11 +24,12 @@ class PREFLIGHT_LOCAL allocation_check {
   // The one allocation that has all of it; empty if there is none.
   allocated_range holding(const witness& low, const witness& high) const {
     const allocated_range home = around(low.begin);
-    return has(home, high) && is_mapped(home, low.begin) && is_mapped(home, high.end - 1) ? home : allocated_range{};
+    return has(home, high) && is_mapped(home, low.begin) && is_mapped(home, high.end - 1) ? home
+                                                                                          : allocated_range{};
   }
 
-  // For the two ends of one instruction's accesses. A pointer may be biased, and an offset may lead to another
-  // allocation, so all that is wrong is to touch none, or to run from one into the next.
+  // For the two ends of one instruction's accesses. A pointer may be biased, and an offset may lead to
+  // another allocation, so all that is wrong is to touch none, or to run from one into the next.
   std::optional<stray_access> find_stray(const witness& low, const witness& high) const {
     if (holding(low, high).end != 0) return {};
     const allocated_range own = around(0);
@@ -35,8 +37,11 @@ class PREFLIGHT_LOCAL allocation_check {
     const bool leaves_upward = has(own, low) || (!has(own, high) && homes[0].end != 0);
     const allocated_range& home = homes[leaves_upward ? 0 : 1];
     if (home.end != 0) {
-      const witness& outer = leaves_upward && has(home, low) ? high : leaves_upward || has(home, high) ? low : high;
-      if (has(home, outer)) return stray_access{is_mapped(home, low.begin) ? high : low, {}, "is reserved, and not mapped."};
+      const witness& outer = leaves_upward && has(home, low)    ? high
+                             : leaves_upward || has(home, high) ? low
+                                                                : high;
+      if (has(home, outer))
+        return stray_access{is_mapped(home, low.begin) ? high : low, {}, "is reserved, and not mapped."};
       if (leaps_to(outer, home)) return {};
       return stray_access{outer, home, nullptr};
     }
@@ -56,7 +61,8 @@ class PREFLIGHT_LOCAL allocation_check {
 
   bool is_mapped(const allocated_range& range, wide offset) const {
     allocation found;
-    return !range.may_have_holes || find_allocation(launch_, address_of(offset), found) != CUDA_SUCCESS || found.type != 0;
+    return !range.may_have_holes || find_allocation(launch_, address_of(offset), found) != CUDA_SUCCESS ||
+           found.type != 0;
   }
 
   // Whether a 64-bit argument is the stride from one allocation to another, as in a batch of separate arrays.
@@ -71,9 +77,12 @@ class PREFLIGHT_LOCAL allocation_check {
           const wide stride = wide{static_cast<std::int64_t>(argument.word_at(offset, 8))} * unit;
           if (magnitude(stride) < wide{home.end} - home.begin) continue;
           const wide landing = floor_divide(outer.begin, magnitude(stride)) * magnitude(stride);
-          // One element past an array whose length is the argument looks the same, if the next array is adjacent.
+          // One element past an array whose length is the argument looks the same, if the next array is
+          // adjacent.
           const bool is_first_past_end = landing == outer.begin && address_of(landing) == home.end;
-          if (landing != 0 && (landing < 0) == (stride < 0) && !is_first_past_end && address_of(landing) >= other.begin) return true;
+          if (landing != 0 && (landing < 0) == (stride < 0) && !is_first_past_end &&
+              address_of(landing) >= other.begin)
+            return true;
         }
       }
     }

@@ -9,8 +9,10 @@ inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_LOCAL inline judgement judge_on_gpu(const watched_launch& launch, bool wants_findings) {
   const binding& bound = launch.bound;
-  const auto kernel = knowledge::of_process().kernel(launch.kernel, bound.function, {bound.device.sm, bound.kernel.compiled_for});
-  const judged_launch judged{launch.described, launch.shape, launch.arguments, bound.device, bound.kernel.static_shared, &launch};
+  const auto kernel = knowledge::of_process().kernel(launch.kernel, bound.function,
+                                                     {bound.device.sm, bound.kernel.compiled_for});
+  const judged_launch judged{launch.described,           launch.shape, launch.arguments, bound.device,
+                             bound.kernel.static_shared, &launch};
   return judge(*kernel, judged, wants_findings).give_verdict();
 }
 
@@ -34,7 +36,8 @@ inline void take_figures(const prepared_launch& plan, dry_findings& found) {
   found.registers = plan.bound->kernel.registers;
 }
 
-PREFLIGHT_LOCAL inline status dry_run_in_context(const prepared_launch& plan, const driver& calls, void** arguments, void* findings) noexcept {
+PREFLIGHT_LOCAL inline status dry_run_in_context(const prepared_launch& plan, const driver& calls,
+                                                 void** arguments, void* findings) noexcept {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   if (plan.stream) calls.is_capturing(plan.stream, &capture);
   const watched_launch launch = as_watched(plan, calls, arguments, capture != CU_STREAM_CAPTURE_STATUS_NONE);
@@ -63,7 +66,8 @@ PREFLIGHT_LOCAL inline void dry_run_on_gpu(const dry_call& call, dry_findings& f
 // `bound` stands in for what a driver would tell.
 PREFLIGHT_LOCAL inline status judge_on_profile(const dry_call& call, binding& bound, dry_findings& found) {
   prepared_launch& plan = call.plan;
-  if (!plan.kernel) return refuse(plan, errc::descriptor, "the kernel_ref is empty. Give it a kernel before dry_run.");
+  if (!plan.kernel)
+    return refuse(plan, errc::descriptor, "the kernel_ref is empty. Give it a kernel before dry_run.");
   const auto kernel = knowledge::of_process().kernel(*plan.kernel, nullptr, {call.profile->sm, 0});
   const kernel_code& code = kernel->code;
   text name;
@@ -76,7 +80,8 @@ PREFLIGHT_LOCAL inline status judge_on_profile(const dry_call& call, binding& bo
   if (!facts_of_profile(*call.profile, bound.device, why)) return refuse(plan, errc::argument, why.c_str());
   bound.kernel = code.facts;
   if (bound.kernel.compiled_for == 0) bound.kernel.compiled_for = bound.device.sm;
-  bound.kernel.max_threads = std::min(bound.kernel.max_threads, threads_by_registers(bound.kernel.registers, bound.device));
+  bound.kernel.max_threads =
+      std::min(bound.kernel.max_threads, threads_by_registers(bound.kernel.registers, bound.device));
   const launch_case c{*plan.described, call.asked, bound.kernel, bound.device, call.search};
   if (const violation broken = settle_on_profile(c, plan.shape, call.slots)) {
     explain(why, broken, c, plan.shape);
@@ -84,19 +89,27 @@ PREFLIGHT_LOCAL inline status judge_on_profile(const dry_call& call, binding& bo
   }
 
   plan.bound = &bound;
-  const judged_launch launch{*plan.described, plan.shape, call.values.addresses, bound.device, bound.kernel.static_shared, nullptr};
+  const judged_launch launch{
+      *plan.described, plan.shape, call.values.addresses, bound.device, bound.kernel.static_shared, nullptr};
   const bool runs = !call.values.lost && !plan.shape.empty();
-  judgement judged = !runs ? judgement() : plan.described->skips_dry_run ? skipped() : judge(*kernel, launch, true).give_verdict();
+  judgement judged = !runs                           ? judgement()
+                     : plan.described->skips_dry_run ? skipped()
+                                                     : judge(*kernel, launch, true).give_verdict();
   found = std::move(judged.found);
   take_figures(plan, found);
-  found.resident = compute_occupancy(bound.kernel, bound.device, plan.shape.threads(), static_cast<int>(plan.shape.shared_bytes), plan.shape.carveout);
+  found.resident = compute_occupancy(bound.kernel, bound.device, plan.shape.threads(),
+                                     static_cast<int>(plan.shape.shared_bytes), plan.shape.carveout);
   // No kernel has too many registers for a small block, nor for the block of its launch bounds.
-  const bool is_block_sure = plan.shape.threads() <= threads_by_registers(255, bound.device) || code.facts.max_threads < bound.device.threads_per_block;
+  const bool is_block_sure = plan.shape.threads() <= threads_by_registers(255, bound.device) ||
+                             code.facts.max_threads < bound.device.threads_per_block;
   if (!code.has_machine_code && (!is_block_sure || needs_residency(call.asked, plan.shape)))
-    found.remarks.push_back("Not judged: the limits that depend on registers, as there is no machine code for sm_" + std::to_string(bound.device.sm) + ".");
+    found.remarks.push_back(
+        "Not judged: the limits that depend on registers, as there is no machine code for sm_" +
+        std::to_string(bound.device.sm) + ".");
   if (call.values.lost) return refuse_lost(plan, *call.values.lost);
   const description& d = *plan.described;
-  const errc broken = runs && d.contract ? d.contract({d, plan.shape, call.values.addresses, nullptr}, why) : errc::ok;
+  const errc broken =
+      runs && d.contract ? d.contract({d, plan.shape, call.values.addresses, nullptr}, &why) : errc::ok;
   if (broken != errc::ok) return refuse(plan, broken, why.c_str());
   return judged.code == errc::ok ? status() : refuse(plan, judged.code, judged.why.c_str());
 }
@@ -112,7 +125,8 @@ PREFLIGHT_LOCAL inline void dry_run_when_checked(const watched_launch& launch, d
   if (launch.described.skips_dry_run) return;
   const judgement judged = judge_on_gpu(launch, the_modes().trace);
   take_verdict(judged, verdict);
-  for (const std::string& remark : judged.found.remarks) verdict.remarks.add("preflight:   %s\n", remark.c_str());
+  for (const std::string& remark : judged.found.remarks)
+    verdict.remarks.add("preflight:   %s\n", remark.c_str());
 }
 
 }  // namespace PREFLIGHT_RELEASE

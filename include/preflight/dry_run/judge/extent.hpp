@@ -21,7 +21,8 @@ struct extent_of_origin {
 
 class launch_memory {
  public:
-  launch_memory(const program& code, const description& described, const launch_facts& facts, int static_shared)
+  launch_memory(const program& code, const description& described, const launch_facts& facts,
+                int static_shared)
       : code_(code), described_(described), facts_(facts), static_shared_(static_shared) {}
 
   extent_of_origin extent_of(const origin& from) const {
@@ -35,7 +36,8 @@ class launch_memory {
       case base_kind::extern_shared:
         found.is_shared = true;
         found.bytes = facts_.shared_bytes + slack_before(code_.variables[from.index]);
-        if (described_.array_count == 1 && described_.span_count == 0) found.element = {described_.arrays[0].element_bytes, described_.arrays[0].element};
+        if (described_.array_count == 1 && described_.span_count == 0)
+          found.element = {described_.arrays[0].element_bytes, described_.arrays[0].element};
         break;
       case base_kind::variable:
         found.is_shared = code_.variables[from.index].lives_in == space::shared;
@@ -57,7 +59,9 @@ class launch_memory {
       case base_kind::pointer:
         return argument;
       case base_kind::word:
-        return facts_.arguments[from.index].kind == argument_kind::object ? "the pointer at byte " + std::to_string(from.byte) + " of " + argument : "the address in " + argument;
+        return facts_.arguments[from.index].kind == argument_kind::object
+                   ? "the pointer at byte " + std::to_string(from.byte) + " of " + argument
+                   : "the address in " + argument;
       case base_kind::span:
         return "shared_span " + std::to_string(from.index - first_span() + 1);
       case base_kind::extern_shared:
@@ -76,7 +80,9 @@ class launch_memory {
 
   // Padding that the strictest extern array adds to static memory is room for a less strict one.
   long long slack_before(const variable& array) const {
-    return static_shared_ != 0 && std::max(array.alignment, 16LL) < code_.extern_alignment ? code_.extern_alignment - 16 : 0;
+    return static_shared_ != 0 && std::max(array.alignment, 16LL) < code_.extern_alignment
+               ? code_.extern_alignment - 16
+               : 0;
   }
 
   extent_of_origin of_argument(const origin& from) const {
@@ -99,8 +105,15 @@ class launch_memory {
     const bool is_rounded = array.alignment > extern_base_alignment;
     const bool is_placed = facts_.extern_start >= 0 && code_.extern_alignment <= extern_base_alignment;
     if (is_rounded && !is_placed) return {true, false, 0, 0, unknown_length, {}, argument};
-    const long long padding = is_rounded ? -facts_.extern_start & (array.alignment - extern_base_alignment) : 0;
-    return {true, false, 0, span.offset * array.alignment + padding, span.size * array.element_bytes, {array.element_bytes, array.element}, argument};
+    const long long padding =
+        is_rounded ? -facts_.extern_start & (array.alignment - extern_base_alignment) : 0;
+    return {true,
+            false,
+            0,
+            span.offset * array.alignment + padding,
+            span.size * array.element_bytes,
+            {array.element_bytes, array.element},
+            argument};
   }
 
   const program& code_;

@@ -8,6 +8,7 @@
 
 #include <chrono>
 #include <mutex>
+#include <utility>
 
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
@@ -45,14 +46,16 @@ class PREFLIGHT_LOCAL knowledge {
     });
   }
 
-  std::shared_ptr<const footprint> footprint_of(known_kernel& kernel, const launch_facts& launch, grouping groups) {
+  std::shared_ptr<const footprint> footprint_of(known_kernel& kernel, const launch_facts& launch,
+                                                grouping groups) {
     if (auto known = locked([&] { return footprints_.find(key_of(kernel, launch, groups)); })) return known;
     footprint found = survey(kernel.code.followed, launch, groups);
     const std::vector<argument_read> reads = std::exchange(found.reads, {});
     auto added = std::make_shared<const footprint>(std::move(found));
     return locked([&] {
       if (add_reads(kernel.reads, reads)) kernel.serial = ++serials_;
-      footprints_.add(key_of(kernel, launch, groups), added, sizeof(footprint) + added->reaches.capacity() * sizeof(reach));
+      footprints_.add(key_of(kernel, launch, groups), added,
+                      sizeof(footprint) + added->reaches.capacity() * sizeof(reach));
       return added;
     });
   }
@@ -69,16 +72,20 @@ class PREFLIGHT_LOCAL knowledge {
 
   template <class... Parts>
   static void append(std::string& key, const Parts&... parts) {
-    (key.append(reinterpret_cast<const char*>(&parts), sizeof(parts)), ...);  // NOLINT(bugprone-sizeof-expression)
+    (key.append(reinterpret_cast<const char*>(&parts), sizeof(parts)),
+     ...);  // NOLINT(bugprone-sizeof-expression)
   }
 
-  // A state's address is used again after its library is unloaded. The time serves, as no counter is shared by
-  // all copies of this header in a process.
+  // A state's address is used again after its library is unloaded. The time serves, as no counter is shared
+  // by all copies of this header in a process.
   static unsigned long long identity_of(kernel_state& state) {
     unsigned long long known = __atomic_load_n(&state.identity, __ATOMIC_RELAXED);
     if (known != 0) return known;
     const unsigned long long fresh = std::chrono::steady_clock::now().time_since_epoch().count() | 1;
-    return __atomic_compare_exchange_n(&state.identity, &known, fresh, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED) ? fresh : known;
+    return __atomic_compare_exchange_n(&state.identity, &known, fresh, false, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED)
+               ? fresh
+               : known;
   }
 
   kernel_code find(const kernel_state& state, CUfunction function, const target& gpu) {
@@ -97,14 +104,19 @@ class PREFLIGHT_LOCAL knowledge {
   }
 
   static std::size_t bytes_of(const program& code) {
-    std::size_t bytes = sizeof(known_kernel) + code.slots.size() * sizeof(slot_info) + code.sites.size() * sizeof(site) + code.variables.size() * sizeof(variable);
-    for (const basic_block& block : code.blocks) bytes += sizeof(block) + block.code.capacity() * sizeof(instruction) + block.live.capacity() * sizeof(slot);
+    std::size_t bytes = sizeof(known_kernel) + code.slots.size() * sizeof(slot_info) +
+                        code.sites.size() * sizeof(site) + code.variables.size() * sizeof(variable);
+    for (const basic_block& block : code.blocks)
+      bytes +=
+          sizeof(block) + block.code.capacity() * sizeof(instruction) + block.live.capacity() * sizeof(slot);
     return bytes;
   }
 
   // True if `all` grew.
   static bool add_reads(std::vector<argument_read>& all, const std::vector<argument_read>& more) {
-    const auto is_before = [](const argument_read& a, const argument_read& b) { return std::tie(a.argument, a.offset, a.bytes) < std::tie(b.argument, b.offset, b.bytes); };
+    const auto is_before = [](const argument_read& a, const argument_read& b) {
+      return std::tie(a.argument, a.offset, a.bytes) < std::tie(b.argument, b.offset, b.bytes);
+    };
     bool has_grown = false;
     for (const argument_read& read : more) {
       auto at = std::lower_bound(all.begin(), all.end(), read, is_before);
@@ -119,7 +131,8 @@ class PREFLIGHT_LOCAL knowledge {
   static std::string key_of(const known_kernel& kernel, const launch_facts& launch, grouping groups) {
     std::string key;
     key.reserve(64 + 9 * kernel.reads.size());
-    append(key, kernel.serial, groups, launch.block, launch.grid, launch.cluster, launch.shared_bytes, launch.extern_start);
+    append(key, kernel.serial, groups, launch.block, launch.grid, launch.cluster, launch.shared_bytes,
+           launch.extern_start);
     for (const argument_read& read : kernel.reads) {
       const std::uint64_t word = launch.arguments[read.argument].word_at(read.offset, read.bytes);
       const bool is_likely = likely_addresses.has(word);

@@ -32,23 +32,32 @@ class PREFLIGHT_LOCAL judge {
 
   judgement give_verdict() && {
     if (!code_.fault.empty() || !take_facts()) {
-      remark([&] { return "The launch is not judged: " + (code_.fault.empty() ? "the kernel's parameters are not those of its PTX." : code_.fault); });
+      remark([&] {
+        return "The launch is not judged: " +
+               (code_.fault.empty() ? "the kernel's parameters are not those of its PTX." : code_.fault);
+      });
       return std::move(result_);
     }
-    const std::shared_ptr<const footprint> touched = knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_origin);
+    const std::shared_ptr<const footprint> touched =
+        knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_origin);
     // A span's own assert says less than the overrun that it stands for.
-    const bool is_span_assert = touched->failure && starts_with(code_.sites[touched->failure->site].detail, "static_cast<unsigned long long>(index) < size_");
+    const bool is_span_assert =
+        touched->failure && starts_with(code_.sites[touched->failure->site].detail,
+                                        "static_cast<unsigned long long>(index) < size_");
     if (touched->failure && !is_span_assert) refuse_failure(*touched->failure, errc::argument);
     if (touched->misaligned) refuse_misaligned(*touched->misaligned);
     if (wants_findings_) result_.found.reaches.resize(arguments_.size());
     for (const reach& each : touched->reaches) check(each);
     if (is_span_assert) refuse_failure(*touched->failure, errc::shared_memory);
     if (touched->endless) {
-      refuse(errc::argument, *touched->endless, " would stay in a loop that never ends. Check its step and its bound: 2^32 threads make a 32-bit stride of 0.");
+      refuse(errc::argument, *touched->endless,
+             " would stay in a loop that never ends. Check its step and its bound: 2^32 threads make a "
+             "32-bit stride of 0.");
     }
     result_.in_bounds &= ~out_of_bounds_;
     for (const std::uint32_t site : touched->unjudged) remark([&] { return unjudged_words(code_, site); });
-    if (touched->is_spent) remark([] { return "Not judged: the rest of the kernel, since following it spent the budget."; });
+    if (touched->is_spent)
+      remark([] { return "Not judged: the rest of the kernel, since following it spent the budget."; });
     if (launch_.shape.overlap_previous && !code_.waits_for_previous && !code_.calls_unknown_code) {
       remark([] {
         return "The launch overlaps the one before it, and its PTX has no griddepcontrol.wait. Call "
@@ -66,16 +75,26 @@ class PREFLIGHT_LOCAL judge {
     for (int i = 0; i < d.parameter_count; ++i) {
       const parameter& p = d.parameters[i];
       if (p.bytes != code_.variables[i].bytes) return false;
-      const argument_kind kind = i >= d.parameter_count - d.span_count ? argument_kind::span : p.kind == value_kind::pointer ? argument_kind::pointer
-                                 : p.kind == value_kind::other ? argument_kind::object : p.kind == value_kind::real ? argument_kind::real : argument_kind::integer;
+      const argument_kind kind = i >= d.parameter_count - d.span_count ? argument_kind::span
+                                 : p.kind == value_kind::pointer       ? argument_kind::pointer
+                                 : p.kind == value_kind::other         ? argument_kind::object
+                                 : p.kind == value_kind::real          ? argument_kind::real
+                                                                       : argument_kind::integer;
       arguments_.push_back({launch_.arguments[i], p.bytes, kind});
     }
     const launch_shape& s = launch_.shape;
     const dim3 cluster = s.cluster.x != 0 ? s.cluster : dim3(1, 1, 1);
     // Extern shared memory follows what the driver reserves and the static size, which has the padding.
-    const int start = round_up(launch_.device.reserved_shared + launch_.static_shared, static_cast<int>(extern_base_alignment));
-    const bool is_placed = (launch_.on_gpu || kernel_.code.knows_shared_layout) && start % code_.extern_alignment == 0;
-    facts_ = {{s.block.x, s.block.y, s.block.z}, {s.grid.x, s.grid.y, s.grid.z}, {cluster.x, cluster.y, cluster.z}, s.shared_bytes, is_placed ? start : -1, arguments_.data()};
+    const int start = round_up(launch_.device.reserved_shared + launch_.static_shared,
+                               static_cast<int>(extern_base_alignment));
+    const bool is_placed =
+        (launch_.on_gpu || kernel_.code.knows_shared_layout) && start % code_.extern_alignment == 0;
+    facts_ = {{s.block.x, s.block.y, s.block.z},
+              {s.grid.x, s.grid.y, s.grid.z},
+              {cluster.x, cluster.y, cluster.z},
+              s.shared_bytes,
+              is_placed ? start : -1,
+              arguments_.data()};
     return true;
   }
 
@@ -83,7 +102,8 @@ class PREFLIGHT_LOCAL judge {
   void remark(const Words& words) {
     if (!wants_findings_) return;
     std::vector<std::string>& all = result_.found.remarks;
-    if (const std::string added = words(); std::count(all.begin(), all.end(), added) == 0) all.push_back(added);
+    if (const std::string added = words(); std::count(all.begin(), all.end(), added) == 0)
+      all.push_back(added);
   }
 
   void refuse(errc code, const witness& w, const std::string& what) {
@@ -95,7 +115,11 @@ class PREFLIGHT_LOCAL judge {
 
   void refuse_failure(const witness& w, errc code) {
     const site& place = code_.sites[w.site];
-    refuse(code, w, place.kind == site_kind::trap ? " would reach a trap." : " would fail " + (place.detail.empty() ? "an assert." : "the assert `" + place.detail + "`."));
+    refuse(
+        code, w,
+        place.kind == site_kind::trap
+            ? " would reach a trap."
+            : " would fail " + (place.detail.empty() ? "an assert." : "the assert `" + place.detail + "`."));
   }
 
   // `rest` follows "would write bytes 4 to 7 of argument 2".
@@ -103,25 +127,39 @@ class PREFLIGHT_LOCAL judge {
     const extent_of_origin e = memory_.extent_of(w.from);
     const site_kind kind = code_.sites[w.site].kind;
     const wide start = w.from.kind == base_kind::span ? e.start : 0;
-    const std::string bytes = w.end - w.begin == 1 ? "byte " + digits_of(w.begin - start) : "bytes " + digits_of(w.begin - start) + " to " + digits_of(w.end - 1 - start);
-    const std::string place = w.from.kind == base_kind::absolute ? digits_of(w.end - w.begin) + " B at " + address_words(w.begin) : bytes + " of " + memory_.name_of(w.from);
-    refuse(e.is_shared ? errc::shared_memory : errc::pointer, w, (kind == site_kind::read ? " would read " : kind == site_kind::write ? " would write " : " would update ") + place + rest);
+    const std::string bytes =
+        w.end - w.begin == 1 ? "byte " + digits_of(w.begin - start)
+                             : "bytes " + digits_of(w.begin - start) + " to " + digits_of(w.end - 1 - start);
+    const std::string place = w.from.kind == base_kind::absolute
+                                  ? digits_of(w.end - w.begin) + " B at " + address_words(w.begin)
+                                  : bytes + " of " + memory_.name_of(w.from);
+    refuse(e.is_shared ? errc::shared_memory : errc::pointer, w,
+           (kind == site_kind::read    ? " would read "
+            : kind == site_kind::write ? " would write "
+                                       : " would update ") +
+               place + rest);
   }
 
   void refuse_misaligned(const witness& w) {
-    refuse_access(w, ", which are misaligned: the access needs " + std::to_string(code_.sites[w.site].alignment) + " B alignment. Check the pointer's offset, and any pitch.");
+    refuse_access(w, ", which are misaligned: the access needs " +
+                         std::to_string(code_.sites[w.site].alignment) +
+                         " B alignment. Check the pointer's offset, and any pitch.");
   }
 
   // `is_allocation` if the extent is what is left of one.
   void refuse_outside(const witness& w, const extent_of_origin& e, bool is_allocation) {
     if (w.begin < e.start) {
-      return refuse_access(w, std::string(", before ") + (is_allocation ? "its allocation" : "its start") +
-                                  ". A negative offset comes from an index that overflows 32 bits, or from a missing guard.");
+      return refuse_access(
+          w, std::string(", before ") + (is_allocation ? "its allocation" : "its start") +
+                 ". A negative offset comes from an index that overflows 32 bits, or from a missing guard.");
     }
     const wide first = w.from.kind == base_kind::span ? e.start : 0;
-    const std::string needs = w.from.kind == base_kind::variable ? "The kernel needs at least " : "The launch needs at least ";
+    const std::string needs =
+        w.from.kind == base_kind::variable ? "The kernel needs at least " : "The launch needs at least ";
     if (w.from.kind == base_kind::absolute) return refuse_access(w, ", past the end of an allocation.");
-    refuse_access(w, ", which has " + length_words(e.start + e.bytes - first, e.element) + (is_allocation ? " left in its allocation. " : ". ") + needs + count_words(w.end - first, e.element) +
+    refuse_access(w, ", which has " + length_words(e.start + e.bytes - first, e.element) +
+                         (is_allocation ? " left in its allocation. " : ". ") + needs +
+                         count_words(w.end - first, e.element) +
                          (is_allocation && e.element.bytes > 1 ? ", or " + digits_of(w.end) + " B." : "."));
   }
 
@@ -129,22 +167,32 @@ class PREFLIGHT_LOCAL judge {
     extent_of_origin e = memory_.extent_of(r.from);
     const bool is_touched = r.low.furthest && r.high.furthest;
     if (is_touched) note_reach(r, e);
-    if (is_touched && e.has_address && e.address == 0 && magnitude(r.low.furthest->begin) < (r.from.kind == base_kind::absolute ? 65536 : likely_addresses.low)) {
-      return refuse_access(*r.low.furthest, r.from.kind == base_kind::absolute ? ", through a null pointer." : ", which is null.");
+    if (is_touched && e.has_address && e.address == 0 &&
+        magnitude(r.low.furthest->begin) <
+            (r.from.kind == base_kind::absolute ? 65536 : likely_addresses.low)) {
+      return refuse_access(*r.low.furthest, r.from.kind == base_kind::absolute ? ", through a null pointer."
+                                                                               : ", which is null.");
     }
     if (e.is_sized()) {
       if (r.low.furthest && r.low.furthest->begin < e.start) refuse_outside(*r.low.furthest, e, false);
-      if (r.high.furthest && r.high.furthest->end > e.start + e.bytes) refuse_outside(*r.high.furthest, e, false);
+      if (r.high.furthest && r.high.furthest->end > e.start + e.bytes)
+        refuse_outside(*r.high.furthest, e, false);
     } else if (e.has_address && launch_.on_gpu && (is_touched || wants_findings_)) {
       check_allocations(r, e);
     } else if (is_touched) {
-      remark([&] { return "Not judged: the accesses of " + memory_.name_of(r.from) + ", whose length is not known." + (e.argument >= 0 && !e.is_shared ? " Pass pf::pretend or a pf::buffer." : ""); });
+      remark([&] {
+        return "Not judged: the accesses of " + memory_.name_of(r.from) + ", whose length is not known." +
+               (e.argument >= 0 && !e.is_shared ? " Pass pf::pretend or a pf::buffer." : "");
+      });
     }
     for (const std::optional<doubt>* each : {&r.low.beyond, &r.high.beyond}) {
-      if (!*each || (e.is_sized() && (each == &r.low.beyond ? (*each)->offset >= e.start : (*each)->offset <= e.start + e.bytes))) continue;
+      if (!*each || (e.is_sized() && (each == &r.low.beyond ? (*each)->offset >= e.start
+                                                            : (*each)->offset <= e.start + e.bytes)))
+        continue;
       remark([&] {
         return "Not judged: " + site_words(code_, (*each)->site) + " of " + memory_.name_of(r.from) +
-               ((*each)->is_by_data ? ", whose reach depends on data, or on what is not followed." : ", since the search spent its budget.");
+               ((*each)->is_by_data ? ", whose reach depends on data, or on what is not followed."
+                                    : ", since the search spent its budget.");
       });
     }
   }
@@ -154,9 +202,11 @@ class PREFLIGHT_LOCAL judge {
     const auto widen_to = [&](byte_range& range, wide from) {
       const auto begin = static_cast<long long>(r.low.furthest->begin - from);
       const auto end = static_cast<long long>(std::min<wide>(r.high.furthest->end - from, unknown_length));
-      range = range.begin == range.end ? byte_range{begin, end} : byte_range{std::min(range.begin, begin), std::max(range.end, end)};
+      range = range.begin == range.end ? byte_range{begin, end}
+                                       : byte_range{std::min(range.begin, begin), std::max(range.end, end)};
     };
-    if (r.from.kind == base_kind::extern_shared || r.from.kind == base_kind::span) widen_to(result_.found.shared_reach, 0);
+    if (r.from.kind == base_kind::extern_shared || r.from.kind == base_kind::span)
+      widen_to(result_.found.shared_reach, 0);
     if (e.argument < 0) return;
     byte_range& own = result_.found.reaches[e.argument];
     if (own.begin == own.end || e.is_shared) widen_to(own, e.is_shared ? e.start : 0);
@@ -171,28 +221,38 @@ class PREFLIGHT_LOCAL judge {
   void check_allocations(const reach& r, extent_of_origin& e) {
     const allocation_check memory(*launch_.on_gpu, facts_, e.address, e.element.bytes);
     if (!r.low.furthest || !r.high.furthest) return size_by(memory.around(0), e);
-    const unsigned long long bit = r.from.kind == base_kind::pointer && e.argument < 64 ? 1ULL << e.argument : 0;
+    const unsigned long long bit =
+        r.from.kind == base_kind::pointer && e.argument < 64 ? 1ULL << e.argument : 0;
     size_by(memory.holding(*r.low.furthest, *r.high.furthest), e);
     result_.in_bounds |= bit;
     if (e.is_sized()) return;
 
     std::optional<stray_access> furthest;
     bool is_all_allocated = true;
-    const std::shared_ptr<const footprint> by_site = knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_site);
+    const std::shared_ptr<const footprint> by_site =
+        knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_site);
     for (const reach& each : by_site->reaches) {
       if (each.from.key() != r.from.key() || !each.low.furthest || !each.high.furthest) continue;
       const std::optional<stray_access> stray = memory.find_stray(*each.low.furthest, *each.high.furthest);
       if (stray && (!furthest || stray->by.end > furthest->by.end)) furthest = stray;
       is_all_allocated = is_all_allocated && memory.holding(*each.low.furthest, *each.high.furthest).end != 0;
     }
-    if (!is_all_allocated && memory.around(r.low.furthest->begin).end == 0 && memory.around(r.high.furthest->begin).end == 0) out_of_bounds_ |= bit;
+    if (!is_all_allocated && memory.around(r.low.furthest->begin).end == 0 &&
+        memory.around(r.high.furthest->begin).end == 0)
+      out_of_bounds_ |= bit;
     if (furthest && furthest->home.end != 0) {
       size_by(furthest->home, e);
       refuse_outside(furthest->by, e, true);
     } else if (furthest) {
-      refuse_access(furthest->by, (r.from.kind == base_kind::absolute ? "" : " (" + address_words(e.address) + ")") + ", which " + furthest->fault);
+      refuse_access(furthest->by,
+                    (r.from.kind == base_kind::absolute ? "" : " (" + address_words(e.address) + ")") +
+                        ", which " + furthest->fault);
     } else {
-      remark([&] { return "Not judged: the accesses of " + memory_.name_of(r.from) + ", which lie in several allocations, or in memory whose size CUDA does not tell. Pass a pf::buffer."; });
+      remark([&] {
+        return "Not judged: the accesses of " + memory_.name_of(r.from) +
+               ", which lie in several allocations, or in memory whose size CUDA does not tell. Pass a "
+               "pf::buffer.";
+      });
     }
   }
 

@@ -34,7 +34,8 @@ inline std::string address_words(wide address) {
 
 inline std::string thread_words(const witness& w) {
   text out;
-  out.add("thread (%u, %u, %u) of block (%u, %u, %u)", w.thread[0], w.thread[1], w.thread[2], w.block[0], w.block[1], w.block[2]);
+  out.add("thread (%u, %u, %u) of block (%u, %u, %u)", w.thread[0], w.thread[1], w.thread[2], w.block[0],
+          w.block[1], w.block[2]);
   return out.c_str();
 }
 
@@ -42,14 +43,18 @@ inline std::string thread_words(const witness& w) {
 inline std::string variable_words(const variable& v) {
   const std::string name = demangled_signature(v.name);
   const std::size_t scope = name.rfind("::");
-  return (v.lives_in == space::shared ? "the shared array " : "the variable ") + (scope == std::string::npos ? name : name.substr(scope + 2));
+  return (v.lives_in == space::shared ? "the shared array " : "the variable ") +
+         (scope == std::string::npos ? name : name.substr(scope + 2));
 }
 
 // "solver.cu:12", or "helpers.cuh:7, from solver.cu:12". Empty without -lineinfo.
 inline std::string line_words(const program& code, const site& place) {
   const auto one = [&](const source_line& at) {
-    const auto file = std::find_if(code.files.begin(), code.files.end(), [&](const auto& each) { return each.first == at.file; });
-    return file == code.files.end() || at.line == 0 ? std::string() : base_name(file->second.c_str()) + (":" + std::to_string(at.line));
+    const auto file = std::find_if(code.files.begin(), code.files.end(),
+                                   [&](const auto& each) { return each.first == at.file; });
+    return file == code.files.end() || at.line == 0
+               ? std::string()
+               : base_name(file->second.c_str()) + (":" + std::to_string(at.line));
   };
   const std::string own = one(place.at);
   const std::string outer = one(place.in_kernel);
@@ -60,20 +65,30 @@ inline std::string line_words(const program& code, const site& place) {
 inline std::string site_words(const program& code, std::uint32_t index) {
   const site& place = code.sites[index];
   const std::string line = line_words(code, place);
-  const std::string what = place.kind == site_kind::read ? "read" : place.kind == site_kind::write ? "write" : place.kind == site_kind::update ? "atomic update"
-                           : place.kind == site_kind::failed_assert ? "assert" : place.kind == site_kind::trap ? "trap" : place.kind == site_kind::loop ? "loop"
-                           : place.kind == site_kind::tangled_branch ? "branch" : place.kind == site_kind::unknown_call ? "call" : "instruction";
-  return line.empty() ? (contains("ai", what.substr(0, 1)) ? "an " : "a ") + what : "the " + what + " at " + line;
+  const std::string what = place.kind == site_kind::read             ? "read"
+                           : place.kind == site_kind::write          ? "write"
+                           : place.kind == site_kind::update         ? "atomic update"
+                           : place.kind == site_kind::failed_assert  ? "assert"
+                           : place.kind == site_kind::trap           ? "trap"
+                           : place.kind == site_kind::loop           ? "loop"
+                           : place.kind == site_kind::tangled_branch ? "branch"
+                           : place.kind == site_kind::unknown_call   ? "call"
+                                                                     : "instruction";
+  return line.empty() ? (contains("ai", what.substr(0, 1)) ? "an " : "a ") + what
+                      : "the " + what + " at " + line;
 }
 
 inline std::string unjudged_words(const program& code, std::uint32_t index) {
   const site& place = code.sites[index];
   const std::string start = "Not judged: " + site_words(code, index);
-  if (place.kind == site_kind::unknown_instruction) return start + ", " + place.detail + ", whose addresses are not followed.";
-  if (place.kind == site_kind::tangled_branch) return start + " into the middle of a loop, and the threads that take it.";
+  if (place.kind == site_kind::unknown_instruction)
+    return start + ", " + place.detail + ", whose addresses are not followed.";
+  if (place.kind == site_kind::tangled_branch)
+    return start + " into the middle of a loop, and the threads that take it.";
   if (place.kind != site_kind::unknown_call) return start + ", since the search spent its budget.";
   if (place.detail.empty()) return start + " through a pointer.";
-  return start + " of " + written_name(place.detail) + ", which is recursive, in another file, or past the limit of size.";
+  return start + " of " + written_name(place.detail) +
+         ", which is recursive, in another file, or past the limit of size.";
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,7 +1,10 @@
-// A set of threads and trips, as a range for each node of some formulas, and its narrowing by their relations.
+// A set of threads and trips, as a range for each node of some formulas, and its narrowing by their
+// relations.
 #pragma once
 
 #include <preflight/dry_run/symbolic/graph.hpp>
+
+#include <utility>
 
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
@@ -14,7 +17,8 @@ struct box_entry {
 
 using box = std::vector<box_entry>;
 
-// The nodes that some values depend on, numbered anew. All values that it takes or gives are in that numbering.
+// The nodes that some values depend on, numbered anew. All values that it takes or gives are in that
+// numbering.
 class formulas {
  public:
   struct part {
@@ -44,7 +48,8 @@ class formulas {
     whole.reserve(used.size());
     for (const node_id id : used) {
       places[id] = static_cast<node_id>(parts.size());
-      parts.push_back({g[id].kind, g[id].applies, static_cast<std::uint32_t>(operands_.size()), g[id].operand_count});
+      parts.push_back(
+          {g[id].kind, g[id].applies, static_cast<std::uint32_t>(operands_.size()), g[id].operand_count});
       whole.push_back({g[id].range, false, false});
       for (std::uint32_t j = 0; j < g[id].operand_count; ++j) {
         operands_.push_back(g.operand(id, j));
@@ -56,7 +61,9 @@ class formulas {
     work += 2 * static_cast<long long>(operands_.size());
   }
 
-  const value& operand(std::size_t id, std::uint32_t index) const { return operands_[parts[id].first_operand + index]; }
+  const value& operand(std::size_t id, std::uint32_t index) const {
+    return operands_[parts[id].first_operand + index];
+  }
   static interval range(const box& b, const value& v) {
     return v.is_constant() ? interval{v.offset, v.offset} : scaled(b[v.node].range, v.scale, v.offset);
   }
@@ -98,19 +105,23 @@ class formulas {
  private:
   interval from_operands(const box& b, std::size_t id) {
     const part& p = parts[id];
-    work += p.kind == node_kind::applied ? (p.applies.name == function_name::first_below ? 60 : 8) : p.operand_count;
-    return bounds_of(p.kind, p.applies, static_cast<int>(p.operand_count), [&](int i) { return range(b, operand(id, i)); });
+    work += p.kind == node_kind::applied ? (p.applies.name == function_name::first_below ? 60 : 8)
+                                         : p.operand_count;
+    return bounds_of(p.kind, p.applies, static_cast<int>(p.operand_count),
+                     [&](int i) { return range(b, operand(id, i)); });
   }
 
   bool work_out(box& b) {
     work += 1 + static_cast<long long>(parts.size()) / 4;
     for (std::size_t id = 1; id < parts.size(); ++id) {
       bool is_stale = false;
-      for (std::uint32_t i = 0; i < parts[id].operand_count; ++i) is_stale = is_stale || b[operand(id, i).node].has_moved;
+      for (std::uint32_t i = 0; i < parts[id].operand_count; ++i)
+        is_stale = is_stale || b[operand(id, i).node].has_moved;
       if (!is_stale) continue;
       const interval possible = from_operands(b, id);
       box_entry& entry = b[id];
-      entry = {overlap(entry.range, possible), !possible.is_within(entry.range), entry.has_moved || !entry.range.is_within(possible)};
+      entry = {overlap(entry.range, possible), !possible.is_within(entry.range),
+               entry.has_moved || !entry.range.is_within(possible)};
       if (entry.range.is_empty()) return false;
     }
     for (box_entry& entry : b) entry.has_moved = false;
@@ -122,7 +133,8 @@ class formulas {
     const interval all = from_operands(b, id);
     for (std::uint32_t i = 0; i < parts[id].operand_count; ++i) {
       const interval own = range(b, operand(id, i));
-      if (!narrow(b, operand(id, i), {result.low - (all.high - own.high), result.high - (all.low - own.low)})) return false;
+      if (!narrow(b, operand(id, i), {result.low - (all.high - own.high), result.high - (all.low - own.low)}))
+        return false;
     }
     return true;
   }
@@ -139,8 +151,9 @@ class formulas {
 
   bool narrow_factor(box& b, const value& factor, const interval& other, const interval& product) {
     if (other.low <= 0) return true;
-    return narrow(b, factor, {ceiling_divide(product.low, product.low < 0 ? other.low : other.high),
-                              floor_divide(product.high, product.high < 0 ? other.high : other.low)});
+    return narrow(b, factor,
+                  {ceiling_divide(product.low, product.low < 0 ? other.low : other.high),
+                   floor_divide(product.high, product.high < 0 ? other.high : other.low)});
   }
 
   bool narrow_operands(box& b, std::size_t id) {
@@ -166,13 +179,18 @@ class formulas {
         const bool may_hold = now.high == 1 && !overlap(range(b, y), result).is_empty();
         const bool may_fail = now.low == 0 && !overlap(range(b, operand(id, 2)), result).is_empty();
         if (may_hold == may_fail) return may_hold;
-        return narrow(b, x, {may_hold ? 1 : 0, may_hold ? 1 : 0}) && narrow(b, operand(id, may_hold ? 1 : 2), result);
+        return narrow(b, x, {may_hold ? 1 : 0, may_hold ? 1 : 0}) &&
+               narrow(b, operand(id, may_hold ? 1 : 2), result);
       }
       case node_kind::at_least_zero:
-        return !result.is_point() || narrow(b, x, result.low == 1 ? interval{0, unbounded} : interval{-unbounded, -1});
+        return !result.is_point() ||
+               narrow(b, x, result.low == 1 ? interval{0, unbounded} : interval{-unbounded, -1});
       case node_kind::is_zero:
         if (!result.is_point()) return true;
-        return narrow(b, x, result.low == 1 ? interval{0, 0} : interval{now.low + (now.low == 0 ? 1 : 0), now.high - (now.high == 0 ? 1 : 0)});
+        return narrow(b, x,
+                      result.low == 1
+                          ? interval{0, 0}
+                          : interval{now.low + (now.low == 0 ? 1 : 0), now.high - (now.high == 0 ? 1 : 0)});
       case node_kind::variable:
       case node_kind::unknown:
       case node_kind::symbol:

@@ -1,4 +1,5 @@
-// Finds the thread and the trips at which a formula is highest, by branch and bound rather than by walking them.
+// Finds the thread and the trips at which a formula is highest, by branch and bound rather than by walking
+// them.
 #pragma once
 
 #include <preflight/dry_run/search/box.hpp>
@@ -17,13 +18,14 @@ struct climb {
 
 class climber {
  public:
-  wide best;        // stays `above` if nothing was found
-  wide bound;       // nothing is higher. It is past `best` where the search was cut short, or a float is in doubt
-  box found;        // evaluated at the best
+  wide best;   // stays `above` if nothing was found
+  wide bound;  // nothing is higher. It is past `best` where the search was cut short, or a float is in doubt
+  box found;   // evaluated at the best
 
   climber(formulas& f, const climb& goal) : best(goal.above), bound(goal.above), f_(f), goal_(goal) {
     box start = f.whole;
-    const bool is_possible = std::all_of(goal.needed.begin(), goal.needed.end(), [&](const value& truth) { return f.narrow(start, truth, {1, 1}); });
+    const bool is_possible = std::all_of(goal.needed.begin(), goal.needed.end(),
+                                         [&](const value& truth) { return f.narrow(start, truth, {1, 1}); });
     if (is_possible) explore(std::move(start), 0);
     bound = std::max(bound, best);
   }
@@ -35,9 +37,13 @@ class climber {
   };
 
   wide top_of(const box& b) const { return formulas::range(b, goal_.height).high; }
-  bool keep_above(box& b, wide floor) { return f_.narrow(b, goal_.height, {floor + 1, unbounded}) && f_.settle(b); }
+  bool keep_above(box& b, wide floor) {
+    return f_.narrow(b, goal_.height, {floor + 1, unbounded}) && f_.settle(b);
+  }
 
-  static double size_of(wide x) { return fits_word(x) ? static_cast<double>(static_cast<std::int64_t>(x)) : static_cast<double>(x); }
+  static double size_of(wide x) {
+    return fits_word(x) ? static_cast<double>(static_cast<std::int64_t>(x)) : static_cast<double>(x);
+  }
 
   // Hands a node's pull on to its operands, by how fast it changes with each.
   void pass_down(const box& b, std::size_t id) {
@@ -50,15 +56,18 @@ class climber {
       double rate = 1;
       if (p.kind == node_kind::quotient) rate = 1 / size_of(f_.operand(id, 1).offset);
       if (p.kind == node_kind::product) rate = size_of(formulas::range(b, f_.operand(id, 1 - i)).high) + 0.5;
-      const bool spreads_evenly = p.kind == node_kind::applied || p.kind >= node_kind::at_least_zero || (chooses && i == 0);
-      if (spreads_evenly) rate = size_of(b[id].range.width()) / (size_of(formulas::range(b, x).width()) + 1e-9);
+      const bool spreads_evenly =
+          p.kind == node_kind::applied || p.kind >= node_kind::at_least_zero || (chooses && i == 0);
+      if (spreads_evenly)
+        rate = size_of(b[id].range.width()) / (size_of(formulas::range(b, x).width()) + 1e-9);
       rate *= static_cast<double>(x.scale);
       pull_[x.node] += pull_[id] * std::abs(rate);
       slope_[x.node] += slope_[id] * rate;
     }
   }
 
-  // The variable with the largest share in the spread of the height, and with `by_relations` of all that binds.
+  // The variable with the largest share in the spread of the height, and with `by_relations` of all that
+  // binds.
   split pick(const box& b, bool by_relations) {
     pull_.assign(b.size(), 0);
     slope_.assign(b.size(), 0);
@@ -90,7 +99,9 @@ class climber {
   // `b` has one thread and trip left.
   void accept(const box& b) {
     box exact = f_.evaluated(b);
-    const bool is_sure = std::all_of(goal_.needed.begin(), goal_.needed.end(), [&](const value& truth) { return formulas::range(exact, truth).low == 1; });
+    const bool is_sure = std::all_of(goal_.needed.begin(), goal_.needed.end(), [&](const value& truth) {
+      return formulas::range(exact, truth).low == 1;
+    });
     const wide height = goal_.must_be_sure ? formulas::range(exact, goal_.height).low : top_of(b);
     bound = std::max(bound, top_of(b));
     if (height <= best || (goal_.must_be_sure && !is_sure)) return;
@@ -113,7 +124,10 @@ class climber {
         continue;
       }
       ++misses;
-      if (!f_.narrow(b, variable, next.climbs_upward ? interval{range.low, end - 1} : interval{end + 1, range.high}) || !f_.settle(b)) return;
+      if (!f_.narrow(b, variable,
+                     next.climbs_upward ? interval{range.low, end - 1} : interval{end + 1, range.high}) ||
+          !f_.settle(b))
+        return;
     }
   }
 

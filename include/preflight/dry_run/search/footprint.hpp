@@ -1,4 +1,5 @@
-// What a launch touches. It holds for any launch of the same shape and scalars, whatever its buffers' lengths.
+// What a launch touches. It holds for any launch of the same shape and scalars, whatever its buffers'
+// lengths.
 #pragma once
 
 #include <preflight/dry_run/follow/events.hpp>
@@ -19,7 +20,7 @@ struct witness {
 // How far an access may go, where that is further than any surely does.
 struct doubt {
   std::uint32_t site = 0;
-  wide offset = 0;  // of its first byte on the low side, and of its end on the high side
+  wide offset = 0;          // of its first byte on the low side, and of its end on the high side
   bool is_by_data = false;  // else the search was cut short
 };
 
@@ -35,7 +36,7 @@ struct reach {
 };
 
 struct footprint {
-  std::vector<reach> reaches;  // one for each origin, or for each of its sites
+  std::vector<reach> reaches;      // one for each origin, or for each of its sites
   std::optional<witness> failure;  // of an assert or a trap
   std::optional<witness> endless;
   std::optional<witness> misaligned;

@@ -21,9 +21,11 @@ class surveyor {
     for (const event& each : m_.log.arrivals) judge_arrival(each);
     std::map<std::tuple<base_kind, int, int, std::uint32_t>, std::vector<const event*>> by_group;
     for (const event& each : m_.log.accesses)
-      by_group[std::tuple_cat(each.from.key(), std::tuple(groups == grouping::by_site ? each.site : 0))].push_back(&each);
+      by_group[std::tuple_cat(each.from.key(), std::tuple(groups == grouping::by_site ? each.site : 0))]
+          .push_back(&each);
     searches_left_ = 2 * static_cast<long long>(by_group.size());
-    for (auto& [key, events] : by_group) result_.reaches.push_back({events[0]->from, furthest(events, -1), furthest(events, 1)});
+    for (auto& [key, events] : by_group)
+      result_.reaches.push_back({events[0]->from, furthest(events, -1), furthest(events, 1)});
     for (const event& each : m_.log.accesses) judge_alignment(each);
     result_.is_spent = result_.is_spent || m_.g.is_spent();
     result_.reads = m_.held.reads();
@@ -44,7 +46,8 @@ class surveyor {
   // `direction` is -1 for the lowest byte. The search is over `outer` and `path`, not the event's own.
   outcome search(const event& e, condition outer, condition path, climb goal, int direction = 1) {
     if (outer == never || path == never) return {{}, goal.above, goal.above};
-    if (work_ > most_work || m_.g.is_spent()) return {{}, goal.above, std::max(goal.above, m_.g.range(goal.height).high)};
+    if (work_ > most_work || m_.g.is_spent())
+      return {{}, goal.above, std::max(goal.above, m_.g.range(goal.height).high)};
     std::vector<value> roots{goal.height, value_of(outer), value_of(path), e.begin, e.bytes};
     roots.insert(roots.end(), std::begin(m_.indices), std::end(m_.indices));
     formulas f(m_.g, roots, places_);
@@ -96,8 +99,11 @@ class surveyor {
 
   side furthest(std::vector<const event*>& events, int direction) {
     const auto bound_of = [&](const event* e) { return direction > 0 ? e->bound.high : -e->bound.low; };
-    std::stable_sort(events.begin(), events.end(), [&](const event* a, const event* b) { return bound_of(a) > bound_of(b); });
-    const auto height_of = [&](const event* e) { return direction > 0 ? add(m_.g, e->begin, e->bytes) : -e->begin; };
+    std::stable_sort(events.begin(), events.end(),
+                     [&](const event* a, const event* b) { return bound_of(a) > bound_of(b); });
+    const auto height_of = [&](const event* e) {
+      return direction > 0 ? add(m_.g, e->begin, e->bytes) : -e->begin;
+    };
     side result;
     wide best = -unbounded;
     wide bound = -unbounded;
@@ -112,7 +118,8 @@ class surveyor {
     for (const event* e : events) {
       if (bound_of(e) <= best) break;
       const value height = height_of(e);
-      const auto [earlier, is_new] = searched.try_emplace({height.node, height.scale, e->outer.code, e->path.code}, height.offset);
+      const auto [earlier, is_new] =
+          searched.try_emplace({height.node, height.scale, e->outer.code, e->path.code}, height.offset);
       if (!is_new && earlier->second >= height.offset) continue;
       const condition outer = sure_.of(e->outer);
       const condition path = sure_.of(e->path);
@@ -127,7 +134,8 @@ class surveyor {
     for (const event* e : by_data) {
       const wide above = std::max(best, bound);
       if (bound_of(e) <= above) break;
-      const wide possible = search(*e, e->outer, e->path, {height_of(e), {}, above, bound_of(e), false, 0}).bound;
+      const wide possible =
+          search(*e, e->outer, e->path, {height_of(e), {}, above, bound_of(e), false, 0}).bound;
       if (possible > above) note_bound(e, possible, true);
     }
     if (bound <= best) result.beyond.reset();
@@ -143,7 +151,8 @@ class surveyor {
   long long searches_left_ = 0;
 };
 
-inline footprint survey(const program& code, const launch_facts& launch, grouping groups = grouping::by_origin) {
+inline footprint survey(const program& code, const launch_facts& launch,
+                        grouping groups = grouping::by_origin) {
   return surveyor(code, launch).survey(groups);
 }
 

@@ -13,12 +13,15 @@ inline condition test(graph& g, value x, bool is_equality) {
   if (g.has(x).pointer) {
     // A test for null comes out alike for any real address, so it is left out of what the outcome depends on.
     const value bases = terms_of(g, x, [&](const term& t) { return g[t.node].kind == node_kind::base; });
-    const bool tests_null = g[bases.node].kind == node_kind::base && g[bases.node].range.is_within(likely_addresses) &&
+    const bool tests_null = g[bases.node].kind == node_kind::base &&
+                            g[bases.node].range.is_within(likely_addresses) &&
                             g.range(subtract(g, x, bases)).bits() < 31;
     if (!tests_null) x = without_pointers(g, x);
   }
   const node_kind kind = is_equality ? node_kind::is_zero : node_kind::at_least_zero;
-  const auto outcome_within = [&](const interval& range) { return bounds_of(kind, {}, 1, [&](int) { return range; }); };
+  const auto outcome_within = [&](const interval& range) {
+    return bounds_of(kind, {}, 1, [&](int) { return range; });
+  };
   interval outcome = outcome_within(g.range(x));
   if (!outcome.is_point()) outcome = outcome_within(g.range_here(x));
   if (outcome.is_point()) return outcome.low != 0 ? always : never;
@@ -58,7 +61,9 @@ inline condition test(graph& g, value x, bool is_equality) {
   return condition_in(g.make(kind, {x}));
 }
 
-inline condition at_least(graph& g, const value& a, const value& b) { return test(g, subtract(g, a, b), false); }
+inline condition at_least(graph& g, const value& a, const value& b) {
+  return test(g, subtract(g, a, b), false);
+}
 
 // Whether two registers of this many bits are equal.
 inline condition same_bits(graph& g, const value& a, const value& b, int bits) {
@@ -81,11 +86,13 @@ inline value without_quotient(graph& g, const value& x) {
   const wide divisor = g.operand(found.node, 1).offset;
   if (bit_length(divisor) + g.range(x).bits() > 96 || bit_length(divisor) > 40) return x;
   return linear_form(g, found.scale > 0 ? 0 : divisor - 1)
-      .add(subtract(g, x, found), divisor).add(g.operand(found.node, 0), found.scale).finish();
+      .add(subtract(g, x, found), divisor)
+      .add(g.operand(found.node, 0), found.scale)
+      .finish();
 }
 
-// Takes out what two values share: `a` becomes shared + factor * a, and `b` likewise. That keeps a base outside,
-// and shows an alignment.
+// Takes out what two values share: `a` becomes shared + factor * a, and `b` likewise. That keeps a base
+// outside, and shows an alignment.
 struct shared_part {
   value shared;
   wide factor;
@@ -112,7 +119,8 @@ inline value choose(graph& g, condition c, value yes, value no) {
   if (c.is_negated()) return choose(g, !c, no, yes);
   // A pointer stays whole on its side, so that an access can be split between the two.
   const auto bases_of = [&](const value& v) {
-    return g.has(v).has_base() ? terms_of(g, v, [&](const term& t) { return g[t.node].has.has_base(); }) : value();
+    return g.has(v).has_base() ? terms_of(g, v, [&](const term& t) { return g[t.node].has.has_base(); })
+                               : value();
   };
   const bool is_far_apart = bit_length(yes.offset - no.offset) > 60;
   if (is_far_apart || bases_of(yes) != bases_of(no)) return g.make(node_kind::choice, {value_of(c), yes, no});
@@ -138,11 +146,13 @@ inline value multiply(graph& g, value a, value b) {
     a = without_pointers(g, a);
     b = without_pointers(g, b);
   }
-  if (a.is_constant() || b.is_constant()) return b.is_constant() ? times(g, a, b.offset) : times(g, b, a.offset);
+  if (a.is_constant() || b.is_constant())
+    return b.is_constant() ? times(g, a, b.offset) : times(g, b, a.offset);
   if (g.range(a).bits() + g.range(b).bits() > 98) return too_large(g);
   if (a.node < b.node) std::swap(a, b);
   const wide factors[] = {common_divisor(a.scale, a.offset), common_divisor(b.scale, b.offset)};
-  return times(g, g.make(node_kind::product, {exactly_divided(a, factors[0]), exactly_divided(b, factors[1])}),
+  return times(g,
+               g.make(node_kind::product, {exactly_divided(a, factors[0]), exactly_divided(b, factors[1])}),
                factors[0] * factors[1]);
 }
 
@@ -159,7 +169,8 @@ inline value apply(graph& g, const function& f, const value* operands, std::uint
   if (f.name == function_name::either && plain[0] == plain[1]) return plain[0];
   const bool divides = f.name == function_name::quotient || f.name == function_name::remainder;
   if (divides && plain[1].is_constant() && plain[1].offset > 0 && plain[1].offset <= two_to(64)) {
-    return f.name == function_name::quotient ? divide(g, plain[0], plain[1].offset) : modulo(g, plain[0], plain[1].offset);
+    return f.name == function_name::quotient ? divide(g, plain[0], plain[1].offset)
+                                             : modulo(g, plain[0], plain[1].offset);
   }
   return g.make(node_kind::applied, plain, count, f);
 }

@@ -42,7 +42,8 @@ inline std::optional<value> as_small_fraction(graph& g, node_id node, wide scale
     if (bit_length(d) > 31 || bit_length(n) > 31 || 8 * d * d > divisor) break;
     // Both sides times d * divisor differ by error * node + d * offset - shift * divisor.
     const wide error = scale * d - n * divisor;
-    if (bit_length(error) + std::max(range.bits(), bit_length(d)) > 100 || magnitude(error) * 8 * d > divisor) continue;
+    if (bit_length(error) + std::max(range.bits(), bit_length(d)) > 100 || magnitude(error) * 8 * d > divisor)
+      continue;
     const wide shift = floor_divide(error * range.low + d * offset, divisor);
     if (shift == floor_divide(error * range.high + d * offset, divisor) && n != 0)
       return divide(g, times(g, value_of(node), n) + shift, d) + whole;
@@ -94,9 +95,11 @@ inline value divide(graph& g, value x, wide divisor) {
 // Puts in what is known of each base modulo `modulus`.
 inline value with_base_residues(graph& g, const value& x, wide modulus) {
   if (modulus == two_to(64)) return x;
-  linear_form known(g, without_pointers(g, x, is_power_of_two(modulus) ? static_cast<std::uint64_t>(modulus - 1) : ~0ULL));
+  linear_form known(
+      g, without_pointers(g, x, is_power_of_two(modulus) ? static_cast<std::uint64_t>(modulus - 1) : ~0ULL));
   for (const term& t : linear_form(known)) {
-    if (g[t.node].kind != node_kind::base || floor_modulo(g.base_at(t.node).modulus * t.scale, modulus) != 0) continue;
+    if (g[t.node].kind != node_kind::base || floor_modulo(g.base_at(t.node).modulus * t.scale, modulus) != 0)
+      continue;
     known.offset += g.base_at(t.node).residue * t.scale;
     known.add_term(t.node, -t.scale);
   }
@@ -115,7 +118,8 @@ inline value modulo(graph& g, value x, wide modulus) {
   if (g.has(x).has_base()) {
     // A span's mark must survive the unpacking of its two fields.
     const value marks = terms_of(g, x, [&](const term& t) {
-      return modulus >= two_to(31) && g[t.node].kind == node_kind::base && g.base_at(t.node).kind == base_kind::span;
+      return modulus >= two_to(31) && g[t.node].kind == node_kind::base &&
+             g.base_at(t.node).kind == base_kind::span;
     });
     if (!marks.is_constant()) return add(g, modulo(g, subtract(g, x, marks), modulus), marks);
     x = with_base_residues(g, x, modulus);
@@ -127,7 +131,8 @@ inline value modulo(graph& g, value x, wide modulus) {
   if (auto shifted = within_one_period(g.range_here(x))) return *shifted;
   if (auto line = through_both_values(g, x, [&](wide n) { return floor_modulo(n, modulus); })) return *line;
   if (const wide common = common_divisor(x.scale, modulus); common > 1)
-    return times(g, modulo(g, exactly_divided(x, common), modulus / common), common) + floor_modulo(x.offset, common);
+    return times(g, modulo(g, exactly_divided(x, common), modulus / common), common) +
+           floor_modulo(x.offset, common);
   return g.make(node_kind::residue, {{x.node, x.scale, floor_modulo(x.offset, modulus)}, modulus});
 }
 
@@ -158,8 +163,11 @@ inline value with_division_undone(graph& g, value v) {
       divisor = magnitude(t.scale);
     }
     const wide factor = is_quotient ? t.scale / divisor : t.scale;
-    const value other = linear_form(g, v).add(divide(g, x, divisor), -factor * divisor)
-                            .add(modulo(g, x, divisor), -factor).add(x, factor).finish();
+    const value other = linear_form(g, v)
+                            .add(divide(g, x, divisor), -factor * divisor)
+                            .add(modulo(g, x, divisor), -factor)
+                            .add(x, factor)
+                            .finish();
     if (g.range(other).width() < g.range(v).width()) return other;
   }
   return v;

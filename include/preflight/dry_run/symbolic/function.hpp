@@ -1,4 +1,5 @@
-// The operations that have no algebra. Each is known only by the range of its result, given those of its operands.
+// The operations that have no algebra. Each is known only by the range of its result, given those of its
+// operands.
 #pragma once
 
 #include <preflight/dry_run/symbolic/interval.hpp>
@@ -47,7 +48,7 @@ enum relation : std::uint8_t { is_less = 1, is_equal = 2, is_greater = 4 };
 
 struct function {
   function_name name;
-  std::uint8_t bits = 0;  // of the result; for real_compare, of the operands
+  std::uint8_t bits = 0;    // of the result; for real_compare, of the operands
   std::uint8_t detail = 0;  // the operand's bits for a conversion, the relations that hold for real_compare
   rounding round = rounding::nearest;
 };
@@ -97,7 +98,8 @@ struct real {
     double twice = 0;
     std::memcpy(&single, &low, sizeof(single));
     std::memcpy(&twice, &word, sizeof(twice));
-    const int exponent = bits == 32 ? static_cast<int>(low >> 23 & 255) - 127 : static_cast<int>(word >> 52 & 2047) - 1023;
+    const int exponent =
+        bits == 32 ? static_cast<int>(low >> 23 & 255) - 127 : static_cast<int>(word >> 52 & 2047) - 1023;
     const int reach = bits == 32 ? 40 : 300;
     is_ordinary = order == 0 || order == -1 || (exponent > -reach && exponent < reach);
     if (is_ordinary) value = bits == 32 ? single : twice;
@@ -131,8 +133,10 @@ inline wide compute_real(const function& f, double a, double b, double c) {
     case function_name::real_multiply:
       return order_of(a * b, f.bits);
     case function_name::real_fused:
-      return order_of(f.bits == 32 ? std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c))
-                                   : std::fma(a, b, c), f.bits);
+      return order_of(f.bits == 32
+                          ? std::fma(static_cast<float>(a), static_cast<float>(b), static_cast<float>(c))
+                          : std::fma(a, b, c),
+                      f.bits);
     case function_name::real_divide:
       return order_of(a / b, f.bits);
     case function_name::real_root:
@@ -169,7 +173,8 @@ inline interval real_bounds(const function& f, const interval* in, int count) {
     result = hull(result, {at_corner, at_corner});
   }
   if (gives_integer || f.name == function_name::real_round) return result;
-  if (converts && !(real(result.low, f.bits).is_ordinary && real(result.high, f.bits).is_ordinary)) return anything;
+  if (converts && !(real(result.low, f.bits).is_ordinary && real(result.high, f.bits).is_ordinary))
+    return anything;
   if (f.round == rounding::nearest) return result;
   // PTX allows an approximation 2 units in the last place for a float, and says less of a double.
   const wide slack = f.round != rounding::approximate ? 1 : f.bits == 32 ? 4 : two_to(34);
@@ -181,14 +186,16 @@ inline interval comparison_bounds(const function& f, const interval* in) {
   for (const real& end : ends) {
     if (!end.is_ordinary) return {0, 1};
   }
-  const int possible = (ends[0].value < ends[3].value ? is_less : 0) | (ends[1].value > ends[2].value ? is_greater : 0) |
+  const int possible = (ends[0].value < ends[3].value ? is_less : 0) |
+                       (ends[1].value > ends[2].value ? is_greater : 0) |
                        (ends[0].value <= ends[3].value && ends[1].value >= ends[2].value ? is_equal : 0);
   return {(possible & ~f.detail) == 0 ? 1 : 0, (possible & f.detail) != 0 ? 1 : 0};
 }
 
 inline interval integer_to_real_bounds(const function& f, const interval& x) {
   const auto convert = [&](wide n) {
-    return n < 0 ? order_of(static_cast<std::int64_t>(n), f.bits) : order_of(static_cast<std::uint64_t>(n), f.bits);
+    return n < 0 ? order_of(static_cast<std::int64_t>(n), f.bits)
+                 : order_of(static_cast<std::uint64_t>(n), f.bits);
   };
   const wide slack = f.round == rounding::nearest || x.bits() <= (f.bits == 32 ? 24 : 53) ? 0 : 1;
   return {convert(x.low) - slack, convert(x.high) + slack};
@@ -243,7 +250,8 @@ inline interval bounds_of(const function& f, const interval* in, int count) {
     }
     case function_name::high_product: {
       const auto high = [](wide x, wide y) {
-        return static_cast<wide>(static_cast<unsigned_wide>(static_cast<std::uint64_t>(x)) * static_cast<std::uint64_t>(y) >> 64);
+        return static_cast<wide>(
+            static_cast<unsigned_wide>(static_cast<std::uint64_t>(x)) * static_cast<std::uint64_t>(y) >> 64);
       };
       return {high(a.low, b.low), high(a.high, b.high)};
     }
@@ -285,13 +293,14 @@ inline interval bounds_of(const function& f, const interval* in, int count) {
   return real_bounds(f, in, count);
 }
 
-// The numbers that a function's operands may be. An operand was reduced to them only on the path that computes
-// it, and a search also evaluates it elsewhere, where its result does not count.
+// The numbers that a function's operands may be. An operand was reduced to them only on the path that
+// computes it, and a search also evaluates it elsewhere, where its result does not count.
 inline interval domain_of(const function& f) {
   const bool takes_unsigned = f.name <= function_name::permute_bytes && f.name != function_name::quotient &&
                               f.name != function_name::remainder;
   if (takes_unsigned) return integers_of(64, false);
-  if (f.name < function_name::real_order || f.name == function_name::integer_to_real) return {-two_to(64), two_to(64)};
+  if (f.name < function_name::real_order || f.name == function_name::integer_to_real)
+    return {-two_to(64), two_to(64)};
   const bool converts = f.name == function_name::real_resize || f.name == function_name::real_to_integer;
   return integers_of(converts ? f.detail : f.bits, true);
 }

@@ -119,7 +119,8 @@ class graph {
   // What is left of a condition once a test that is no older than its own has an outcome.
   condition given(condition c, node_id test, bool holds) const {
     if (top_test(c) != test) return c;
-    const condition left = c.node() == test ? (holds ? always : never) : condition_in(operand(c.node(), holds ? 1 : 2));
+    const condition left =
+        c.node() == test ? (holds ? always : never) : condition_in(operand(c.node(), holds ? 1 : 2));
     return c.is_negated() ? !left : left;
   }
 
@@ -231,7 +232,8 @@ class graph {
     return condition_in(make(node_kind::decision, {value_of(test), value_of(yes), value_of(no)}));
   }
 
-  std::size_t place_of(node_kind kind, const value* operands, std::uint32_t count, const function& applies) const {
+  std::size_t place_of(node_kind kind, const value* operands, std::uint32_t count,
+                       const function& applies) const {
     auto hash = static_cast<std::uint64_t>(kind);
     for (std::uint32_t i = 0; i < count; ++i) {
       const value& v = operands[i];
@@ -242,8 +244,8 @@ class graph {
       place &= table_.size() - 1;
       const node& known = nodes_[table_[place]];
       if (table_[place] == 0 || (known.kind == kind && known.operand_count == count &&
-                                std::memcmp(&known.applies, &applies, sizeof(applies)) == 0 &&
-                                std::equal(operands, operands + count, &operands_[known.first_operand]))) {
+                                 std::memcmp(&known.applies, &applies, sizeof(applies)) == 0 &&
+                                 std::equal(operands, operands + count, &operands_[known.first_operand]))) {
         return place;
       }
     }
@@ -253,7 +255,8 @@ class graph {
     table_.assign(4 * table_.size(), 0);
     for (node_id id = 1; id < size(); ++id) {
       const node& n = nodes_[id];
-      if (!n.is_leaf()) table_[place_of(n.kind, &operands_[n.first_operand], n.operand_count, n.applies)] = id;
+      if (!n.is_leaf())
+        table_[place_of(n.kind, &operands_[n.first_operand], n.operand_count, n.applies)] = id;
     }
   }
 
@@ -292,7 +295,8 @@ class graph {
       work += n.operand_count;
       narrow(id, bounds_of(n.kind, n.applies, static_cast<int>(n.operand_count), [&](int i) {
                const value v = operand(id, i);
-               return v.is_constant() ? range(v) : scaled(node_range_here(v.node, depth - 1), v.scale, v.offset);
+               return v.is_constant() ? range(v)
+                                      : scaled(node_range_here(v.node, depth - 1), v.scale, v.offset);
              }));
       local_of(id).is_final = true;
     }

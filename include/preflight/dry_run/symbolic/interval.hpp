@@ -78,8 +78,10 @@ constexpr interval scaled(const interval& x, std::int64_t scale, wide offset) {
 
 // The x for which x * scale + offset lies in `result`. `scale` is not 0.
 constexpr interval unscaled(const interval& result, std::int64_t scale, wide offset) {
-  return scale > 0 ? interval{ceiling_divide(result.low - offset, scale), floor_divide(result.high - offset, scale)}
-                   : interval{ceiling_divide(offset - result.high, -scale), floor_divide(offset - result.low, -scale)};
+  return scale > 0
+             ? interval{ceiling_divide(result.low - offset, scale), floor_divide(result.high - offset, scale)}
+             : interval{ceiling_divide(offset - result.high, -scale),
+                        floor_divide(offset - result.low, -scale)};
 }
 
 constexpr interval integers_of(int bits, bool is_signed) {

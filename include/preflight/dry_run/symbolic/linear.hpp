@@ -42,7 +42,8 @@ class linear_form {
     if (v.is_constant()) return *this;
     const wide scale = v.scale * factor;
     const node& n = g_[v.node];
-    if (n.kind != node_kind::sum || !fits_word(scale) || count_ + n.operand_count > capacity / 2) return add_term(v.node, scale);
+    if (n.kind != node_kind::sum || !fits_word(scale) || count_ + n.operand_count > capacity / 2)
+      return add_term(v.node, scale);
     for (std::uint32_t i = 0; i < n.operand_count; ++i) {
       const value part = g_.operand(v.node, i);
       add_term(part.node, scale * part.scale);

@@ -53,7 +53,9 @@ constexpr value value_of(condition c) {
 }
 
 // The reverse of that.
-constexpr condition condition_in(const value& truth) { return {truth.node << 1 | (truth.offset != 0 ? 1U : 0U)}; }
+constexpr condition condition_in(const value& truth) {
+  return {truth.node << 1 | (truth.offset != 0 ? 1U : 0U)};
+}
 
 enum class node_kind : std::uint8_t {
   variable,  // an index of the thread or the block, or a loop's trip: every value in its range occurs
@@ -66,8 +68,8 @@ enum class node_kind : std::uint8_t {
   residue,   // of that
   product,
   minimum,
-  choice,    // a condition, the value where it holds, and the value elsewhere
-  applied,   // a function
+  choice,   // a condition, the value where it holds, and the value elsewhere
+  applied,  // a function
 
   at_least_zero,
   is_zero,

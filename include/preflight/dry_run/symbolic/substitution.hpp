@@ -10,7 +10,8 @@ inline namespace PREFLIGHT_RELEASE {
 
 class substitution {
  public:
-  // Leaves before `oldest` stay as they are. With `for_other_thread`, what is not known gets a leaf of its own.
+  // Leaves before `oldest` stay as they are. With `for_other_thread`, what is not known gets a leaf of its
+  // own.
   substitution(graph& g, node_id oldest, bool for_other_thread = false)
       : g_(g), oldest_(oldest), for_other_thread_(for_other_thread) {}
 
@@ -63,7 +64,8 @@ class substitution {
         if (c == always || c == never) return operand(c == always ? 1 : 2);
         const value yes = operand(1);
         const value no = operand(2);
-        return n.kind == node_kind::choice ? choose(g_, c, yes, no) : value_of(g_.decide(c, is_set(g_, yes), is_set(g_, no)));
+        return n.kind == node_kind::choice ? choose(g_, c, yes, no)
+                                           : value_of(g_.decide(c, is_set(g_, yes), is_set(g_, no)));
       }
       case node_kind::product:
       case node_kind::minimum:

@@ -1,0 +1,53 @@
+# The tests' own host code is not worth optimising. The engine is, and has a target of its own.
+foreach(language CXX CUDA)
+  string(REPLACE -O3 -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
+endforeach()
+
+# add_dry_run_test(<name> <source>...)
+function(add_dry_run_test name)
+  preflight_add_test(dry_run_${name} ${ARGN})
+  target_link_libraries(test_dry_run_${name} PRIVATE dry_run_engine)
+endfunction()
+
+add_dry_run_test(ptx ptx/checked_test.cpp ptx/fuzz_test.cpp ptx/limits_test.cpp)
+use_fake_cuda(test_dry_run_ptx)
+target_link_libraries(test_dry_run_ptx PRIVATE image_files)
+set_tests_properties(dry_run_ptx PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)
+
+# These are judged on the profile of an H100, whatever GPU is here. Clang's -O0 would be device code's too.
+set(own_architectures "${CMAKE_CUDA_ARCHITECTURES}")
+set(CMAKE_CUDA_ARCHITECTURES 90)
+add_compile_options($<$<COMPILE_LANG_AND_ID:CUDA,Clang>:-O1> $<$<COMPILE_LANG_AND_ID:CUDA,Clang>:--cuda-include-ptx=all>)
+set_source_files_properties(mistakes_test.cu PROPERTIES COMPILE_OPTIONS -UNDEBUG)
+
+preflight_add_program(write_kernels generated/write_kernels.cpp)
+target_include_directories(write_kernels PRIVATE ..)
+add_custom_command(OUTPUT kernels.cu COMMAND write_kernels kernels.cu 1 120 DEPENDS write_kernels VERBATIM)
+set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/kernels.cu" PROPERTIES COMPILE_OPTIONS -w)
+
+set(on_profile mistakes_test.cu shapes_test.cu generated/quick_test.cu "${CMAKE_CURRENT_BINARY_DIR}/kernels.cu")
+add_dry_run_test(kernels ${on_profile})
+if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
+  add_dry_run_test(kernels_debug ${on_profile})
+  target_compile_options(test_dry_run_kernels_debug PRIVATE -G)
+  target_compile_definitions(test_dry_run_kernels_debug PRIVATE HAS_SOURCE_LINES)
+  add_dependencies(test_dry_run_kernels_debug test_dry_run_kernels)  # so that one of them writes kernels.cu
+  add_subdirectory(finding)
+endif()
+
+set(CMAKE_CUDA_ARCHITECTURES "${own_architectures}")
+foreach(source generated/gpu_test.cu gpu/accesses_test.cu gpu/cub_test.cu gpu/instructions_test.cpp gpu/memory_test.cu)
+  string(REGEX REPLACE "^gpu/|(/gpu)?_test.*" "" name ${source})
+  preflight_add_gpu_test(dry_run_${name} ${source})
+  target_link_libraries(test_gpu_dry_run_${name} PRIVATE dry_run_engine image_files nvrtc_alone)
+endforeach()
+target_compile_definitions(test_gpu_dry_run_generated PRIVATE "TESTS_DIR=\"${PROJECT_SOURCE_DIR}/tests\"")
+target_compile_options(test_gpu_dry_run_accesses PRIVATE -O1)
+set_tests_properties(gpu.dry_run_accesses PROPERTIES ENVIRONMENT TEST_NEEDS_SM_90=1)
+set_tests_properties(gpu.dry_run_memory PROPERTIES ENVIRONMENT "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
+
+# The dry run must refuse nothing that is right.
+foreach(name contexts graph shapes spans spans_debug nvrtc library matvec_dense matvec_stencil)
+  preflight_run_with_dry_run(test_gpu_${name})
+endforeach()
+preflight_run_with_dry_run(test_gpu_modern TEST_NEEDS_SM_90=1)

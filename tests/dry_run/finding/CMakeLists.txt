@@ -1,0 +1,30 @@
+preflight_add_test(dry_run_finding finding_test.cpp)
+target_link_libraries(test_dry_run_finding PRIVATE dry_run_engine)
+set_target_properties(test_dry_run_finding PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)
+
+# add_build(<number> <kind of library> <architectures> [<flag>...]), in the order of the test's enum.
+function(add_build number kind architectures)
+  add_library(built_part_${number} ${kind} part.cu)
+  target_link_libraries(built_part_${number} PRIVATE preflight::preflight preflight_warnings)
+  target_include_directories(built_part_${number} PRIVATE "${PROJECT_SOURCE_DIR}/tests")
+  target_compile_definitions(built_part_${number} PRIVATE NUMBER=${number})
+  target_compile_options(built_part_${number} PRIVATE ${ARGN})
+  set_target_properties(built_part_${number} PROPERTIES CUDA_ARCHITECTURES "${architectures}")
+  target_link_libraries(test_dry_run_finding PRIVATE built_part_${number})
+endfunction()
+
+# Before CUDA 12.8, LZ4 is all there is.
+if(CUDAToolkit_VERSION VERSION_GREATER_EQUAL 12.8)
+  set(by_lz4 --compress-mode=speed)
+endif()
+
+add_build(0 OBJECT 90 --no-compress)
+add_build(1 OBJECT 90 -Xfatbin=-compress-all)
+add_build(2 OBJECT 90 -Xfatbin=-compress-all ${by_lz4})
+add_build(3 OBJECT 90-real -lineinfo)
+add_build(4 STATIC 90)
+set_target_properties(built_part_4 PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
+add_build(5 SHARED 90)
+add_build(6 OBJECT 75-virtual)
+add_build(7 OBJECT 90-real)
+add_build(8 OBJECT "80-virtual;90-real")

@@ -1,0 +1,75 @@
+// The dry run behind checked mode. Run with PREFLIGHT_CHECK=1.
+#include <preflight/dry_run/judge/bounded_cache.hpp>
+
+#include <thread>
+
+#include "dry_run/ptx/loaded_ptx.hpp"
+
+namespace {
+
+// Thread t writes byte n + t.
+auto writer() { return kernel_with("add.u64 %r0, %p, %n;\nadd.u64 %r0, %r0, %t;\nst.global.u8 [%r0], 0;\n"); }
+
+char* memory() {
+  return reinterpret_cast<char*>(fake::memory_of(fake::large));
+}  // NOLINT(performance-no-int-to-ptr)
+
+TEST_CASE("a launch or a node that runs out of its buffer or its allocation is refused") {
+  const auto plan = writer().configure(pf::grid(1), pf::block(32), pf::shared<char>(0));
+  const int before = subject.launches;
+  expect_refusal(plan.try_launch(memory(), 4065), pf::errc::pointer,
+                 {"subject at checked_test.cpp", "4096 B", "left in its allocation", "at least 4097"});
+  expect_refusal(plan.try_launch(memory() + 8, -9), pf::errc::pointer, {"before its allocation"});
+  expect_refusal(plan.try_launch(pf::buffer(memory(), 31), 0), pf::errc::pointer, {"at least 32"});
+  cudaGraphNode_t node = nullptr;
+  expect_refusal(plan.try_add_node(node, fake::graph(), {}, memory(), 4065), pf::errc::pointer,
+                 {"at least 4097"});
+  CHECK(subject.launches == before);
+  expect_ok(plan.try_launch(memory(), 4064));
+  expect_ok(plan.try_launch(memory() - 8, 8));
+  expect_ok(plan.try_launch(pf::buffer(memory(), 32), 0));
+  CHECK(subject.launches == before + 3);
+}
+
+TEST_CASE("a remembered shape is held against each launch's own pointer, and its alignment") {
+  const auto plan =
+      kernel_with("st.global.u64 [%p], 0;\n").configure(pf::grid(1), pf::block(1), pf::shared<char>(0));
+  for (const int offset : {0, 4, 8, 4092, 4088, 4096, 0})
+    CHECK(plan.try_launch(memory() + offset, 0).ok() == (offset % 8 == 0 && offset < 4096));
+}
+
+TEST_CASE("many threads get their own verdicts") {
+  const auto kernel = writer();
+  std::atomic<int> wrong{0};
+  std::vector<std::thread> threads;
+  threads.reserve(8);
+  for (int t = 0; t < 8; ++t) {
+    threads.emplace_back([&, t] {
+      cudaSetDevice(fake::large);
+      for (int i = 0; i < 300; ++i) {
+        const int block = 1 + (i + t) % 50;
+        const int start = 4040 + i * (t + 1) % 40;
+        const bool passed = kernel.configure(pf::grid(1), pf::block(block), pf::shared<char>(0))
+                                .try_launch(memory(), start)
+                                .ok();
+        wrong += passed != (start + block <= 4096) ? 1 : 0;
+      }
+    });
+  }
+  for (std::thread& each : threads) each.join();
+  CHECK(wrong == 0);
+}
+
+TEST_CASE("the cache stays within its bound, and keeps what is in use") {
+  pf::detail::dry::bounded_cache<int> cache(100000);
+  const auto value = std::make_shared<int>(1);
+  cache.add("in use", value, 1000);
+  for (int i = 0; i < 5000; ++i) {
+    cache.add(std::to_string(i), value, 1000);
+    REQUIRE(cache.find("in use"));
+    REQUIRE(value.use_count() <= 100);
+  }
+  CHECK(!cache.find("0"));
+}
+
+}  // namespace

@@ -1,0 +1,34 @@
+// Hands PTX to the dry run as a user would: in a pf::library, here on the fake driver.
+#pragma once
+
+#include <preflight/library.hpp>
+#include <runtime/fake_cuda.hpp>
+
+#include "dry_run/fits.hpp"
+
+// Each text has one kernel, named "subject".
+inline fake::kernel subject{nullptr, "subject"};
+
+template <class Signature>
+auto load_subject(const std::string& text, std::vector<std::size_t> parameter_bytes) {
+  cudaSetDevice(fake::large);
+  subject.parameter_bytes = std::move(parameter_bytes);
+  return pf::library::from_image(text.data(), text.size()).get<Signature, pf::extern_shared<char>>("subject");
+}
+
+// A kernel of (char* %p, long long %n), with the thread's index in %t, and the registers %r0 to %r7 and %q.
+inline auto kernel_with(const std::string& body, const std::string& ahead = "") {
+  return load_subject<void(char*, long long)>(
+      ".version 8.0\n.target sm_90\n.address_size 64\n" + ahead +
+          ".visible .entry subject(.param .u64 p, .param .u64 n) {\n.reg .b64 %p, %n, %t, %r<8>;\n.reg .b32 "
+          "%x;\n.reg .pred %q;\n"
+          "ld.param.u64 %p, [p];\nld.param.u64 %n, [n];\nmov.u32 %x, %tid.x;\ncvt.u64.u32 %t, %x;\n" +
+          body + "ret;\n}\n",
+      {8, 8});
+}
+
+inline std::string repeated(const std::string& text, int count) {
+  std::string all;
+  for (int i = 0; i < count; ++i) all += text;
+  return all;
+}
