@@ -42,7 +42,6 @@ foreach(source generated/gpu_test.cu gpu/accesses_test.cu gpu/cub_test.cu gpu/in
   target_link_libraries(test_gpu_dry_run_${name} PRIVATE dry_run_engine image_files nvrtc_alone)
 endforeach()
 target_compile_definitions(test_gpu_dry_run_generated PRIVATE "TESTS_DIR=\"${PROJECT_SOURCE_DIR}/tests\"")
-target_compile_options(test_gpu_dry_run_accesses PRIVATE -O1)
 set_tests_properties(gpu.dry_run_accesses PROPERTIES ENVIRONMENT TEST_NEEDS_SM_90=1)
 set_tests_properties(gpu.dry_run_memory PROPERTIES ENVIRONMENT "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
 

@@ -52,10 +52,10 @@ class buffer {
 
   /// `count` elements from a raw pointer or a thrust::device_ptr. A launch refuses a negative count.
   template <class Pointer, class Count,
-            std::enable_if_t<detail::views_as<detail::pointee_of<const Pointer&>, T>, int> = 0>
-  PREFLIGHT_INLINE constexpr buffer(const Pointer& data, Count count) noexcept
+            std::enable_if_t<detail::views_as<detail::pointee_of<Pointer>, T>, int> = 0>
+  PREFLIGHT_INLINE constexpr buffer(Pointer data, Count count) noexcept
       : data_(detail::raw_pointer_of(data)),
-        bytes_(detail::bytes_in<detail::pointee_of<const Pointer&>>(detail::widen(count))) {}
+        bytes_(detail::bytes_in<detail::pointee_of<Pointer>>(detail::widen(count))) {}
 
   /// The elements of anything with data() and size(), such as a thrust::device_vector or a span.
   template <class Range,
@@ -88,7 +88,7 @@ class buffer {
 
 /// `pf::buffer(pointer, count)` has the pointer's element type.
 template <class Pointer, class Count>
-buffer(const Pointer&, Count) -> buffer<detail::pointee_of<const Pointer&>>;
+buffer(Pointer, Count) -> buffer<detail::pointee_of<Pointer>>;
 
 /// `pf::buffer(range)` has the element type of its data().
 template <class Range>

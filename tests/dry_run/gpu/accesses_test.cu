@@ -8,7 +8,8 @@
 
 #include "dry_run/fits.hpp"
 
-namespace {
+// An unnamed namespace would clash with doctest's own in nvcc's stubs.
+namespace accesses {
 
 constexpr int area_bytes = 2048;
 constexpr int state_bytes =
@@ -208,4 +209,4 @@ TEST_CASE_TEMPLATE("the dry run's reach is the GPU's", Access, load_and_store<ch
   }
 }
 
-}  // namespace
+}  // namespace accesses

@@ -66,7 +66,7 @@ TEST_CASE("the cache stays within its bound, and keeps what is in use") {
   cache.add("in use", value, 1000);
   for (int i = 0; i < 5000; ++i) {
     cache.add(std::to_string(i), value, 1000);
-    REQUIRE(cache.find("in use"));
+    REQUIRE(static_cast<bool>(cache.find("in use")));
     REQUIRE(value.use_count() <= 100);
   }
   CHECK(!cache.find("0"));

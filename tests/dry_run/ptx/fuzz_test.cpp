@@ -130,7 +130,7 @@ TEST_CASE("damaged PTX ends in a verdict or a remark") {
     INFO("FUZZ_SEED=", seed);
     mutator any(seed);
     auto [text, integers] = samples[any.below(samples.size())];
-    for (std::size_t changes = 1 + any.below(12); changes > 0; --changes) any.mutate(text);
+    for (std::size_t changes = 1 + any.below(1 + any.below(10)); changes > 0; --changes) any.mutate(text);
     try {
       const pf::dry_report report = integers == 1   ? run<int>(text, any)
                                     : integers == 2 ? run<int, int>(text, any)

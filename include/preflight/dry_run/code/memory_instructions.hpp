@@ -49,8 +49,13 @@ inline bool decode_load(statement_operands& s, std::vector<vector_load>& vector_
     s.write_unknown(s.at(0), type);
     return true;
   }
-  for (int i = 0; i < count; ++i)
-    s.write(results[i], out.emit(operation::load, {out.add(address, out.number(i * each))}, type), type);
+  const auto held = s.holds_address.find(s.known_of(address).address_of);
+  for (int i = 0; i < count; ++i) {
+    const slot loaded = out.emit(operation::load, {out.add(address, out.number(i * each))}, type);
+    // Under -G an assert's text passes through one more function.
+    if (held != s.holds_address.end()) s.known_of(loaded).address_of = held->second;
+    s.write(results[i], loaded, type);
+  }
   return true;
 }
 

@@ -105,8 +105,11 @@ class finder {
     // Relocatable code is there twice: as it was compiled, with its PTX, and as it was linked.
     const std::vector<candidate> own = std::exchange(found, {});
     for (code_unit& unit : file->units) in_unit(unit, found);
+    // The symbols of unnamed namespaces differ from file to file, and demangle alike.
+    const bool has_own_symbol = std::any_of(found.begin(), found.end(), [&](const candidate& c) { return !stub.name.empty() && ends_with(c.symbol, stub.name); });
     const auto is_other_kernel = [&](const candidate& c) {
-      return !own.empty() && (c.symbol != own[0].symbol || (c.unit->is_relocatable && c.unit != own[0].unit));
+      if (own.empty()) return has_own_symbol && !ends_with(c.symbol, stub.name);
+      return c.symbol != own[0].symbol || (c.unit->is_relocatable && c.unit != own[0].unit);
     };
     found.erase(std::remove_if(found.begin(), found.end(), is_other_kernel), found.end());
     std::stable_partition(found.begin(), found.end(),

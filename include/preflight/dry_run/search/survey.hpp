@@ -43,12 +43,28 @@ class surveyor {
     wide bound;
   };
 
+  // The same number, with each sum that a guard bounds as one term, so that the search sees that bound in it.
+  value over_guarded_sums(value height, condition guards) {
+    graph& g = m_.g;
+    g.for_each_implied(guards, [&](node_id test, bool /*holds*/) {
+      const node_id sum = g.operand(test, 0).node;
+      if (g[sum].kind != node_kind::sum || g[height.node].kind != node_kind::sum) return;
+      linear_form rest(g, height);
+      const linear_form guarded(g, value_of(sum));
+      const std::int64_t factor = rest.scale_of(guarded.begin()->node) / guarded.begin()->scale;
+      const auto is_in_height = [&](const term& t) { return rest.scale_of(t.node) == wide{factor} * t.scale; };
+      if (factor != 0 && std::all_of(guarded.begin(), guarded.end(), is_in_height))
+        height = rest.add(value_of(sum), -factor).add_term(sum, factor).finish();
+    });
+    return height;
+  }
+
   // `direction` is -1 for the lowest byte. The search is over `outer` and `path`, not the event's own.
   outcome search(const event& e, condition outer, condition path, climb goal, int direction = 1) {
     if (outer == never || path == never) return {{}, goal.above, goal.above};
     if (work_ > most_work || m_.g.is_spent())
       return {{}, goal.above, std::max(goal.above, m_.g.range(goal.height).high)};
-    std::vector<value> roots{goal.height, value_of(outer), value_of(path), e.begin, e.bytes};
+    std::vector<value> roots{over_guarded_sums(over_guarded_sums(goal.height, outer), path), value_of(outer), value_of(path), e.begin, e.bytes};
     roots.insert(roots.end(), std::begin(m_.indices), std::end(m_.indices));
     formulas f(m_.g, roots, places_);
     goal.height = roots[0];
