@@ -54,10 +54,26 @@ TEST_CASE("an overrun into the next allocation is refused, whatever its length")
   for (const long long count : {128, 1 << 18, 1 << 19, 1 << 20}) {
     INFO(count);
     const device_array<float> first(count), second(count), third(count);
-    for (const long long wanted : {count + 1, 2 * count, 8 * count})
+    for (const long long wanted : {count + 1, 2 * count, 3 * count, 8 * count})
       expect_refusal(fill_with(first.get(), wanted), pf::errc::pointer, {"left in its allocation"});
     CHECK(second.first() == 0);
   }
+}
+
+__global__ void fill_doubles(double* out, std::size_t n) {
+  if (static_cast<std::size_t>(own_index()) < n) out[own_index()] = 1;
+}
+
+__global__ void fill_and_end(float* out, int n) {
+  if (own_index() < n) out[own_index()] = 1;
+  if (own_index() == 0) out[n] = 2;
+}
+
+TEST_CASE("a count of elements given for bytes, and a last element of its own, are refused beside a neighbour") {
+  const device_array<char> first(1024), neighbour(1 << 16);
+  expect_refusal(run<fill_doubles>(1024, reinterpret_cast<double*>(first.get()), 1024), pf::errc::pointer, {"1024 B", "8192 B"});
+  expect_refusal(run<fill_and_end>(256, reinterpret_cast<float*>(first.get()), 256), pf::errc::pointer, {"257 float"});
+  expect_ok(run<fill_and_end>(256, reinterpret_cast<float*>(first.get()), 255));
 }
 
 TEST_CASE("inside a pool, only a buffer shows that it is short") {
@@ -71,6 +87,8 @@ __global__ void fill_range(float* begin, const float* end) {
   for (float* at = begin + threadIdx.x; at < end; at += blockDim.x) *at = 1;
 }
 
+__global__ void copy_across(float* base, int offset) { base[offset + threadIdx.x] = base[threadIdx.x]; }
+
 __global__ void fill_batch(float* first, long long stride) { first[blockIdx.x * stride + threadIdx.x] = 1; }
 
 TEST_CASE("an end pointer, a biased pointer and an offset to another allocation pass") {
@@ -81,6 +99,9 @@ TEST_CASE("an end pointer, a biased pointer and an offset to another allocation 
   for (const long long bias : {1LL, 1LL << 20, 1LL << 36})
     expect_ok(fill_with(first.get() - bias, 128, bias));
   expect_ok(fill_with(first.get(), 128, apart));
+  expect_ok(run<fill_batch>(256, first.get(), apart));
+  expect_ok(run<fill_batch>(256, second.get(), -apart));
+  expect_ok(run<copy_across>(128, first.get(), apart));
   const device_array<float> far(1 << 22);
   expect_ok(run<fill_batch>(256, first.get(), far.get() - first.get()));
 }

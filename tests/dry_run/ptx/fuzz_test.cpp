@@ -1,8 +1,7 @@
-// Real kernels' PTX, damaged at random. FUZZ_ROUNDS and FUZZ_SEED ask for a longer or another run.
+// Real kernels' PTX, damaged at random.
 #include <support/images.hpp>
 
 #include <algorithm>
-#include <cstdlib>
 #include <random>
 
 #include "dry_run/ptx/loaded_ptx.hpp"
@@ -115,18 +114,13 @@ pf::dry_report run(const std::string& text, mutator& any) {
                      pf::pretend<float>(any.below(1 << 30)), Integers{any.number()}...);
 }
 
-unsigned setting(const char* name, unsigned otherwise) {
-  const char* const given = std::getenv(name);
-  return given ? std::stoul(given) : otherwise;
-}
-
 TEST_CASE("damaged PTX ends in a verdict or a remark") {
   std::vector<sample> samples = samples_in(read_image("shapes.ptx"));
   for (sample& each : samples_in(read_image("shapes.debug.ptx"))) samples.push_back(std::move(each));
   REQUIRE(samples.size() > 30);
-  const unsigned rounds = setting("FUZZ_ROUNDS", 600);
+  const std::vector<unsigned> seeds = fuzz_seeds(600);
   unsigned followed = 0;
-  for (unsigned seed = setting("FUZZ_SEED", 0), end = seed + rounds; seed < end; ++seed) {
+  for (const unsigned seed : seeds) {
     INFO("FUZZ_SEED=", seed);
     mutator any(seed);
     auto [text, integers] = samples[any.below(samples.size())];
@@ -140,8 +134,8 @@ TEST_CASE("damaged PTX ends in a verdict or a remark") {
       CHECK(!std::string(unloaded.what()).empty());
     }
   }
-  MESSAGE(followed, " of ", rounds, " were followed to an access");
-  CHECK(followed > rounds / 4);
+  MESSAGE(followed, " of ", seeds.size(), " were followed to an access");
+  CHECK(followed > seeds.size() / 4);
 }
 
 }  // namespace

@@ -4,6 +4,9 @@
 #include <preflight/library.hpp>
 #include <runtime/fake_cuda.hpp>
 
+#include <cstdlib>
+#include <numeric>
+
 #include "dry_run/fits.hpp"
 
 // Each text has one kernel, named "subject".
@@ -25,6 +28,15 @@ inline auto kernel_with(const std::string& body, const std::string& ahead = "") 
           "ld.param.u64 %p, [p];\nld.param.u64 %n, [n];\nmov.u32 %x, %tid.x;\ncvt.u64.u32 %t, %x;\n" +
           body + "ret;\n}\n",
       {8, 8});
+}
+
+// FUZZ_ROUNDS and FUZZ_SEED ask for a longer or another run.
+inline std::vector<unsigned> fuzz_seeds(unsigned usual_rounds) {
+  const char* const rounds = std::getenv("FUZZ_ROUNDS");
+  const char* const first = std::getenv("FUZZ_SEED");
+  std::vector<unsigned> seeds(rounds ? std::stoul(rounds) : usual_rounds);
+  std::iota(seeds.begin(), seeds.end(), first ? std::stoul(first) : 0);
+  return seeds;
 }
 
 inline std::string repeated(const std::string& text, int count) {

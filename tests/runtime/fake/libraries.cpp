@@ -46,7 +46,8 @@ CUresult parameter_info(kernel* asked, std::size_t index, std::size_t* offset, s
   *offset = *bytes = 0;
   for (std::size_t i = 0; i <= index; ++i) {
     const std::size_t size = asked->parameter_bytes[i];
-    *offset = (*offset + *bytes + size - 1) / size * size;
+    const std::size_t alignment = size & -size;
+    *offset = (*offset + *bytes + alignment - 1) / alignment * alignment;
     *bytes = size;
   }
   return CUDA_SUCCESS;

@@ -1,7 +1,7 @@
 // Holds what a launch touches through a pointer of unknown length against CUDA's allocations.
 #pragma once
 
-#include <preflight/dry_run/search/footprint.hpp>
+#include <preflight/dry_run/judge/knowledge.hpp>
 #include <preflight/watch/pointers.hpp>
 
 namespace preflight::detail::dry {
@@ -15,9 +15,8 @@ struct stray_access {
 
 class PREFLIGHT_LOCAL allocation_check {
  public:
-  allocation_check(const watched_launch& launch, const launch_facts& facts, std::uint64_t pointer,
-                   long long element_bytes)
-      : launch_(launch), facts_(facts), pointer_(pointer), element_bytes_(element_bytes) {}
+  allocation_check(const watched_launch& launch, known_kernel& kernel, const launch_facts& facts, std::uint64_t pointer)
+      : launch_(launch), kernel_(kernel), facts_(facts), pointer_(pointer) {}
 
   allocated_range around(wide offset) const { return allocation_around(launch_.calls, address_of(offset)); }
 
@@ -30,9 +29,13 @@ class PREFLIGHT_LOCAL allocation_check {
 
   // For the two ends of one instruction's accesses. A pointer may be biased, and an offset may lead to
   // another allocation, so all that is wrong is to touch none, or to run from one into the next.
-  std::optional<stray_access> find_stray(const witness& low, const witness& high) const {
-    if (holding(low, high).end != 0) return {};
+  // `fills_own` if some instruction touches the last byte of the pointer's own allocation.
+  std::optional<stray_access> find_stray(const witness& low, const witness& high, bool fills_own) const {
     const allocated_range own = around(0);
+    if (holding(low, high).end != 0) {
+      const bool goes_on = fills_own && address_of(low.begin) == own.end && !leaps_to(high, own);
+      return goes_on ? std::optional(stray_access{high, own, nullptr}) : std::nullopt;
+    }
     const allocated_range homes[] = {around(low.begin), around(high.begin)};
     const bool leaves_upward = has(own, low) || (!has(own, high) && homes[0].end != 0);
     const allocated_range& home = homes[leaves_upward ? 0 : 1];
@@ -65,34 +68,50 @@ class PREFLIGHT_LOCAL allocation_check {
            found.type != 0;
   }
 
-  // Whether a 64-bit argument is the stride from one allocation to another, as in a batch of separate arrays.
-  bool leaps_to(const witness& outer, const allocated_range& home) const {
-    const allocated_range other = around(outer.begin);
-    if (!has(other, outer)) return false;
-    for (int i = 0; i < launch_.described.parameter_count; ++i) {
-      const argument_view& argument = facts_.arguments[i];
-      if (argument.kind != argument_kind::integer && argument.kind != argument_kind::object) continue;
-      for (unsigned offset = 0; offset + 8 <= argument.bytes; offset += 8) {
-        for (const long long unit : {1LL, element_bytes_}) {
-          const wide stride = wide{static_cast<std::int64_t>(argument.word_at(offset, 8))} * unit;
-          if (magnitude(stride) < wide{home.end} - home.begin) continue;
-          const wide landing = floor_divide(outer.begin, magnitude(stride)) * magnitude(stride);
-          // One element past an array whose length is the argument looks the same, if the next array is
-          // adjacent.
-          const bool is_first_past_end = landing == outer.begin && address_of(landing) == home.end;
-          if (landing != 0 && (landing < 0) == (stride < 0) && !is_first_past_end &&
-              address_of(landing) >= other.begin)
-            return true;
-        }
-      }
+  // Whether `number` elements of some size are a stride that leads from `home` to where `outer` is.
+  bool may_be_stride(wide number, const witness& outer, const allocated_range& home) const {
+    for (const int element_bytes : {1, 2, 4, 8, 12, 16}) {
+      const wide stride = magnitude(number) * element_bytes;
+      if (stride < wide{home.end} - home.begin) continue;
+      const wide landing = floor_divide(outer.begin, stride) * stride;
+      // One element past an array whose length is the argument looks the same, if the next array is adjacent.
+      const bool is_first_past_end = landing == outer.begin && address_of(landing) == home.end;
+      if (landing != 0 && (landing < 0) == (number < 0) && !is_first_past_end && address_of(landing) >= around(outer.begin).begin) return true;
     }
     return false;
   }
 
+  // With a stride of 0 the access moves to other bytes. With a count of 0 it is gone, or stays where it was.
+  bool moves_without(const argument_read& number, const witness& outer) const {
+    std::vector<argument_view> arguments(facts_.arguments, facts_.arguments + launch_.described.parameter_count);
+    argument_view& changed = arguments[number.argument];
+    std::string bytes(static_cast<const char*>(changed.value), changed.bytes);
+    changed.value = bytes.replace(number.offset, number.bytes, number.bytes, '\0').data();
+    launch_facts facts = facts_;
+    facts.arguments = arguments.data();
+    const std::shared_ptr<const footprint> then = knowledge::of_process().footprint_of(kernel_, facts, grouping::by_site);
+    return std::any_of(then->reaches.begin(), then->reaches.end(), [&](const reach& r) {
+      const std::optional<witness>& same = outer.begin < 0 ? r.low.furthest : r.high.furthest;
+      return same && same->site == outer.site && same->begin != outer.begin;
+    });
+  }
+
+  // Whether an argument is the stride from one allocation to another, as in a batch of separate arrays.
+  bool leaps_to(const witness& outer, const allocated_range& home) const {
+    if (!has(around(outer.begin), outer)) return false;
+    const std::vector<argument_read> reads = knowledge::of_process().reads_of(kernel_);
+    return std::any_of(reads.begin(), reads.end(), [&](const argument_read& read) {
+      const argument_view& argument = facts_.arguments[read.argument];
+      const wide number = centred_modulo(argument.word_at(read.offset, read.bytes), two_to(8 * read.bytes));
+      const bool is_number = argument.kind == argument_kind::integer || argument.kind == argument_kind::object;
+      return is_number && may_be_stride(number, outer, home) && moves_without(read, outer);
+    });
+  }
+
   const watched_launch& launch_;
+  known_kernel& kernel_;
   const launch_facts& facts_;
   std::uint64_t pointer_;
-  long long element_bytes_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

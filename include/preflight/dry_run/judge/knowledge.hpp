@@ -60,6 +60,10 @@ class PREFLIGHT_LOCAL knowledge {
     });
   }
 
+  std::vector<argument_read> reads_of(const known_kernel& kernel) {
+    return locked([&] { return kernel.reads; });
+  }
+
   static constexpr std::size_t most_kernel_bytes = std::size_t{64} << 20;
   static constexpr std::size_t most_footprint_bytes = std::size_t{16} << 20;
 

@@ -219,7 +219,7 @@ class PREFLIGHT_LOCAL judge {
 
   // Leaves `e` with the allocation that the accesses lie in, if that is one.
   void check_allocations(const reach& r, extent_of_origin& e) {
-    const allocation_check memory(*launch_.on_gpu, facts_, e.address, e.element.bytes);
+    const allocation_check memory(*launch_.on_gpu, kernel_, facts_, e.address);
     if (!r.low.furthest || !r.high.furthest) return size_by(memory.around(0), e);
     const unsigned long long bit =
         r.from.kind == base_kind::pointer && e.argument < 64 ? 1ULL << e.argument : 0;
@@ -231,9 +231,13 @@ class PREFLIGHT_LOCAL judge {
     bool is_all_allocated = true;
     const std::shared_ptr<const footprint> by_site =
         knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_site);
+    const wide own_end = wide{memory.around(0).end} - e.address;
+    const bool fills_own = std::any_of(by_site->reaches.begin(), by_site->reaches.end(), [&](const reach& each) {
+      return each.from.key() == r.from.key() && each.high.furthest && each.high.furthest->end == own_end;
+    });
     for (const reach& each : by_site->reaches) {
       if (each.from.key() != r.from.key() || !each.low.furthest || !each.high.furthest) continue;
-      const std::optional<stray_access> stray = memory.find_stray(*each.low.furthest, *each.high.furthest);
+      const std::optional<stray_access> stray = memory.find_stray(*each.low.furthest, *each.high.furthest, fills_own);
       if (stray && (!furthest || stray->by.end > furthest->by.end)) furthest = stray;
       is_all_allocated = is_all_allocated && memory.holding(*each.low.furthest, *each.high.furthest).end != 0;
     }

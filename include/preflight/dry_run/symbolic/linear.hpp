@@ -42,8 +42,11 @@ class linear_form {
     if (v.is_constant()) return *this;
     const wide scale = v.scale * factor;
     const node& n = g_[v.node];
-    if (n.kind != node_kind::sum || !fits_word(scale) || count_ + n.operand_count > capacity / 2)
-      return add_term(v.node, scale);
+    // A sum whose terms would overflow stays one term, so that a form that is only taken apart loses none.
+    bool opens = n.kind == node_kind::sum && fits_word(scale) && count_ + n.operand_count <= capacity / 2;
+    for (std::uint32_t i = 0; opens && i < n.operand_count; ++i)
+      opens = magnitude(scale * g_.operand(v.node, i).scale) <= largest_scale;
+    if (!opens) return add_term(v.node, scale);
     for (std::uint32_t i = 0; i < n.operand_count; ++i) {
       const value part = g_.operand(v.node, i);
       add_term(part.node, scale * part.scale);
@@ -56,7 +59,7 @@ class linear_form {
     while (at > 0 && terms_[at - 1].node >= node) --at;
     const bool is_new = at == count_ || terms_[at].node != node;
     if (!is_new) scale += terms_[at].scale;
-    if (magnitude(scale) > two_to(62) || count_ == capacity) {
+    if (magnitude(scale) > largest_scale || count_ == capacity) {
       has_overflowed_ = true;
     } else if (!is_new && scale == 0) {
       std::copy(terms_ + at + 1, terms_ + count_--, terms_ + at);
@@ -87,6 +90,7 @@ class linear_form {
  private:
   static constexpr int capacity = 48;
   static constexpr int most_bits = 100;
+  static constexpr wide largest_scale = two_to(62);
 
   graph& g_;
   term terms_[capacity];  // by node
