@@ -1,4 +1,4 @@
-preflight_add_program(dry_run_cost dry_run_cost.cu)
+preflight_add_program(dry_run_cost dry_run_cost.cu products.cu)
 target_link_libraries(dry_run_cost PRIVATE benchmark::benchmark dry_run_engine)
 target_include_directories(dry_run_cost PRIVATE .. "${PROJECT_SOURCE_DIR}/tests")
 

@@ -1,15 +1,14 @@
 // Host time of the dry run on real kernels: for a shape that is new, which needs no GPU, and in a checked
 // launch whose shape was seen before, over the same launch with pf::skip_dry_run. Run with PREFLIGHT_CHECK=1.
-#include <benchmark/benchmark.h>
 #include <dry_run/shapes.cuh>
 #include <matvec/sweep/tiled_matvec.cuh>
 #include <preflight/dry_run/call.hpp>
 
-#include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <random>
 #include <vector>
+
+#include "dry_run/timing.hpp"
 
 namespace pf = preflight;
 
@@ -17,20 +16,6 @@ namespace {
 
 constexpr int longest_side = 20000;
 constexpr int seen_side = 32;  // small, so that the GPU keeps ahead of the host
-
-std::vector<double> all_new_shapes;
-
-template <class Work>
-double seconds_of(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
-}
-
-double at_share(std::vector<double> values, double share) {
-  std::sort(values.begin(), values.end());
-  return values[static_cast<std::size_t>(share * static_cast<double>(values.size() - 1))];
-}
 
 // `launch(use, a, b, rows, cols)` calls `use(options, arguments...)`.
 template <class Descriptor, class Launch>
@@ -58,11 +43,8 @@ void time_new_shapes(benchmark::State& state, const Launch& launch) {
     seconds.push_back(seconds_of([&] { run(rows, cols); }));
     state.SetIterationTime(seconds.back());
   }
-  if (seconds.empty()) return;
-  state.counters["median_ms"] = 1e3 * at_share(seconds, 0.5);
-  state.counters["worst_ms"] = 1e3 * at_share(seconds, 1);
-  state.counters["judged_whole"] = judged_whole / static_cast<double>(seconds.size());
-  all_new_shapes.insert(all_new_shapes.end(), seconds.begin(), seconds.end());
+  state.counters["judged_whole"] = judged_whole / static_cast<double>(state.max_iterations);
+  report_new_shapes(state, seconds);
 }
 
 // Short batches of the two take turns, so that drift hits both.
@@ -171,6 +153,7 @@ int main(int argc, char** argv) {
   }
   if (!device_memory[1]) std::printf("No GPU, so no launch is timed.\n");
   add_all();
+  if (device_memory[1]) add_products();
   benchmark::RunSpecifiedBenchmarks();
   if (!all_new_shapes.empty())
     std::printf("All new shapes: median %.3f ms, worst %.1f ms\n", 1e3 * at_share(all_new_shapes, 0.5),

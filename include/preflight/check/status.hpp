@@ -14,16 +14,16 @@ namespace preflight {
 /// The kind of a failure.
 enum class errc {
   ok,             ///< No failure.
-  grid,           ///< The grid is out of range.
+  grid,           ///< The grid is out of range, or too small for the contract.
   block,          ///< The block is out of range for the device, the kernel or the descriptor.
   registers,      ///< The block needs more registers than it can have.
-  shared_memory,  ///< The block needs more shared memory than it can have.
+  shared_memory,  ///< The block needs more shared memory than it can have, or is given.
   local_memory,   ///< The kernel's stack frame is too large.
   occupancy,      ///< min_occupancy is not met.
   cooperative,    ///< A cooperative grid is not resident at once.
   cluster,        ///< The cluster does not fit the kernel, the grid or the device.
-  argument,       ///< A value does not fit its parameter, or a handle or a setting is bad.
-  pointer,        ///< Checked mode found a bad pointer.
+  argument,       ///< A value does not fit its parameter or its kernel, or a handle or a setting is bad.
+  pointer,        ///< A buffer is too short, or a pointer is bad.
   descriptor,     ///< The descriptor is untrue of its kernel, or a plan or a reference is empty.
   signature,      ///< A loaded kernel has other parameters.
   image,          ///< There is no code for this GPU, an image or a source is bad, or there is no such kernel.

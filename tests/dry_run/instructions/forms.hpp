@@ -85,6 +85,7 @@ inline std::vector<instruction_form> instruction_forms() {
        }) {
     add_forms(all, text, {32});
   }
+  add_forms(all, "vote.sync.<any|all>.pred %d1, <!|>%a1, -1", {32});
   all.push_back({"setp.lt.or.s32 %e1|%d1, %a32, %b32, %c1;\n"});
   all.push_back({"shfl.sync.down.b32 %e32|%d1, %a32, %b32, 0x181F, -1;\n"});
   for (const char* text : {

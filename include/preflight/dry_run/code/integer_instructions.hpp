@@ -194,6 +194,12 @@ inline bool decode_integer(statement_operands& s, const carry_flags& flags) {
   if (s.code.types.size() != 1) return false;
   if (s.code.type().letter == 'p') {
     if (name == "not") return s.write(s.out.opposite(s.read(1)));
+    // A thread knows its own part in a vote.
+    if (name == "vote" && (s.code.has("any") || s.code.has("all"))) {
+      const slot own = s.read(1);
+      return s.write(
+          combine_predicates(s.out, s.code.has("any") ? "or" : "and", own, s.out.unknown({'p', 1})));
+    }
     if (!opcode::is_among(name, {"and", "or", "xor"})) return false;
     const slot a = s.read(1);
     return s.write(combine_predicates(s.out, name, a, s.read(2)));

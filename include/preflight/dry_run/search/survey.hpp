@@ -52,7 +52,9 @@ class surveyor {
       linear_form rest(g, height);
       const linear_form guarded(g, value_of(sum));
       const std::int64_t factor = rest.scale_of(guarded.begin()->node) / guarded.begin()->scale;
-      const auto is_in_height = [&](const term& t) { return rest.scale_of(t.node) == wide{factor} * t.scale; };
+      const auto is_in_height = [&](const term& t) {
+        return rest.scale_of(t.node) == wide{factor} * t.scale;
+      };
       if (factor != 0 && std::all_of(guarded.begin(), guarded.end(), is_in_height))
         height = rest.add(value_of(sum), -factor).add_term(sum, factor).finish();
     });
@@ -62,15 +64,16 @@ class surveyor {
   // `direction` is -1 for the lowest byte. The search is over `outer` and `path`, not the event's own.
   outcome search(const event& e, condition outer, condition path, climb goal, int direction = 1) {
     if (outer == never || path == never) return {{}, goal.above, goal.above};
-    if (work_ > most_work || m_.g.is_spent())
+    if (work_ > work_limit_ || m_.g.is_spent())
       return {{}, goal.above, std::max(goal.above, m_.g.range(goal.height).high)};
-    std::vector<value> roots{over_guarded_sums(over_guarded_sums(goal.height, outer), path), value_of(outer), value_of(path), e.begin, e.bytes};
+    std::vector<value> roots{over_guarded_sums(over_guarded_sums(goal.height, outer), path), value_of(outer),
+                             value_of(path), e.begin, e.bytes};
     roots.insert(roots.end(), std::begin(m_.indices), std::end(m_.indices));
     formulas f(m_.g, roots, places_);
     goal.height = roots[0];
     goal.needed = {roots[1], roots[2]};
-    // One hard access must leave something for the buffers after it.
-    const long long share = (most_work - work_) / std::clamp(searches_left_, 2LL, 16LL);
+    // One hard access must leave something for those after it.
+    const long long share = (work_limit_ - work_) / 2;
     goal.most_work = f.work + std::min(goal.must_be_sure ? most_work_for_one : most_work_for_data, share);
     const climber climbed(f, goal);
     work_ += f.work + 20;
@@ -115,8 +118,11 @@ class surveyor {
 
   side furthest(std::vector<const event*>& events, int direction) {
     const auto bound_of = [&](const event* e) { return direction > 0 ? e->bound.high : -e->bound.low; };
-    std::stable_sort(events.begin(), events.end(),
-                     [&](const event* a, const event* b) { return bound_of(a) > bound_of(b); });
+    // Of two that may go as far, the older formula is the plainer.
+    std::stable_sort(events.begin(), events.end(), [&](const event* a, const event* b) {
+      return std::pair(-bound_of(a), a->begin.node) < std::pair(-bound_of(b), b->begin.node);
+    });
+    work_limit_ = work_ + (most_work - work_) / std::clamp(searches_left_, 1LL, 4LL);
     const auto height_of = [&](const event* e) {
       return direction > 0 ? add(m_.g, e->begin, e->bytes) : -e->begin;
     };
@@ -156,6 +162,7 @@ class surveyor {
     }
     if (bound <= best) result.beyond.reset();
     --searches_left_;
+    work_limit_ = most_work;
     return result;
   }
 
@@ -164,6 +171,7 @@ class surveyor {
   footprint result_;
   std::vector<node_id> places_;
   long long work_ = 0;
+  long long work_limit_ = most_work / 4;  // so that one buffer, or the asserts, leave some for the rest
   long long searches_left_ = 0;
 };
 
