@@ -101,7 +101,7 @@ TEST_CASE("an end pointer, a biased pointer and an offset to another allocation 
   expect_ok(fill_with(first.get(), 128, apart));
   expect_ok(run<fill_batch>(256, first.get(), apart));
   expect_ok(run<fill_batch>(256, second.get(), -apart));
-  expect_ok(run<copy_across>(128, first.get(), apart));
+  expect_ok(run<copy_across>(128, first.get(), pf::narrow(apart)));
   const device_array<float> far(1 << 22);
   expect_ok(run<fill_batch>(256, first.get(), far.get() - first.get()));
 }
