@@ -115,14 +115,14 @@ class needs {
   /// Any other condition. `what` says what must hold, as in "cols is a multiple of 4".
   PREFLIGHT_INLINE void that(bool holds, const char* what) noexcept {
     if (PREFLIGHT_UNLIKELY(!holds) && fail(errc::argument))
-      why_.add("the kernel's contract is not met. It needs that %s.", what ? what : "a condition holds");
+      why_->add("the kernel's contract is not met. It needs that %s.", what ? what : "a condition holds");
   }
 
  private:
   template <auto, class...>
   friend struct detail::contract_runner;
 
-  PREFLIGHT_INLINE needs(const detail::contract_case& launch, detail::stated_needs* stated, detail::text& why)
+  PREFLIGHT_INLINE needs(const detail::contract_case& launch, detail::stated_needs* stated, detail::text* why)
       : launch_(launch), stated_(stated), why_(why) {}
 
   // Cut to 2^90, which is past any length, and leaves room for an element's size.
@@ -139,11 +139,11 @@ class needs {
     return all;
   }
 
-  // False if an earlier need has failed.
+  // Whether this failure is to be put into words: it is the first, and they are wanted.
   PREFLIGHT_INLINE bool fail(errc code) noexcept {
     const bool is_first = code_ == errc::ok;
     if (is_first) code_ = code;
-    return is_first;
+    return is_first && why_;
   }
 
   // What is left of a bare pointer's allocation may well hold other arrays.
@@ -160,7 +160,7 @@ class needs {
                                              reinterpret_cast<std::size_t>(a.start));
     if (PREFLIGHT_LIKELY(from >= a.bytes || from <= -b.bytes)) return;
     if (!a.start || !b.start || a.bytes == 0 || b.bytes == 0 || !fail(errc::pointer)) return;
-    why_.add(
+    why_->add(
         "argument %d (%lld B at %p) overlaps argument %d (%lld B at %p), and the kernel's contract needs "
         "them "
         "apart. Give each memory of its own.",
@@ -187,17 +187,17 @@ class needs {
   PREFLIGHT_COLD void refuse_length(const char* what, int number, errc code, long long has,
                                     detail::wide wanted, detail::element_type element) noexcept {
     if (!fail(code)) return;
-    why_.add("%s%s%.0d has ", what, number != 0 ? " " : "", number);
-    add_length(why_, has, element.bytes, element.name);
-    why_.add(", and the kernel's contract needs at least ");
-    add_length(why_, wanted, element.bytes, element.name);
-    why_.add(".");
+    why_->add("%s%s%.0d has ", what, number != 0 ? " " : "", number);
+    add_length(*why_, has, element.bytes, element.name);
+    why_->add(", and the kernel's contract needs at least ");
+    add_length(*why_, wanted, element.bytes, element.name);
+    why_->add(".");
   }
 
   PREFLIGHT_COLD void refuse_threads(const detail::extent& wanted, const detail::extent& has) noexcept {
     if (wanted.x < 1 || wanted.y < 1 || wanted.z < 1 || !fail(errc::grid)) return;
     const int axis = wanted.x > has.x ? 0 : wanted.y > has.y ? 1 : 2;
-    why_.add(
+    why_->add(
         "the grid has %lld threads along %c, and the kernel's contract needs %s. Give pf::cover the same "
         "numbers as need.threads, in the same order.",
         static_cast<long long>(has[axis]), "xyz"[axis], detail::decimal(wanted[axis]).c_str());
@@ -205,13 +205,13 @@ class needs {
 
   PREFLIGHT_COLD void refuse_alignment(int position, std::size_t address, std::size_t bytes) noexcept {
     if (!fail(errc::pointer)) return;
-    why_.add("argument %d (0x%zx) is misaligned: the kernel's contract needs a multiple of %zu B.", position,
-             address, bytes);
+    why_->add("argument %d (0x%zx) is misaligned: the kernel's contract needs a multiple of %zu B.", position,
+              address, bytes);
   }
 
   const detail::contract_case& launch_;
   detail::stated_needs* stated_;
-  detail::text& why_;
+  detail::text* why_;
   errc code_ = errc::ok;
 };
 
@@ -225,12 +225,11 @@ inline namespace PREFLIGHT_RELEASE {
 template <auto Contract, class... Parameters>
 struct PREFLIGHT_LOCAL contract_runner {
   static errc run(const contract_case& launch, text* why) noexcept {
-    text unread;
-    return run_with(launch, why ? *why : unread, std::index_sequence_for<Parameters...>{});
+    return run_with(launch, why, std::index_sequence_for<Parameters...>{});
   }
 
   template <std::size_t... Index>
-  PREFLIGHT_INLINE static errc run_with(const contract_case& launch, text& why,
+  PREFLIGHT_INLINE static errc run_with(const contract_case& launch, text* why,
                                         std::index_sequence<Index...> /*indices*/) noexcept {
     stated_needs stated[] = {(static_cast<void>(Index), stated_needs{-1, 0})..., {}};
     needs need(launch, stated, why);

@@ -17,9 +17,7 @@ class text {
   PREFLIGHT_INLINE text() = default;
   text(const text&) = delete;
   text& operator=(const text&) = delete;
-  PREFLIGHT_INLINE ~text() {
-    if (data_) std::free(data_);
-  }
+  PREFLIGHT_COLD ~text() { std::free(data_); }
 
   // NOLINTNEXTLINE(modernize-avoid-variadic-functions): one body for every message compiles fastest
   PREFLIGHT_COLD __attribute__((format(printf, 2, 3))) void add(const char* format, ...) noexcept {
@@ -61,7 +59,7 @@ class text {
     add_name(name, name + std::strlen(name) - 1);
   }
 
-  PREFLIGHT_INLINE const char* c_str() const noexcept { return data_ ? data_ : ""; }
+  PREFLIGHT_COLD const char* c_str() const noexcept { return data_ ? data_ : ""; }
   PREFLIGHT_INLINE bool empty() const noexcept { return size_ == 0; }
 
  private:

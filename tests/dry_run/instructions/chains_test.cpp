@@ -19,7 +19,7 @@ TEST_CASE("a formula for all threads gives each thread's own result") {
       const bool guards = random() % 4 == 0;
       const char fed = "aabc"[random() % 4];
       // The first forms are the plainest arithmetic, which has the most algebra.
-      const std::string& form = forms[random() % (random() % 2 == 0 ? 230 : forms.size())].text;
+      const std::string& form = forms[random() % (random() % 2 == 0 ? 250 : forms.size())].text;
       chain.append(form).append(result_to_x).append(set_operand(fed));
       if (guards) chain += filled_in("setp.lt.s32 %q, %$32, %e32;\n@%q ret;\n", {fed});
       if (left > 1) chain += clear_result;
@@ -27,7 +27,9 @@ TEST_CASE("a formula for all threads gives each thread's own result") {
     }
     INFO("FUZZ_SEED=", seed, "\n", shown);
     const auto kernel = load_subject<probing>(probing_kernel(chain), {8, 8, 8, 8, 8, 72});
-    const auto run = [&](const operands& in, int results) { return probed(kernel, in, results, pf::shared<char>(0), pf::profile(90)); };
+    const auto run = [&](const operands& in, int results) {
+      return probed(kernel, in, results, pf::shared<char>(0), pf::profile(90));
+    };
     const operands in = random_operands(random, 0, true);
     std::vector<std::optional<word>> truth;
     for (word t = 0; t < 32 && truth.size() == t; ++t) {
@@ -35,8 +37,11 @@ TEST_CASE("a formula for all threads gives each thread's own result") {
       for (int i = 0; i < 4; ++i) own.starts[i] = in.starts[i] + t * in.steps[i];
       // With no room for results, only a thread that surely leaves early passes with no remark.
       const pf::dry_report report = run(own, 0);
-      const auto is_known = [&](int probe) { return report.reach(probe).end == report.reach(probe).begin + 1; };
-      if (is_known(1) && is_known(2)) truth.emplace_back(report.reach(1).begin + (static_cast<word>(report.reach(2).begin) << 32));
+      const auto is_known = [&](int probe) {
+        return report.reach(probe).end == report.reach(probe).begin + 1;
+      };
+      if (is_known(1) && is_known(2))
+        truth.emplace_back(report.reach(1).begin + (static_cast<word>(report.reach(2).begin) << 32));
       if (report && report.complete()) truth.emplace_back();
     }
     if (truth.size() == 32) exact += compare(run(in, 32), in, truth) == agreement::exact ? 1 : 0;

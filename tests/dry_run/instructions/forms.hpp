@@ -36,6 +36,9 @@ inline std::vector<instruction_form> instruction_forms() {
            "<add|sub|mul.lo|mul.hi|div|rem|min|max>.<s|u>$ %d$, %a$, %b$",
            "<add|mul.lo|mul.hi|div|rem|min|max>.<s|u>$ %d$, %a$, <7|-24>",
            "<mad.lo|mad.hi|sad>.<s|u>$ %d$, %a$, %b$, %c$",
+           "div.<s|u>$ %d$, %a$, %b$; mul.lo.s$ %d$, %d$, %b$; sub.s$ %d$, %a$, %d$",
+           "rem.u$ %d$, %a$, 70; setp.ge.s$ %q, %d$, <17|53>; selp.s$ %e$, <53|-53>, 0, %q; add.s$ %d$, %d$, "
+           "%e$",
            "<neg.s|abs.s|not.b|cnot.b|mov.b>$ %d$, %a$",
            "<and|or|xor>.b$ %d$, %a$, <%b$|0x3F0|-8|0x555>",
            "<shl.b|shr.u|shr.s>$ %d$, %a$, <%b32|5>",

@@ -152,7 +152,7 @@ class follower {
 
   // Trip by trip, while it is known which threads go on. Gives those that still do.
   state step_through(region& around, block_id head, state now, long long trips) {
-    const long long most_work = g_.work + (graph::most_work - g_.work) / 4;
+    const long long most_work = g_.work + (graph::most_work - g_.work) * 3 / 8;
     int narrowings = 0;
     region trip = trip_of(head, around.outer, around.is_trial);
     for (long long done = 0; done < trips && now.path != never && g_.work <= most_work && narrowings < 130;

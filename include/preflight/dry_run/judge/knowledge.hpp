@@ -33,15 +33,14 @@ class PREFLIGHT_LOCAL knowledge {
 
   // `function` is null with a profile.
   std::shared_ptr<known_kernel> kernel(kernel_state& state, CUfunction function, const target& gpu) {
-    std::string key;
-    append(key, identity_of(state), &state, gpu);
-    if (auto known = locked([&] { return kernels_.find(key); })) return known;
+    const auto key = [&]() -> const std::string& { return start_key(0, identity_of(state), &state, gpu); };
+    if (auto known = locked([&] { return kernels_.find(key()); })) return known;
     const std::lock_guard<std::mutex> one_search(finding_);
-    if (auto known = locked([&] { return kernels_.find(key); })) return known;
+    if (auto known = locked([&] { return kernels_.find(key()); })) return known;
     auto added = std::make_shared<known_kernel>(known_kernel{find(state, function, gpu), {}, 0});
     return locked([&] {
       added->serial = ++serials_;
-      kernels_.add(key, added, bytes_of(added->code.followed));
+      kernels_.add(key(), added, bytes_of(added->code.followed));
       return added;
     });
   }
@@ -75,9 +74,18 @@ class PREFLIGHT_LOCAL knowledge {
   }
 
   template <class... Parts>
-  static void append(std::string& key, const Parts&... parts) {
-    (key.append(reinterpret_cast<const char*>(&parts), sizeof(parts)),
+  static char* put(char* at, const Parts&... parts) {
+    ((std::memcpy(at, static_cast<const void*>(&parts), sizeof(parts)), at += sizeof(parts)),
      ...);  // NOLINT(bugprone-sizeof-expression)
+    return at;
+  }
+
+  // Leaves `more` bytes at its end to be filled.
+  template <class... Parts>
+  std::string& start_key(std::size_t more, const Parts&... parts) {
+    key_.resize((more + ... + sizeof(parts)));  // NOLINT(bugprone-sizeof-expression)
+    put(key_.data(), parts...);
+    return key_;
   }
 
   // A state's address is used again after its library is unloaded. The time serves, as no counter is shared
@@ -132,17 +140,17 @@ class PREFLIGHT_LOCAL knowledge {
     return has_grown;
   }
 
-  static std::string key_of(const known_kernel& kernel, const launch_facts& launch, grouping groups) {
-    std::string key;
-    key.reserve(64 + 9 * kernel.reads.size());
-    append(key, kernel.serial, groups, launch.block, launch.grid, launch.cluster, launch.shared_bytes,
-           launch.extern_start);
+  const std::string& key_of(const known_kernel& kernel, const launch_facts& launch, grouping groups) {
+    const std::size_t read_bytes = kernel.reads.size() * (sizeof(bool) + sizeof(std::uint64_t));
+    start_key(read_bytes, kernel.serial, groups, launch.block, launch.grid, launch.cluster,
+              launch.shared_bytes, launch.extern_start);
+    char* at = key_.data() + key_.size() - read_bytes;
     for (const argument_read& read : kernel.reads) {
       const std::uint64_t word = launch.arguments[read.argument].word_at(read.offset, read.bytes);
       const bool is_likely = likely_addresses.has(word);
-      append(key, is_likely, is_likely ? word & read.bits_used : word);
+      at = put(at, is_likely, is_likely ? word & read.bits_used : word);
     }
-    return key;
+    return key_;
   }
 
   std::mutex finding_;
@@ -151,6 +159,7 @@ class PREFLIGHT_LOCAL knowledge {
   bounded_cache<known_kernel> kernels_{most_kernel_bytes};
   bounded_cache<const footprint> footprints_{most_footprint_bytes};
   std::uint64_t serials_ = 0;
+  std::string key_;  // used again and again, so that a hit allocates nothing
 };
 
 }  // namespace PREFLIGHT_RELEASE

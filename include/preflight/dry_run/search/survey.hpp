@@ -24,8 +24,13 @@ class surveyor {
       by_group[std::tuple_cat(each.from.key(), std::tuple(groups == grouping::by_site ? each.site : 0))]
           .push_back(&each);
     searches_left_ = 2 * static_cast<long long>(by_group.size());
-    for (auto& [key, events] : by_group)
-      result_.reaches.push_back({events[0]->from, furthest(events, -1), furthest(events, 1)});
+    for (auto& [key, events] : by_group) {
+      reach& found =
+          result_.reaches.emplace_back(reach{events[0]->from, furthest(events, -1), furthest(events, 1)});
+      // Where one search was cut short, the other's access is still a sure one.
+      if (!found.low.furthest) found.low.furthest = found.high.furthest;
+      if (!found.high.furthest) found.high.furthest = found.low.furthest;
+    }
     for (const event& each : m_.log.accesses) judge_alignment(each);
     result_.is_spent = result_.is_spent || m_.g.is_spent();
     result_.reads = m_.held.reads();
@@ -33,7 +38,7 @@ class surveyor {
   }
 
  private:
-  static constexpr long long most_work = 700000;
+  static constexpr long long most_work = 600000;
   static constexpr long long most_work_for_one = 120000;
   static constexpr long long most_work_for_data = 6000;
 

@@ -125,7 +125,8 @@ inline value choose(graph& g, condition c, value yes, value no) {
   const bool is_far_apart = bit_length(yes.offset - no.offset) > 60;
   if (is_far_apart || bases_of(yes) != bases_of(no)) return g.make(node_kind::choice, {value_of(c), yes, no});
   const shared_part outside(g, yes, no);
-  if (yes.is_constant() && no.is_constant()) return outside.around(g, times(g, value_of(c), yes.offset));
+  if (yes.is_constant() && no.is_constant())
+    return with_division_undone(g, outside.around(g, times(g, value_of(c), yes.offset)));
   return outside.around(g, g.make(node_kind::choice, {value_of(c), yes, no}));
 }
 

@@ -146,20 +146,43 @@ inline value as_integer(graph& g, const value& x, int bits, bool is_signed) {
 
 inline value as_unsigned(graph& g, const value& x, int bits) { return as_integer(g, x, bits, false); }
 
-// `v` with a term d * (x / d) as x - x % d, for a d that is no constant. It stays as it is for any other term.
+// `v` with a term d * (x / d) as x - x % d, for a d that is no constant. It stays as it is for any other
+// term.
 inline value with_product_undone(graph& g, const value& v, const term& t) {
   for (const std::uint32_t side : {0, 1}) {
     const value quotient = g.operand(t.node, side);
     const node& n = g[quotient.node];
-    if (quotient != value_of(quotient.node) || n.kind != node_kind::applied || n.applies.name != function_name::quotient) continue;
+    if (quotient != value_of(quotient.node) || n.kind != node_kind::applied ||
+        n.applies.name != function_name::quotient)
+      continue;
     const value x = g.operand(quotient.node, 0);
     const value divisor = g.operand(quotient.node, 1);
     const wide factor = common_divisor(divisor.scale, divisor.offset);
-    if (factor == 0 || exactly_divided(divisor, factor) != g.operand(t.node, 1 - side) || t.scale % factor != 0) continue;
+    if (factor == 0 || exactly_divided(divisor, factor) != g.operand(t.node, 1 - side) ||
+        t.scale % factor != 0)
+      continue;
     const value rest = g.make(node_kind::applied, {x, divisor}, {function_name::remainder, 64});
-    return linear_form(g, v).add_term(t.node, -t.scale).add(x, t.scale / factor).add(rest, -t.scale / factor).finish();
+    return linear_form(g, v)
+        .add_term(t.node, -t.scale)
+        .add(x, t.scale / factor)
+        .add(rest, -t.scale / factor)
+        .finish();
   }
   return v;
+}
+
+// `v` with a term n * (x >= 0) as x + n - x % n, where that is a step round a ring of n places.
+inline value with_ring_undone(graph& g, const value& v, const term& t) {
+  const value x = g.operand(t.node, 0);
+  const wide ring = magnitude(t.scale);
+  if (ring < 2 || ring >= two_to(31) || g.has(x).has_base() || !g.range(x).is_within({-ring, ring - 1}))
+    return v;
+  const wide sign = t.scale / ring;
+  return linear_form(g, v)
+      .add_term(t.node, -t.scale)
+      .add(x + ring, sign)
+      .add(modulo(g, x, ring), -sign)
+      .finish();
 }
 
 // x - d * (x / d) is x % d, and so on round: of the two forms, this keeps that with the narrower range.
@@ -167,8 +190,11 @@ inline value with_division_undone(graph& g, value v) {
   if (g[v.node].kind != node_kind::sum) return v;
   const linear_form terms(g, v);
   for (const term& t : terms) {
-    if (g[t.node].kind == node_kind::product) {
-      if (const value other = with_product_undone(g, v, t); g.range(other).width() < g.range(v).width()) return other;
+    if (const node_kind kind = g[t.node].kind;
+        kind == node_kind::product || kind == node_kind::at_least_zero) {
+      const value other =
+          kind == node_kind::product ? with_product_undone(g, v, t) : with_ring_undone(g, v, t);
+      if (g.range(other).width() < g.range(v).width()) return other;
     }
     const bool is_quotient = g[t.node].kind == node_kind::quotient;
     if (!is_quotient && g[t.node].kind != node_kind::residue) continue;

@@ -199,7 +199,7 @@ class graph {
     graph& owner_;
   };
 
-  static constexpr long long most_work = 600000;
+  static constexpr long long most_work = 400000;
 
  private:
   static constexpr int most_depth = 300;
