@@ -31,11 +31,12 @@ __global__ void stage_query(const float* query, float* out, int d) {
 }
 
 TEST_CASE("one thread fills more shared memory than the launch gives") {
-  expect_refusal(run_with_shared<stage_query, float>(32, 3, floats(12), floats(32), 12).status(),
-                 pf::errc::shared_memory,
-                 {"stage_query at mistakes_test.cu:",
-                  "thread (0, 0, 0) of block (0, 0, 0) would write bytes ", " to 47 of extern shared memory, "
-                  "which has 12 B (3 float). The launch needs at least 12 float."});
+  expect_refusal(
+      run_with_shared<stage_query, float>(32, 3, floats(12), floats(32), 12).status(),
+      pf::errc::shared_memory,
+      {"stage_query at mistakes_test.cu:", "thread (0, 0, 0) of block (0, 0, 0) would write bytes ",
+       " to 47 of extern shared memory, "
+       "which has 12 B (3 float). The launch needs at least 12 float."});
   expect_clean(run_with_shared<stage_query, float>(32, 12, floats(12), floats(32), 12));
 }
 
@@ -62,8 +63,8 @@ TEST_CASE("a kernel has no guard") {
 
 __global__ void aligns_its_tile(float* out) {
   extern __shared__ char bytes[];
-  auto* const tile = reinterpret_cast<float*>((reinterpret_cast<std::size_t>(bytes) + 16 + 127) / 128 *
-                                              128);  // NOLINT(performance-no-int-to-ptr)
+  const std::size_t address = (reinterpret_cast<std::size_t>(bytes) + 16 + 127) / 128 * 128;
+  auto* const tile = reinterpret_cast<float*>(address);  // NOLINT(performance-no-int-to-ptr)
   tile[threadIdx.x] = 1;
   __syncthreads();
   out[threadIdx.x] = tile[31 - threadIdx.x];

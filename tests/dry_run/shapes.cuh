@@ -147,7 +147,7 @@ static __global__ void async_copy(const float* in, float* out, int n) {
 }
 
 // Lanes from 16 on give addresses that ldmatrix.x2 does not use.
-static __global__ void matrix_rows(const float* in, float* out, int pitch) {
+static __global__ void matrix_rows(const float* in, float* out, [[maybe_unused]] int pitch) {
   extern __shared__ __align__(16) unsigned char rows[];
   unsigned a = 0;
   unsigned b = 0;

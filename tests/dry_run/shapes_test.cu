@@ -70,7 +70,9 @@ TEST_CASE("permuted block indices") {
   for (const int n : {1000, 100003, 50000017}) fits_exactly<shapes::permuted_blocks>(linear(n), n, n, n);
   for (int rows = 5; rows < 30000; rows += rows / 3) {
     for (int cols = 7; cols < 30000; cols += cols / 2)
-      fits_exactly<shapes::grouped_tiles>(pf::options(pf::grid((rows + 15) / 16 * ((cols + 15) / 16)), pf::block(16, 16)), rows * cols, rows * cols, rows, cols);
+      fits_exactly<shapes::grouped_tiles>(
+          pf::options(pf::grid((rows + 15) / 16 * ((cols + 15) / 16)), pf::block(16, 16)), rows * cols,
+          rows * cols, rows, cols);
   }
 }
 

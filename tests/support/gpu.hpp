@@ -14,12 +14,12 @@ class device_array {
  public:
   explicit device_array(std::size_t count = 1) : count_(count) {
     REQUIRE_CUDA(cudaMalloc(reinterpret_cast<void**>(&data_), count * sizeof(T)));
-    REQUIRE_CUDA(cudaMemset(data_, 0, count * sizeof(T)));
+    REQUIRE_CUDA(cudaMemset(untyped(), 0, count * sizeof(T)));
     REQUIRE_CUDA(cudaDeviceSynchronize());
   }
   device_array(const device_array&) = delete;
   device_array& operator=(const device_array&) = delete;
-  ~device_array() { cudaFree(data_); }
+  ~device_array() { cudaFree(untyped()); }
 
   T* get() const { return data_; }
 
@@ -27,12 +27,15 @@ class device_array {
   std::vector<T> read() const {
     std::vector<T> values(count_);
     REQUIRE_CUDA(cudaDeviceSynchronize());
-    REQUIRE_CUDA(cudaMemcpy(values.data(), data_, count_ * sizeof(T), cudaMemcpyDeviceToHost));
+    REQUIRE_CUDA(
+        cudaMemcpy(static_cast<void*>(values.data()), untyped(), count_ * sizeof(T), cudaMemcpyDeviceToHost));
     return values;
   }
   T first() const { return read()[0]; }
 
  private:
+  void* untyped() const { return static_cast<void*>(data_); }
+
   T* data_ = nullptr;
   std::size_t count_;
 };

@@ -81,7 +81,7 @@ struct plan_maker {
 
 // `Handle` derives from this, and gives state() and library().
 template <class Handle, class Configurable>
-class kernel_handle {
+class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
  public:
   /// What configure returns. Descriptors with the same parameters share it.
   using plan_type = typename Configurable::plan_type;

@@ -71,6 +71,7 @@ class ptx_use_finder {
     const std::string_view space = first == 0 ? statement.word : tokens[0];
     if (starts_with(space, ".shared") || starts_with(space, ".local")) {
       const char* const end = tokens.back().data() + tokens.back().size();
+      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
       ptx_lexer part(std::string_view(tokens[first].data(), end - tokens[first].data()));
       for (const shared_variable& variable : read_variables(part, space)) {
         declare(variable.name);

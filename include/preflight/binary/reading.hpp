@@ -38,8 +38,9 @@ inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std:
 
 template <class T>
 T read_at(std::string_view bytes, std::uint64_t offset, const char* what, read_fault& fault) {
-  T value{};
+  T value{};  // NOLINT(bugprone-invalid-enum-default-initialization)
   const std::string_view part = slice(bytes, offset, sizeof(T), what, fault);
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
   if (!part.empty()) std::memcpy(&value, part.data(), sizeof(T));
   return value;
 }

@@ -266,7 +266,7 @@ constexpr bool is_consistent() {
 template <class... Parameters, class... Traits>
 constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type_list<Traits...> /*traits*/) {
   using parameters = type_list<Parameters...>;
-  if constexpr (!are_valid_traits<Traits...>()) {
+  if constexpr (!are_valid_traits<Traits...>()) {  // NOLINT(bugprone-branch-clone)
     return false;
   } else if constexpr (!are_valid_parameters(parameters{}, std::index_sequence_for<Parameters...>{})) {
     return false;

@@ -119,7 +119,7 @@ constexpr conversion classify_numbers() {
 template <class Parameter, class Reference>
 constexpr conversion classify() {
   using given = plain<std::decay_t<Reference>>;
-  if constexpr (std::is_same_v<Parameter, given>) {
+  if constexpr (std::is_same_v<Parameter, given>) {  // NOLINT(bugprone-branch-clone): the order matters
     return conversion::implicit;
   } else if constexpr (narrow_parts<given>::value) {
     using value = typename narrow_parts<given>::value_type;

@@ -68,8 +68,8 @@ using plain = typename without_restrict<std::remove_cv_t<T>>::type;
 template <class T, class = void>
 inline constexpr bool is_complete = false;
 template <class T>
-inline constexpr bool is_complete<T, std::enable_if_t<(sizeof(T) > 0)>> =
-    true;  // NOLINT(bugprone-sizeof-expression)
+// NOLINTNEXTLINE(bugprone-sizeof-expression)
+inline constexpr bool is_complete<T, std::enable_if_t<(sizeof(T) > 0)>> = true;
 
 // The handles that device code can use. Their values are no addresses of the user's memory.
 template <class T>

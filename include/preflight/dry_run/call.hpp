@@ -24,7 +24,7 @@ PREFLIGHT_LOCAL void run_dry(const dry_call& call, dry_findings& found) noexcept
 // An option or a set of them, without the profile, which it leaves in `found`.
 template <class Option>
 const Option& without_profile(const Option& option, const profile_option*& /*found*/) {
-  return option;
+  return option;  // NOLINT(bugprone-return-const-ref-from-parameter)
 }
 inline no_option without_profile(const profile_option& option, const profile_option*& found) {
   found = &option;

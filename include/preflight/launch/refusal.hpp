@@ -32,6 +32,7 @@ PREFLIGHT_COLD inline status refuse(const prepared_launch& plan, errc code, cons
 PREFLIGHT_COLD inline status refusal_of(const prepared_launch& plan) noexcept {
   if (!plan.refusal.ok()) return plan.refusal;
   // Never destroyed, so that the message outlives every copy.
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new)
   static const status* const empty = new status(
       errc::descriptor, "this plan is default-constructed. Assign it the result of configure first.");
   return *empty;

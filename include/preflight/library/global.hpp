@@ -44,8 +44,8 @@ PREFLIGHT_LOCAL inline status get_global(const loaded_library* library, const st
                        " has " + std::to_string(bytes) + " B, which is no whole number of elements of " +
                            std::to_string(element.bytes) + " B. State its own element type.");
   }
-  found = {reinterpret_cast<const void*>(address),
-           static_cast<long long>(bytes)};  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  found = {reinterpret_cast<const void*>(address), static_cast<long long>(bytes)};
   return {};
 }
 

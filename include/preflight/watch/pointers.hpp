@@ -19,6 +19,7 @@ PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
   char access = 0;
   // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes these numbers
   while (mapping != host_mapping::readable &&
+         // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes these numbers
          std::fscanf(maps, "%llx-%llx %c%*[^\n]", &line.begin, &line.end, &access) == 3) {
     if (address < line.begin || address > line.end) continue;
     mapping = access == 'r' ? host_mapping::readable : host_mapping::reserved;

@@ -186,7 +186,7 @@ class generator {
       made_.uses_data = true;
       return "memory.datum(" + name().text + ") > 4";
     }
-    const std::string first = comparison(expression(below(2)));
+    std::string first = comparison(expression(below(2)));
     if (chance(70)) return first;
     const char* const mark = chance(70) ? " && " : " || ";
     return first + mark + comparison(name());

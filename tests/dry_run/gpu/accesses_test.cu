@@ -88,7 +88,11 @@ struct bulk_copy {
 struct barrier {
   __device__ static unsigned run([[maybe_unused]] places p) {
 #if __CUDA_ARCH__ >= 900
-    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], 3;\nmbarrier.arrive.shared.b64 _, [%0];\nmbarrier.inval.shared.b64 [%0];" ::"r"(p.own_shared()) : "memory");
+    if (threadIdx.x == 0)
+      asm volatile(
+          "mbarrier.init.shared.b64 [%0], 3;\nmbarrier.arrive.shared.b64 _, [%0];\nmbarrier.inval.shared.b64 "
+          "[%0];" ::"r"(p.own_shared())
+          : "memory");
 #endif
     return 0;
   }

@@ -69,10 +69,13 @@ __global__ void fill_and_end(float* out, int n) {
   if (own_index() == 0) out[n] = 2;
 }
 
-TEST_CASE("a count of elements given for bytes, and a last element of its own, are refused beside a neighbour") {
+TEST_CASE(
+    "a count of elements given for bytes, and a last element of its own, are refused beside a neighbour") {
   const device_array<char> first(1024), neighbour(1 << 16);
-  expect_refusal(run<fill_doubles>(1024, reinterpret_cast<double*>(first.get()), 1024), pf::errc::pointer, {"1024 B", "8192 B"});
-  expect_refusal(run<fill_and_end>(256, reinterpret_cast<float*>(first.get()), 256), pf::errc::pointer, {"257 float"});
+  expect_refusal(run<fill_doubles>(1024, reinterpret_cast<double*>(first.get()), 1024), pf::errc::pointer,
+                 {"1024 B", "8192 B"});
+  expect_refusal(run<fill_and_end>(256, reinterpret_cast<float*>(first.get()), 256), pf::errc::pointer,
+                 {"257 float"});
   expect_ok(run<fill_and_end>(256, reinterpret_cast<float*>(first.get()), 255));
 }
 

@@ -12,8 +12,8 @@ struct instruction_form {
 };
 
 // Each "<x|y>" gives a form for each choice, and each '$' stands for one of `widths`.
-inline void add_forms(std::vector<instruction_form>& all, std::string text, const std::vector<int>& widths,
-                      bool is_real = false, bool is_exact = true) {
+inline void add_forms(std::vector<instruction_form>& all, const std::string& text,
+                      const std::vector<int>& widths, bool is_real = false, bool is_exact = true) {
   if (const std::size_t open = text.find('<'); open != std::string::npos) {
     const std::size_t close = text.find('>', open);
     for (std::size_t from = open + 1, to = 0; from <= close; from = to + 1) {
@@ -30,6 +30,7 @@ inline void add_forms(std::vector<instruction_form>& all, std::string text, cons
   }
 }
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): long forms take two lines
 inline std::vector<instruction_form> instruction_forms() {
   std::vector<instruction_form> all;
   for (const char* text : {
@@ -113,3 +114,4 @@ inline std::vector<instruction_form> instruction_forms() {
   add_forms(all, "cvt.<rz|rm|rp>.f32.<s|u>$ %d32, %a$", {32, 64}, false, false);
   return all;
 }
+// NOLINTEND(bugprone-suspicious-missing-comma)

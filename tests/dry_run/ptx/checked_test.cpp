@@ -11,8 +11,8 @@ namespace {
 auto writer() { return kernel_with("add.u64 %r0, %p, %n;\nadd.u64 %r0, %r0, %t;\nst.global.u8 [%r0], 0;\n"); }
 
 char* memory() {
-  return reinterpret_cast<char*>(fake::memory_of(fake::large));
-}  // NOLINT(performance-no-int-to-ptr)
+  return reinterpret_cast<char*>(fake::memory_of(fake::large));  // NOLINT(performance-no-int-to-ptr)
+}
 
 TEST_CASE("a launch or a node that runs out of its buffer or its allocation is refused") {
   const auto plan = writer().configure(pf::grid(1), pf::block(32), pf::shared<char>(0));

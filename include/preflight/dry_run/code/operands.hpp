@@ -100,7 +100,8 @@ class statement_operands {
   void write(token_range operand, slot result, number_type type) {
     const slot to = register_in(operand);
     if (to == 0) return;
-    if ((type.is_integer() || type.is_real()) && type.bits < out.made.slots[to].bits) result = out.reduce(result, type);
+    if ((type.is_integer() || type.is_real()) && type.bits < out.made.slots[to].bits)
+      result = out.reduce(result, type);
     writes_.emplace_back(to, result);
   }
 

@@ -22,7 +22,9 @@ inline slot emit_real(builder& out, function_name name, int bits, std::initializ
 // By a product, which leaves a NaN unknown: the GPU does not just flip its sign bit.
 inline slot negated_real(statement_operands& s, slot x, number_type type) {
   const slot minus_one = s.out.number(real_order(order_of(-1, type.bits), type.bits));
-  const auto negated = [&](slot y) { return emit_real(s.out, function_name::real_multiply, type.bits, {y, minus_one}); };
+  const auto negated = [&](slot y) {
+    return emit_real(s.out, function_name::real_multiply, type.bits, {y, minus_one});
+  };
   const statement_operands::factors product = s.known_of(x).product;
   const slot first = product.first != 0 ? negated(product.first) : 0;
   const slot result = negated(x);
@@ -74,7 +76,8 @@ inline bool decode_real(statement_operands& s) {
     return s.write(real(function_name::real_divide, {out.number(order_of(1, type.bits)), s.read(1)}));
   if (name == "sqrt") return s.write(real(function_name::real_root, {s.read(1)}));
   if (name == "neg") return s.write(negated_real(s, s.read(1), type));
-  if (name == "abs") return s.write(real(function_name::real_maximum, {s.read(1), negated_real(s, s.read(1), type)}));
+  if (name == "abs")
+    return s.write(real(function_name::real_maximum, {s.read(1), negated_real(s, s.read(1), type)}));
   if ((name != "min" && name != "max") || s.operands.size() != 3) return false;
   return s.write(real(name == "min" ? function_name::real_minimum : function_name::real_maximum,
                       {s.read(1), s.read(2)}));

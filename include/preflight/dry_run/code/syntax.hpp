@@ -55,7 +55,7 @@ inline std::optional<wide> literal_of(std::string_view word) {
   const std::string digits(word.substr(base != 0 ? 2 : 0));
   char* end = nullptr;
   const unsigned long long number = std::strtoull(digits.c_str(), &end, base);
-  if (std::string_view(end) != "" && std::string_view(end) != "U") return {};
+  if (*end != '\0' && std::string_view(end) != "U") return {};
   return number;
 }
 

@@ -38,8 +38,9 @@ class finder {
     }
     if (!found.empty()) return agreed_code(found, gpu);
     for (const code_unit& unit : file->units) {
-      const std::string fault =
-          unit.kernels && unit.kernels->empty() && !unit.entries.empty() ? unpack(unit.entries[0]).fault : "";
+      const std::string fault = unit.is_listed && unit.kernels.empty() && !unit.entries.empty()
+                                    ? unpack(unit.entries[0]).fault
+                                    : "";
       if (!fault.empty()) return unjudged_kernel(fault);
     }
     return unjudged_kernel("its code was not found in " + own->path() +
@@ -106,7 +107,9 @@ class finder {
     const std::vector<candidate> own = std::exchange(found, {});
     for (code_unit& unit : file->units) in_unit(unit, found);
     // The symbols of unnamed namespaces differ from file to file, and demangle alike.
-    const bool has_own_symbol = std::any_of(found.begin(), found.end(), [&](const candidate& c) { return !stub.name.empty() && ends_with(c.symbol, stub.name); });
+    const bool has_own_symbol = std::any_of(found.begin(), found.end(), [&](const candidate& c) {
+      return !stub.name.empty() && ends_with(c.symbol, stub.name);
+    });
     const auto is_other_kernel = [&](const candidate& c) {
       if (own.empty()) return has_own_symbol && !ends_with(c.symbol, stub.name);
       return c.symbol != own[0].symbol || (c.unit->is_relocatable && c.unit != own[0].unit);

@@ -52,25 +52,26 @@ struct code_unit {
   std::uint64_t address;
   bool is_relocatable;
   std::vector<fatbin_entry> entries;
-  std::optional<std::multimap<std::string, std::string>> kernels;  // symbols by key, once they were asked for
+  bool is_listed = false;
+  std::multimap<std::string, std::string> kernels;  // symbols by key, once they were asked for
 
   const std::multimap<std::string, std::string>& listed() {
-    if (kernels) return *kernels;
-    kernels.emplace();
+    if (is_listed) return kernels;
+    is_listed = true;
     // A kernel is declared for every architecture, so one entry that can be read lists them all.
     for (const code_kind kind : {code_kind::cubin, code_kind::ptx}) {
-      for (auto entry = entries.begin(); entry != entries.end() && kernels->empty(); ++entry) {
+      for (auto entry = entries.begin(); entry != entries.end() && kernels.empty(); ++entry) {
         if (entry->kind == kind) list(unpack(*entry).bytes, kind);
       }
     }
-    return *kernels;
+    return kernels;
   }
 
  private:
   void list(std::string_view code, code_kind kind) {
     if (kind == code_kind::cubin) {
       for (const auto& [symbol, function] : read_cubin(elf_file(code)).functions) {
-        if (function.is_kernel) kernels->emplace(kernel_key(symbol), symbol);
+        if (function.is_kernel) kernels.emplace(kernel_key(symbol), symbol);
       }
       return;
     }
@@ -78,7 +79,7 @@ struct code_unit {
     for (std::size_t at = 0; (at = code.find(start, at)) != std::string_view::npos;) {
       at += start.size();
       const std::string_view symbol = code.substr(at, code.find_first_of("( \n", at) - at);
-      kernels->emplace(kernel_key(symbol), symbol);
+      kernels.emplace(kernel_key(symbol), symbol);
     }
   }
 };
@@ -100,7 +101,7 @@ class host_file {
       for (std::size_t at = 0; (at = section.bytes.find(fatbin_magic, at)) != std::string_view::npos;) {
         fatbin read = read_fatbin(section.bytes.substr(at));
         if (!read.fault)
-          units.push_back({section.header.address + at, is_relocatable, std::move(read.entries), {}});
+          units.push_back({section.header.address + at, is_relocatable, std::move(read.entries), false, {}});
         at += std::max(read.bytes, fatbin_magic.size());
       }
     }

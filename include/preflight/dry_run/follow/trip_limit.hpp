@@ -209,8 +209,9 @@ class trip_counter {
     const function f{function_name::first_below, static_cast<std::uint8_t>(bit_length(c.modulus) - 1)};
     const value start = modulo(g_, subtract(g_, c.start, first), c.modulus);
     // A counter that moves by one cannot step over its end, and that trip has a plain formula.
-    const bool meets_end = c.step.is_constant() && magnitude(c.step.offset) == 1 && g_.range_here(count).low >= 1;
-    const value trips = !meets_end           ? apply(g_, f, {start, modulo(g_, c.step, c.modulus), count})
+    const bool meets_end =
+        c.step.is_constant() && magnitude(c.step.offset) == 1 && g_.range_here(count).low >= 1;
+    const value trips = !meets_end          ? apply(g_, f, {start, modulo(g_, c.step, c.modulus), count})
                         : c.step.offset < 0 ? maximum(g_, subtract(g_, start, count) + 1, {})
                                             : choose(g_, at_least(g_, start, count), -start + c.modulus, {});
     t.room = line{trips, -1};

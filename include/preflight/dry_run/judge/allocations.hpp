@@ -15,7 +15,8 @@ struct stray_access {
 
 class PREFLIGHT_LOCAL allocation_check {
  public:
-  allocation_check(const watched_launch& launch, known_kernel& kernel, const launch_facts& facts, std::uint64_t pointer)
+  allocation_check(const watched_launch& launch, known_kernel& kernel, const launch_facts& facts,
+                   std::uint64_t pointer)
       : launch_(launch), kernel_(kernel), facts_(facts), pointer_(pointer) {}
 
   allocated_range around(wide offset) const { return allocation_around(launch_.calls, address_of(offset)); }
@@ -76,20 +77,24 @@ class PREFLIGHT_LOCAL allocation_check {
       const wide landing = floor_divide(outer.begin, stride) * stride;
       // One element past an array whose length is the argument looks the same, if the next array is adjacent.
       const bool is_first_past_end = landing == outer.begin && address_of(landing) == home.end;
-      if (landing != 0 && (landing < 0) == (number < 0) && !is_first_past_end && address_of(landing) >= around(outer.begin).begin) return true;
+      if (landing != 0 && (landing < 0) == (number < 0) && !is_first_past_end &&
+          address_of(landing) >= around(outer.begin).begin)
+        return true;
     }
     return false;
   }
 
   // With a stride of 0 the access moves to other bytes. With a count of 0 it is gone, or stays where it was.
   bool moves_without(const argument_read& number, const witness& outer) const {
-    std::vector<argument_view> arguments(facts_.arguments, facts_.arguments + launch_.described.parameter_count);
+    std::vector<argument_view> arguments(facts_.arguments,
+                                         facts_.arguments + launch_.described.parameter_count);
     argument_view& changed = arguments[number.argument];
     std::string bytes(static_cast<const char*>(changed.value), changed.bytes);
     changed.value = bytes.replace(number.offset, number.bytes, number.bytes, '\0').data();
     launch_facts facts = facts_;
     facts.arguments = arguments.data();
-    const std::shared_ptr<const footprint> then = knowledge::of_process().footprint_of(kernel_, facts, grouping::by_site);
+    const std::shared_ptr<const footprint> then =
+        knowledge::of_process().footprint_of(kernel_, facts, grouping::by_site);
     return std::any_of(then->reaches.begin(), then->reaches.end(), [&](const reach& r) {
       const std::optional<witness>& same = outer.begin < 0 ? r.low.furthest : r.high.furthest;
       return same && same->site == outer.site && same->begin != outer.begin;
@@ -103,7 +108,8 @@ class PREFLIGHT_LOCAL allocation_check {
     return std::any_of(reads.begin(), reads.end(), [&](const argument_read& read) {
       const argument_view& argument = facts_.arguments[read.argument];
       const wide number = centred_modulo(argument.word_at(read.offset, read.bytes), two_to(8 * read.bytes));
-      const bool is_number = argument.kind == argument_kind::integer || argument.kind == argument_kind::object;
+      const bool is_number =
+          argument.kind == argument_kind::integer || argument.kind == argument_kind::object;
       return is_number && may_be_stride(number, outer, home) && moves_without(read, outer);
     });
   }

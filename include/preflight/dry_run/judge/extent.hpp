@@ -54,7 +54,7 @@ class launch_memory {
   }
 
   std::string name_of(const origin& from) const {
-    const std::string argument = "argument " + std::to_string(from.index + 1);
+    std::string argument = "argument " + std::to_string(from.index + 1);
     switch (from.kind) {
       case base_kind::pointer:
         return argument;

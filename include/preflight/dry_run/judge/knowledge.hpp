@@ -75,8 +75,8 @@ class PREFLIGHT_LOCAL knowledge {
 
   template <class... Parts>
   static char* put(char* at, const Parts&... parts) {
-    ((std::memcpy(at, static_cast<const void*>(&parts), sizeof(parts)), at += sizeof(parts)),
-     ...);  // NOLINT(bugprone-sizeof-expression)
+    // NOLINTNEXTLINE(bugprone-sizeof-expression)
+    ((std::memcpy(at, static_cast<const void*>(&parts), sizeof(parts)), at += sizeof(parts)), ...);
     return at;
   }
 

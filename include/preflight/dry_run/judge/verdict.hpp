@@ -232,14 +232,17 @@ class PREFLIGHT_LOCAL judge {
     const std::shared_ptr<const footprint> by_site =
         knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_site);
     const wide own_end = wide{memory.around(0).end} - e.address;
-    const bool fills_own = std::any_of(by_site->reaches.begin(), by_site->reaches.end(), [&](const reach& each) {
-      return each.from.key() == r.from.key() && each.high.furthest && each.high.furthest->end == own_end;
-    });
+    const bool fills_own =
+        std::any_of(by_site->reaches.begin(), by_site->reaches.end(), [&](const reach& each) {
+          return each.from.key() == r.from.key() && each.high.furthest && each.high.furthest->end == own_end;
+        });
     for (const reach& each : by_site->reaches) {
-      if (each.from.key() != r.from.key() || !each.low.furthest || !each.high.furthest) continue;
-      const std::optional<stray_access> stray = memory.find_stray(*each.low.furthest, *each.high.furthest, fills_own);
+      const std::optional<witness>& low = each.low.furthest;
+      const std::optional<witness>& high = each.high.furthest;
+      if (each.from.key() != r.from.key() || !low || !high) continue;
+      const std::optional<stray_access> stray = memory.find_stray(*low, *high, fills_own);
       if (stray && (!furthest || stray->by.end > furthest->by.end)) furthest = stray;
-      is_all_allocated = is_all_allocated && memory.holding(*each.low.furthest, *each.high.furthest).end != 0;
+      is_all_allocated = is_all_allocated && memory.holding(*low, *high).end != 0;
     }
     if (!is_all_allocated && memory.around(r.low.furthest->begin).end == 0 &&
         memory.around(r.high.furthest->begin).end == 0)

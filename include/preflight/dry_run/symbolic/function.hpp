@@ -266,7 +266,9 @@ inline interval bounds_of(const function& f, const interval* in, int count) {
     case function_name::first_below: {
       if (a.low >= 0 && a.high < std::min(c.low, two_to(f.bits))) return point(0);
       // A counter comes by each multiple of its step's lowest bit within one round.
-      if (!are_points) return {0, b.is_point() && b.low > 0 && c.low >= (b.low & -b.low) ? std::min(two_to(f.bits), forever) : forever};
+      if (!are_points)
+        return {0, b.is_point() && b.low > 0 && c.low >= (b.low & -b.low) ? std::min(two_to(f.bits), forever)
+                                                                          : forever};
       const wide trip = first_hit(a.low, b.low, two_to(f.bits), {0, std::min(c.low, two_to(f.bits)) - 1});
       return point(trip < 0 ? forever : std::min(trip, forever));
     }
