@@ -239,7 +239,8 @@ class PREFLIGHT_LOCAL judge {
     for (const reach& each : by_site->reaches) {
       const std::optional<witness>& low = each.low.furthest;
       const std::optional<witness>& high = each.high.furthest;
-      if (each.from.key() != r.from.key() || !low || !high) continue;
+      if (each.from.key() != r.from.key()) continue;
+      if (!low || !high) continue;
       const std::optional<stray_access> stray = memory.find_stray(*low, *high, fills_own);
       if (stray && (!furthest || stray->by.end > furthest->by.end)) furthest = stray;
       is_all_allocated = is_all_allocated && memory.holding(*low, *high).end != 0;
