@@ -25,6 +25,9 @@ PREFLIGHT_INLINE constexpr typename Wrapper::raw_pointer raw_pointer_of(const Wr
 template <class Pointer>
 using pointee_of = std::remove_pointer_t<decltype(detail::raw_pointer_of(std::declval<Pointer>()))>;
 
+template <class Range>
+using element_of_range = pointee_of<decltype(std::declval<Range&>().data())>;
+
 // By an added qualifier or to void. Derived to base would change the stride.
 template <class From, class To>
 inline constexpr bool views_as =
@@ -58,9 +61,10 @@ class buffer {
         bytes_(detail::bytes_in<detail::pointee_of<Pointer>>(detail::widen(count))) {}
 
   /// The elements of anything with data() and size(), such as a thrust::device_vector or a span.
-  template <class Range,
-            class = decltype(buffer(std::declval<Range&>().data(), std::declval<Range&>().size())),
-            class = std::enable_if_t<!detail::is_buffer<std::decay_t<Range>>>>
+  template <class Range, class = decltype(std::declval<Range&>().size()),
+            std::enable_if_t<detail::views_as<detail::element_of_range<Range>, T> &&
+                                 !detail::is_buffer<std::decay_t<Range>>,
+                             int> = 0>
   PREFLIGHT_INLINE constexpr explicit buffer(Range&& range) : buffer(range.data(), range.size()) {}
 
   /// The same bytes, as const or as void.
@@ -92,7 +96,7 @@ buffer(Pointer, Count) -> buffer<detail::pointee_of<Pointer>>;
 
 /// `pf::buffer(range)` has the element type of its data().
 template <class Range>
-buffer(Range&&) -> buffer<detail::pointee_of<decltype(std::declval<Range&>().data())>>;
+buffer(Range&&) -> buffer<detail::element_of_range<Range>>;
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight
