@@ -182,7 +182,7 @@ struct PREFLIGHT_LOCAL class_parameter {
 template <class View>
 struct PREFLIGHT_LOCAL class_parameter<View, decltype(detail::view_of(std::declval<const View&>()))> {
   using element = typename View::element_type;
-  static memory_range view(const void* value) { return detail::view_of(*static_cast<const View*>(value)); }
+  static memory_range view(const void* given) { return detail::view_of(*static_cast<const View*>(given)); }
   static constexpr parameter value = {value_kind::other,     sizeof(View), pointee_kind::none, 1,
                                       element_of<element>(), view};
 };

@@ -114,10 +114,13 @@ class finder {
       if (own.empty()) return has_own_symbol && !ends_with(c.symbol, stub.name);
       return c.symbol != own[0].symbol || (c.unit->is_relocatable && c.unit != own[0].unit);
     };
-    found.erase(std::remove_if(found.begin(), found.end(), is_other_kernel), found.end());
-    std::stable_partition(found.begin(), found.end(),
-                          [](const candidate& c) { return c.unit->is_relocatable; });
-    return found;
+    std::vector<candidate> relocatable_first;
+    for (const bool is_relocatable : {true, false}) {
+      for (const candidate& c : found) {
+        if (c.unit->is_relocatable == is_relocatable && !is_other_kernel(c)) relocatable_first.push_back(c);
+      }
+    }
+    return relocatable_first;
   }
 
   // Where it is not known which of several runs, they must all do the same.

@@ -124,9 +124,11 @@ class surveyor {
   side furthest(std::vector<const event*>& events, int direction) {
     const auto bound_of = [&](const event* e) { return direction > 0 ? e->bound.high : -e->bound.low; };
     // Of two that may go as far, the older formula is the plainer.
-    std::stable_sort(events.begin(), events.end(), [&](const event* a, const event* b) {
-      return std::pair(-bound_of(a), a->begin.node) < std::pair(-bound_of(b), b->begin.node);
-    });
+    const auto rank = [&](const event* e) {
+      return std::tuple(-bound_of(e), e->begin.node, e->bound.low, e);
+    };
+    std::sort(events.begin(), events.end(),
+              [&](const event* a, const event* b) { return rank(a) < rank(b); });
     work_limit_ = work_ + (most_work - work_) / std::clamp(searches_left_, 1LL, 4LL);
     const auto height_of = [&](const event* e) {
       return direction > 0 ? add(m_.g, e->begin, e->bytes) : -e->begin;
