@@ -148,14 +148,14 @@ static __global__ void async_copy(const float* in, float* out, int n) {
 
 // Lanes from 16 on give addresses that ldmatrix.x2 does not use.
 static __global__ void matrix_rows(const float* in, float* out, [[maybe_unused]] int pitch) {
-  extern __shared__ __align__(16) unsigned char rows[];
+  extern __shared__ __align__(16) unsigned char staged_rows[];
   unsigned a = 0;
   unsigned b = 0;
 #if __CUDA_ARCH__ >= 750
   asm volatile("ldmatrix.sync.aligned.m8n8.x2.shared.b16 {%0, %1}, [%2];"
                : "=r"(a), "=r"(b)
                : "r"(static_cast<unsigned>(
-                   __cvta_generic_to_shared(rows + static_cast<std::size_t>(threadIdx.x) * pitch))));
+                   __cvta_generic_to_shared(staged_rows + static_cast<std::size_t>(threadIdx.x) * pitch))));
 #endif
   out[threadIdx.x] = in[threadIdx.x] + static_cast<float>(a + b);
 }
