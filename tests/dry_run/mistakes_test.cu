@@ -88,7 +88,8 @@ TEST_CASE("an index overflows an int") {
   expect_clean(run<clear_rows<long long>>(262144, 256, floats(262144LL * 8960), 8960));
 }
 
-__global__ void read_wide(const int* in, int4* out) { *out = *reinterpret_cast<const int4*>(in); }
+// __ldg keeps the load whole: Clang splits a plain copy in two.
+__global__ void read_wide(const int* in, int4* out) { *out = __ldg(reinterpret_cast<const int4*>(in)); }
 
 TEST_CASE("a pointer is read as a wider type") {
   const auto ints = pf::pretend<int>(8);
