@@ -114,6 +114,7 @@ class finder {
       if (own.empty()) return has_own_symbol && !ends_with(c.symbol, stub.name);
       return c.symbol != own[0].symbol || (c.unit->is_relocatable && c.unit != own[0].unit);
     };
+    // Two passes order the candidates, since std::stable_partition of libstdc++ 12 makes Clang warn.
     std::vector<candidate> relocatable_first;
     for (const bool is_relocatable : {true, false}) {
       for (const candidate& c : found) {

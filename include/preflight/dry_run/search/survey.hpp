@@ -123,7 +123,8 @@ class surveyor {
 
   side furthest(std::vector<const event*>& events, int direction) {
     const auto bound_of = [&](const event* e) { return direction > 0 ? e->bound.high : -e->bound.low; };
-    // Of two that may go as far, the older formula is the plainer.
+    // Of two events that may go as far, the older formula is the plainer. The rank leaves no ties, so the
+    // order repeats without std::stable_sort, which in libstdc++ 12 makes Clang warn.
     const auto rank = [&](const event* e) {
       return std::tuple(-bound_of(e), e->begin.node, e->bound.low, e);
     };
