@@ -1,66 +1,12 @@
-# Finds doctest and Google Benchmark. One that is not installed is unpacked from the system's apt mirror
-# into the build folder, which needs no root; failing that, it is built from its git repository.
-
-include(FetchContent)
-
-set(apt_dir "${PROJECT_BINARY_DIR}/_deps/apt")
-set(apt_prefix "${apt_dir}/root/usr")
-
-function(preflight_unpack_from_apt package)
-  find_program(PREFLIGHT_APT_GET apt-get)
-  if(NOT PREFLIGHT_APT_GET)
-    return()
-  endif()
-  message(STATUS "Downloading ${package} with apt")
-
-  # Private package lists, since the system's may be empty and only root can update them.
-  set(private -qq -o "Dir::State::Lists=${apt_dir}/lists" -o "Dir::Cache=${apt_dir}/cache"
-    -o Debug::NoLocking=1)
-  file(MAKE_DIRECTORY "${apt_dir}/lists/partial" "${apt_dir}/cache" "${apt_dir}/${package}")
-  execute_process(COMMAND "${PREFLIGHT_APT_GET}" ${private} update OUTPUT_QUIET ERROR_QUIET)
-
-  # The shared library is a package of its own, whose name changes with the release.
-  execute_process(COMMAND apt-cache ${private} -q=0 depends ${package} OUTPUT_VARIABLE depends ERROR_QUIET)
-  string(REGEX MATCHALL "libbenchmark[0-9][^ \n]*" libraries "${depends}")
-
-  execute_process(COMMAND "${PREFLIGHT_APT_GET}" ${private} download ${package} ${libraries}
-    WORKING_DIRECTORY "${apt_dir}/${package}" RESULT_VARIABLE failed ERROR_VARIABLE why OUTPUT_QUIET)
-  if(failed)
-    message(STATUS "apt could not download ${package}: ${why}")
-    return()
-  endif()
-  file(GLOB archives "${apt_dir}/${package}/*.deb")
-  foreach(archive IN LISTS archives)
-    execute_process(COMMAND dpkg-deb -x "${archive}" "${apt_dir}/root" COMMAND_ERROR_IS_FATAL ANY)
-  endforeach()
-
-  # The packages' CMake files take it that they are in /usr.
-  file(GLOB_RECURSE configs "${apt_prefix}/*Targets.cmake")
-  foreach(config IN LISTS configs)
-    file(READ "${config}" text)
-    string(REPLACE [[set(_IMPORT_PREFIX "/usr")]] "set(_IMPORT_PREFIX \"${apt_prefix}\")" text "${text}")
-    file(WRITE "${config}" "${text}")
-  endforeach()
-endfunction()
-
-macro(preflight_require name apt_package repository tag)
-  find_package(${name} CONFIG QUIET PATHS "${apt_prefix}")
-  if(NOT ${name}_FOUND)
-    preflight_unpack_from_apt(${apt_package})
-    find_package(${name} CONFIG QUIET PATHS "${apt_prefix}")
-  endif()
-  if(NOT ${name}_FOUND)
-    message(STATUS "Fetching ${name} from ${repository}")
-    FetchContent_Declare(${name} GIT_REPOSITORY ${repository} GIT_TAG ${tag} GIT_SHALLOW ON SYSTEM)
-    FetchContent_MakeAvailable(${name})
-  endif()
-endmacro()
+# What the tests and benchmarks need.
 
 set(DOCTEST_NO_INSTALL ON)
 set(BENCHMARK_ENABLE_TESTING OFF)
 set(BENCHMARK_ENABLE_INSTALL OFF)
-preflight_require(doctest doctest-dev https://github.com/doctest/doctest.git v2.4.12)
-preflight_require(benchmark libbenchmark-dev https://github.com/google/benchmark.git v1.9.1)
+preflight_detail_require(doctest doctest-dev https://github.com/doctest/doctest.git v2.4.12)
+preflight_detail_require(benchmark libbenchmark-dev https://github.com/google/benchmark.git v1.9.1)
+preflight_detail_require(nlohmann_json nlohmann-json3-dev https://github.com/nlohmann/json.git v3.12.0)
+preflight_detail_give_program_json()
 
 # In CMake 3.25, CUDA::nvrtc also links the driver, and the program then does not start without one.
 add_library(nvrtc_alone INTERFACE)

@@ -1,7 +1,8 @@
-# preflight_verify(<target>): holds every descriptor in the target against its compiled kernel before the
-# target is linked, and adds the target <target>_preflight_report.
+# preflight_verify(<target> [STRICT] [REQUIRE_DESCRIPTORS] [BASELINE <report.json>]): judges the target's kernels
+# and descriptors before it is linked, and adds the target <target>_preflight_report.
 
 include("${CMAKE_CURRENT_LIST_DIR}/preflight_verify_objects.cmake")
+include("${CMAKE_CURRENT_LIST_DIR}/preflight_require.cmake")
 
 # Global properties, because the caller of preflight_verify may be in any directory.
 function(preflight_detail_locate_gate tools_dir include_dir)
@@ -41,15 +42,57 @@ function(preflight_detail_add_program)
   list(TRANSFORM includes PREPEND -I)
   file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/preflight-gate")
   add_custom_command(OUTPUT "${program}"
-    COMMAND ${compiler} -std=c++17 -O1 ${includes} -MMD -MF "${program}.d" "${tools}/verify/main.cpp" -o "${program}"
+    COMMAND ${compiler} -std=c++17 -O1 ${includes} "$<TARGET_PROPERTY:preflight-verify,PREFLIGHT_JSON_FLAGS>"
+      -MMD -MF "${program}.d" "${tools}/verify/main.cpp" -o "${program}"
     DEPENDS "${tools}/verify/main.cpp" DEPFILE "${program}.d"
-    COMMENT "Building preflight-verify" VERBATIM)
+    COMMENT "Building preflight-verify" COMMAND_EXPAND_LISTS VERBATIM)
+endfunction()
+
+# Only a baseline needs nlohmann/json, so a project without one never waits for it.
+function(preflight_detail_give_program_json)
+  get_target_property(has_it preflight-verify PREFLIGHT_JSON_FLAGS)
+  if(has_it OR PREFLIGHT_VERIFY_PROGRAM)
+    return()
+  endif()
+  if(NOT TARGET nlohmann_json::nlohmann_json)
+    preflight_detail_require(nlohmann_json nlohmann-json3-dev https://github.com/nlohmann/json.git v3.12.0)
+  endif()
+  get_target_property(folders nlohmann_json::nlohmann_json INTERFACE_INCLUDE_DIRECTORIES)
+  string(REGEX REPLACE "\\$<BUILD_INTERFACE:([^>]*)>" "\\1" folders "${folders}")
+  list(FILTER folders EXCLUDE REGEX "INSTALL_INTERFACE")
+  list(TRANSFORM folders PREPEND -idirafter)
+  set_target_properties(preflight-verify PROPERTIES PREFLIGHT_JSON_FLAGS "${folders}")
+endfunction()
+
+# Adds the arguments of preflight_verify to the program's for that target.
+function(preflight_detail_add_rules target)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "STRICT;REQUIRE_DESCRIPTORS" BASELINE "")
+  if(DEFINED arg_UNPARSED_ARGUMENTS)
+    message(FATAL_ERROR "preflight_verify takes one target and STRICT, REQUIRE_DESCRIPTORS or BASELINE <file>, "
+      "and was also given: ${arg_UNPARSED_ARGUMENTS}")
+  elseif(arg_KEYWORDS_MISSING_VALUES)
+    message(FATAL_ERROR "preflight_verify: BASELINE needs a file, which is a stored JSON report.")
+  endif()
+  if(arg_STRICT)
+    set_property(TARGET ${target} APPEND_STRING PROPERTY PREFLIGHT_GATE_RULES "--strict\n")
+  endif()
+  if(arg_REQUIRE_DESCRIPTORS)
+    set_property(TARGET ${target} APPEND_STRING PROPERTY PREFLIGHT_GATE_RULES "--require-descriptors\n")
+  endif()
+  if(DEFINED arg_BASELINE)
+    preflight_detail_give_program_json()
+    cmake_path(ABSOLUTE_PATH arg_BASELINE NORMALIZE)
+    set_property(TARGET ${target} APPEND_STRING PROPERTY PREFLIGHT_GATE_RULES "--baseline=${arg_BASELINE}\n")
+    # The program says how to write a file that is missing. The glob configures again when it comes or goes.
+    file(GLOB watched CONFIGURE_DEPENDS "${arg_BASELINE}")
+    if(EXISTS "${arg_BASELINE}" AND NOT arg_BASELINE MATCHES "\\$<")
+      set_property(TARGET ${target} PROPERTY PREFLIGHT_GATE_BASELINE "${arg_BASELINE}")
+    endif()
+  endif()
 endfunction()
 
 function(preflight_verify target)
-  if(ARGN)
-    message(FATAL_ERROR "preflight_verify takes one target, and was also given: ${ARGN}")
-  elseif(NOT TARGET "${target}")
+  if(NOT TARGET "${target}")
     message(FATAL_ERROR "preflight_verify: \"${target}\" is not a target. Call it after add_executable or add_library.")
   endif()
   preflight_detail_resolve_alias(target)
@@ -57,11 +100,13 @@ function(preflight_verify target)
   if(NOT is_compiled)
     message(FATAL_ERROR "preflight_verify: this project compiles no source for \"${target}\". "
       "Name the executable or library that holds the descriptors.")
-  elseif(TARGET ${target}_preflight_report)
+  endif()
+  preflight_detail_add_program()
+  preflight_detail_add_rules(${target} ${ARGN})
+  if(TARGET ${target}_preflight_report)
     return()
   endif()
 
-  preflight_detail_add_program()
   set(files "${CMAKE_BINARY_DIR}/preflight-gate/${target}")
   get_property(is_multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
   if(is_multi_config)
@@ -73,7 +118,7 @@ function(preflight_verify target)
   get_target_property(type ${target} TYPE)
   get_target_property(directory ${target} BINARY_DIR)
   if(NOT type STREQUAL "OBJECT_LIBRARY" AND directory STREQUAL CMAKE_CURRENT_BINARY_DIR)
-    add_custom_command(TARGET ${target} PRE_LINK COMMAND "${program}" "@${files}.args" VERBATIM)
+    add_custom_command(TARGET ${target} PRE_LINK COMMAND "${program}" "@${files}.args" "@${files}.rules" VERBATIM)
     set_target_properties(${target} PROPERTIES PREFLIGHT_GATE_BEFORE_LINK ON)
     set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${program}")
     # That is enough for Ninja, which can then compile the target while the program is being built.
@@ -85,8 +130,10 @@ function(preflight_verify target)
       "checks nothing. The default build checks it, as does the target ${target}_preflight_gate.")
   endif()
 
+  set(PREFLIGHT_REPORT_ONLY "" CACHE STRING "Patterns for the kernels that the gate's reports show; empty for all")
+  list(TRANSFORM PREFLIGHT_REPORT_ONLY PREPEND --only= OUTPUT_VARIABLE only)
   add_custom_target(${target}_preflight_report
-    COMMAND "${program}" "@${files}.args" --table --html "${files}.html" --json "${files}.json"
+    COMMAND "${program}" "@${files}.args" ${only} --table --html "${files}.html" --json "${files}.json"
     COMMAND "${CMAKE_COMMAND}" -E echo "Wrote ${files}.html and ${files}.json"
     USES_TERMINAL VERBATIM)
   add_dependencies(${target}_preflight_report ${target} preflight-verify)
@@ -115,15 +162,20 @@ function(preflight_detail_finish_gate target)
     string(APPEND arguments "$<$<BOOL:${of_part}>:${option}$<JOIN:${of_part},\n${option}>\n>")
   endforeach()
   file(GENERATE OUTPUT "${files}.args" CONTENT "${arguments}")
+  # Apart from the objects, so that the program can still report on a target that the rules refuse.
+  get_property(rules TARGET ${target} PROPERTY PREFLIGHT_GATE_RULES)
+  get_property(baseline TARGET ${target} PROPERTY PREFLIGHT_GATE_BASELINE)
+  file(GENERATE OUTPUT "${files}.rules" CONTENT "${rules}")
+  set_property(TARGET ${target} APPEND PROPERTY LINK_DEPENDS "${files}.rules" ${baseline})
 
-  # A step of its own where there is no link to go before, or where a change in a library causes none.
+  # A step of its own where there is no link to go before, or where a change in a library or a rule causes none.
   get_target_property(before_link ${target} PREFLIGHT_GATE_BEFORE_LINK)
   get_target_property(type ${target} TYPE)
-  if(NOT before_link OR (linked AND type STREQUAL "STATIC_LIBRARY"))
+  if(NOT before_link OR ((linked OR rules) AND type STREQUAL "STATIC_LIBRARY"))
     add_custom_command(OUTPUT "${files}.passed"
-      COMMAND "${program}" "@${files}.args"
+      COMMAND "${program}" "@${files}.args" "@${files}.rules"
       COMMAND "${CMAKE_COMMAND}" -E touch "${files}.passed"
-      DEPENDS "${program}" "${files}.args" ${objects}
+      DEPENDS "${program}" "${files}.args" "${files}.rules" ${baseline} ${objects}
       COMMENT "Verifying the descriptors of ${target}" VERBATIM)
     add_custom_target(${target}_preflight_gate DEPENDS "${files}.passed")
     add_dependencies(${target}_preflight_gate preflight-verify ${judged} ${linked})

@@ -18,8 +18,8 @@ bool matches(const std::string& text, const std::string& pattern) {
 }
 
 // The messages that the comments in the fixture ask for, each with the line of its descriptor.
-std::vector<std::string> expected_messages(const std::string& build) {
-  const std::string source = verify::read_file(FIXTURE_SOURCES "/claims.cu");
+std::vector<std::string> expected_messages(const std::string& build, const std::string& file) {
+  const std::string source = verify::read_file(FIXTURE_SOURCES + file);
   std::vector<std::string> expected;
   std::vector<std::string> pending;
   int number = 1;
@@ -31,11 +31,11 @@ std::vector<std::string> expected_messages(const std::string& build) {
       pending.push_back(line.insert(line.find(' '), " preflight:.*"));
     } else if (!matches(line, "^ *//")) {
       for (const std::string& text : pending)
-        expected.push_back(verify::joined("/claims.cu:", number, ": ", text));
+        expected.push_back(verify::joined(file, ":", number, ": ", text));
       pending.clear();
     }
   }
-  if (build == "release")
+  if (build == "release" && file == "/claims.cu")
     expected.emplace_back(": note: preflight: this file uses pf::kernel_ref, which is not");
   return expected;
 }
@@ -49,30 +49,47 @@ const verify::report_entry& entry_for(const std::vector<verify::report_entry>& e
   return *found;
 }
 
+void check_messages(std::vector<verify::finding> left, const std::vector<std::string>& expected) {
+  REQUIRE(expected.size() >= 10);
+  for (const std::string& pattern : expected) {
+    const auto found = std::find_if(left.begin(), left.end(), [&](const verify::finding& finding) {
+      return matches(verify::compiler_form(finding), pattern);
+    });
+    CHECK_MESSAGE(found != left.end(), "missing: ", pattern);
+    if (found != left.end()) left.erase(found);
+  }
+  for (const verify::finding& finding : left) FAIL_CHECK("unexpected: ", verify::compiler_form(finding));
+}
+
 }  // namespace
 
-TEST_CASE("each false descriptor draws its message at its line, and no true one draws any") {
+TEST_CASE(
+    "each false descriptor, kernel or launch draws its message at its line, and no true one draws any") {
   for (const std::string build : {"release", "debug"}) {
     INFO(build);
-    std::vector<verify::finding> left = gate_run::of_fixtures(build).result.findings;
-    const std::vector<std::string> expected = expected_messages(build);
-    REQUIRE(expected.size() > 20);
-    for (const std::string& pattern : expected) {
-      const auto found = std::find_if(left.begin(), left.end(), [&](const verify::finding& finding) {
-        return matches(verify::compiler_form(finding), pattern);
-      });
-      CHECK_MESSAGE(found != left.end(), "missing: ", pattern);
-      if (found != left.end()) left.erase(found);
-    }
-    for (const verify::finding& finding : left) FAIL_CHECK("unexpected: ", verify::compiler_form(finding));
+    check_messages(gate_run::of_fixtures(build).findings, expected_messages(build, "/claims.cu"));
+    check_messages(gate_run({FIXTURE_OBJECTS "/" + build + "/unported.o"}).findings,
+                   expected_messages(build, "/unported.cu"));
   }
 }
 
 TEST_CASE("every descriptor is counted, and those with only a warning are verified") {
   const verify::gate_result result = gate_run::of_fixtures("release").result;
-  CHECK(result.verified == 22);
-  CHECK(result.not_verified == 3);
-  CHECK(result.refused == 16);
+  CHECK(result.descriptors.verified == 29);
+  CHECK(result.descriptors.not_verified == 3);
+  CHECK(result.descriptors.refused == 16);
+  CHECK(result.other_kernels == 1);
+}
+
+TEST_CASE("a chain or a ring of 100,000 calls is followed to its end") {
+  const scratch_copy copy("release/other/claims.o");
+  std::string ptx = copy.get("claims.compute_90.ptx");
+  ptx.resize(ptx.rfind('}') + 1);
+  ptx.insert(ptx.find("ret;", ptx.find(".entry _Z15elsewhere_plain")), "call.uni f0, ();");
+  for (int i = 0; i < 100000; ++i)
+    verify::write(ptx, ".func f", i, "() { call.uni f", i + 1, ", (); ret; }\n");
+  copy.put("claims.compute_90.ptx", ptx + ".func f100000() { @%p1 call.uni f7, (); trap; }");
+  CHECK_CONTAINS(copy.run().messages(), "'elsewhere_plain' is not verified: it recurses through f7,");
 }
 
 TEST_CASE("kept files that are missing or stale leave each descriptor not verified, by name") {
@@ -106,8 +123,8 @@ TEST_CASE("kept files that are missing or stale leave each descriptor not verifi
     why = "unknown version 9";
   }
   const gate_run run = copy.run();
-  CHECK(run.result.verified == 0);
-  CHECK(run.result.refused == 0);
+  CHECK(run.result.descriptors.verified == 0);
+  CHECK(run.result.descriptors.refused == 0);
   CHECK_CONTAINS(run.messages(), "'fills_extern' is not verified");
   CHECK_CONTAINS(run.messages(), why);
 }
@@ -167,7 +184,7 @@ TEST_CASE("the report has each kernel's figures, its limiter and a descriptor to
         "inline constexpr pf::kernel<spans> spans_kernel{};");
   CHECK_CONTAINS(entry_for(entries, "overloaded", 90).descriptor_line, "*) = overloaded; ");
 
-  const std::string table = verify::as_table(entries);
+  const std::string table = verify::as_table(verify::worst_first(entries, {}));
   CHECK(matches(table, "is_static at [^\n]*other/claims.cu:[0-9]+ .no descriptor."));
   CHECK(matches(table, "sm_90: [0-9]+ registers, 0 B static shared, 1228800 B local, largest block 1024"));
 }
@@ -175,15 +192,16 @@ TEST_CASE("the report has each kernel's figures, its limiter and a descriptor to
 TEST_CASE("names stay text in the page and in JSON") {
   verify::compiled_kernel_code kernel;
   kernel.name = "<script>\"&\\\n";
-  const verify::kernel_build build;
+  const verify::kernel_build& build = kernel.builds.emplace_back();
   const std::vector<verify::report_entry> entries{
       {&kernel, &build, kernel.name, kernel.name, kernel.name, false, {}}};
   const std::vector<verify::finding> findings{
       {verify::severity::error, kernel.name, kernel.name, kernel.name}};
-  const std::string page = verify::as_html(entries, findings);
+  const std::string page = verify::as_html(verify::worst_first(entries, findings), findings);
   CHECK_FALSE(detail::contains(page, "<script"));
-  CHECK_CONTAINS(page, "<h2>&#60;script&#62;&#34;&#38;");
+  CHECK_CONTAINS(page, ">&#60;script&#62;&#34;&#38;");
   CHECK_CONTAINS(verify::as_json(entries, findings), R"("name": "<script>\"&\\\u000a",)");
+  CHECK(verify::json_string("caf\xE9 \xC3\xA9 \xED\xA0\x80") == "\"caf\uFFFD \u00E9 \uFFFD\uFFFD\uFFFD\"");
 }
 
 TEST_CASE("a wrong command line says what is wrong") {
@@ -195,6 +213,8 @@ TEST_CASE("a wrong command line says what is wrong") {
   CHECK_THROWS_WITH(verify::parse_command_line({"--shared=4k", "a.o"}), Contains("count of bytes, not 4k"));
   CHECK_THROWS_WITH(verify::parse_command_line({"@no such file"}),
                     Contains("no such file: error: cannot be read"));
+  CHECK_THROWS_WITH(verify::parse_command_line({"--baseline=/proc/self/exe", "--json=/proc/self/exe", "a.o"}),
+                    Contains("would overwrite the baseline"));
   const std::vector<std::string> lines = verify::lines_of("\xEF\xBB\xBF--table\r\n\r\nmy dir/a.o ");
   CHECK((lines == std::vector<std::string>{"--table", "my dir/a.o"}));
 }

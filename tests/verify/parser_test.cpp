@@ -90,6 +90,38 @@ TEST_CASE("PTX: calls, bounds and alloca") {
   CHECK_THROWS_AS(ptx(".invented x;"), verify::unknown_format);
 }
 
+TEST_CASE("PTX: a function always traps only if no path returns") {
+  const auto traps = [](const std::string& body) {
+    const verify::ptx_file file =
+        verify::parse_ptx(".version 8.4\n.target sm_90\n.entry k() {\n" + body + "\n}");
+    return file.behaviours.begin()->second.always_traps;
+  };
+  CHECK(traps("trap; ret;"));
+  CHECK(traps("@%p1 bra L; st.global.u32 [%rd1], 0; L: brkpt; ret;"));
+  CHECK_FALSE(traps("@%p1 trap; ret;"));
+  CHECK_FALSE(traps("@%p1 bra L; trap; L: mov.u32 %r1, 0;"));
+  CHECK_FALSE(traps("L: st.global.u32 [%rd1], 0; @%p1 bra L; trap;"));
+}
+
+TEST_CASE("source: a kernel is overloaded by any function that lookup finds with it") {
+  const auto is_overloaded = [](const std::string& others, const char* kernel = "k") {
+    const verify::source_index index =
+        verify::index_source("# 1 \"a.cu\"\n" + others +
+                             " __attribute__((global)) void k(int* p) { char c = '{'; }"
+                             " namespace a::b { __attribute__((global)) void k(int* p) {} }");
+    REQUIRE(index.kernel_named(kernel) != nullptr);
+    return index.kernel_named(kernel)->is_overloaded;
+  };
+  CHECK(is_overloaded("void k(int* p, int n);"));
+  CHECK(is_overloaded("namespace { template <class T> void k(T) {} }"));
+  CHECK(is_overloaded("__attribute__((global)) void k(float* p) {}"));
+  CHECK(is_overloaded("namespace std { inline namespace v1 { void k(); } } using namespace std;"));
+  CHECK(is_overloaded("namespace a { namespace b { void k(); } }", "a::b::k"));
+  CHECK_FALSE(is_overloaded("void k(int* p, int n);", "a::b::k"));
+  CHECK_FALSE(is_overloaded("__attribute__((global)) void k(int*);"));
+  CHECK_FALSE(is_overloaded("namespace std { void k(); } struct s { void k(); }; auto t = R\"(\" k() {)\";"));
+}
+
 TEST_CASE("a name is shown as its author wrote it") {
   CHECK(detail::written_name("plain_c") == "plain_c");
   CHECK(detail::written_name("__nv_static_7__a_b_cu__ZN2ns12_GLOBAL__N_14scanILi8EEEvPf") == "ns::scan<8>");
@@ -120,9 +152,10 @@ TEST_CASE("a truncated file is an error that names it") {
 
 TEST_CASE("a file that is no object says what to give") {
   CHECK_THROWS_WITH(verify::parse_host_object("!<arch>\n"), doctest::Contains("archive"));
+  CHECK_THROWS_WITH(verify::read_file("/dev/zero", 1), doctest::Contains("over the limit of 1 MiB"));
   CHECK_THROWS_WITH(verify::parse_host_object("int main() {}"), doctest::Contains("not an ELF file"));
-  CHECK_THROWS_WITH(units_of({"/proc/self/exe"}), doctest::Contains("linked file"));
-  CHECK_THROWS_WITH(units_of({FIXTURE_OBJECTS}), doctest::Contains("cannot be read"));
+  CHECK_THROWS_WITH(verify::read_units({"/proc/self/exe"}), doctest::Contains("linked file"));
+  CHECK_THROWS_WITH(verify::read_units({FIXTURE_OBJECTS}), doctest::Contains("cannot be read"));
 }
 
 TEST_CASE("fuzz: damaged files are read, or refused with a message, all the way to the report") {
@@ -174,7 +207,8 @@ TEST_CASE("fuzz: records, the fatbin's table, the stub file and the source") {
       detail::read_fault fault;
       const auto described =
           verify::description_from(detail::read_at<detail::recorded_claims>(bytes, 0, "", fault));
-      verify::claim_judge(described, kernel).judge();
+      verify::source_files sources;
+      verify::claim_judge({"", true, described, "float"}, kernel, sources).judge();
       verify::sound(detail::read_fatbin(damaged(host.fatbin.substr(0, 80), random) + host.fatbin.substr(80)));
     } catch (const verify::bad_input&) {
       ++refused;

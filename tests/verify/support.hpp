@@ -16,30 +16,32 @@
 namespace detail = preflight::detail;
 namespace verify = preflight::detail::verify;
 
-inline verify::unit_list units_of(const std::vector<std::string>& objects) {
-  verify::unit_list units;
-  for (const std::string& object : objects) units.emplace_back(object, true, std::vector<std::string>{});
-  return units;
+inline std::string messages_of(const std::vector<verify::finding>& findings) {
+  std::string all;
+  for (const verify::finding& finding : findings) all += verify::compiler_form(finding);
+  return all;
 }
 
 struct gate_run {
-  explicit gate_run(const std::vector<std::string>& objects)
-      : units(units_of(objects)), code(units), result(verify::gate(code).run(true)) {}
-
-  static gate_run of_fixtures(const std::string& build) {
-    return gate_run(
-        {FIXTURE_OBJECTS "/" + build + "/claims.o", FIXTURE_OBJECTS "/" + build + "/other/claims.o"});
+  explicit gate_run(const std::vector<std::string>& objects, bool is_strict = false,
+                    const verify::gate_rules& rules = {false, true})
+      : units(verify::read_units(objects)), code(units) {
+    verify::finding_list found(is_strict);
+    result = verify::gate(code, rules, found).run();
+    findings = found.in_order();
   }
 
-  std::string messages() const {
-    std::string all;
-    for (const verify::finding& finding : result.findings) all += verify::compiler_form(finding);
-    return all;
+  static std::vector<std::string> fixtures(const std::string& build) {
+    return {FIXTURE_OBJECTS "/" + build + "/claims.o", FIXTURE_OBJECTS "/" + build + "/other/claims.o"};
   }
+  static gate_run of_fixtures(const std::string& build) { return gate_run(fixtures(build)); }
+
+  std::string messages() const { return messages_of(findings); }
 
   verify::unit_list units;
   verify::program code;
   verify::gate_result result;
+  std::vector<verify::finding> findings;
 };
 
 // A copy of one fixture's object and kept files, to damage.

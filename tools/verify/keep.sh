@@ -1,9 +1,16 @@
 #!/bin/sh
-# A compiler launcher: keep.sh NVCC ARGUMENT... -o OBJECT
+# A compiler launcher: keep.sh [LAUNCHER...] NVCC ARGUMENT... -o OBJECT
 # Has nvcc keep its intermediate files in OBJECT.keep, so that two sources with one name cannot clash.
 
-object='' own_folder='' previous=''
+object='' own_folder='' previous='' saw_nvcc=''
 for argument in "$@"; do
+  shift
+  case ${saw_nvcc}${argument##*/} in
+    # sccache runs nvcc's steps itself, and after a hit on one of them keeps wrong or missing files.
+    sccache) continue ;;
+    nvcc*) saw_nvcc=/ ;;
+  esac
+  set -- "$@" "$argument"
   case $previous in
     -o | --output-file) object=$argument ;;
     --keep-dir | -keep-dir) own_folder=$argument ;;
@@ -21,21 +28,36 @@ rm -rf "$kept.old"
 [ ! -d "$kept" ] || mv "$kept" "$kept.old"
 mkdir -p "$kept" || exit
 
-if [ -n "$own_folder" ]; then
+compile() {
+  if [ -z "$own_folder" ]; then
+    "$@" --keep --keep-dir "$kept"
+    return
+  fi
   # The project keeps these files itself, so they stay where it wants them.
-  "$@" --keep || exit
   stem=$(basename "$object" .o)
-  cp "$own_folder/${stem%.*}".* "$kept" 2> /dev/null
-else
-  "$@" --keep --keep-dir "$kept" || exit
-fi
+  rm -f "$own_folder/${stem%.*}.fatbin"
+  "$@" --keep || return
+  cp "$own_folder/${stem%.*}".* "$kept" 2> /dev/null || true
+}
 
-set -- "$kept"/*.fatbin
-if [ -f "$1" ] || [ ! -d "$kept.old" ]; then
-  # Most of the bytes, and the gate reads none of them.
-  rm -rf "$kept.old" "$kept"/*.cpp1.ii "$kept"/*.cudafe1.cpp "$kept"/*.cudafe1.gpu "$kept"/*.fatbin.c
-else
-  # A compiler cache ran no compiler. The earlier files may still be this object's, which the gate checks.
-  rm -rf "$kept"
-  mv "$kept.old" "$kept"
+nvcc_ran() {
+  set -- "$kept"/*.fatbin
+  [ -f "$1" ]
+}
+
+compile "$@" || exit
+if ! nvcc_ran; then
+  # A compiler cache gave the object, and holds none of the files.
+  if cksum < "$object" | cmp -s - "$kept.old/object.cksum"; then
+    rm -rf "$kept"
+    exec mv "$kept.old" "$kept"
+  fi
+  # The cache has just repeated the compiler's warnings.
+  messages=$(compile env CCACHE_DISABLE=1 "$@" 2>&1) || {
+    printf '%s\n' "$messages" >&2
+    exit 1
+  }
 fi
+! nvcc_ran || cksum < "$object" > "$kept/object.cksum"
+# Most of the bytes, and the gate reads none of them.
+rm -rf "$kept.old" "$kept"/*.cpp1.ii "$kept"/*.cudafe1.cpp "$kept"/*.cudafe1.gpu "$kept"/*.fatbin.c

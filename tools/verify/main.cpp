@@ -1,55 +1,93 @@
 // preflight-verify: the build gate and its report.
 #include "verify/command_line.hpp"
+#include "verify/read/baseline.hpp"
 #include "verify/report/html.hpp"
 #include "verify/report/json.hpp"
+#include "verify/report/regressions.hpp"
 #include "verify/report/table.hpp"
 
 namespace preflight::detail::verify {
 namespace {
 
-void write_file(const std::string& path, const std::string& contents) {
-  std::FILE* const file = path == "-" ? stdout : std::fopen(path.c_str(), "wb");
-  const bool written = file && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-  const bool closed = file && (file == stdout ? std::fflush(file) : std::fclose(file)) == 0;
-  if (!written || !closed)
-    throw bad_input(joined(path, ": error: cannot be written: ", std::strerror(errno)));
+void put(const std::string& path, const std::string& contents) {
+  if (const int failure = write_file(path, contents))
+    throw bad_input(joined(path, ": error: cannot be written: ", std::strerror(failure)));
 }
 
 std::string summary_of(const gate_result& result) {
-  if (result.verified + result.not_verified + result.refused == 0) {
-    return "preflight-verify: note: no descriptor was found, so nothing is verified.\n";
+  const tally& described = result.descriptors;
+  std::string out;
+  if (described.all() > 0) {
+    write(out, "preflight-verify: descriptors: ", described.verified, " verified, ", described.not_verified,
+          " not verified, ", described.refused, " refused\n");
   }
-  return joined("preflight-verify: descriptors: ", result.verified, " verified, ", result.not_verified,
-                " not verified, ", result.refused, " refused\n");
+  if (result.other_kernels > 0) {
+    write(out, "preflight-verify: kernels without a descriptor: ", result.other_kernels, " judged, ",
+          result.other_kernels_with_findings, " with findings in their code\n");
+  }
+  return out.empty() ? "preflight-verify: note: no descriptor or kernel was found, so nothing is verified.\n"
+                     : out;
 }
 
-int run(const command_line& options) {
+std::string shell_word(std::string_view text) {
+  std::string word = "'";
+  for (const char c : text) word += c == '\'' ? "'\\''" : std::string(1, c);
+  return word + "'";
+}
+
+// preflight_verify hides the command, and puts the objects in a file of their own.
+std::string way_to_store_baseline(const std::vector<std::string>& command, const std::string& path) {
+  const bool is_from_cmake =
+      command.size() == 3 && ends_with(command[1], ".args") && ends_with(command[2], ".rules");
+  return joined("preflight-verify: note: to store today's figures as the baseline, run ",
+                is_from_cmake ? joined(shell_word(command[0]), " ", shell_word(command[1]), " --json ",
+                                       shell_word(path))
+                              : "this again with --json in place of --baseline");
+}
+
+void write_reports(const command_line& options, std::vector<report_entry> entries,
+                   std::vector<finding> findings) {
+  keep_only(options.only, entries, findings);
+  if (entries.empty() && !options.only.empty())
+    std::fputs("preflight-verify: note: --only matches no kernel.\n", stderr);
+  const ranking kernels = worst_first(entries, findings);
+  if (options.table || options.summary)
+    put("-", options.summary ? as_summary(kernels, kernels.size()) : as_table(kernels));
+  if (!options.json.empty()) put(options.json, as_json(entries, findings));
+  if (!options.html.empty()) put(options.html, as_html(kernels, findings));
+}
+
+int run(const std::vector<std::string>& command) {
+  const command_line options = parse_command_line({command.begin() + 1, command.end()});
   if (options.help) {
-    write_file("-", usage);
+    put("-", usage);
     return 0;
   }
-  unit_list units;
-  std::set<std::string> seen;
-  for (const std::string& path : options.objects) {
-    if (seen.insert(path).second) units.emplace_back(path, true, options.keep_folders);
+  const bool has_baseline = !options.baseline.empty();
+  if (has_baseline && modified_at(options.baseline) < 0) {
+    throw bad_input(joined(options.baseline, ": error: this baseline does not exist.\n",
+                           way_to_store_baseline(command, options.baseline)));
   }
-  for (const std::string& path : options.linked) {
-    // In a cycle of static libraries one is built first. What it needs of the others is then not verified.
-    if (modified_at(path) >= 0 && seen.insert(path).second)
-      units.emplace_back(path, false, options.keep_folders);
-  }
+  std::vector<stored_entry> baseline;
+  if (has_baseline) baseline = parse_file(options.baseline, parse_baseline, most_mebibytes_of_text);
 
+  unit_list units = read_units(options.objects, options.linked, options.keep_folders);
   program code(units);
-  const gate_result result = gate(code).run(options.wants_report());
-  if (options.wants_report()) {
-    const std::vector<report_entry> entries = make_entries(code, options.assumed_extern);
-    if (options.table) write_file("-", as_table(entries));
-    if (!options.json.empty()) write_file(options.json, as_json(entries, result.findings));
-    if (!options.html.empty()) write_file(options.html, as_html(entries, result.findings));
-  }
-  for (const finding& f : result.findings) std::fputs(compiler_form(f).c_str(), stderr);
-  std::fputs(summary_of(result).c_str(), stderr);
-  return result.refused > 0 ? 1 : 0;
+  finding_list found(options.strict);
+  const bool needs_entries = has_baseline || options.wants_report();
+  const gate_result result = gate(code, {options.require_descriptors, needs_entries}, found).run();
+  std::vector<report_entry> entries;
+  if (needs_entries) entries = make_entries(code, options.assumed_extern);
+  const bool is_worse = has_baseline && hold_against_baseline(entries, baseline, options.baseline, found);
+  const std::vector<finding> findings = found.in_order();
+  if (options.wants_report()) write_reports(options, std::move(entries), findings);
+
+  std::string out;
+  for (const finding& f : findings) out += compiler_form(f);
+  if (is_worse) write(out, way_to_store_baseline(command, options.baseline), "\n");
+  std::fputs((out + summary_of(result)).c_str(), stderr);
+  const auto is_error = [](const finding& f) { return f.level == severity::error; };
+  return std::any_of(findings.begin(), findings.end(), is_error) ? 1 : 0;
 }
 
 }  // namespace
@@ -58,7 +96,7 @@ int run(const command_line& options) {
 int main(int argc, char** argv) {
   namespace verify = preflight::detail::verify;
   try {
-    return verify::run(verify::parse_command_line({argv + 1, argv + argc}));
+    return verify::run({argv, argv + argc});
   } catch (const verify::bad_input& error) {
     std::fprintf(stderr, "%s\n", error.what());
   } catch (const std::exception& error) {

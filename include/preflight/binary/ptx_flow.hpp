@@ -37,6 +37,9 @@ class ptx_flow {
     }
   }
 
+  // Nothing runs after the last instruction.
+  void stop() { start_block(false); }
+
   std::vector<bool> blocks_that_can_run() && {
     std::vector<bool> reached(blocks_.size(), jumps_anywhere_);
     for (std::vector<std::size_t> pending{0}; !pending.empty();) {

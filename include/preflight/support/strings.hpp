@@ -51,14 +51,14 @@ inline std::string without_spaces(std::string_view text) {
   return out;
 }
 
-// Appends a whole file to `bytes`. Gives errno, which is 0 on success.
-inline int append_file(const std::string& path, std::string& bytes) {
+// Appends a whole file to `bytes`, unless they would grow past `most`. Gives errno, which is 0 on success.
+inline int append_file(const std::string& path, std::string& bytes, std::size_t most = std::string::npos) {
   std::FILE* const file = std::fopen(path.c_str(), "rbe");
   if (!file) return errno;
   char block[16384];
-  while (!std::feof(file) && !std::ferror(file))
+  while (!std::feof(file) && !std::ferror(file) && bytes.size() <= most)
     bytes.append(block, std::fread(block, 1, sizeof(block), file));
-  const int failure = std::ferror(file) ? errno : 0;
+  const int failure = std::ferror(file) ? errno : bytes.size() > most ? EFBIG : 0;
   static_cast<void>(std::fclose(file));
   return failure;
 }

@@ -41,10 +41,7 @@ void compare(const verify::report_entry& entry, const void* kernel, const cudaDe
 TEST_CASE("the report equals the runtime") {
   cudaDeviceProp device{};
   REQUIRE(cudaGetDeviceProperties(&device, 0) == cudaSuccess);
-  verify::unit_list units;
-  for (const std::string& object : verify::parse_command_line({"@" GATE_ARGUMENTS}).objects) {
-    units.emplace_back(object, true, std::vector<std::string>{});
-  }
+  verify::unit_list units = verify::read_units(verify::parse_command_line({"@" GATE_ARGUMENTS}).objects);
   verify::program code(units);
 
   std::vector<const void*> kernels = whole::kernels();

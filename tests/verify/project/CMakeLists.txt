@@ -25,3 +25,11 @@ set(build_tools ninja ninja-build)
 add_gate_project_test(fetched_ninja_separable Ninja
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CUDA_ARCHITECTURES=90 -DKERNELS_TYPE=STATIC -DCMAKE_CUDA_SEPARABLE_COMPILATION=ON
   "-DPREFLIGHT_SOURCE=${PROJECT_SOURCE_DIR}" "-DPREFLIGHT_VERIFY_PROGRAM=${program}")
+
+# The options of preflight_verify under each compiler cache, on code that has no descriptor.
+foreach(cache ccache sccache)
+  add_test(NAME verify.rules_with_${cache} COMMAND "${CMAKE_COMMAND}" -DCACHE=${cache}
+    "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${cache}" "-DGENERATOR=${CMAKE_GENERATOR}" "-DPROGRAM=${program}"
+    "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}" -P "${CMAKE_CURRENT_SOURCE_DIR}/rules_test.cmake")
+  set_tests_properties(verify.rules_with_${cache} PROPERTIES LABELS project SKIP_REGULAR_EXPRESSION "is not installed")
+endforeach()

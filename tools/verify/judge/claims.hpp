@@ -2,61 +2,82 @@
 // on which it is broken worst, so that the trait that it suggests is right for all of them.
 #pragma once
 
-#include "verify/judge/suggestion.hpp"
+#include "verify/judge/code_rules.hpp"
 
 namespace preflight::detail::verify {
 
-enum class severity { note, warning, not_verified, error };
-
-struct verdict {
-  severity level;
-  std::string text;  // completes a sentence about the kernel
-};
-
-inline constexpr long long reservation_worth_a_warning = 1LL << 30;
-
-// The SMs of a large GPU of the architecture, or else of an H100.
-inline device_facts large_gpu(int sm) {
-  constexpr int sm_counts[][2] = {{70, 80}, {75, 72}, {80, 108}, {86, 84}, {89, 142}, {100, 148}, {120, 188}};
-  for (const auto& [known, count] : sm_counts) {
-    if (known != sm) continue;
-    device_facts device = architecture_facts(sm);
-    device.sm_count = count;
-    return device;
-  }
-  return h100_facts();
-}
-
 class claim_judge {
  public:
-  claim_judge(const description& d, const compiled_kernel_code& kernel)
-      : d_(d), kernel_(kernel), smallest_(smallest_allowed_threads(d.bounds, device_facts{})) {}
+  claim_judge(const host_descriptor& descriptor, const compiled_kernel_code& kernel, source_files& sources)
+      : d_(descriptor.described),
+        element_(descriptor.extern_element),
+        kernel_(kernel),
+        sources_(sources),
+        smallest_(smallest_allowed_threads(d_.bounds, device_facts{})) {}
 
   std::vector<verdict> judge() && {
     judge_extern_shared();
+    judge_extern_element();
     judge_static_shared();
     judge_local();
     if (judge_launch_bounds()) judge_registers();
     if (d_.sizing == shared_sizing::fixed || d_.sizing == shared_sizing::per_thread) judge_shared_size();
-    judge_spills();
-    report_gaps();
+    if (!d_.cooperative && synchronises_grid(kernel_)) {
+      say(severity::strict_warning,
+          "synchronises its grid, which faults unless the launch is cooperative, but its descriptor does not "
+          "say so. Add pf::cooperative.");
+    }
+    say(severity::warning, spills_of(kernel_));
+    say(severity::strict_warning, emptiness_of(kernel_, sources_));
+    say(severity::strict_warning, traps_of(kernel_));
+    for (const std::string& gap : gaps_of(kernel_)) say(severity::not_verified, gap);
     return std::move(verdicts_);
   }
 
  private:
   template <class... Parts>
   void say(severity level, const Parts&... parts) {
-    verdicts_.push_back({level, joined(parts...)});
+    if (std::string text = joined(parts...); !text.empty()) verdicts_.push_back({level, std::move(text)});
   }
 
   void judge_extern_shared() {
     const kernel_build& build = with_extern_shared(kernel_);
     if (build.extern_array.empty() || d_.array_count > 0) return;
-    const std::string trait = extern_shared_trait(kernel_, "T");
+    const std::string trait = joined("pf::extern_shared<", extern_element(kernel_, "T"), ">");
     say(severity::error, "uses the extern __shared__ array '", build.extern_array, "'",
         build.extern_user.empty() ? "" : joined(" through ", build.extern_user), " on ", build.architecture,
         ", but its descriptor does not say so, and a launch would give it 0 bytes. Add ", trait,
         ends_with(trait, "<T>") ? " with the array's element type." : ".");
+  }
+
+  // The bytes of the values that the kernel keeps in its extern array; 0 where that is in doubt. Wide
+  // integers may be packed copies, and a pair of halves is moved as one integer.
+  long long stored_bytes(const kernel_build& build) const {
+    const ptx_effects& seen = build.effects;
+    const long long declared = declaration_of_extern(build).bytes;
+    if (seen.narrowest_access == 0) return declared;
+    const bool may_be_packed =
+        seen.has_packed_access || contains(element_, "half") || contains(element_, "bfloat");
+    return seen.has_integer_access && may_be_packed ? std::min(declared, seen.narrowest_access)
+                                                    : seen.narrowest_access;
+  }
+
+  // A size in bytes is right for any type, and a span has its own.
+  void judge_extern_element() {
+    const long long described = d_.arrays[0].element_bytes;
+    if (element_.empty() || described <= 1) return;
+    const auto stored = [&](const kernel_build& b) { return b.extern_array.empty() ? 0 : stored_bytes(b); };
+    const kernel_build& build = worst_build(kernel_, stored);
+    const long long bytes = stored(build);
+    if (bytes <= described) return;
+    const extern_declaration declared = declaration_of_extern(build);
+    const std::string type = declared.bytes == bytes            ? declared.type
+                             : build.effects.has_integer_access ? joined("std::int", bytes * 8, "_t")
+                             : bytes == 8                       ? "double"
+                                                                : "float";
+    say(severity::strict_warning, "keeps values of ", bytes, " B in the extern __shared__ array '",
+        build.extern_array, "', but its descriptor counts that memory in ", element_, ", of ", described,
+        " B, so a launch may give it too little. Write pf::extern_shared<", type, ">.");
   }
 
   void judge_static_shared() {
@@ -64,42 +85,17 @@ class claim_judge {
     if (d_.static_bytes == unstated || build.static_bytes <= d_.static_bytes) return;
     say(severity::error, "has ", build.static_bytes, " B of static shared variables on ", build.architecture,
         ", over the ", d_.static_bytes, " B of its descriptor's static_shared. List them all, or write ",
-        static_shared_trait(build), ".");
-  }
-
-  static std::string reservation_of(const kernel_build& build) {
-    const device_facts device = large_gpu(build.sm);
-    const long long tenths = (local_reservation(build.facts.local_bytes, device) + 50000000) / 100000000;
-    return joined(tenths / 10, ".", tenths % 10, " GB on an sm_", device.sm, " GPU with ", device.sm_count,
-                  " SMs");
-  }
-
-  static std::string frame_of(const kernel_build& build) {
-    return joined("has a stack frame of ", build.facts.local_bytes, " B on ", build.architecture);
+        static_shared_trait(build.static_variables), ".");
   }
 
   void judge_local() {
-    const auto reserved = [](const kernel_build& b) {
-      return local_reservation(b.facts.local_bytes, large_gpu(b.sm));
-    };
-    const kernel_build& hungriest = worst_build(kernel_, reserved);
     const kernel_build& largest = with_most_local(kernel_);
     const violation broken = check_local(d_, largest.facts.local_bytes);
-    if (broken.broken == rule::local_size) {
-      const kernel_build& build =
-          hungriest.facts.local_bytes == largest.facts.local_bytes ? hungriest : largest;
-      return say(severity::error, frame_of(build), ", over the ", max_local_bytes / 1024, " KiB (",
-                 max_local_bytes, " B) that a thread can have, so it can never launch; it would reserve ",
-                 reservation_of(build), ". Move its large local arrays to global memory.");
-    }
-    if (broken) {
+    if (broken.broken == rule::local_understated) {
       say(severity::error, frame_of(largest), ", over its descriptor's max_local of ", d_.max_local,
           " B. Shrink its local arrays, or write pf::max_local<", largest.facts.local_bytes, ">.");
     }
-    if (reserved(hungriest) > reservation_worth_a_warning) {
-      say(severity::warning, frame_of(hungriest), ", so its first launch reserves ",
-          reservation_of(hungriest), ". Move its large local arrays to global memory.");
-    }
+    say(broken.broken == rule::local_size ? severity::error : severity::warning, large_frame_of(kernel_));
   }
 
   int largest_block(const kernel_build& build) const {
@@ -211,35 +207,10 @@ class claim_judge {
     if (tightest != 0) say_misfit(severity::warning, largest_block(build_for(tightest)), tightest);
   }
 
-  template <class Holds>
-  std::string architectures_where(Holds holds) const {
-    std::string list;
-    for (const kernel_build& build : kernel_.builds) {
-      if (holds(build)) write(list, list.empty() ? "" : ", ", build.architecture);
-    }
-    return list;
-  }
-
-  void judge_spills() {
-    const kernel_build& build = worst_build(kernel_, [](const kernel_build& b) { return b.spills; });
-    if (!build.spills) return;
-    say(severity::warning, "spills registers to local memory on ",
-        architectures_where([](const kernel_build& b) { return b.spills; }), " (", build.facts.registers,
-        " registers, ", build.facts.local_bytes,
-        " B of stack). Loosen its __launch_bounds__ or register limit, or keep fewer values live.");
-  }
-
-  void report_gaps() {
-    std::set<std::string> gaps;
-    for (const kernel_build& build : kernel_.builds) gaps.insert(build.gaps.begin(), build.gaps.end());
-    for (const std::string& gap : gaps) {
-      say(severity::not_verified, gap, " (",
-          architectures_where([&](const kernel_build& b) { return b.gaps.count(gap) != 0; }), ")");
-    }
-  }
-
   const description& d_;
+  const std::string& element_;
   const compiled_kernel_code& kernel_;
+  source_files& sources_;
   int smallest_;
   std::vector<verdict> verdicts_;
 };

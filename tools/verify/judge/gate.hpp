@@ -1,28 +1,11 @@
-// Judges every descriptor in a program, and names all that it could not.
+// Judges every descriptor, kernel and launch in a program, and names all that it could not.
 #pragma once
 
 #include "verify/judge/claims.hpp"
+#include "verify/judge/launches.hpp"
 #include "verify/judge/location.hpp"
 
 namespace preflight::detail::verify {
-
-struct finding {
-  severity level;
-  std::string location;
-  std::string kernel;  // empty if it is about a whole file
-  std::string message;
-};
-
-inline const char* name_of(severity level) {
-  constexpr const char* names[] = {"note", "warning", "not verified", "error"};
-  return names[static_cast<int>(level)];
-}
-
-// As a compiler would print it, so that editors and CI pick it up.
-inline std::string compiler_form(const finding& f) {
-  const severity shown = f.level == severity::not_verified ? severity::warning : f.level;
-  return joined(f.location, ": ", name_of(shown), ": preflight: ", f.message, "\n");
-}
 
 // "scan<8>", of the symbol of something inside `outer<&scan<8>, ...>`.
 inline std::string first_template_argument(std::string_view symbol) {
@@ -37,113 +20,181 @@ inline std::string first_template_argument(std::string_view symbol) {
   return name.substr(0, end);
 }
 
-struct gate_result {
-  std::vector<finding> findings;
+struct gate_rules {
+  bool requires_descriptors = false;
+  // Without this, a damaged file that no descriptor leads to is only "not verified".
+  bool needs_every_kernel = false;
+};
+
+struct tally {
   int verified = 0;
   int not_verified = 0;
   int refused = 0;
+
+  int all() const { return verified + not_verified + refused; }
+  void count(severity worst) {
+    ++(worst == severity::error ? refused : worst == severity::not_verified ? not_verified : verified);
+  }
+};
+
+struct gate_result {
+  tally descriptors;
+  int other_kernels = 0;  // those that have no descriptor
+  int other_kernels_with_findings = 0;
 };
 
 class gate {
  public:
-  explicit gate(program& code) : code_(code) {}
+  gate(program& code, const gate_rules& rules, finding_list& findings)
+      : code_(code), rules_(rules), findings_(findings) {}
 
-  // With `every_kernel`, device code that no descriptor leads to must be readable too.
-  gate_result run(bool every_kernel) && {
+  gate_result run() && {
     for (unit& object : code_.units()) {
       if (!object.is_judged) continue;
       for (const host_descriptor& descriptor : object.host.descriptors) judge(object, descriptor);
-      report_unread(object, every_kernel);
+      report_unread_descriptors(object);
     }
-    for (auto& [place, f] : by_line_) result_.findings.push_back(std::move(f));
-    return std::move(result_);
+    for_each_object([&](unit& object) { note_kernels(object); });
+    for_each_object([&](unit& object) { judge_undescribed(object); });
+    return result_;
   }
 
  private:
-  static std::string key_of(const description& d) {
-    const recorded_claims claims = claims_of(d);
-    return {reinterpret_cast<const char*>(&claims), sizeof(claims)};
+  static std::string key_of(const host_descriptor& descriptor) {
+    const recorded_claims claims = claims_of(descriptor.described);
+    return joined(std::string_view(reinterpret_cast<const char*>(&claims), sizeof(claims)),
+                  descriptor.described.cooperative);
   }
 
-  void add(const verdict& v, const std::string& location, const std::string& kernel) {
-    const std::string subject = kernel.empty() ? "this file" : joined("'", kernel, "'");
-    const finding f{v.level, location, kernel,
-                    v.level == severity::not_verified ? joined(subject, " is not verified: it ", v.text, ".")
-                                                      : joined(subject, " ", v.text)};
-    if (!printed_.insert(compiler_form(f)).second) return;
-    const std::size_t colon = location.rfind(':');
-    std::string_view line = std::string_view(location).substr(colon + 1);
-    by_line_.emplace(std::pair(location.substr(0, colon), take_number(line)), f);
+  // A kernel from a header is compiled into many objects.
+  static std::string identity_of(const compiled_kernel_code& kernel) {
+    return joined(demangled_signature(kernel.symbol), "\n", kernel.location());
   }
 
   void judge(unit& from, const host_descriptor& descriptor) {
-    const description& d = descriptor.described;
     const pairing paired = code_.pair(from, descriptor);
     // A descriptor in a header leaves its record in many objects.
     const auto local = from.host.functions.find(descriptor.function);
     const bool is_private = local != from.host.functions.end() && local->second.is_local;
+    const std::string key = key_of(descriptor);
     const bool is_new =
-        judged_.insert(joined(is_private ? from.path : "", "\n", descriptor.function, "\n", key_of(d)))
-            .second;
-    if (paired.kernel) {
-      auto& known = paired.kernel->descriptors;
-      const auto is_same = [&](const placed_descriptor& other) {
-        return key_of(other.described) == key_of(d);
-      };
-      if (std::any_of(known.begin(), known.end(), is_same)) return;
-      known.push_back({d, &from});
-    } else if (!is_new) {
-      return;
-    }
-
-    std::vector<verdict> verdicts{{severity::not_verified, paired.why_not}};
-    if (paired.kernel) {
-      verdicts = claim_judge(d, *paired.kernel).judge();
-    } else if (paired.why_not.empty()) {
-      verdicts = {{severity::error,
-                   "is not a kernel, so it cannot be launched. Declare it __global__, in a file that nvcc "
-                   "compiles."}};
-    }
+        judged_.insert(joined(is_private ? from.path : "", "\n", descriptor.function, "\n", key)).second;
+    if (paired.kernel ? !paired_.emplace(paired.kernel, key).second : !is_new) return;
 
     std::string name = paired.kernel ? paired.kernel->name : written_name(descriptor.function);
     erase_all(name, "__device_stub__");  // Clang's prefix
     if (name.empty()) name = "nullptr";
-    severity worst = severity::note;
-    for (const verdict& v : verdicts) {
-      add(v, descriptor_location(from, paired.home, d, name), name);
-      worst = std::max(worst, v.level);
+    std::vector<verdict> verdicts{{severity::not_verified, paired.why_not}};
+    if (paired.kernel) {
+      paired.kernel->descriptors.push_back({descriptor.described, &from});
+      verdicts = claim_judge(descriptor, *paired.kernel, sources_).judge();
+    } else if (paired.why_not.empty()) {
+      verdicts = {{severity::error,
+                   "is not a kernel, so it cannot be launched. Declare it __global__, in a file that nvcc "
+                   "compiles."}};
+    } else {
+      described_by_name_.insert(bare_name(name));
     }
-    if (!is_new) return;
-    ++(worst == severity::error          ? result_.refused
-       : worst == severity::not_verified ? result_.not_verified
-                                         : result_.verified);
+    const std::string location =
+        verdicts.empty() ? "" : descriptor_location(from, paired.home, descriptor.described, name);
+    const severity worst = add_all(verdicts, location, name);
+    if (is_new) result_.descriptors.count(worst);
+  }
+
+  severity add_all(const std::vector<verdict>& verdicts, const std::string& location,
+                   const std::string& name) {
+    severity worst = severity::note;
+    for (const verdict& v : verdicts) worst = std::max(worst, findings_.add(v, location, name));
+    return worst;
   }
 
   void add_unread(const std::vector<std::string>& symbols, const unit& object, const char* why) {
     for (const std::string& symbol : symbols) {
-      add({severity::not_verified, joined("has a descriptor in ", object.path, why)}, object.source(),
-          first_template_argument(symbol));
-      ++result_.not_verified;
+      const std::string name = first_template_argument(symbol);
+      described_by_name_.insert(bare_name(name));
+      result_.descriptors.count(findings_.add(
+          {severity::not_verified, joined("has a descriptor in ", object.path, why)}, object.source(), name));
     }
   }
 
-  void report_unread(unit& object, bool every_kernel) {
+  void report_unread_descriptors(unit& object) {
     add_unread(object.host.unrecorded, object, ", which was compiled without -DPREFLIGHT_VERIFY");
     add_unread(object.host.later_records, object, " from another version of preflight");
-    if (object.is_opaque() || (every_kernel && !object.why_unread().empty())) {
-      add({severity::not_verified, object.why_unread()}, object.path, "");
-    }
     if (object.host.uses_kernel_ref) {
-      add({severity::note, "uses pf::kernel_ref, which is not verified: its kernel is chosen at run time."},
+      findings_.add(
+          {severity::note, "uses pf::kernel_ref, which is not verified: its kernel is chosen at run time."},
           object.source(), "");
     }
   }
 
+  template <class Step>
+  void for_each_object(Step step) {
+    for (unit& object : code_.units()) {
+      try {
+        step(object);
+      } catch (const bad_input& error) {
+        if (rules_.needs_every_kernel) throw;
+        if (object.is_judged)
+          findings_.add({severity::not_verified, needs_damaged_file(error)}, object.path, "");
+        unreadable_.insert(&object);
+      }
+    }
+  }
+
+  void note_kernels(unit& object) {
+    // A library's descriptor counts, though it is judged with that library.
+    for (const host_descriptor& descriptor : object.host.descriptors) {
+      const compiled_kernel_code* const kernel = code_.pair(object, descriptor).kernel;
+      if (kernel) described_.emplace(demangled_signature(kernel->symbol), kernel);
+    }
+    for (const auto& [key, kernel] : code_.kernels_of(object)) launches_.add(kernel);
+  }
+
+  // Whether a descriptor, or a copy in another object, has brought the kernel before the gate. Notes it if
+  // not.
+  bool is_judged_already(const compiled_kernel_code& kernel) {
+    if (!kernel.descriptors.empty()) return true;
+    const auto [first, last] = described_.equal_range(demangled_signature(kernel.symbol));
+    for (auto other = first; other != last; ++other) seen_.insert(identity_of(*other->second));
+    described_.erase(first, last);
+    return !seen_.insert(identity_of(kernel)).second;
+  }
+
+  void judge_undescribed(unit& object) {
+    if (!object.is_judged || unreadable_.count(&object) != 0) return;
+    if (!object.why_unread().empty())
+      findings_.add({severity::not_verified, object.why_unread()}, object.path, "");
+    for (const auto& [key, kernel] : code_.kernels_of(object)) {
+      if (is_judged_already(kernel)) continue;
+      std::vector<verdict> verdicts = judge_code(kernel, sources_);
+      if (rules_.requires_descriptors && kernel.is_users_own() &&
+          described_by_name_.count(bare_name(kernel.name)) == 0) {
+        verdicts.push_back(
+            {severity::error, joined("has no descriptor, and this target requires one. Write: ",
+                                     writer_.line_for(outline_of(kernel)))});
+      }
+      add_all(verdicts, kernel.location(), kernel.name);
+      ++result_.other_kernels;
+      result_.other_kernels_with_findings += int{!verdicts.empty()};
+    }
+    launches_.judge(object, [&](const std::string& name, const std::string& location, const verdict& v) {
+      findings_.add(v, location, name);
+    });
+  }
+
   program& code_;
+  gate_rules rules_;
+  finding_list& findings_;
   gate_result result_;
+  source_files sources_;
+  launch_judge launches_;
+  descriptor_writer writer_;
   std::set<std::string> judged_;
-  std::set<std::string> printed_;
-  std::multimap<std::pair<std::string, long long>, finding> by_line_;
+  std::set<std::pair<const compiled_kernel_code*, std::string>> paired_;
+  std::multimap<std::string, const compiled_kernel_code*> described_;  // by signature
+  std::set<std::string> described_by_name_;                            // by descriptors that led to no kernel
+  std::set<std::string> seen_;                                         // identities
+  std::set<const unit*> unreadable_;
 };
 
 }  // namespace preflight::detail::verify

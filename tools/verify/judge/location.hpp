@@ -5,12 +5,6 @@
 
 namespace preflight::detail::verify {
 
-// The line of the last __global__ function with that name, which is its definition. Empty if there is none.
-inline std::string kernel_location(unit& home, const std::string& name) {
-  const auto [first, last] = home.sites().kernels.equal_range(bare_name(name));
-  return first == last ? "" : std::prev(last)->second.location;
-}
-
 // How well a descriptor's text fits a record; negative if it has other traits.
 inline int likeness(const std::string& text, const description& d, const std::string& name) {
   const struct {
@@ -37,25 +31,36 @@ inline int likeness(const std::string& text, const description& d, const std::st
   return score;
 }
 
+// The descriptors that may be of this kernel. None if they are too many to compare with each record.
+inline const std::vector<descriptor_site>& candidate_sites(unit& from, const std::string& name) {
+  constexpr std::size_t most_compared = 64;
+  static const std::vector<descriptor_site> none;
+  const auto& descriptors = from.sites().descriptors;
+  for (const std::string& key : {bare_name(name), unqualified(name)}) {
+    const auto found = descriptors.find(key);
+    if (found != descriptors.end() && found->second.size() <= most_compared) return found->second;
+  }
+  return none;
+}
+
 inline std::string descriptor_location(unit& from, unit* home, const description& d,
                                        const std::string& name) {
-  const source_site* best = nullptr;
+  const descriptor_site* best = nullptr;
   int best_score = -1;
   bool is_tied = false;
-  const auto [first, last] = from.sites().descriptors.equal_range(bare_name(name));
-  for (auto site = first; site != last; ++site) {
-    const int score = likeness(site->second.text, d, name);
+  for (const descriptor_site& site : candidate_sites(from, name)) {
+    const int score = likeness(site.text, d, name);
     if (score > best_score) {
-      best = &site->second;
+      best = &site;
       best_score = score;
       is_tied = false;
-    } else if (best && score == best_score && site->second.text != best->text) {
+    } else if (best && score == best_score && site.text != best->text) {
       is_tied = true;
     }
   }
   if (best && !is_tied) return best->location;
-  const std::string kernel = home ? kernel_location(*home, name) : "";
-  return kernel.empty() ? from.source() : kernel;
+  const kernel_site* const kernel = home ? home->sites().kernel_named(name) : nullptr;
+  return kernel ? kernel->location() : from.source();
 }
 
 }  // namespace preflight::detail::verify

@@ -1,7 +1,7 @@
 // The kernels in a set of objects, and the way from a descriptor's function to its kernel.
 #pragma once
 
-#include "verify/judge/call_graph.hpp"
+#include "verify/judge/kernel_build.hpp"
 #include "verify/judge/stubs.hpp"
 
 namespace preflight::detail::verify {
@@ -19,6 +19,18 @@ struct compiled_kernel_code {
   std::string name;  // as written
   std::vector<kernel_build> builds;
   std::vector<placed_descriptor> descriptors;
+
+  // Null if the source does not show it.
+  const kernel_site* site() const { return home->sites().kernel_named(name); }
+  std::string location() const { return site() ? site()->location() : home->source(); }
+
+  // False for a kernel that a library's header brings with it, which the user cannot change.
+  bool is_users_own() const {
+    for (const char* const library : {"preflight::", "cub::", "thrust::", "cuda::"}) {
+      if (starts_with(name, library)) return false;
+    }
+    return !site() || !site()->is_in_system_header;
+  }
 };
 
 // What a descriptor's function turned out to be. With neither a kernel nor a reason, it is a host function.
@@ -36,17 +48,18 @@ class program {
 
   // The object's kernels, keyed by linkage_free of their symbols. They are read on the first call.
   std::map<std::string, compiled_kernel_code>& kernels_of(unit& home) {
-    const auto [kernels, is_new] = kernels_.try_emplace(&home);
-    if (!is_new) return kernels->second;
+    if (const auto known = kernels_.find(&home); known != kernels_.end()) return known->second;
+    std::map<std::string, compiled_kernel_code> kernels;
     for (const device_image& image : home.images()) {
+      linked_code& code = by_architecture_.try_emplace(image.sm, units_, image.sm).first->second;
       for (const auto& [symbol, function] : image.ptx->functions) {
         if (!function.is_kernel) continue;
-        compiled_kernel_code& kernel = kernels->second[linkage_free(symbol)];
+        compiled_kernel_code& kernel = kernels[linkage_free(symbol)];
         if (!kernel.home) kernel = {&home, symbol, written_name(symbol), {}, {}};
-        kernel.builds.push_back(call_walker(units_, home, image).walk(symbol));
+        kernel.builds.push_back(build_maker(code, {&home, &image}, symbol).make());
       }
     }
-    return kernels->second;
+    return kernels_[&home] = std::move(kernels);
   }
 
   // Finds the kernel of a descriptor in `from`, looking in the other objects if it is only declared there.
@@ -54,16 +67,24 @@ class program {
     if (descriptor.function.empty()) return {};
     if (descriptor.is_in_this_file) return pair_in(from, descriptor.function);
     pairing best{nullptr, nullptr, "is defined in none of the objects that were read"};
-    for (unit& other : units_) {
-      const auto found = other.host.functions.find(descriptor.function);
-      if (found == other.host.functions.end() || found->second.is_local) continue;
-      best = pair_in(other, descriptor.function);
+    for (unit* const other : exporters_of(descriptor.function)) {
+      best = pair_in(*other, descriptor.function);
       if (best.kernel) break;
     }
     return best;
   }
 
  private:
+  const std::vector<unit*>& exporters_of(std::string_view function) {
+    if (!exporters_.empty()) return exporters_[function];
+    for (unit& object : units_) {
+      for (const auto& [symbol, defined] : object.host.functions) {
+        if (!defined.is_local) exporters_[symbol].push_back(&object);
+      }
+    }
+    return exporters_[function];
+  }
+
   pairing pair_in(unit& home, const std::string& function) {
     if (!home.why_unread().empty())
       return {nullptr, &home, joined("is in ", home.path, ", which ", home.why_unread())};
@@ -78,12 +99,10 @@ class program {
     // No kernel matched. If one that is still without a host stub has the same name, or either name cannot be
     // demangled, the matching may have failed, and the function must not be called a host function.
     const std::string name = bare_name(written_name(function));
-    for (const std::string& kernel : loose.unmatched) {
-      const std::string other = bare_name(written_name(kernel));
-      if (other == name || starts_with(name, "_Z") || starts_with(other, "_Z")) {
-        return {nullptr, &home, "has a name that could not be matched to its device code"};
-      }
-    }
+    const auto mangled = loose.unmatched_names.lower_bound("_Z");
+    if (loose.unmatched_names.count(name) != 0 || (starts_with(name, "_Z") && !loose.unmatched.empty()) ||
+        (mangled != loose.unmatched_names.end() && starts_with(*mangled, "_Z")))
+      return {nullptr, &home, "has a name that could not be matched to its device code"};
     return {nullptr, &home, {}};
   }
 
@@ -91,6 +110,7 @@ class program {
   struct loose_matches {
     std::map<std::string, std::string> kernel_of;  // from a host function's symbol to its kernel's
     std::set<std::string> unmatched;               // the kernels for which no host stub was found
+    std::set<std::string> unmatched_names;
   };
 
   const loose_matches& loose_matches_of(unit& home) {
@@ -122,10 +142,14 @@ class program {
       if (const auto found = kernel_at.find(function.address); found != kernel_at.end())
         loose.kernel_of[symbol] = found->second;
     }
+    for (const std::string& kernel : loose.unmatched)
+      loose.unmatched_names.insert(bare_name(written_name(kernel)));
     return loose;
   }
 
   unit_list& units_;
+  std::map<int, linked_code> by_architecture_;
+  std::map<std::string_view, std::vector<unit*>> exporters_;
   std::map<const unit*, std::map<std::string, compiled_kernel_code>> kernels_;
   std::map<const unit*, loose_matches> loose_;
 };

@@ -30,29 +30,32 @@ inline std::string key_at(likeness_level level, const std::string& signature) {
 // Takes each pair that it finds out of both sets. A match must be the only one from either side.
 inline std::map<std::string, std::string> match_stubs(std::set<std::string>& functions,
                                                       std::set<std::string>& kernels,
-                                                      const std::vector<lambda_type>& lambdas) {
+                                                      const lambda_types& lambdas) {
   std::map<std::string, std::string> kernel_of;
   for (const likeness_level level :
        {likeness_level::signature, likeness_level::outline, likeness_level::name}) {
     if (kernels.empty()) break;
-    std::multimap<std::string, std::string> by_key;
+    struct namesakes {
+      std::vector<std::string> kernels;
+      std::set<std::string> functions;
+    };
+    std::map<std::string, namesakes> by_key;
     for (const std::string& kernel : kernels)
-      by_key.emplace(key_at(level, without_spaces(demangled_signature(kernel))), kernel);
+      by_key[key_at(level, without_spaces(demangled_signature(kernel)))].kernels.push_back(kernel);
 
-    std::map<std::string, std::set<std::string>> candidates;
-    std::map<std::string, std::set<std::string>> suitors;
+    std::map<std::string, std::set<const namesakes*>> candidates;
     for (const std::string& function : functions) {
       for (const std::string& signature : device_signatures(demangled_signature(function), lambdas)) {
-        const auto [first, last] = by_key.equal_range(key_at(level, signature));
-        for (auto match = first; match != last; ++match) {
-          candidates[function].insert(match->second);
-          suitors[match->second].insert(function);
-        }
+        const auto match = by_key.find(key_at(level, signature));
+        if (match == by_key.end()) continue;
+        candidates[function].insert(&match->second);
+        match->second.functions.insert(function);
       }
     }
     for (const auto& [function, matches] : candidates) {
-      const std::string& kernel = *matches.begin();
-      if (matches.size() != 1 || suitors[kernel].size() != 1) continue;
+      const namesakes& match = **matches.begin();
+      if (matches.size() != 1 || match.kernels.size() != 1 || match.functions.size() != 1) continue;
+      const std::string& kernel = match.kernels.front();
       kernel_of[function] = kernel;
       functions.erase(function);
       kernels.erase(kernel);

@@ -1,6 +1,7 @@
 // The traits that are true of a compiled kernel on every architecture built, as text to paste.
 #pragma once
 
+#include "common/descriptor_text.hpp"
 #include "verify/judge/program.hpp"
 
 namespace preflight::detail::verify {
@@ -27,71 +28,51 @@ inline const kernel_build& with_most_local(const compiled_kernel_code& kernel) {
   return worst_build(kernel, [](const kernel_build& build) { return build.facts.local_bytes; });
 }
 
+inline const kernel_build& with_most_spills(const compiled_kernel_code& kernel) {
+  return worst_build(kernel, [](const kernel_build& build) { return build.spills; });
+}
+
 inline const kernel_build& with_extern_shared(const compiled_kernel_code& kernel) {
   return worst_build(kernel, [](const kernel_build& build) { return !build.extern_array.empty(); });
 }
 
-// The compiler keeps the sizes of the variables and not their types.
-inline std::string static_shared_trait(const kernel_build& build) {
-  std::string list;
-  for (const long long bytes : build.static_variables)
-    write(list, list.empty() ? "" : ", ", "char[", bytes, "]");
-  return joined("pf::static_shared<", list, ">");
+inline bool synchronises_grid(const compiled_kernel_code& kernel) {
+  return std::any_of(kernel.builds.begin(), kernel.builds.end(),
+                     [](const kernel_build& build) { return build.effects.synchronises_grid(); });
 }
 
-// `fallback` stands for an element type that the source does not spell out.
-inline std::string extern_shared_trait(const compiled_kernel_code& kernel, const char* fallback) {
-  const kernel_build& build = with_extern_shared(kernel);
-  const auto& types = build.extern_home->sites().extern_types;
-  const auto found = types.find(bare_name(build.extern_array));
-  return joined("pf::extern_shared<",
-                found == types.end() || found->second.empty() ? fallback : found->second, ">");
+inline extern_declaration declaration_of_extern(const kernel_build& build) {
+  const auto& arrays = build.extern_home->sites().extern_arrays;
+  const auto found = arrays.find(bare_name(build.extern_array));
+  return found == arrays.end() ? extern_declaration{} : found->second;
 }
 
-inline std::string exact_block_trait(const extent& block) {
-  std::string trait = joined("pf::exact_block<", static_cast<long long>(block.x));
-  if (block.y != 1 || block.z != 1) write(trait, ", ", static_cast<long long>(block.y));
-  if (block.z != 1) write(trait, ", ", static_cast<long long>(block.z));
-  return trait + ">";
+// The element type of the kernel's extern array. `fallback` stands for one that the source does not spell
+// out.
+inline std::string extern_element(const compiled_kernel_code& kernel, const char* fallback) {
+  const std::string type = declaration_of_extern(with_extern_shared(kernel)).type;
+  return type.empty() ? fallback : type;
 }
 
-// "scan_8_", of "ns::scan<8>".
-inline std::string variable_stem(const std::string& name) {
-  std::string stem = bare_name(name) + "_";
-  for (const char c : name.substr(std::min(name.find('<'), name.size()))) {
-    if (is_name_character(c) || stem.back() != '_') stem += is_name_character(c) ? c : '_';
+inline kernel_outline outline_of(const compiled_kernel_code& kernel) {
+  kernel_outline outline;
+  outline.symbol = kernel.symbol;
+  if (const kernel_site* const site = kernel.site()) {
+    outline.is_overloaded = site->is_overloaded;
+    outline.written_parameters = site->parameters;
   }
-  return stem;
-}
-
-inline std::string descriptor_line(const compiled_kernel_code& kernel, bool is_overloaded) {
-  const std::string signature = demangled_signature(kernel.symbol);
-  std::string parameters = signature.substr(parameters_start(signature));
-  erase_all(parameters, "(anonymous namespace)::");
-  const std::string stem = variable_stem(kernel.name);
-  // nvcc drops a cast from a template argument, so a named pointer has to choose the overload.
-  std::string line = is_overloaded ? joined("inline constexpr void (*", stem, "function)", parameters, " = ",
-                                            kernel.name, "; ")
-                                   : "";
-  write(line, "inline constexpr pf::kernel<", is_overloaded ? stem + "function" : kernel.name);
-
   const kernel_build& tightest = with_fewest_threads(kernel);
-  if (tightest.required_block.x != 0) {
-    write(line, ", ", exact_block_trait(tightest.required_block));
-  } else if (tightest.launch_bound > 0 || tightest.facts.max_threads < device_facts{}.threads_per_block) {
-    write(line, ", pf::max_threads<", tightest.facts.max_threads, ">");
-  }
-  if (const kernel_build& build = with_most_static(kernel); build.static_bytes > 0) {
-    write(line, ", ", static_shared_trait(build));
-  }
+  outline.required_block = tightest.required_block;
+  if (tightest.launch_bound > 0 || tightest.facts.max_threads < device_facts{}.threads_per_block)
+    outline.max_threads = tightest.facts.max_threads;
+  if (const kernel_build& build = with_most_static(kernel); build.static_bytes > 0)
+    outline.static_variables = build.static_variables;
   const std::string& array = with_extern_shared(kernel).extern_array;
-  if (!array.empty() && !contains(parameters, "preflight::shared_span<") &&
-      !starts_with(array, "preflight::")) {
-    write(line, ", ", extern_shared_trait(kernel, "std::byte"));
-  }
-  if (const int bytes = with_most_local(kernel).facts.local_bytes; bytes > 0)
-    write(line, ", pf::max_local<", bytes, ">");
-  return joined(line, "> ", stem, "kernel{};");
+  if (!array.empty() && !starts_with(array, "preflight::"))
+    outline.extern_element = extern_element(kernel, "std::byte");
+  outline.local_bytes = with_most_local(kernel).facts.local_bytes;
+  outline.is_cooperative = synchronises_grid(kernel);
+  return outline;
 }
 
 }  // namespace preflight::detail::verify

@@ -6,9 +6,16 @@
 #include "verify/read/host_object.hpp"
 #include "verify/read/intermediates.hpp"
 #include "verify/read/lambda_names.hpp"
-#include "verify/read/source_index.hpp"
+#include "verify/read/source_scanner.hpp"
 
 namespace preflight::detail::verify {
+
+// Completes a sentence about an object. The word "error" would pass for one in a warning.
+inline std::string needs_damaged_file(const bad_input& error) {
+  std::string why = error.what();
+  erase_all(why, " error:");
+  return joined("needs a file that cannot be used (", why, ")");
+}
 
 class unit {
  public:
@@ -16,9 +23,8 @@ class unit {
   bool is_judged;  // false for a linked library's object, which is only searched for kernels and functions
   host_object host;
 
-  unit(const std::string& object, bool judged, std::vector<std::string> keep_folders)
-      : path(object), is_judged(judged), folders_(std::move(keep_folders)) {
-    folders_.insert(folders_.end(), {path + ".keep", folder_of(path), "."});
+  unit(const std::string& object, bool judged, std::shared_ptr<kept_file_finder> finder)
+      : path(object), is_judged(judged), finder_(std::move(finder)) {
     try {
       host = parse_file(path, parse_host_object);
     } catch (const unknown_format& why) {
@@ -32,8 +38,7 @@ class unit {
   bool is_opaque() const { return is_opaque_; }
 
   const std::vector<device_image>& images() {
-    if (!tried_images_ && why_unread_.empty() && !host.fatbin.empty()) load_images();
-    tried_images_ = true;
+    if (!std::exchange(tried_images_, true) && why_unread_.empty() && !host.fatbin.empty()) load_images();
     return images_;
   }
 
@@ -44,15 +49,15 @@ class unit {
   }
 
   const source_index& sites() {
+    if (std::exchange(tried_sites_, true)) return sites_;
     const std::vector<std::string> sources = kept(".cpp4.ii");
-    if (!tried_sites_ && !sources.empty()) sites_ = parse_file(sources.front(), index_source);
-    tried_sites_ = true;
+    if (!sources.empty()) sites_ = parse_file(sources.front(), index_source);
     return sites_;
   }
 
-  std::vector<lambda_type> lambdas() {
+  lambda_types lambdas() {
     const std::vector<std::string> stubs = kept(".cudafe1.stub.c");
-    return stubs.empty() ? std::vector<lambda_type>{} : parse_file(stubs.front(), parse_lambda_types);
+    return stubs.empty() ? lambda_types{} : parse_file(stubs.front(), parse_lambda_types);
   }
 
   // For a message with no better place. nvcc's host compiler only sees a generated file.
@@ -74,14 +79,17 @@ class unit {
       } catch (const bad_input& error) {
         throw bad_input(joined(path, ": error: ", error.what()));
       }
-      kept_ = find_kept_files(host.fatbin, folders_);
+      kept_ = finder_->find(host.fatbin, path);
       images_ = read_images(entries, kept_);
     } catch (const unknown_format& why) {
       why_unread_ = why.what();
+    } catch (const bad_input& error) {
+      why_unread_ = needs_damaged_file(error);
+      throw;
     }
   }
 
-  std::vector<std::string> folders_;
+  std::shared_ptr<kept_file_finder> finder_;
   bool is_opaque_ = false;
   std::string why_unread_;
   kept_files kept_;
@@ -92,5 +100,21 @@ class unit {
 };
 
 using unit_list = std::deque<unit>;
+
+inline unit_list read_units(const std::vector<std::string>& objects,
+                            const std::vector<std::string>& linked = {},
+                            const std::vector<std::string>& keep_folders = {}) {
+  const auto finder = std::make_shared<kept_file_finder>(keep_folders);
+  unit_list units;
+  std::set<std::string> seen;
+  for (const std::string& path : objects) {
+    if (seen.insert(path).second) units.emplace_back(path, true, finder);
+  }
+  for (const std::string& path : linked) {
+    // In a cycle of static libraries one is built first. What it needs of the others is then not verified.
+    if (modified_at(path) >= 0 && seen.insert(path).second) units.emplace_back(path, false, finder);
+  }
+  return units;
+}
 
 }  // namespace preflight::detail::verify

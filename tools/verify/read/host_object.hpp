@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/binary/elf.hpp>
+#include <preflight/binary/symbol.hpp>
 #include <preflight/check/architectures.hpp>
 #include <preflight/check/kernel_rules.hpp>
 #include <preflight/describe/record.hpp>
@@ -17,6 +18,7 @@ struct host_descriptor {
   std::string function;  // the symbol that it names; empty for a null pointer
   bool is_in_this_file = false;
   description described;
+  std::string extern_element;  // the type in its extern_shared, if it has that trait
 };
 
 using section_offset = std::pair<std::uint64_t, std::uint64_t>;
@@ -63,6 +65,23 @@ inline description description_from(const recorded_claims& claims) {
   for (int i = 0; i < d.target_count; ++i)
     d.targets[i] = static_cast<int>(checked(claims.targets[i], 1, 9999));
   return d;
+}
+
+// A record of version 1 holds neither of these, but its symbol spells out the descriptor's traits.
+inline void read_traits(std::string_view record_symbol, host_descriptor& descriptor) {
+  const std::string name = demangled_signature(record_symbol);
+  const std::string_view traits =
+      std::string_view(name).substr(std::min(name.rfind("type_list<"), name.size()));
+  // What cannot be demangled still has each name whole, after its length.
+  descriptor.described.cooperative =
+      contains(traits, "preflight::cooperative") || contains(record_symbol, "_11cooperativeE");
+  constexpr std::string_view trait = "preflight::extern_shared<";
+  const std::size_t start = traits.find(trait);
+  if (start == std::string_view::npos) return;
+  const std::string_view arguments = traits.substr(start + trait.size());
+  std::size_t end = arguments.find_first_of("<,");
+  if (end != std::string_view::npos && arguments[end] == '<') end = end_of_arguments(arguments, end);
+  descriptor.extern_element = arguments.substr(0, end);
 }
 
 class host_object_parser {
@@ -136,6 +155,7 @@ class host_object_parser {
     host_descriptor& descriptor = result_.descriptors.emplace_back();
     descriptor.described =
         description_from(read_at<recorded_claims>(data, symbol.value, "a descriptor's record", elf_.fault));
+    read_traits(symbol.name, descriptor);
     const auto found = relocations_.find({symbol.section, symbol.value + sizeof(recorded_claims)});
     if (found == relocations_.end()) return;
 

@@ -1,4 +1,4 @@
-// Files, the errors of reading them, and the joining of messages.
+// Files, and the errors of reading them.
 #pragma once
 
 #include <preflight/binary/reading.hpp>
@@ -15,7 +15,11 @@
 #include <string_view>
 #include <vector>
 
+#include "common/words.hpp"
+
 namespace preflight::detail::verify {
+
+using namespace tools;
 
 // Input that is missing, cut short or damaged. It stops the program.
 struct bad_input : std::runtime_error {
@@ -26,37 +30,6 @@ struct bad_input : std::runtime_error {
 struct unknown_format : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
-
-// One part of a message: text or a whole number.
-struct message_part {
-  message_part(std::string_view given) : text(given) {}
-  message_part(const std::string& given) : text(given) {}
-  message_part(const char* given) : text(given) {}
-  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
-  message_part(Integer given) : number(static_cast<long long>(given)), is_number(true) {}
-
-  std::string_view text;
-  long long number = 0;
-  bool is_number = false;
-};
-
-// Not inlined, because every user of the gate waits for this program to compile.
-__attribute__((noinline)) inline void append(std::string& out, std::initializer_list<message_part> parts) {
-  for (const message_part& part : parts)
-    out += part.is_number ? std::to_string(part.number) : std::string(part.text);
-}
-
-template <class... Parts>
-void write(std::string& out, const Parts&... parts) {
-  append(out, {parts...});
-}
-
-template <class... Parts>
-std::string joined(const Parts&... parts) {
-  std::string out;
-  append(out, {parts...});
-  return out;
-}
 
 // The readers note a fault, and this program stops at one.
 inline void require_sound(const read_fault& fault) {
@@ -70,18 +43,29 @@ Read sound(Read read) {
   return read;
 }
 
-inline std::string read_file(const std::string& path) {
+inline constexpr std::size_t most_mebibytes_of_compiler_output = 4096;
+inline constexpr std::size_t most_mebibytes_of_text = 256;  // also of a pipe, whose length is not known
+
+inline std::string read_file(const std::string& path,
+                             std::size_t mebibytes = most_mebibytes_of_compiler_output) {
+  struct stat status = {};
+  if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
+    mebibytes = std::min(mebibytes, most_mebibytes_of_text);
+  const std::size_t most = mebibytes << 20;
   std::string bytes;
-  if (const int failure = append_file(path, bytes))
-    throw bad_input(joined("cannot be read: ", std::strerror(failure)));
+  const int failure =
+      static_cast<std::size_t>(status.st_size) > most ? EFBIG : append_file(path, bytes, most);
+  if (failure == EFBIG) throw bad_input(joined("is over the limit of ", mebibytes, " MiB"));
+  if (failure != 0) throw bad_input(joined("cannot be read: ", std::strerror(failure)));
   return bytes;
 }
 
 // Runs `parse` on a file's bytes, and puts the file's name on any error.
 template <class Parse>
-auto parse_file(const std::string& path, Parse parse) {
+auto parse_file(const std::string& path, Parse parse,
+                std::size_t mebibytes = most_mebibytes_of_compiler_output) {
   try {
-    return parse(read_file(path));
+    return parse(read_file(path, mebibytes));
   } catch (const bad_input& error) {
     throw bad_input(joined(path, ": error: ", error.what()));
   }
@@ -92,6 +76,13 @@ inline long long modified_at(const std::string& path) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0) return -1;
   return status.st_mtim.tv_sec * 1000000000LL + status.st_mtim.tv_nsec;
+}
+
+inline bool is_same_file(const std::string& a, const std::string& b) {
+  struct stat first = {};
+  struct stat second = {};
+  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
 }
 
 // Empty if there is no such folder.

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
+#include <set>
 
 #include <preflight/binary/symbol.hpp>
 
@@ -10,10 +12,9 @@
 
 namespace preflight::detail::verify {
 
-struct lambda_type {
-  long long number;  // among the extended lambdas of its function
-  std::string name;  // "run(int*)::{lambda(int)#1}"
-};
+// Names such as "run(int*)::{lambda(int)#1}", by the lambda's function and its number among the extended
+// lambdas there.
+using lambda_types = std::map<std::pair<std::string, long long>, std::set<std::string>>;
 
 // The last argument of the first __nv_dl_tag<type, &function, number> in the text.
 inline long long tag_number(std::string_view text) {
@@ -63,46 +64,53 @@ inline std::vector<std::string> distinct_parts(std::string_view text,
   return parts;
 }
 
+// "ns::run<float>", of text that starts with "ns::run<float>(float*)", "main::{lambda" or "main, 1".
+inline std::string leading_function(std::string_view text) {
+  std::size_t end = 0;
+  while (end < text.size() && (is_name_character(text[end]) || text[end] == ':')) ++end;
+  if (starts_with(text.substr(end), "<")) end = end_of_arguments(text, end);
+  text = text.substr(0, end);
+  return std::string(ends_with(text, "::") ? text.substr(0, text.size() - 2) : text);
+}
+
+inline std::string without_anonymous_namespaces(std::string_view text) {
+  std::string plain(text);
+  erase_all(plain, "(anonymous namespace)::");
+  return plain;
+}
+
 // __cudaRegisterEntry(handle, (each<__nv_dl_wrapper_t<__nv_dl_tag<void (*)(), (&run), 1>>>), symbol, (-1));
-inline std::vector<lambda_type> parse_lambda_types(std::string_view stub) {
-  std::vector<lambda_type> lambdas;
-  for (std::size_t at = 0; (at = stub.find("__cudaRegisterEntry(", at)) != std::string_view::npos; ++at) {
-    std::string entry = without_spaces(std::string(stub.substr(at, stub.find(';', at) - at)));
-    entry = entry.substr(0, entry.rfind(','));
+inline lambda_types parse_lambda_types(std::string_view stub) {
+  lambda_types lambdas;
+  for (std::size_t at = 0; (at = stub.find("__cudaRegisterEntry(", at)) != std::string_view::npos;) {
+    const std::string_view statement = stub.substr(at, stub.find(';', at) - at);
+    at += statement.size();
+    const std::string entry = without_spaces(statement.substr(0, statement.rfind(',')));
     const std::vector<std::string> wrappers = distinct_parts(entry, first_wrapper);
     if (wrappers.empty()) continue;
     const auto names = distinct_parts(demangled_signature(entry.substr(entry.rfind(',') + 1)), first_lambda);
-    for (std::size_t i = 0; names.size() == wrappers.size() && i < names.size(); ++i) {
-      const auto is_same = [&](const lambda_type& known) { return known.name == names[i]; };
-      if (std::none_of(lambdas.begin(), lambdas.end(), is_same))
-        lambdas.push_back({tag_number(wrappers[i]), names[i]});
-    }
+    for (std::size_t i = 0; names.size() == wrappers.size() && i < names.size(); ++i)
+      lambdas[{leading_function(without_anonymous_namespaces(names[i])), tag_number(wrappers[i])}].insert(
+          names[i]);
   }
   return lambdas;
 }
 
 // A wrapper's tag shows its function as "&main", "&(run(int*))" or "&(void run<float>(float*))".
-inline bool may_enclose(std::string_view wrapper, const lambda_type& lambda) {
-  std::string name = lambda.name;
-  erase_all(name, "(anonymous namespace)::");
-  std::size_t end = name.find_first_of("(<{");
-  if (end != std::string::npos && name[end] == '<') end = end_of_arguments(name, end);
-  name = name.substr(0, end);
-  if (ends_with(name, "::")) name.resize(name.size() - 2);
-
-  std::string tag(wrapper);
-  erase_all(tag, "(anonymous namespace)::");
-  for (std::size_t at = tag.find('&'); at != std::string::npos; ++at) {
-    at = tag.find(name, at);
-    if (at == std::string::npos || at == 0) break;
-    if (!is_name_character(tag[at - 1]) && !is_name_character(tag[at + name.size()])) return true;
+inline std::set<std::string> lambdas_behind(std::string_view wrapper, const lambda_types& lambdas) {
+  const std::string tag = without_anonymous_namespaces(wrapper);
+  const long long number = tag_number(wrapper);
+  std::set<std::string> names;
+  for (std::size_t at = std::min(tag.find('&'), tag.size()) + 1; at < tag.size(); ++at) {
+    if (!is_name_character(tag[at]) || is_name_character(tag[at - 1])) continue;
+    const auto found = lambdas.find({leading_function(std::string_view(tag).substr(at)), number});
+    if (found != lambdas.end()) names.insert(found->second.begin(), found->second.end());
   }
-  return false;
+  return names;
 }
 
 // Each signature that the host's may have on the device, without spaces.
-inline std::vector<std::string> device_signatures(const std::string& host,
-                                                  const std::vector<lambda_type>& lambdas) {
+inline std::vector<std::string> device_signatures(const std::string& host, const lambda_types& lambdas) {
   constexpr std::size_t most_tries = 4096;
   std::vector<std::string> open{host};
   std::vector<std::string> done;
@@ -114,12 +122,10 @@ inline std::vector<std::string> device_signatures(const std::string& host,
       done.push_back(without_spaces(signature));
       continue;
     }
-    for (const lambda_type& lambda : lambdas) {
-      if (lambda.number != tag_number(wrapper) || !may_enclose(wrapper, lambda)) continue;
+    for (const std::string& lambda : lambdas_behind(wrapper, lambdas)) {
       std::string replaced = signature;
-      for (std::size_t at = 0; (at = replaced.find(wrapper, at)) != std::string::npos;
-           at += lambda.name.size()) {
-        replaced.replace(at, wrapper.size(), lambda.name);
+      for (std::size_t at = 0; (at = replaced.find(wrapper, at)) != std::string::npos; at += lambda.size()) {
+        replaced.replace(at, wrapper.size(), lambda);
       }
       open.push_back(replaced);
     }

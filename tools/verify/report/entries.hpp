@@ -3,6 +3,7 @@
 
 #include <preflight/check/occupancy.hpp>
 
+#include "common/page.hpp"
 #include "verify/judge/gate.hpp"
 
 namespace preflight::detail::verify {
@@ -22,6 +23,7 @@ struct report_entry {
   std::string descriptor_site;          // only where the kernel has several to tell apart
   bool assumes_extern = false;          // the caller gives the size, so it comes from the command line
   std::vector<block_occupancy> blocks;  // empty if the registers or the architecture's limits are not known
+  const description* described = nullptr;
 
   bool has_descriptor() const { return !kernel->descriptors.empty(); }
 };
@@ -42,50 +44,57 @@ inline bool allows(const description& d, int threads) {
   return largest_allowed_threads(d.bounds, threads) == threads;
 }
 
+inline long long fixed_extern_bytes(const description& d, int threads) {
+  if (d.sizing != shared_sizing::fixed && d.sizing != shared_sizing::per_thread) return 0;
+  return static_cast<long long>(shared_count(d, nullptr, 0, threads) * d.arrays[0].element_bytes);
+}
+
+inline occupancy occupancy_of(const kernel_build& build, int threads, long long extern_bytes) {
+  const device_facts device = architecture_facts(build.sm);
+  if (threads > build.facts.max_threads) return make_occupancy(0, threads, limit::registers, device);
+  return extern_bytes + build.facts.static_shared <= device.shared_per_block
+             ? compute_occupancy(build.facts, device, threads, static_cast<int>(extern_bytes))
+             : make_occupancy(0, threads, limit::shared_memory, device);
+}
+
 inline report_entry make_entry(const compiled_kernel_code& kernel, const kernel_build& build,
                                const description& d, long long assumed_extern) {
   const bool is_fixed = d.sizing == shared_sizing::fixed || d.sizing == shared_sizing::per_thread;
   report_entry entry;
   entry.kernel = &kernel;
   entry.build = &build;
+  entry.described = &d;
+  entry.location = kernel.location();
   entry.assumes_extern = !is_fixed && (d.array_count > 0 || !build.extern_array.empty());
   if (!build.has_machine_code || !is_known_architecture(build.sm)) return entry;
-  const device_facts device = architecture_facts(build.sm);
   for (const int threads : block_sizes(build, d)) {
-    long long bytes = entry.assumes_extern ? assumed_extern : 0;
-    if (is_fixed)
-      bytes = static_cast<long long>(shared_count(d, nullptr, 0, threads) * d.arrays[0].element_bytes);
-    const bool fits = bytes + build.facts.static_shared <= device.shared_per_block;
-    entry.blocks.push_back({threads, bytes, allows(d, threads),
-                            fits ? compute_occupancy(build.facts, device, threads, static_cast<int>(bytes))
-                                 : make_occupancy(0, threads, limit::shared_memory, device)});
+    const long long bytes = entry.assumes_extern ? assumed_extern : fixed_extern_bytes(d, threads);
+    entry.blocks.push_back({threads, bytes, allows(d, threads), occupancy_of(build, threads, bytes)});
   }
   return entry;
 }
 
-// Call this after the gate, which gives each kernel its descriptors.
+// In the order of their names. Call this after the gate, which gives each kernel its descriptors.
 inline std::vector<report_entry> make_entries(program& code, long long assumed_extern) {
   std::multimap<std::string, const compiled_kernel_code*> by_name;
+  std::map<std::string, std::set<std::string>> signatures;
   for (unit& object : code.units()) {
     for (const auto& [key, kernel] : code.kernels_of(object)) {
-      if (object.is_judged || !kernel.descriptors.empty()) by_name.emplace(kernel.name, &kernel);
+      if (!object.is_judged && kernel.descriptors.empty()) continue;
+      by_name.emplace(kernel.name, &kernel);
+      signatures[kernel.name].insert(demangled_signature(kernel.symbol));
     }
   }
+  static const std::vector<placed_descriptor> none(1);
+  descriptor_writer writer;
   std::vector<report_entry> entries;
   for (const auto& [name, kernel] : by_name) {
-    const auto [first, last] = by_name.equal_range(name);
-    bool is_overloaded = false;
-    for (auto other = first; other != last; ++other) {
-      is_overloaded =
-          is_overloaded || demangled_signature(other->second->symbol) != demangled_signature(kernel->symbol);
-    }
-    const std::string line = descriptor_line(*kernel, is_overloaded);
-    const std::string location = kernel_location(*kernel->home, name);
-    const std::vector<placed_descriptor> none(1);
+    kernel_outline outline = outline_of(*kernel);
+    outline.is_overloaded |= signatures[name].size() > 1;
+    const std::string line = writer.line_for(outline);
     for (const auto& [d, from] : kernel->descriptors.empty() ? none : kernel->descriptors) {
       for (const kernel_build& build : kernel->builds) {
         report_entry& entry = entries.emplace_back(make_entry(*kernel, build, d, assumed_extern));
-        entry.location = location.empty() ? kernel->home->source() : location;
         entry.descriptor_line = line;
         if (kernel->descriptors.size() > 1)
           entry.descriptor_site = descriptor_location(*from, kernel->home, d, name);
@@ -104,12 +113,6 @@ inline const block_occupancy* best_block(const report_entry& entry) {
   }
   return best;
 }
-
-inline int share_of(const occupancy& o, int whole) {
-  return (static_cast<int>(o.fraction * whole * 2) + 1) / 2;
-}
-
-inline std::string percent(const occupancy& o) { return joined(share_of(o, 100), "%"); }
 
 inline std::string figures_of(const kernel_build& build) {
   const kernel_facts& facts = build.facts;

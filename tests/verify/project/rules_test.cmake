@@ -1,0 +1,66 @@
+# STRICT and BASELINE in a project with a compiler cache. Takes CACHE, WORK, GENERATOR, PROGRAM and NVCC.
+cmake_minimum_required(VERSION 3.25)
+include("${CMAKE_CURRENT_LIST_DIR}/../../support/expect.cmake")
+
+find_program(launcher ${CACHE})
+if(NOT launcher)
+  message("${CACHE} is not installed")
+  return()
+endif()
+set(source "${WORK}/my project")
+set(build "${WORK}/my build")
+file(REMOVE_RECURSE "${WORK}")
+set(ENV{CCACHE_DIR} "${WORK}/cache")
+set(ENV{SCCACHE_DIR} "${WORK}/cache")
+set(ENV{SCCACHE_IDLE_TIMEOUT} 5)
+
+file(WRITE "${source}/CMakeLists.txt" "cmake_minimum_required(VERSION 3.25)
+project(user LANGUAGES CXX CUDA)
+add_subdirectory([[${CMAKE_CURRENT_LIST_DIR}/../../..]] preflight)
+add_library(kernels \${TYPE} kernels.cu)
+preflight_verify(kernels \${RULES})
+")
+function(set_frame floats)
+  file(WRITE "${source}/kernels.cu"
+    "__global__ void table(float* p, int i) { volatile float a[${floats}]; a[i] = 1; p[0] = a[i + 1]; }\n")
+endfunction()
+function(configure rules architectures)
+  file(WRITE "${WORK}/settings.cmake" "set(RULES ${rules} CACHE STRING \"\" FORCE)
+    set(CMAKE_CUDA_ARCHITECTURES ${architectures} CACHE STRING \"\" FORCE)")
+  expect(PASSES -S "${source}" -B "${build}" -G "${GENERATOR}" -C "${WORK}/settings.cmake" -DTYPE=${type}
+    "-DCMAKE_CUDA_COMPILER=${NVCC}" "-DCMAKE_CUDA_COMPILER_LAUNCHER=${launcher}" "-DPREFLIGHT_VERIFY_PROGRAM=${PROGRAM}")
+endfunction()
+set(type SHARED)
+if(CACHE STREQUAL "sccache")
+  set(type STATIC)
+endif()
+
+set_frame(150000)
+configure("" "80 90")
+expect(PASSES --build "${build}" SAYS "kernels.cu:1: warning: preflight: 'table' has a stack frame of 6")
+configure(STRICT "80 90")
+expect(FAILS --build "${build}" SAYS "kernels.cu:1: error: preflight: 'table' has a stack frame of 6")
+
+# The cache now has the object, and nothing has the kept files.
+file(REMOVE_RECURSE "${build}/CMakeFiles/kernels.dir")
+configure(STRICT "80 90")
+expect(FAILS --build "${build}" SAYS "error: preflight: 'table' has a stack frame of 6" NEVER "not verified")
+if(CACHE STREQUAL "ccache")
+  expect(PASSES -E env "${launcher}" --print-stats SAYS "_cache_hit\t1")
+endif()
+
+set_frame(100)
+expect(PASSES --build "${build}" NEVER "preflight:")
+configure("STRICT BASELINE base.json" 90)
+expect(FAILS --build "${build}" SAYS "base.json: error: this baseline does not exist.*kernels.args' --json ")
+expect(PASSES -E env "${PROGRAM}" "@${build}/preflight-gate/kernels.args" --json "${source}/base.json")
+expect(PASSES --build "${build}" SAYS "1 judged, 0 with findings" NEVER "preflight:")
+
+# Only the baseline changes.
+file(READ "${source}/base.json" json)
+string(JSON json SET "${json}" kernels 0 local_bytes 200)
+file(WRITE "${source}/base.json" "${json}")
+expect(FAILS --build "${build}" SAYS "'table' has 400 B of local memory on sm_90, up from 200 B")
+
+configure(REQUIRE_DESCRIPTORS 90)
+expect(FAILS --build "${build}" SAYS "error: preflight: 'table' has no descriptor")

@@ -1,0 +1,21 @@
+// The patterns of --only.
+#pragma once
+
+#include <fnmatch.h>
+
+#include <vector>
+
+#include "common/words.hpp"
+
+namespace preflight::detail::tools {
+
+// Whether some pattern stands in `text`, as it is or with the shell's wildcards. With none, all text matches.
+inline bool matches_any(const std::vector<std::string>& patterns, const std::string& text) {
+  for (const std::string& pattern : patterns) {
+    if (contains(text, pattern) || fnmatch(joined("*", pattern, "*").c_str(), text.c_str(), 0) == 0)
+      return true;
+  }
+  return patterns.empty();
+}
+
+}  // namespace preflight::detail::tools

@@ -1,0 +1,98 @@
+// The joining of messages, and of the text of reports.
+#pragma once
+
+#include <preflight/support/strings.hpp>
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace preflight::detail::tools {
+
+// One part of a message: text or a whole number.
+struct message_part {
+  message_part(std::string_view given) : text(given) {}
+  message_part(const std::string& given) : text(given) {}
+  message_part(const char* given) : text(given) {}
+  template <class Integer, class = std::enable_if_t<std::is_integral_v<Integer>>>
+  message_part(Integer given) : number(static_cast<long long>(given)), is_number(true) {}
+
+  std::string_view text;
+  long long number = 0;
+  bool is_number = false;
+};
+
+// Not inlined, because every user of the gate waits for its program to compile.
+__attribute__((noinline)) inline void append(std::string& out, std::initializer_list<message_part> parts) {
+  for (const message_part& part : parts)
+    out += part.is_number ? std::to_string(part.number) : std::string(part.text);
+}
+
+template <class... Parts>
+void write(std::string& out, const Parts&... parts) {
+  append(out, {parts...});
+}
+
+template <class... Parts>
+std::string joined(const Parts&... parts) {
+  std::string out;
+  append(out, {parts...});
+  return out;
+}
+
+// "1 launch", "2 launches"
+inline std::string count_of(unsigned long long count, std::string_view noun) {
+  return joined(count, " ", noun,
+                count == 1                                      ? ""
+                : ends_with(noun, "ch") || ends_with(noun, "s") ? "es"
+                                                                : "s");
+}
+
+inline std::string right_aligned(const std::string& text, std::size_t width) {
+  return std::string(width - std::min(width, text.size()), ' ') + text;
+}
+
+// For a line of a summary: the names of Thrust and PyTorch run to pages.
+inline std::string shortened(const std::string& name) {
+  std::size_t length = 100;
+  if (name.size() <= length) return name;
+  while (length > 0 && (name[length] & 0xC0) == 0x80) --length;  // not inside a character of UTF-8
+  return name.substr(0, length) + "...";
+}
+
+// The length of the character of UTF-8 that `text` starts with; 0 if it starts with none.
+inline std::size_t utf8_length(std::string_view text) {
+  const auto byte = [&](std::size_t at) {
+    return at < text.size() ? static_cast<unsigned char>(text[at]) : 0;
+  };
+  const int first = byte(0);
+  if (first < 0x80) return 1;
+  const std::size_t length = first < 0xC2 || first > 0xF4 ? 0 : first < 0xE0 ? 2 : first < 0xF0 ? 3 : 4;
+  // The second byte's range rules out long forms, surrogates, and what lies past U+10FFFF.
+  if (byte(1) < (first == 0xE0 ? 0xA0 : first == 0xF0 ? 0x90 : 0)) return 0;
+  if (byte(1) > (first == 0xED ? 0x9F : first == 0xF4 ? 0x8F : 0xFF)) return 0;
+  for (std::size_t at = 1; at < length; ++at) {
+    if ((byte(at) & 0xC0) != 0x80) return 0;
+  }
+  return length;
+}
+
+// A path may hold any bytes. Each that is no UTF-8 becomes U+FFFD.
+inline std::string as_utf8(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const std::size_t length = utf8_length(text);
+    out += length == 0 ? "\xEF\xBF\xBD" : text.substr(0, length);
+    text.remove_prefix(std::max<std::size_t>(length, 1));
+  }
+  return out;
+}
+
+// To standard output for "-". Gives errno, which is 0 on success.
+inline int write_file(const std::string& path, const std::string& contents) {
+  std::FILE* const file = path == "-" ? stdout : std::fopen(path.c_str(), "wbe");
+  const bool written = file && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
+  const bool closed = file && (file == stdout ? std::fflush(file) : std::fclose(file)) == 0;
+  return written && closed ? 0 : errno;
+}
+
+}  // namespace preflight::detail::tools
