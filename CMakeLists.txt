@@ -31,6 +31,8 @@ if(PREFLIGHT_INSTALL)
   include(cmake/install.cmake)
 endif()
 
+add_subdirectory(tools/run)
+
 if(PROJECT_IS_TOP_LEVEL)
   preflight_detail_add_program()
   option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)

@@ -1,7 +1,7 @@
 // The parts of an HTML page that loads nothing and runs no script.
 #pragma once
 
-#include <preflight/check/limit.hpp>
+#include <preflight/check/occupancy.hpp>
 
 #include "common/words.hpp"
 

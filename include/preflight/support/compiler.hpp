@@ -18,7 +18,8 @@
 // Every file that launches compiles the runtime again, and optimising all of it would triple that file's
 // time. So a plain launch runs a few lightly optimised PREFLIGHT_HOT functions, made of PREFLIGHT_INLINE
 // parts, and all else is PREFLIGHT_COLD. Both are local, and GCC inlines nothing into them unless forced to.
-#if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__)
+// preflight-run's library is compiled once, and has all of it optimised.
+#if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__) && !defined(PREFLIGHT_DETAIL_OPTIMISE_ALL)
 #define PREFLIGHT_COLD PREFLIGHT_LOCAL __attribute__((noinline, optimize("O0")))
 #define PREFLIGHT_HOT PREFLIGHT_LOCAL __attribute__((noinline, hot, optimize("Og")))
 #else

@@ -61,14 +61,13 @@ PREFLIGHT_COLD inline void add_suspects(text& out) noexcept {
     out.add("More than %u launches were queued at once, and those beyond were not followed. ", journal_slots);
 }
 
-// `code` must have a cause_of_fault.
-PREFLIGHT_COLD inline void explain_fault(text& out, cudaError_t code) noexcept {
+// `code` must have a cause_of_fault. preflight-run sees more launches, and words the suspects itself.
+PREFLIGHT_COLD inline void explain_fault(text& out, cudaError_t code, void (*name_suspects)(text&) = add_suspects) noexcept {
   out.add("%s; the call that reports it is not the cause. ", cause_of_fault(code));
-  add_suspects(out);
+  name_suspects(out);
   out.add(
       "The context is lost: every CUDA call fails until the process restarts. To find a faulting line, build "
-      "with "
-      "-lineinfo and run the program under compute-sanitizer.");
+      "with -lineinfo and run the program under compute-sanitizer.");
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -57,8 +57,9 @@ PREFLIGHT_COLD inline journal* start_journal(const driver& calls, const binding&
 // its snapshot however many launches pass it.
 class PREFLIGHT_LOCAL journal_entry {
  public:
-  // False if markers cannot be written. The launch then goes ahead without them.
-  PREFLIGHT_COLD bool open(const watched_launch& launch) noexcept {
+  // False if markers cannot be written. The launch then goes ahead without them. Without `marks_start` the
+  // slot stays queued until the launch ends, for a caller that can tell by other means when it starts.
+  PREFLIGHT_COLD bool open(const watched_launch& launch, bool marks_start = true) noexcept {
     if (__atomic_load_n(&launch.bound.lacks_markers, __ATOMIC_RELAXED)) return false;
     journal* book = find_journal(launch.bound.context_id);
     if (PREFLIGHT_UNLIKELY(!book)) book = start_journal(launch.calls, launch.bound);
@@ -75,7 +76,7 @@ class PREFLIGHT_LOCAL journal_entry {
         book_ = book;
         __builtin_prefetch(&book->markers[(slot_ + 1) & (in_use - 1)], 1);
         take_snapshot(book->launches[slot_], launch);
-        if (mark(launch, slot_running) == CUDA_SUCCESS) return true;
+        if (!marks_start || mark(launch, slot_running) == CUDA_SUCCESS) return true;
         __atomic_store_n(&book->markers[slot_].value, slot_free, __ATOMIC_RELEASE);
         book_ = nullptr;
         return false;
@@ -95,6 +96,10 @@ class PREFLIGHT_LOCAL journal_entry {
     if (!launched) book_->launches[slot_].line = never_launched;
     mark(launch, slot_free);
   }
+
+  // Null if the launch has no slot.
+  const journal* book() const noexcept { return book_; }
+  unsigned slot() const noexcept { return slot_; }
 
  private:
   PREFLIGHT_COLD CUresult mark(const watched_launch& launch, marker value) const noexcept {

@@ -60,6 +60,7 @@ PREFLIGHT_COLD inline void add_value(text& out, value_kind kind, unsigned bytes,
 PREFLIGHT_COLD inline void add_snapshot(text& out, const launch_snapshot& s, int device,
                                         unsigned long long freed) noexcept {
   out.add("  %s at %s:%d: ", s.name, s.file, s.line);
+  if (s.block[0] == 0 && s.argument_count == 0) return out.add("on device %d\n", device);  // a whole graph
   add_shape(out, s);
   out.add(", arguments (");
   for (int i = 0; i < s.argument_count && i < recorded_arguments; ++i) {

@@ -61,6 +61,8 @@ class finder {
     return reader_.read(std::move(selected), symbol);
   }
 
+  const kernel_reader& reader() const { return reader_; }
+
  private:
   struct candidate {
     std::shared_ptr<host_file> file;

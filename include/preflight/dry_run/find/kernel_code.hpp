@@ -52,6 +52,10 @@ class kernel_reader {
     std::copy(function.required_block, function.required_block + 3, facts.required_block);
   }
 
+  // The PTX that was read last.
+  std::string_view text() const { return text_; }
+  const ptx_module& module() const { return module_; }
+
  private:
   void read_program(std::string text, kernel_code& code) {
     if (text != text_ || text_.empty()) {

@@ -45,6 +45,11 @@ class PREFLIGHT_LOCAL knowledge {
     });
   }
 
+  // For a caller that finds and keeps its kernels itself.
+  std::shared_ptr<known_kernel> adopt(kernel_code code) {
+    return std::make_shared<known_kernel>(known_kernel{std::move(code), {}, locked([&] { return ++serials_; })});
+  }
+
   std::shared_ptr<const footprint> footprint_of(known_kernel& kernel, const launch_facts& launch,
                                                 grouping groups) {
     if (auto known = locked([&] { return footprints_.find(key_of(kernel, launch, groups)); })) return known;

@@ -1,0 +1,209 @@
+"""preflight-run on a GPU. NVCC compiles the programs, and OWN_TESTS lists preflight's own."""
+
+import functools
+import importlib.util
+import os
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+from harness import SKIPPED, Case, watch
+
+HERE = Path(__file__).resolve().parent / "gpu"
+WORK = tempfile.TemporaryDirectory(prefix="preflight run ")
+PYTHON = (sys.executable, HERE / "python_programs.py")
+
+
+@functools.cache
+def capability() -> int:
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    try:
+        return int(subprocess.check_output(query, text=True).split()[0].replace(".", ""))
+    except (OSError, subprocess.CalledProcessError, IndexError, ValueError):
+        return 0
+
+
+@functools.cache
+def built(source: str, *flags: str) -> Path:
+    program = Path(WORK.name, f"{source}{abs(hash(flags))}")
+    if not any("arch" in flag for flag in flags):
+        flags += (f"-arch=sm_{capability()}",)
+    strict = ["-std=c++17", "-Werror=all-warnings", "-Xcompiler=-Wall,-Wextra,-Werror"]
+    command = [os.environ["NVCC"], *strict, *flags, str(HERE / f"{source}.cu")]
+    subprocess.run([*command, "-lcuda", "-o", program], check=True)
+    return program
+
+
+def site(name: str) -> str:
+    lines = (HERE / "unported.cu").read_text().splitlines()
+    marked = [line.endswith(f"// site: {name}") for line in lines]
+    return f" at unported.cu:{marked.index(True) + 1}: " if any(marked) else ".*"
+
+
+def needs(module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        print(f"skipped: {module} is not installed")
+        sys.exit(SKIPPED)
+
+
+class Mistakes(Case):
+    def check(self, mistake: str, kernel: str, words: str) -> None:
+        with self.subTest(mistake):
+            program = built("unported", "-g")
+            run = watch(program, mistake)
+            self.assert_finds(run, f"^{kernel}{site(mistake)}.*{words}")
+            self.assertEqual((run.status, run.out), (0, "before\nafter\n"))
+            self.assert_clean(watch(program, mistake, "right"))
+
+    def test_before_a_launch(self) -> None:
+        self.check("no_shared", "sum", "has 0 B. The launch needs at least 1024 B")
+        self.check("freed", "fill", "argument 1 .* is freed or junk")
+        self.check("unused", "leaves_alone", "argument 2 .0xdead0000. is freed")
+        for way in ("overrun", "captured", "packed", "node", "thread"):
+            self.check(way, "fill", "bytes 4096 to 4099 of argument 1.* 1025 float")
+
+    def test_refusals(self) -> None:
+        self.check("over_bound", "sum", "512 threads is over the kernel's __launch_bounds__")
+        self.check("huge_block", "fill", "block.x of 2048 is over the 1024")
+        self.check("empty_grid", "fill", "grid.x is 0")
+        self.check("huge_frame", "has_frame<150000>", "600000 B of local memory")
+        self.check("opt_in", "sum", "60000 B .* over the 49152 B .*cudaFuncSetAttribute")
+        self.check("cooperative", "two_phases", "grid of 100000 blocks is over")
+        if capability() == 90:
+            self.check("large_frame", "has_frame<120000>", "out of memory.* GB")
+            self.check("cluster", "fill", "grid.x of 7 is no multiple of cluster.x")
+            self.check("large_cluster", "fill", "NonPortableClusterSizeAllowed")
+
+
+class Faults(Case):
+    def test_the_launch_behind_a_fault_is_named_before_an_abort(self) -> None:
+        program = built("unported", "-g")
+        run = watch(program, "fault")
+        self.assert_finds(run, f"This launch was running:\n  follow{site('fault')}.*, 1500\\)")
+        self.assertEqual(run.status, -6)
+        self.assert_finds(watch(program, "fault_on_streams"), "running:\n.*, 1500\\)")
+        self.assert_finds(watch(program, "fault_in_graph"), "a graph at .*captured.*follow")
+        self.assert_finds(watch(program, "unseen_fault"), "running:\n  follow at")
+        for twin in ("fault", "fault_on_streams", "fault_in_graph", "unseen_fault"):
+            self.assert_clean(watch(program, twin, "right"))
+
+    def test_a_hang_is_named(self) -> None:
+        program = built("unported", "-g")
+        timed = watch(program, "hang", options=("--timeout", "15"))
+        interrupted = watch(program, "hang", interrupt_after="launched")
+        for run, status in ((timed, 124), (interrupted, -2)):
+            self.assertEqual((run.status, len(run.report["running"])), (status, 1), run.err)
+            self.assertIn(f"own_barrier{site('hang')}grid (100000, 1, 1)", run.err)
+
+    def test_stop_count_and_children(self) -> None:
+        program = built("unported", "-g")
+        run = watch(program, "no_shared", options=("--stop",))
+        self.assertEqual((run.status, run.out), (1, "before\n"))
+        self.assertEqual(run.report["launches"]["all"], 0)
+        run = watch("sh", "-c", '"$0" overrun && "$0" overrun', program)
+        self.assertEqual(self.assert_finds(run, "fill")["count"], 200)
+        reach = run.report["kernels"][0]["configurations"][0]["reach"]
+        self.assertEqual(reach, [{"begin": 0, "end": 1031 * 4}, None, None])
+
+
+class Builds(Case):
+    def test_other_ways_to_build(self) -> None:
+        for flags in (("-O3", "-rdc=true"), ("-G",), ("--default-stream=per-thread", "-cudart=shared")):
+            with self.subTest(flags):
+                env = {"LD_LIBRARY_PATH": f"{os.environ['CUDART_DIR']}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+                program = built("unported", *flags)
+                self.assert_finds(watch(program, "overrun", env=env), "^fill (in|at) .*1025 float")
+                self.assert_finds(watch(program, "fault", env=env), "running:\n  follow .*, 1500\\)")
+
+    def test_without_ptx(self) -> None:
+        gpu = capability()
+        program = built("unported", f"-gencode=arch=compute_{gpu},code=sm_{gpu}")
+        run = watch(program, "overrun")
+        self.assert_clean(run)
+        self.assertRegex(run.err, f"not judged, 100 launches of fill: it has no PTX.*code=compute_{gpu}")
+        self.assert_finds(watch(program, "freed"), "argument 1 .* is freed or junk")
+
+    def test_code_for_another_gpu(self) -> None:
+        other = 80 if capability() // 10 != 8 else 90
+        program = built("unported", f"-gencode=arch=compute_{other},code=sm_{other}")
+        self.assert_finds(watch(program, "no_shared", "right"), "There is no code for")
+
+    def test_under_another_tool(self) -> None:
+        sanitizer = Path(os.environ["NVCC"]).with_name("compute-sanitizer")
+        if not sanitizer.exists():
+            self.skipTest("compute-sanitizer is not installed")
+        run = watch(sanitizer, built("unported", "-G"), "overrun", "right")
+        self.assertEqual(run.status, 125)
+        self.assertIn("another profiler holds CUPTI", run.err)
+
+
+class Libraries(Case):
+    def test_thrust_and_cublas(self) -> None:
+        program = built("libraries", "-lcublas")
+        run = watch(program)
+        self.assert_clean(run)
+        self.assertEqual(run.out, subprocess.check_output(program, text=True))
+        self.assertGreater(run.report["launches"]["judged"], 10)
+
+
+class OwnTests(Case):
+    def test_no_finding(self) -> None:
+        for program in os.environ["OWN_TESTS"].split("|"):
+            with self.subTest(program):
+                self.assert_clean(watch(program))
+
+
+class CuPy(Case):
+    def test_the_mistakes_of_the_examples(self) -> None:
+        needs("cupy")
+        env = {"CUPY_COMPILE_WITH_PTX": "1", "CUPY_CACHE_DIR": WORK.name}
+        for mistake, words in {
+            "missing_shared_size": "^reverse: .*needs at least 4096 B",
+            "bytes_for_floats": "^reverse: .*has 12 B. The launch needs at least 48 B",
+            "array_object": "^reverse: .*argument 1 .*pageable host memory",
+            "large_shared": "^reverse: 106496 B .*max_dynamic_shared_size_bytes",
+            "huge_local_array": "^flip_columns: 1228800 B of local memory",
+            "late_fault": "running:\n  add_step: .*, 2\\)",
+        }.items():
+            with self.subTest(mistake):
+                self.assert_finds(watch(*PYTHON, mistake, env=env), words)
+        self.assert_clean(watch(*PYTHON, "large_shared", "right", env=env))
+        self.assert_clean(watch(*PYTHON, "late_fault", "right", env=env))
+
+    def test_without_ptx(self) -> None:
+        needs("cupy")
+        env = {"CUPY_CACHE_DIR": WORK.name}
+        run = watch(*PYTHON, "missing_shared_size", env=env)
+        self.assert_finds(run, "running:\n  reverse: .* 0 B of extern shared memory")
+        self.assertIn("CUPY_COMPILE_WITH_PTX=1", run.err)
+        self.assert_finds(watch(*PYTHON, "array_object", env=env), "pageable host memory")
+        self.assert_clean(watch(*PYTHON, "array_object", "right", env=env))
+
+
+class PyTorch(Case):
+    def test_a_training_step(self) -> None:
+        needs("torch")
+        run = watch(*PYTHON, "pytorch")
+        self.assert_clean(run)
+        self.assertEqual(run.out, "True True\n" * 2)
+        self.assertGreater(run.report["launches"]["all"], 200)
+
+
+class Triton(Case):
+    def test_kernels_are_judged(self) -> None:
+        needs("torch")
+        needs("triton")
+        run = watch(*PYTHON, "triton", "right")
+        self.assert_clean(run)
+        kernels = {kernel["name"]: kernel for kernel in run.report["kernels"]}
+        self.assertEqual(kernels["add"]["configurations"][0]["reach"][1]["end"], 400004)
+        self.assert_finds(watch(*PYTHON, "triton"), "^add: .*of argument")
+
+
+if __name__ == "__main__":
+    if capability() == 0:
+        print("skipped: no GPU")
+        sys.exit(SKIPPED)
+    unittest.main()

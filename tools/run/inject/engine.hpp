@@ -1,0 +1,38 @@
+// The dry run, which is slow to compile, behind two functions.
+#pragma once
+
+#include <preflight/dry_run/report.hpp>
+#include <preflight/watch/watched_launch.hpp>
+
+#include <memory>
+#include <string_view>
+
+namespace preflight::detail::run {
+
+struct followed_kernel;
+
+// What a kernel's image tells.
+struct image_findings {
+  std::shared_ptr<followed_kernel> followed;  // null if it cannot be judged
+  std::string why_not;
+  int required_block[3] = {};
+  std::vector<value_kind> parameter_kinds;  // by its PTX, where a 64-bit integer may still be a pointer
+  std::vector<long long> static_variables;
+  bool uses_extern_shared = false;
+  bool reads_cluster_size = false;
+};
+
+// `images` may hold the kernel, the likeliest first.
+image_findings find_kernel(const std::vector<std::string_view>& images, const std::string& symbol, const binding& bound);
+
+struct dry_outcome {
+  errc code = errc::ok;
+  std::string why;
+  unsigned long long in_bounds = 0;
+  unsigned long long arguments_read = 0;  // a bit for each that any launch's verdict has depended on
+  dry_findings found;
+};
+
+dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch);
+
+}  // namespace preflight::detail::run

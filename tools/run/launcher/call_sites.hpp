@@ -1,0 +1,127 @@
+// From the host's call stack at a launch to the place in the user's code, by addr2line.
+#pragma once
+
+#include <preflight/binary/symbol.hpp>
+
+#include <spawn.h>
+
+#include "run/launcher/processes.hpp"
+#include "run/libraries.hpp"
+
+namespace preflight::detail::run {
+
+struct source_frame {
+  std::string function;  // "ns::f", or empty
+  std::string place;     // "/path/solver.cu:41", or empty
+};
+
+// With no shell. Empty if the program is not installed.
+inline std::string output_of(const std::vector<std::string>& command) {
+  int ends[2] = {-1, -1};
+  if (pipe2(ends, O_CLOEXEC) != 0) return {};
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
+  pid_t process = 0;
+  const bool has_started = posix_spawnp(&process, command[0].c_str(), &files, nullptr, as_argv(command).data(), environ) == 0;
+  posix_spawn_file_actions_destroy(&files);
+  close(ends[1]);
+  std::string output;
+  char block[4096];
+  for (long count = 0; (count = read(ends[0], block, sizeof(block))) > 0;) output.append(block, count);
+  close(ends[0]);
+  if (has_started) waitpid(process, nullptr, 0);
+  return output;
+}
+
+struct described_site {
+  std::string words;  // " at solver.cu:41", " in solve (app)", or empty
+  bool is_preflights_first_try = false;
+};
+
+class site_reader {
+ public:
+  // `symbol` is the kernel's, if it is known. Its host stub has the same name.
+  described_site describe(const ledger& book, int site, const std::string& symbol) {
+    if (site <= 0 || static_cast<unsigned>(site) >= book.sites.size()) return {};
+    const site_row& row = book.sites.rows[site];
+    described_site found;
+    bool is_in_preflight = false;
+    int stubs_to_come = 0;
+    for (int i = 0; i < std::min(row.depth, most_frames); ++i) {
+      const std::string file = book.string_at(row.frames[i].file);
+      if (is_cuda_itself(file) || is_nvidia_library(file) || is_python_glue(file)) continue;
+      if (starts_with_any(file_name_of(file), {"python", "libpython", "libc.so", "libc-"})) break;
+      for (const source_frame& frame : frames_at(book, row, i)) {
+        const std::string& function = frame.function;
+        // preflight opts in and tries again when the first try is refused.
+        if (!is_in_preflight && starts_with(function, "preflight::")) found.is_preflights_first_try = ends_with(function, "::enqueue");
+        is_in_preflight |= starts_with(function, "preflight::");
+        const bool is_stub = contains(function, "__device_stub_");
+        const bool is_kernels_own = bare_name(function) == bare_name(written_name(symbol)) && stubs_to_come-- > 0;
+        if (is_stub) stubs_to_come = 1;
+        if (is_stub || is_kernels_own || is_plumbing(frame)) continue;
+        if (function == "_start") return found;
+        found.words = !frame.place.empty() ? joined(" at ", file_name_of(frame.place))
+                                           : joined(" in ", shortened(function), " (", file_name_of(file), ")");
+        return found;
+      }
+    }
+    return found;
+  }
+
+ private:
+  static bool is_python_glue(const std::string& file) {
+    return contains(file, "/cupy") || contains(file, "/pycuda") || contains(file, "/cuda/bindings/") || contains(file, "triton") ||
+           starts_with_any(file_name_of(file), {"libffi", "_ctypes", "cuda_utils"});
+  }
+
+  static bool is_plumbing(const source_frame& frame) {
+    const std::string& function = frame.function;
+    const bool is_cudart = starts_with(function, "cuda") && function.size() > 4 && function[4] >= 'A' && function[4] <= 'Z' &&
+                           (frame.place.empty() || contains(frame.place, "/cuda_runtime.h:"));
+    return function.empty() || is_cudart ||
+           starts_with_any(function, {"__cuda", "libcudart_static", "cudart::", "preflight::", "thrust::", "cub::", "cuda::"}) ||
+           contains(frame.place, "/include/preflight/") || contains(frame.place, "/preflight.cuh:") ||
+           contains(frame.place, "/thrust/") || contains(frame.place, "/cub/") || contains(frame.place, ".cudafe1.stub.c:");
+  }
+
+  // The innermost inlined call first. All of the site's addresses in that file are asked for at once, since reading a
+  // large library's symbols takes seconds.
+  const std::vector<source_frame>& frames_at(const ledger& book, const site_row& row, int index) {
+    const std::string file = book.string_at(row.frames[index].file);
+    auto& in_file = frames_[file];
+    const counter wanted = row.frames[index].address;
+    if (in_file.count(wanted) != 0) return in_file[wanted];
+    std::vector<std::string> command{"addr2line", "-afi", "-e", file};
+    for (int i = 0; i < std::min(row.depth, most_frames); ++i) {
+      text address;
+      address.add("0x%llx", row.frames[i].address);
+      if (row.frames[i].file.at == row.frames[index].file.at) command.emplace_back(address.c_str());
+    }
+    const std::string output = output_of(command);
+    std::string_view rest = output;
+    const auto next_line = [&] {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
+      return std::string(line);
+    };
+    while (starts_with(rest, "0x")) {
+      std::vector<source_frame>& frames = in_file[std::strtoull(next_line().c_str(), nullptr, 16)];
+      for (frames.clear(); !rest.empty() && !starts_with(rest, "0x");) {
+        const std::string function = next_line();
+        const std::string place = next_line();
+        const bool has_line = !starts_with(place, "??") && !ends_with(place, ":?") && !ends_with(place, ":0");
+        frames.push_back({function == "??" ? "" : written_name(function.substr(0, function.find('.'))),
+                          has_line ? place.substr(0, place.find(" (discriminator")) : ""});
+      }
+    }
+    return in_file[wanted];
+  }
+
+  std::map<std::string, std::map<counter, std::vector<source_frame>>> frames_;
+};
+
+}  // namespace preflight::detail::run

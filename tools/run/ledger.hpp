@@ -1,0 +1,192 @@
+// What a watched process shares with preflight-run. It lies in System V shared memory, so that the counts and the
+// markers outlive a process that aborts or hangs. Only pages that are written take memory.
+#pragma once
+
+#include <preflight/check/limit.hpp>
+#include <preflight/dry_run/report.hpp>
+#include <preflight/watch/journal.hpp>
+
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include <array>
+
+#include "common/words.hpp"
+
+namespace preflight::detail::run {
+
+using namespace tools;
+
+// Raise this with any change to this file.
+inline constexpr int ledger_version = 1;
+
+inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
+inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
+
+// A process connects anew for each of these, since a program may close any file. It waits for one byte.
+struct notice {
+  int version = ledger_version;
+  int segment = -1;
+  char failure[512] = {};  // why the process cannot be watched
+};
+enum reply : char { go_on = 'g', stop_here = 's' };
+
+// An abstract address, which leaves no file behind.
+inline sockaddr_un socket_address(const char* name) {
+  sockaddr_un address = {AF_UNIX, {}};
+  std::snprintf(address.sun_path + 1, sizeof(address.sun_path) - 1, "%s", name);
+  return address;
+}
+
+// Only the launcher reads symbols. So in a message a call site stands as this file, with its index as the line.
+inline constexpr const char* site_placeholder = "\x01";
+
+// Rows are added by one thread at a time, and never move.
+template <class Row, unsigned Most>
+struct table {
+  unsigned count;
+  Row rows[Most];
+
+  unsigned size() const { return std::min(__atomic_load_n(&count, __ATOMIC_ACQUIRE), Most); }
+  const Row* begin() const { return rows; }
+  const Row* end() const { return rows + size(); }
+
+  // Null when it is full.
+  Row* add(const Row& row) {
+    if (count == Most) return nullptr;
+    rows[count] = row;
+    return &rows[__atomic_fetch_add(&count, 1, __ATOMIC_RELEASE)];
+  }
+};
+
+struct text_ref {
+  unsigned at = 0;
+  unsigned bytes = 0;
+};
+
+enum outcome { judged, judged_in_part, not_judged, refused, outcome_count };
+
+using counter = unsigned long long;
+inline void count_one(counter& count) { __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED); }
+
+inline constexpr int most_remarks = 4;
+inline constexpr int most_static_variables = 16;
+inline constexpr std::size_t most_configurations_of_kernel = 64;
+
+struct kernel_row {
+  text_ref symbol;
+  text_ref why_not_judged;  // finishes "not judged: "
+  text_ref remarks[most_remarks];
+  kernel_facts facts;
+  device_facts device;
+  int argument_count = 0;
+  bool uses_extern_shared = false;
+  int static_variables[most_static_variables] = {};  // their bytes, up to the first 0
+  counter launches[outcome_count] = {};
+};
+
+struct configuration_row {
+  unsigned kernel = 0;
+  launch_shape shape;
+  occupancy resident;
+  counter launches = 0;
+  byte_range shared_reach;
+  byte_range reaches[recorded_arguments];
+};
+
+inline void widen(byte_range& all, const byte_range& more) {
+  if (more.begin == more.end) return;
+  all = all.begin == all.end ? more : byte_range{std::min(all.begin, more.begin), std::max(all.end, more.end)};
+}
+
+inline auto sizes_of(const launch_shape& s) {
+  return std::array<unsigned, 12>{s.grid.x,    s.grid.y,    s.grid.z,    s.block.x,      s.block.y,     s.block.z,
+                                  s.cluster.x, s.cluster.y, s.cluster.z, s.shared_bytes, s.cooperative, s.overlap_previous};
+}
+
+inline constexpr int most_frames = 40;
+
+struct stack_frame {
+  text_ref file;
+  unsigned long long address = 0;  // of the call, as the file's symbols give it
+};
+
+struct site_row {
+  int depth = 0;
+  stack_frame frames[most_frames];  // the innermost first
+};
+
+enum class finding_kind { before_launch, refusal, missing_opt_in, fault, note };
+
+struct finding_row {
+  finding_kind kind = finding_kind::note;
+  errc code = errc::ok;
+  text_ref symbol;  // empty for a fault
+  text_ref sentence;
+  text_ref launch;
+  int site = 0;  // 0 is none
+  counter count = 0;
+};
+
+// A launch that directly follows another on its stream starts when that one ends, and so needs no marker of its
+// own before it. `serial` tells the uses of a slot apart.
+struct chain_link {
+  counter serial;
+  counter follows_serial;  // 0 if the launch has its own first marker
+  unsigned follows_slot;
+};
+
+// Its markers are registered with CUDA, which takes whole pages.
+struct alignas(4096) chained_journal {
+  journal book;
+  chain_link links[journal_slots];
+};
+
+inline constexpr unsigned most_journals = 16;
+
+struct ledger {
+  chained_journal journals[most_journals];
+  unsigned journal_count;
+  bool is_full;  // some table had no room
+  counter graph_launches;
+  counter unwatched_launches;  // of kernels that --only leaves out, or that have no row
+  table<kernel_row, 1 << 16> kernels;
+  table<configuration_row, 1 << 16> configurations;
+  table<site_row, 1 << 14> sites;
+  table<finding_row, 1 << 12> findings;
+  unsigned text_bytes;
+  char text[64 << 20];
+
+  // The program can write here too, so no index is trusted.
+  std::string string_at(const text_ref& ref) const {
+    return ref.at <= sizeof(text) && ref.bytes <= sizeof(text) - ref.at ? std::string(text + ref.at, ref.bytes) : "";
+  }
+};
+
+// Marks each launch as running whose forerunner has ended, so that add_running lists it.
+inline void follow_chains(chained_journal& chained) {
+  marker_line* const markers = chained.book.markers;
+  for (unsigned slot = 0; slot < std::min(chained.book.slots_in_use, journal_slots); ++slot) {
+    const chain_link& link = chained.links[slot];
+    const unsigned before = link.follows_slot % journal_slots;
+    const bool has_started = link.follows_serial != 0 &&
+                             (__atomic_load_n(&markers[before].value, __ATOMIC_ACQUIRE) == slot_free ||
+                              chained.links[before].serial != link.follows_serial);
+    unsigned expected = slot_queued;
+    if (has_started)
+      __atomic_compare_exchange_n(&markers[slot].value, &expected, slot_running, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+  }
+}
+
+// What stays the same when a mistake is repeated with other sizes and addresses.
+inline std::string gist_of(std::string_view sentence) {
+  std::string gist;
+  for (std::size_t at = 0; at < sentence.size();) {
+    const bool is_number = is_digit(sentence[at]) && !ends_with(gist, "argument ");
+    if (!is_number) gist += sentence[at];
+    for (++at; is_number && at < sentence.size() && is_name_character(sentence[at]);) ++at;
+  }
+  return gist;
+}
+
+}  // namespace preflight::detail::run
