@@ -56,4 +56,5 @@ add_subdirectory(package)
 add_subdirectory(runtime)
 add_subdirectory(released)  # after runtime, whose fake driver it uses
 add_subdirectory(dry_run)   # likewise, and after the GPU tests that it runs again
+add_subdirectory(run)       # likewise
 add_subdirectory(verify)

@@ -53,12 +53,18 @@ int main(int argc, char** argv) {
   cudaMemset(x, 0, count * sizeof(float));
   for (cudaStream_t& stream : streams) cudaStreamCreate(&stream);
 
-  if (mode == "repeated") std::printf("%.3f\n", microseconds(5000, [&](int) { scale<<<1, 32>>>(x, y, 2, 32); }));
+  if (mode == "repeated")
+    std::printf("%.3f\n", microseconds(5000, [&](int) { scale<<<1, 32>>>(x, y, 2, 32); }));
   if (mode == "counted")
-    std::printf("%.3f\n", microseconds(5000, [&](int i) { scale<<<1, 32>>>(x + i % 64, y, static_cast<float>(i), 32); }));
+    std::printf("%.3f\n", microseconds(5000, [&](int i) {
+                  scale<<<1, 32>>>(x + i % 64, y, static_cast<float>(i), 32);
+                }));
   if (mode == "two_streams")
-    std::printf("%.3f\n", microseconds(5000, [&](int i) { scale<<<1, 32, 0, streams[i % 2]>>>(x, y + i % 2 * 32, 2, 32); }));
-  if (mode == "kernel") std::printf("%.3f\n", microseconds(5, [&](int) { scale<<<count / 256, 256>>>(x, y, 2, count); }));
+    std::printf("%.3f\n", microseconds(5000, [&](int i) {
+                  scale<<<1, 32, 0, streams[i % 2]>>>(x, y + i % 2 * 32, 2, 32);
+                }));
+  if (mode == "kernel")
+    std::printf("%.3f\n", microseconds(20, [&](int) { scale<<<count / 256, 256>>>(x, y, 2, count); }));
   for (int i = 1; mode == "memory" && i <= 10000000; ++i) {
     scale<<<1 + i % 100, 32>>>(x + i, y, static_cast<float>(i), 1 + i % 50);
     if (i == 1000000 || i == 10000000) std::printf("%.1f\n", resident_mebibytes());

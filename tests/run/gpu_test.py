@@ -20,7 +20,9 @@ PYTHON = (sys.executable, HERE / "python_programs.py")
 def capability() -> int:
     query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
     try:
-        return int(subprocess.check_output(query, text=True).split()[0].replace(".", ""))
+        return int(
+            subprocess.check_output(query, text=True).split()[0].replace(".", "")
+        )
     except (OSError, subprocess.CalledProcessError, IndexError, ValueError):
         return 0
 
@@ -65,11 +67,15 @@ class Mistakes(Case):
             self.check(way, "fill", "bytes 4096 to 4099 of argument 1.* 1025 float")
 
     def test_refusals(self) -> None:
-        self.check("over_bound", "sum", "512 threads is over the kernel's __launch_bounds__")
+        self.check(
+            "over_bound", "sum", "512 threads is over the kernel's __launch_bounds__"
+        )
         self.check("huge_block", "fill", "block.x of 2048 is over the 1024")
         self.check("empty_grid", "fill", "grid.x is 0")
         self.check("huge_frame", "has_frame<150000>", "600000 B of local memory")
-        self.check("opt_in", "sum", "60000 B .* over the 49152 B .*cudaFuncSetAttribute")
+        self.check(
+            "opt_in", "sum", "60000 B .* over the 49152 B .*cudaFuncSetAttribute"
+        )
         self.check("cooperative", "two_phases", "grid of 100000 blocks is over")
         if capability() == 90:
             self.check("large_frame", "has_frame<120000>", "out of memory.* GB")
@@ -81,10 +87,14 @@ class Faults(Case):
     def test_the_launch_behind_a_fault_is_named_before_an_abort(self) -> None:
         program = built("unported", "-g")
         run = watch(program, "fault")
-        self.assert_finds(run, f"This launch was running:\n  follow{site('fault')}.*, 1500\\)")
+        self.assert_finds(
+            run, f"This launch was running:\n  follow{site('fault')}.*, 1500\\)"
+        )
         self.assertEqual(run.status, -6)
         self.assert_finds(watch(program, "fault_on_streams"), "running:\n.*, 1500\\)")
-        self.assert_finds(watch(program, "fault_in_graph"), "a graph at .*captured.*follow")
+        self.assert_finds(
+            watch(program, "fault_in_graph"), "a graph at .*captured.*follow"
+        )
         self.assert_finds(watch(program, "unseen_fault"), "running:\n  follow at")
         for twin in ("fault", "fault_on_streams", "fault_in_graph", "unseen_fault"):
             self.assert_clean(watch(program, twin, "right"))
@@ -94,7 +104,9 @@ class Faults(Case):
         timed = watch(program, "hang", options=("--timeout", "15"))
         interrupted = watch(program, "hang", interrupt_after="launched")
         for run, status in ((timed, 124), (interrupted, -2)):
-            self.assertEqual((run.status, len(run.report["running"])), (status, 1), run.err)
+            self.assertEqual(
+                (run.status, len(run.report["running"])), (status, 1), run.err
+            )
             self.assertIn(f"own_barrier{site('hang')}grid (100000, 1, 1)", run.err)
 
     def test_stop_count_and_children(self) -> None:
@@ -110,19 +122,32 @@ class Faults(Case):
 
 class Builds(Case):
     def test_other_ways_to_build(self) -> None:
-        for flags in (("-O3", "-rdc=true"), ("-G",), ("--default-stream=per-thread", "-cudart=shared")):
+        for flags in (
+            ("-O3", "-rdc=true"),
+            ("-G",),
+            ("--default-stream=per-thread", "-cudart=shared"),
+        ):
             with self.subTest(flags):
-                env = {"LD_LIBRARY_PATH": f"{os.environ['CUDART_DIR']}:{os.environ.get('LD_LIBRARY_PATH', '')}"}
+                env = {
+                    "LD_LIBRARY_PATH": f"{os.environ['CUDART_DIR']}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+                }
                 program = built("unported", *flags)
-                self.assert_finds(watch(program, "overrun", env=env), "^fill (in|at) .*1025 float")
-                self.assert_finds(watch(program, "fault", env=env), "running:\n  follow .*, 1500\\)")
+                self.assert_finds(
+                    watch(program, "overrun", env=env), "^fill (in|at) .*1025 float"
+                )
+                self.assert_finds(
+                    watch(program, "fault", env=env), "running:\n  follow .*, 1500\\)"
+                )
 
     def test_without_ptx(self) -> None:
         gpu = capability()
         program = built("unported", f"-gencode=arch=compute_{gpu},code=sm_{gpu}")
         run = watch(program, "overrun")
         self.assert_clean(run)
-        self.assertRegex(run.err, f"not judged, 100 launches of fill: it has no PTX.*code=compute_{gpu}")
+        self.assertRegex(
+            run.err,
+            f"not judged, 100 launches of fill: it has no PTX.*code=compute_{gpu}",
+        )
         self.assert_finds(watch(program, "freed"), "argument 1 .* is freed or junk")
 
     def test_code_for_another_gpu(self) -> None:
@@ -178,7 +203,9 @@ class CuPy(Case):
         run = watch(*PYTHON, "missing_shared_size", env=env)
         self.assert_finds(run, "running:\n  reverse: .* 0 B of extern shared memory")
         self.assertIn("CUPY_COMPILE_WITH_PTX=1", run.err)
-        self.assert_finds(watch(*PYTHON, "array_object", env=env), "pageable host memory")
+        self.assert_finds(
+            watch(*PYTHON, "array_object", env=env), "pageable host memory"
+        )
         self.assert_clean(watch(*PYTHON, "array_object", "right", env=env))
 
 
@@ -195,11 +222,12 @@ class Triton(Case):
     def test_kernels_are_judged(self) -> None:
         needs("torch")
         needs("triton")
-        run = watch(*PYTHON, "triton", "right")
+        run = watch(sys.executable, HERE / "triton_program.py", "100001")
         self.assert_clean(run)
         kernels = {kernel["name"]: kernel for kernel in run.report["kernels"]}
         self.assertEqual(kernels["add"]["configurations"][0]["reach"][1]["end"], 400004)
-        self.assert_finds(watch(*PYTHON, "triton"), "^add: .*of argument")
+        run = watch(sys.executable, HERE / "triton_program.py", "50000000")
+        self.assert_finds(run, "^add: .*of argument")
 
 
 if __name__ == "__main__":

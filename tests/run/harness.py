@@ -31,7 +31,14 @@ def watch(
     """`interrupt_after` is a line of the program's output, at which Ctrl-C is sent."""
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
-        command = [os.environ["PREFLIGHT_RUN"], "--json", report, *options, "--", *words]
+        command = [
+            os.environ["PREFLIGHT_RUN"],
+            "--json",
+            report,
+            *options,
+            "--",
+            *words,
+        ]
         with subprocess.Popen(
             [str(word) for word in command],
             env={**os.environ, **(env or {})},

@@ -1,5 +1,5 @@
-// What a watched process shares with preflight-run. It lies in System V shared memory, so that the counts and the
-// markers outlive a process that aborts or hangs. Only pages that are written take memory.
+// What a watched process shares with preflight-run. It lies in System V shared memory, so that the counts and
+// the markers outlive a process that aborts or hangs. Only pages that are written take memory.
 #pragma once
 
 #include <preflight/check/limit.hpp>
@@ -38,7 +38,8 @@ inline sockaddr_un socket_address(const char* name) {
   return address;
 }
 
-// Only the launcher reads symbols. So in a message a call site stands as this file, with its index as the line.
+// Only the launcher reads symbols. So in a message a call site stands as this file, with its index as the
+// line.
 inline constexpr const char* site_placeholder = "\x01";
 
 // Rows are added by one thread at a time, and never move.
@@ -96,12 +97,14 @@ struct configuration_row {
 
 inline void widen(byte_range& all, const byte_range& more) {
   if (more.begin == more.end) return;
-  all = all.begin == all.end ? more : byte_range{std::min(all.begin, more.begin), std::max(all.end, more.end)};
+  all =
+      all.begin == all.end ? more : byte_range{std::min(all.begin, more.begin), std::max(all.end, more.end)};
 }
 
 inline auto sizes_of(const launch_shape& s) {
-  return std::array<unsigned, 12>{s.grid.x,    s.grid.y,    s.grid.z,    s.block.x,      s.block.y,     s.block.z,
-                                  s.cluster.x, s.cluster.y, s.cluster.z, s.shared_bytes, s.cooperative, s.overlap_previous};
+  return std::array<unsigned, 12>{s.grid.x,    s.grid.y,       s.grid.z,      s.block.x,
+                                  s.block.y,   s.block.z,      s.cluster.x,   s.cluster.y,
+                                  s.cluster.z, s.shared_bytes, s.cooperative, s.overlap_previous};
 }
 
 inline constexpr int most_frames = 40;
@@ -128,8 +131,8 @@ struct finding_row {
   counter count = 0;
 };
 
-// A launch that directly follows another on its stream starts when that one ends, and so needs no marker of its
-// own before it. `serial` tells the uses of a slot apart.
+// A launch that directly follows another on its stream starts when that one ends, and so needs no marker of
+// its own before it. `serial` tells the uses of a slot apart.
 struct chain_link {
   counter serial;
   counter follows_serial;  // 0 if the launch has its own first marker
@@ -159,7 +162,9 @@ struct ledger {
 
   // The program can write here too, so no index is trusted.
   std::string string_at(const text_ref& ref) const {
-    return ref.at <= sizeof(text) && ref.bytes <= sizeof(text) - ref.at ? std::string(text + ref.at, ref.bytes) : "";
+    return ref.at <= sizeof(text) && ref.bytes <= sizeof(text) - ref.at
+               ? std::string(text + ref.at, ref.bytes)
+               : "";
   }
 };
 
@@ -169,12 +174,13 @@ inline void follow_chains(chained_journal& chained) {
   for (unsigned slot = 0; slot < std::min(chained.book.slots_in_use, journal_slots); ++slot) {
     const chain_link& link = chained.links[slot];
     const unsigned before = link.follows_slot % journal_slots;
-    const bool has_started = link.follows_serial != 0 &&
-                             (__atomic_load_n(&markers[before].value, __ATOMIC_ACQUIRE) == slot_free ||
-                              chained.links[before].serial != link.follows_serial);
+    const bool has_started =
+        link.follows_serial != 0 && (__atomic_load_n(&markers[before].value, __ATOMIC_ACQUIRE) == slot_free ||
+                                     chained.links[before].serial != link.follows_serial);
     unsigned expected = slot_queued;
     if (has_started)
-      __atomic_compare_exchange_n(&markers[slot].value, &expected, slot_running, false, __ATOMIC_RELAXED, __ATOMIC_RELAXED);
+      __atomic_compare_exchange_n(&markers[slot].value, &expected, slot_running, false, __ATOMIC_RELAXED,
+                                  __ATOMIC_RELAXED);
   }
 }
 

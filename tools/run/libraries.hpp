@@ -9,7 +9,8 @@
 namespace preflight::detail::run {
 
 inline bool starts_with_any(std::string_view text, std::initializer_list<const char*> starts) {
-  return std::any_of(starts.begin(), starts.end(), [&](const char* start) { return starts_with(text, start); });
+  return std::any_of(starts.begin(), starts.end(),
+                     [&](const char* start) { return starts_with(text, start); });
 }
 
 inline std::string_view file_name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
@@ -20,8 +21,9 @@ inline bool is_cuda_itself(std::string_view path) {
 
 // Those that launch kernels of their own.
 inline bool is_nvidia_library(std::string_view path) {
-  return starts_with_any(file_name_of(path), {"libcublas", "libcudnn", "libcudss", "libcufft", "libcurand", "libcusolver",
-                                              "libcusparse", "libcutensor", "libnccl", "libnpp", "libnvinfer", "libnvjpeg", "libnvshmem"});
+  return starts_with_any(file_name_of(path), {"libcublas", "libcudnn", "libcudss", "libcufft", "libcurand",
+                                              "libcusolver", "libcusparse", "libcutensor", "libnccl",
+                                              "libnpp", "libnvinfer", "libnvjpeg", "libnvshmem"});
 }
 
 }  // namespace preflight::detail::run

@@ -12,7 +12,8 @@ void set_environment(const command_line& options, const std::string& library) {
   std::string patterns;
   for (const std::string& pattern : options.only) write(patterns, pattern, "\n");
   options.only.empty() ? unsetenv(patterns_variable) : setenv(patterns_variable, patterns.c_str(), 1);
-  // Markers take room in a stream's queue. A program that fills the queue while a kernel waits for it would hang.
+  // Markers take room in a stream's queue. A program that fills the queue while a kernel waits for it would
+  // hang.
   setenv("CUDA_SCALE_LAUNCH_QUEUES", "4x", 0);
 }
 

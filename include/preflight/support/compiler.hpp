@@ -19,7 +19,8 @@
 // time. So a plain launch runs a few lightly optimised PREFLIGHT_HOT functions, made of PREFLIGHT_INLINE
 // parts, and all else is PREFLIGHT_COLD. Both are local, and GCC inlines nothing into them unless forced to.
 // preflight-run's library is compiled once, and has all of it optimised.
-#if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__) && !defined(PREFLIGHT_DETAIL_OPTIMISE_ALL)
+#if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__) && \
+    !defined(PREFLIGHT_DETAIL_OPTIMISE_ALL)
 #define PREFLIGHT_COLD PREFLIGHT_LOCAL __attribute__((noinline, optimize("O0")))
 #define PREFLIGHT_HOT PREFLIGHT_LOCAL __attribute__((noinline, hot, optimize("Og")))
 #else

@@ -62,7 +62,8 @@ PREFLIGHT_COLD inline void add_suspects(text& out) noexcept {
 }
 
 // `code` must have a cause_of_fault. preflight-run sees more launches, and words the suspects itself.
-PREFLIGHT_COLD inline void explain_fault(text& out, cudaError_t code, void (*name_suspects)(text&) = add_suspects) noexcept {
+PREFLIGHT_COLD inline void explain_fault(text& out, cudaError_t code,
+                                         void (*name_suspects)(text&) = add_suspects) noexcept {
   out.add("%s; the call that reports it is not the cause. ", cause_of_fault(code));
   name_suspects(out);
   out.add(

@@ -48,6 +48,7 @@ int main() {
   cublasHandle_t handle = nullptr;
   cublasCreate(&handle);
   for (const int count : {1, 1000, 3000001}) std::printf("%lld\n", use_thrust(count));
-  for (const int rows : {1, 33, 1024}) std::printf("%g %g\n", use_cublas(handle, rows, 7), use_cublas(handle, rows, 8192));
+  for (const int rows : {1, 33, 1024})
+    std::printf("%g %g\n", use_cublas(handle, rows, 7), use_cublas(handle, rows, 8192));
   return cudaDeviceSynchronize() == cudaSuccess ? 0 : 1;
 }

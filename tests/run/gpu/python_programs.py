@@ -1,7 +1,6 @@
 """Programs for preflight-run to watch. The first argument names one; a second picks its right twin."""
 
 import sys
-from typing import Any
 
 SOURCE = r"""
 extern "C" __global__ void reverse(float* values) {
@@ -82,32 +81,8 @@ def train() -> None:
         print(bool(loss.isfinite()), labels.sort().values.unique().numel() > 0)
 
 
-def with_triton(is_right: bool) -> None:
-    import torch
-    import triton
-    import triton.language as tl
-
-    def add(x: Any, y: Any, count: Any, block: tl.constexpr) -> None:
-        at = tl.program_id(0) * block + tl.arange(0, block)
-        tl.store(y + at, tl.load(x + at, mask=at < count) + 1, mask=at < count)
-
-    def multiply(a: Any, c: Any, size: tl.constexpr) -> None:
-        at = tl.arange(0, size)[:, None] * size + tl.arange(0, size)[None, :]
-        tile = tl.load(a + at)
-        tl.store(c + at, tl.softmax(tl.dot(tile, tile)))
-
-    x = torch.ones(100001, device="cuda")
-    y = torch.empty_like(x)
-    count = x.numel() if is_right else 50000000
-    triton.jit(add)[(triton.cdiv(count, 1024),)](x, y, count, 1024)
-    triton.jit(multiply)[(1,)](x.half(), y, 64)
-    print(float(y[-1]))
-
-
 if __name__ == "__main__":
     if sys.argv[1] == "pytorch":
         train()
-    elif sys.argv[1] == "triton":
-        with_triton(len(sys.argv) > 2)
     else:
         with_cupy(sys.argv[1], len(sys.argv) > 2)

@@ -1,5 +1,5 @@
-// A program that knows nothing of preflight, and ignores every error. Its argument picks a mistake, and a second
-// argument the right twin. "// site: <name>" marks the line that a finding must name.
+// A program that knows nothing of preflight, and ignores every error. Its argument picks a mistake, and a
+// second argument the right twin. "// site: <name>" marks the line that a finding must name.
 #include <cooperative_groups.h>
 #include <cuda.h>
 
@@ -30,7 +30,9 @@ __global__ void fill(float* data, float value, int count) {
 }
 
 __global__ void follow(float* const* table, int step) { *table[0] = static_cast<float>(step); }
-__global__ void leaves_alone(float* data, const float* spare, bool uses_spare) { data[0] = uses_spare ? *spare : 1; }
+__global__ void leaves_alone(float* data, const float* spare, bool uses_spare) {
+  data[0] = uses_spare ? *spare : 1;
+}
 
 __global__ void own_barrier(unsigned* arrived) {
   if (threadIdx.x == 0) {
@@ -64,7 +66,9 @@ float** table_to(float* target) {
   return table;
 }
 
-float* junk_or(float* data) { return is_right ? data : reinterpret_cast<float*>(0xdead0000); }  // NOLINT(performance-no-int-to-ptr)
+float* junk_or(float* data) {
+  return is_right ? data : reinterpret_cast<float*>(0xdead0000);
+}  // NOLINT(performance-no-int-to-ptr)
 
 cudaStream_t new_stream() {
   cudaStream_t stream = nullptr;
@@ -110,7 +114,8 @@ void launch_packed(float* data) {
   } packed{data, 2, is_right ? 1024 : 1025};
   std::size_t bytes = sizeof(packed);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, &packed, CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes,
+                   CU_LAUNCH_PARAM_END};
   cuLaunchKernel(function, 5, 1, 1, 256, 1, 1, 0, nullptr, nullptr, extra);  // site: packed
 }
 
@@ -129,8 +134,8 @@ void add_node(float* data) {
 }
 
 void make(const std::string& mistake, float* data) {
-  if (mistake == "no_shared") sum<<<1, 256, is_right ? 1024 : 0>>>(data);    // site: no_shared
-  if (mistake == "over_bound") sum<<<1, is_right ? 256 : 512, 2048>>>(data);  // site: over_bound
+  if (mistake == "no_shared") sum<<<1, 256, is_right ? 1024 : 0>>>(data);           // site: no_shared
+  if (mistake == "over_bound") sum<<<1, is_right ? 256 : 512, 2048>>>(data);        // site: over_bound
   if (mistake == "huge_block") fill<<<1, is_right ? 1024 : 2048>>>(data, 1, 1024);  // site: huge_block
   if (mistake == "empty_grid") fill<<<is_right ? 1 : 0, 32>>>(data, 1, 32);
   if (mistake == "huge_frame") (is_right ? has_frame<100> : has_frame<150000>)<<<1, 32>>>(data, 0);
@@ -143,10 +148,12 @@ void make(const std::string& mistake, float* data) {
   if (mistake == "large_cluster") launch_in_cluster(data, 16, is_right ? 8 : 16);
   if (mistake == "cooperative") {
     void* arguments[] = {static_cast<void*>(&data)};
-    cudaLaunchCooperativeKernel(reinterpret_cast<void*>(two_phases), is_right ? 2 : 100000, 32, arguments, 0, nullptr);
+    cudaLaunchCooperativeKernel(reinterpret_cast<void*>(two_phases), is_right ? 2 : 100000, 32, arguments, 0,
+                                nullptr);
   }
   if (mistake == "overrun") {
-    for (int i = 0; i < 100; ++i) fill<<<5, 256>>>(data, static_cast<float>(i), is_right ? 1024 : 1025 + i % 7);  // site: overrun
+    for (int i = 0; i < 100; ++i)
+      fill<<<5, 256>>>(data, static_cast<float>(i), is_right ? 1024 : 1025 + i % 7);  // site: overrun
   }
   if (mistake == "freed") {
     for (int i = 0; i < 2; ++i) {
@@ -154,11 +161,17 @@ void make(const std::string& mistake, float* data) {
       fill<<<4, 256>>>(data, 1, 1024);  // site: freed
     }
   }
-  if (mistake == "unused") leaves_alone<<<1, 1>>>(data, reinterpret_cast<float*>(0xdead0000), !is_right);  // NOLINT(performance-no-int-to-ptr)
-  if (mistake == "captured") run_captured([&](cudaStream_t stream) { fill<<<5, 256, 0, stream>>>(data, 1, is_right ? 1024 : 1025); });  // site: captured
+  if (mistake == "unused")
+    leaves_alone<<<1, 1>>>(data, reinterpret_cast<float*>(0xdead0000),
+                           !is_right);  // NOLINT(performance-no-int-to-ptr)
+  if (mistake == "captured")
+    run_captured([&](cudaStream_t stream) {
+      fill<<<5, 256, 0, stream>>>(data, 1, is_right ? 1024 : 1025);
+    });  // site: captured
   if (mistake == "packed") launch_packed(data);
   if (mistake == "node") add_node(data);
-  if (mistake == "thread") std::thread([&] { fill<<<5, 256>>>(data, 1, is_right ? 1024 : 1025); }).join();  // site: thread
+  if (mistake == "thread")
+    std::thread([&] { fill<<<5, 256>>>(data, 1, is_right ? 1024 : 1025); }).join();  // site: thread
   if (mistake == "fault") fault_among_many(data, 1);
   if (mistake == "fault_on_streams") fault_among_many(data, 3);
   if (mistake == "fault_in_graph") {

@@ -62,7 +62,8 @@ class launch_arguments {
     for (; extra && extra[0] != CU_LAUNCH_PARAM_END; extra += 2) {  // NOLINT(performance-no-int-to-ptr)
       const auto key = reinterpret_cast<std::uintptr_t>(extra[0]);
       if (key == CU_LAUNCH_PARAM_BUFFER_POINTER_AS_INT) buffer = static_cast<char*>(extra[1]);
-      if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT && extra[1]) bytes = *static_cast<const std::size_t*>(extra[1]);
+      if (key == CU_LAUNCH_PARAM_BUFFER_SIZE_AS_INT && extra[1])
+        bytes = *static_cast<const std::size_t*>(extra[1]);
     }
     const std::size_t needed = list.offsets.back() + list.parameters.back().bytes;
     if (!buffer || bytes < needed) {
@@ -95,7 +96,8 @@ struct seen_launch {
 
   watched_launch as_watched(const launch_shape& shape, void* const* addresses) const {
     call_site place{site_placeholder, site};
-    return {the_driver(), kernel.state, kernel.bound, arguments.described(), shape, call.stream, place, addresses, is_for_graph};
+    return {the_driver(), kernel.state, kernel.bound, arguments.described(), shape,
+            call.stream,  place,        addresses,    is_for_graph};
   }
   watched_launch as_given() const { return as_watched(call.shape, arguments.addresses()); }
 
@@ -107,7 +109,8 @@ struct seen_launch {
     // The launcher puts the kernel's whole name and the site in front.
     const std::string_view words = line.c_str();
     const std::string launch(words.substr(words.find(": ", words.find(site_placeholder)) + 2));
-    return the_recorder().report(kind, code, kernel.symbol, site, sentence, launch.substr(0, launch.size() - 1));
+    return the_recorder().report(kind, code, kernel.symbol, site, sentence,
+                                 launch.substr(0, launch.size() - 1));
   }
 };
 

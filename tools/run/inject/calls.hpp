@@ -1,4 +1,5 @@
-// What is done at each of CUDA's functions. They are told by name, since their numbers grow with each toolkit.
+// What is done at each of CUDA's functions. They are told by name, since their numbers grow with each
+// toolkit.
 #pragma once
 
 #include "run/inject/thread_watch.hpp"
@@ -11,11 +12,17 @@ struct api_call {
   counter number;  // among the driver's calls
 
   bool is_entering() const { return data.callbackSite == CUPTI_API_ENTER; }
-  CUresult result() const { return data.functionReturnValue ? *static_cast<const CUresult*>(data.functionReturnValue) : CUDA_SUCCESS; }
-  cudaStream_t resolved(cudaStream_t stream) const { return has_per_thread_stream ? resolve_stream<true>(stream) : stream; }
+  CUresult result() const {
+    return data.functionReturnValue ? *static_cast<const CUresult*>(data.functionReturnValue) : CUDA_SUCCESS;
+  }
+  cudaStream_t resolved(cudaStream_t stream) const {
+    return has_per_thread_stream ? resolve_stream<true>(stream) : stream;
+  }
 
   template <class Parameters>
-  const Parameters& parameters() const { return *static_cast<const Parameters*>(data.functionParams); }
+  const Parameters& parameters() const {
+    return *static_cast<const Parameters*>(data.functionParams);
+  }
 };
 
 using call_handler = void (*)(const api_call& call);
@@ -31,19 +38,23 @@ void on_launch(const api_call& call) {
 template <class Parameters>
 void on_node(const api_call& call) {
   thread_watch& watch = thread_watch::own();
-  call.is_entering() ? watch.enter(call_of_node(call.parameters<Parameters>().nodeParams), call.number) : watch.leave(call.result());
+  call.is_entering() ? watch.enter(call_of_node(call.parameters<Parameters>().nodeParams), call.number)
+                     : watch.leave(call.result());
 }
 
 inline void on_graph_launch(const api_call& call) {
   if (!call.is_entering()) return thread_watch::own().leave_graph(call.result());
-  thread_watch::own().enter_graph(call.resolved(call.parameters<cuGraphLaunch_params>().hStream), call.number);
+  thread_watch::own().enter_graph(call.resolved(call.parameters<cuGraphLaunch_params>().hStream),
+                                  call.number);
 }
 
 // `Parameters` is void where CUPTI does not give them.
 template <class Parameters>
 void on_runtime_launch(const api_call& call) {
   thread_watch& watch = thread_watch::own();
-  if (std::exchange(watch.driver_saw_launch, !call.is_entering()) || call.is_entering() || call.result() == CUDA_SUCCESS) return;
+  if (std::exchange(watch.driver_saw_launch, !call.is_entering()) || call.is_entering() ||
+      call.result() == CUDA_SUCCESS)
+    return;
   launch_call launch;
   if constexpr (!std::is_void_v<Parameters>) launch = call_of(call.parameters<Parameters>());
   launch.stream = call.resolved(launch.stream);
@@ -57,16 +68,24 @@ void after(const api_call& call) {
 }
 
 template <class Parameters, auto Handle, auto Image>
-void note_memory(const Parameters& p) { the_images().add(*(p.*Handle), loaded_image::of_memory(p.*Image)); }
+void note_memory(const Parameters& p) {
+  the_images().add(*(p.*Handle), loaded_image::of_memory(p.*Image));
+}
 
 template <class Parameters, auto Handle, auto Path>
-void note_file(const Parameters& p) { the_images().add(*(p.*Handle), loaded_image::of_file(p.*Path)); }
+void note_file(const Parameters& p) {
+  the_images().add(*(p.*Handle), loaded_image::of_file(p.*Path));
+}
 
 template <class Parameters, auto Handle, auto Owner>
-void note_alias(const Parameters& p) { the_images().add_alias(*(p.*Handle), p.*Owner); }
+void note_alias(const Parameters& p) {
+  the_images().add_alias(*(p.*Handle), p.*Owner);
+}
 
 template <class Parameters, auto Handle, auto Owner>
-void note_named(const Parameters& p) { the_images().add_alias(*(p.*Handle), p.*Owner, p.name); }
+void note_named(const Parameters& p) {
+  the_images().add_alias(*(p.*Handle), p.*Owner, p.name);
+}
 
 template <class Parameters, auto Handle>
 void on_unload(const api_call& call) {
@@ -85,13 +104,16 @@ inline void on_memory_change(const api_call& call) {
 }
 
 // Some error macros reset the device before they exit, which would clear a fault that no call has reported.
-inline void on_context_end(const api_call& call) { call.is_entering() ? look_for_fault() : on_memory_change(call); }
+inline void on_context_end(const api_call& call) {
+  call.is_entering() ? look_for_fault() : on_memory_change(call);
+}
 
 inline void on_other_call(const api_call& /*call*/) {}
 
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PREFLIGHT_NOTE(function, note, handle, source) \
-  {#function, after<function##_params, note<function##_params, &function##_params::handle, &function##_params::source>>}
+  {#function, after<function##_params,                 \
+                    note<function##_params, &function##_params::handle, &function##_params::source>>}
 #define PREFLIGHT_HANDLE(function, handler) {#function, handler<function##_params>}
 // NOLINTEND(bugprone-macro-parentheses)
 
@@ -135,20 +157,29 @@ inline const std::map<std::string_view, call_handler>& named_handlers() {
 #undef PREFLIGHT_NOTE
 #undef PREFLIGHT_HANDLE
 
+// Whether a launch after this call may have to wait for it.
+inline bool may_enqueue(const std::string& name) {
+  return !contains(name, "Get") && !contains(name, "Query") && !contains(name, "Occupancy") &&
+         !contains(name, "SetAttribute");
+}
+
 // Null for a function that is not watched at all. `name` has no "_ptsz".
 inline call_handler handler_for(const std::string& name) {
   if (const auto named = named_handlers().find(name); named != named_handlers().end()) return named->second;
   // These return no error code, or only one that an earlier call returned.
-  if (starts_with_any(name, {"__cuda", "cudaGetError", "cudaCreateChannelDesc", "cudaGetLastError", "cudaPeekAtLastError"}))
+  if (starts_with_any(name, {"__cuda", "cudaGetError", "cudaCreateChannelDesc", "cudaGetLastError",
+                             "cudaPeekAtLastError"}))
     return nullptr;
   // These come with every launch, from us or from the program, and hold up no stream.
-  if (starts_with_any(name, {"cuStreamWriteValue32", "cuPointerGetAttribute", "cuCtxGetId", "cuCtxGetCurrent", "cuCtxGetDevice",
-                             "cuStreamGetCtx", "cuStreamIsCapturing", "cuStreamGetCaptureInfo", "cuGetProcAddress", "cudaGetDevice_"}))
+  if (starts_with_any(name,
+                      {"cuStreamWriteValue32", "cuPointerGetAttribute", "cuCtxGetId", "cuCtxGetCurrent",
+                       "cuCtxGetDevice", "cuStreamGetCtx", "cuStreamIsCapturing", "cuStreamGetCaptureInfo",
+                       "cuGetProcAddress", "cuKernelGetName", "cuFuncGetName", "cudaGetDevice_"}))
     return nullptr;
   if (starts_with_any(name, {"cuCtxDestroy", "cuDevicePrimaryCtxReset"})) return on_context_end;
   if (starts_with(name, "cuda")) return on_other_call;
-  for (const char* const part : {"Alloc", "Free", "Map", "Unmap", "egister", "Access", "Trim", "MemHandle", "PoolDestroy", "PoolImport",
-                                 "ExternalMemory", "CtxRelease", "SetLimit"}) {
+  for (const char* const part : {"Alloc", "Free", "Map", "Unmap", "egister", "Access", "Trim", "MemHandle",
+                                 "PoolDestroy", "PoolImport", "ExternalMemory", "CtxRelease", "SetLimit"}) {
     if (contains(name, part)) return on_memory_change;
   }
   return on_other_call;

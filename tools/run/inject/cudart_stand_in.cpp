@@ -1,5 +1,5 @@
-// The few functions of cudart that preflight's headers call, made from the driver's. A second cudart in the program
-// would start contexts and keep errors of its own. None of these is exported.
+// The few functions of cudart that preflight's headers call, made from the driver's. A second cudart in the
+// program would start contexts and keep errors of its own. None of these is exported.
 #include <cuda.h>
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
@@ -15,7 +15,8 @@ Function* driver_function(const char* name) {
 cudaError_t look_up(const char* name, void** address, unsigned version) {
   static auto* const find = driver_function<decltype(cuGetProcAddress)>("cuGetProcAddress_v2");
   if (!find) return cudaErrorInsufficientDriver;
-  return static_cast<cudaError_t>(find(name, address, static_cast<int>(version), CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr));
+  return static_cast<cudaError_t>(
+      find(name, address, static_cast<int>(version), CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr));
 }
 
 const char* words_for(const char* function, cudaError_t code, const char* unknown) {
@@ -28,7 +29,8 @@ const char* words_for(const char* function, cudaError_t code, const char* unknow
 
 // NOLINTBEGIN(readability-identifier-naming,readability-inconsistent-declaration-parameter-name): cudart's
 #if CUDART_VERSION >= 13000
-cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned version, unsigned long long /*flags*/,
+cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** address, unsigned version,
+                                             unsigned long long /*flags*/,
                                              cudaDriverEntryPointQueryResult* /*found*/) {
   return look_up(name, address, version);
 }
@@ -39,8 +41,12 @@ cudaError_t cudaGetDriverEntryPoint(const char* name, void** address, unsigned l
 }
 #endif
 
-const char* cudaGetErrorString(cudaError_t code) { return words_for("cuGetErrorString", code, "the runtime refused the launch"); }
-const char* cudaGetErrorName(cudaError_t code) { return words_for("cuGetErrorName", code, "see cudaGetLastError"); }
+const char* cudaGetErrorString(cudaError_t code) {
+  return words_for("cuGetErrorString", code, "the runtime refused the launch");
+}
+const char* cudaGetErrorName(cudaError_t code) {
+  return words_for("cuGetErrorName", code, "see cudaGetLastError");
+}
 cudaError_t cudaPeekAtLastError() { return cudaSuccess; }
 cudaError_t cudaGetLastError() { return cudaSuccess; }
 

@@ -29,7 +29,8 @@ std::vector<value_kind> declared_kinds(std::string_view ptx, const ptx_function&
 
 // nvcc declares a pointer as an integer, and turns it into a global address before it uses it.
 std::vector<value_kind> parameter_kinds(std::string_view ptx, const ptx_function& kernel) {
-  std::map<std::string_view, std::size_t> positions;  // of each parameter's name, and of each register that holds one
+  std::map<std::string_view, std::size_t>
+      positions;  // of each parameter's name, and of each register that holds one
   std::vector<value_kind> kinds = declared_kinds(ptx, kernel, positions);
   ptx_lexer in(ptx, kernel.body);
   ptx_statement_reader body(in);
@@ -56,15 +57,16 @@ void take_program(const dry::program& code, image_findings& found) {
   }
   for (const dry::basic_block& block : code.blocks) {
     for (const dry::instruction& step : block.code) {
-      found.reads_cluster_size |= step.op == dry::operation::launch_number && step.index >= dry::cluster_length &&
-                                  step.index < dry::extern_shared_bytes;
+      found.reads_cluster_size |= step.op == dry::operation::launch_number &&
+                                  step.index >= dry::cluster_length && step.index < dry::extern_shared_bytes;
     }
   }
 }
 
 }  // namespace
 
-image_findings find_kernel(const std::vector<std::string_view>& images, const std::string& symbol, const binding& bound) {
+image_findings find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
+                           const binding& bound) {
   static auto* const one_search = new std::mutex;
   static auto* const finder = new dry::finder;
   const std::lock_guard<std::mutex> lock(*one_search);
@@ -81,7 +83,8 @@ image_findings find_kernel(const std::vector<std::string_view>& images, const st
     const dry::kernel_reader& reader = finder->reader();
     found.parameter_kinds = parameter_kinds(reader.text(), reader.module().functions.find(symbol)->second);
     take_program(code.followed, found);
-    found.followed = std::make_shared<followed_kernel>(followed_kernel{dry::knowledge::of_process().adopt(std::move(code))});
+    found.followed = std::make_shared<followed_kernel>(
+        followed_kernel{dry::knowledge::of_process().adopt(std::move(code))});
     break;
   }
   return found;
@@ -89,7 +92,8 @@ image_findings find_kernel(const std::vector<std::string_view>& images, const st
 
 dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch) {
   const binding& bound = launch.bound;
-  const dry::judged_launch given{launch.described, launch.shape, launch.arguments, bound.device, bound.kernel.static_shared, &launch};
+  const dry::judged_launch given{launch.described,           launch.shape, launch.arguments, bound.device,
+                                 bound.kernel.static_shared, &launch};
   dry::judgement judged = dry::judge(*kernel.known, given, true).give_verdict();
   dry_outcome outcome{judged.code, std::move(judged.why), judged.in_bounds, 0, std::move(judged.found)};
   for (const dry::argument_read& read : dry::knowledge::of_process().reads_of(*kernel.known))

@@ -23,7 +23,8 @@ struct image_findings {
 };
 
 // `images` may hold the kernel, the likeliest first.
-image_findings find_kernel(const std::vector<std::string_view>& images, const std::string& symbol, const binding& bound);
+image_findings find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
+                           const binding& bound);
 
 struct dry_outcome {
   errc code = errc::ok;

@@ -19,13 +19,15 @@ inline int list_suspects(text& out) {
     running += add_running(list, *book);
   }
   if (running > 0) {
-    running == 1 ? out.add("This launch was running:\n") : out.add("These %d launches were running:\n", running);
+    running == 1 ? out.add("This launch was running:\n")
+                 : out.add("These %d launches were running:\n", running);
     out.add("%s%s is the cause%s. ", list.c_str(), running == 1 ? "It" : "One of them",
             only_patterns().empty() ? "" : ", unless a kernel that --only leaves out ran beside it");
   }
   if (contains(list.c_str(), joined("  ", graph_name, " at ")))
     add_unmarked(out, true, "These launches were captured in graphs or added to them");
-  add_unmarked(out, false, "This system cannot write markers, so the running launch is not known. These were made");
+  add_unmarked(out, false,
+               "This system cannot write markers, so the running launch is not known. These were made");
   return running;
 }
 
@@ -52,7 +54,8 @@ inline void report_if_fault(CUresult result) {
         to.add("No launch was running, so it came from other work, such as a copy. ");
     });
   }
-  the_recorder().report(is_left_out ? finding_kind::note : finding_kind::fault, errc::kernel_fault, "", 0, out.c_str(), "");
+  the_recorder().report(is_left_out ? finding_kind::note : finding_kind::fault, errc::kernel_fault, "", 0,
+                        out.c_str(), "");
 }
 
 // cuCtxGetId returns the error that ended the current context, and waits for nothing.

@@ -31,7 +31,8 @@ class loaded_image {
     }
     const auto wrapped = header_at<wrapper>(given);
     image->add(wrapped.fatbin);
-    for (const char* const* part = wrapped.linked_from; wrapped.version == 2 && part && *part; ++part) image->add(*part);
+    for (const char* const* part = wrapped.linked_from; wrapped.version == 2 && part && *part; ++part)
+      image->add(*part);
     return image;
   }
 
@@ -45,7 +46,8 @@ class loaded_image {
     std::vector<std::string_view> all;
     for (const part& each : parts_) {
       if (!each.in_file) all.emplace_back(each.copy);
-      if (each.in_file && file_around(each.in_file).path == each.file) all.emplace_back(each.in_file, size_of(each.in_file));
+      if (each.in_file && file_around(each.in_file).path == each.file)
+        all.emplace_back(each.in_file, size_of(each.in_file));
     }
     return all;
   }
@@ -75,13 +77,15 @@ class loaded_image {
   }
 
   static std::size_t size_of(const char* image) {
-    if (begins(image, fatbin_magic)) return header_at<std::uint16_t>(image + 6) + header_at<std::uint64_t>(image + 8);
+    if (begins(image, fatbin_magic))
+      return header_at<std::uint16_t>(image + 6) + header_at<std::uint64_t>(image + 8);
     if (!begins(image, elf::magic)) return std::strlen(image);
     const auto file = header_at<elf::file_header>(image);
     std::size_t end = std::max(file.sections_at + file.section_count * sizeof(elf::section_header),
                                file.segments_at + file.segment_count * sizeof(elf::segment_header));
     for (std::size_t i = 0; i < file.section_count; ++i) {
-      const auto section = header_at<elf::section_header>(image + file.sections_at + i * sizeof(elf::section_header));
+      const auto section =
+          header_at<elf::section_header>(image + file.sections_at + i * sizeof(elf::section_header));
       if (section.type != elf::no_bytes && section.type < elf::first_processor_type)
         end = std::max<std::size_t>(end, section.offset + section.size);
     }

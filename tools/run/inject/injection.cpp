@@ -7,6 +7,7 @@ namespace {
 struct watched_function {
   call_handler handler = nullptr;
   bool has_per_thread_stream = false;
+  bool is_counted = false;
 };
 
 constexpr CUpti_CallbackId most_functions = 2048;
@@ -15,9 +16,10 @@ watched_function runtime_functions[most_functions];
 
 void on_api_call(bool is_driver, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const watched_function& function = (is_driver ? driver_functions : runtime_functions)[id % most_functions];
-  const bool is_counted = is_driver && data.callbackSite == CUPTI_API_ENTER;
+  const bool is_counted = function.is_counted && data.callbackSite == CUPTI_API_ENTER;
   const api_call call{data, function.has_per_thread_stream, is_counted ? ++driver_calls : 0};
-  if (function.handler && (data.functionParams || function.handler == on_runtime_launch<void>)) function.handler(call);
+  if (function.handler && (data.functionParams || function.handler == on_runtime_launch<void>))
+    function.handler(call);
   if (!call.is_entering() && call.result() != CUDA_SUCCESS) report_if_fault(call.result());
 }
 
@@ -37,14 +39,17 @@ void on_callback(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_Callback
   is_watching = false;
 }
 
-CUptiResult enable(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain, watched_function* functions) {
+CUptiResult enable(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
+                   watched_function* functions) {
   for (CUpti_CallbackId id = 1; id < most_functions; ++id) {
     const char* given = nullptr;
     if (cuptiGetCallbackName(domain, id, &given) != CUPTI_SUCCESS || !given) continue;
     std::string name = given;
     erase_all(name, "_ptsz");
-    functions[id] = {handler_for(name), name != given};
-    const CUptiResult result = functions[id].handler ? cuptiEnableCallback(1, subscriber, domain, id) : CUPTI_SUCCESS;
+    functions[id] = {handler_for(name), name != given,
+                     domain == CUPTI_CB_DOMAIN_DRIVER_API && may_enqueue(name)};
+    const CUptiResult result =
+        functions[id].handler ? cuptiEnableCallback(1, subscriber, domain, id) : CUPTI_SUCCESS;
     if (result != CUPTI_SUCCESS && functions[id].handler != on_other_call) return result;
   }
   return CUPTI_SUCCESS;
@@ -60,7 +65,8 @@ std::string start_watching() {
   if (result == CUPTI_SUCCESS) result = enable(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
   if (result == CUPTI_SUCCESS) result = enable(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);
   if (result == CUPTI_SUCCESS)
-    result = cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    result = cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                                 CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
   if (result == CUPTI_SUCCESS) return {};
   const char* name = "an unknown error";
   cuptiGetResultString(result, &name);
@@ -68,7 +74,8 @@ std::string start_watching() {
     return joined("another profiler holds CUPTI, which serves one at a time (", name,
                   "). Run the program without Nsight, compute-sanitizer or a profiler of its own.");
   }
-  return joined("CUPTI does not start (", name, "). It needs a driver as new as the toolkit that built preflight-run.");
+  return joined("CUPTI does not start (", name,
+                "). It needs a driver as new as the toolkit that built preflight-run.");
 }
 
 }  // namespace

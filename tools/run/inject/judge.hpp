@@ -22,7 +22,8 @@ inline configuration_row* configuration_for(watched_kernel& kernel, const launch
   if (kernel.configurations.size() == most_configurations_of_kernel) return nullptr;
   ledger& book = the_recorder().book();
   const auto index = static_cast<unsigned>(kernel.row - book.kernels.rows);
-  const std::string key = joined(index, " ", std::string_view(reinterpret_cast<const char*>(sizes.data()), sizeof(sizes)));
+  const std::string key =
+      joined(index, " ", std::string_view(reinterpret_cast<const char*>(sizes.data()), sizeof(sizes)));
   configuration_row* const added = the_recorder().row_for(book.configurations, key, [&] {
     return configuration_row{index, shape, occupancy_of(kernel.bound, shape), 0, {}, {}};
   });
@@ -37,7 +38,8 @@ inline void keep_remark(kernel_row& row, const std::string& remark) {
                 [&](const text_ref& known) { return known.bytes == 0 || known.at == kept.at; }) = kept;
 }
 
-inline configuration_row* keep_findings(watched_kernel& kernel, const launch_shape& shape, const dry_findings& found) {
+inline configuration_row* keep_findings(watched_kernel& kernel, const launch_shape& shape,
+                                        const dry_findings& found) {
   const std::lock_guard<std::mutex> lock(kernel.mutex);
   for (const std::string& remark : found.remarks) keep_remark(*kernel.row, remark);
   configuration_row* const row = configuration_for(kernel, shape);
@@ -52,11 +54,14 @@ inline dry_outcome dry_run_of(const seen_launch& launch, const launch_shape& sha
   const image_findings& code = launch.kernel.code;
   dry_outcome dry;
   if (!code.followed) return dry;
-  if (code.reads_cluster_size && (launch.call.may_change_cluster || (launch.call.is_node && shape.cluster.x == 0))) {
+  if (code.reads_cluster_size &&
+      (launch.call.may_change_cluster || (launch.call.is_node && shape.cluster.x == 0))) {
     dry.found.remarks = {"The launch is not judged: its cluster size is chosen later."};
     return dry;
   }
-  dry = follow_launch(*code.followed, launch.as_watched(shape, launch.arguments.with_lengths([](std::size_t) { return false; })));
+  dry = follow_launch(
+      *code.followed,
+      launch.as_watched(shape, launch.arguments.with_lengths([](std::size_t) { return false; })));
   launch.kernel.deciding_arguments |= dry.arguments_read;
   // A node is often added with null pointers, which an update fills in.
   if (launch.call.is_node && contains(dry.why, "null")) {
@@ -85,13 +90,16 @@ inline verdict judge_launch(const seen_launch& launch) {
 
   // Nobody has described this kernel, so a pointer that it surely leaves alone may hold anything.
   const auto is_unused = [&](std::size_t i) {
-    return found.reached == judged && dry.code == errc::ok && dry.found.reaches[i].begin == dry.found.reaches[i].end;
+    return found.reached == judged && dry.code == errc::ok &&
+           dry.found.reaches[i].begin == dry.found.reaches[i].end;
   };
   text why;
-  if (!kernel.is_nvidias)
-    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths(is_unused)), dry.in_bounds, why);
+  if (!kernel.is_from_library)
+    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths(is_unused)),
+                     dry.in_bounds, why);
   if (!why.empty() || dry.code != errc::ok)
-    found.finding = launch.report(finding_kind::before_launch, why.empty() ? dry.code : errc::pointer, why.empty() ? dry.why : why.c_str());
+    found.finding = launch.report(finding_kind::before_launch, why.empty() ? dry.code : errc::pointer,
+                                  why.empty() ? dry.why : why.c_str());
   return found;
 }
 
@@ -125,8 +133,9 @@ class verdict_memo {
     };
     const counter deciding = launch.kernel.deciding_arguments.load(std::memory_order_relaxed);
     const description& d = launch.arguments.described();
-    for (const counter word : {epoch, deciding, static_cast<counter>(launch.site), static_cast<counter>(d.parameter_count),
-                               counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4})
+    for (const counter word :
+         {epoch, deciding, static_cast<counter>(launch.site), static_cast<counter>(d.parameter_count),
+          counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4})
       mix(word);
     for (const unsigned length : sizes_of(launch.call.shape)) mix(length);
     for (int i = 0; i < d.parameter_count; ++i) {
@@ -135,7 +144,8 @@ class verdict_memo {
       mix(i);
       for (unsigned at = 0; at < p.bytes; at += sizeof(counter)) {
         counter word = 0;
-        std::memcpy(&word, static_cast<const char*>(launch.arguments.addresses()[i]) + at, std::min<std::size_t>(sizeof(word), p.bytes - at));
+        std::memcpy(&word, static_cast<const char*>(launch.arguments.addresses()[i]) + at,
+                    std::min<std::size_t>(sizeof(word), p.bytes - at));
         mix(word);
       }
     }

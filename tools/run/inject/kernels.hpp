@@ -19,7 +19,8 @@ struct handle_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12030, kernel_name, "cuKernelGetName", const char**, CUkernel);
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12030, function_name, "cuFuncGetName", const char**, CUfunction);
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, kernel_count, "cuLibraryGetKernelCount", unsigned*, CUlibrary);
-  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, parameter_info, "cuFuncGetParamInfo", CUfunction, size_t, size_t*, size_t*);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, parameter_info, "cuFuncGetParamInfo", CUfunction, size_t, size_t*,
+                                  size_t*);
 };
 
 inline const std::vector<std::string>& only_patterns() {
@@ -43,7 +44,7 @@ struct watched_kernel {
   counter serial = 0;  // unlike its handle, never used again
   std::string symbol;
   bool is_left_out = false;      // by --only
-  bool is_nvidias = false;       // its library passes pointers that it does not use, such as the host's alpha
+  bool is_from_library = false;  // NVIDIA's or PyTorch's, which may pass pointers that it does not use
   bool is_loaded = false;        // else only its name and its device are known
   kernel_state state{nullptr, nullptr};
   binding bound;
@@ -51,7 +52,8 @@ struct watched_kernel {
   description described;
   image_findings code;
   kernel_row* row = nullptr;
-  std::atomic<unsigned long long> deciding_arguments{0};  // a bit for each that a verdict can depend on, modulo 64
+  std::atomic<unsigned long long> deciding_arguments{
+      0};  // a bit for each that a verdict can depend on, modulo 64
 
   std::mutex mutex;  // for what follows, and for its rows
   std::optional<bool> grid_counts_clusters;
@@ -61,7 +63,8 @@ struct watched_kernel {
 class kernel_loader {
  public:
   // The launch's context is current. `handle` may be null, if `symbol` is not.
-  static std::shared_ptr<watched_kernel> load(const void* handle, const char* symbol, counter context_id, int site) {
+  static std::shared_ptr<watched_kernel> load(const void* handle, const char* symbol, counter context_id,
+                                              int site) {
     static std::atomic<counter> serials{0};
     static const handle_driver handles;
     const auto made = std::make_shared<watched_kernel>();
@@ -84,7 +87,8 @@ class kernel_loader {
     kernel.is_left_out = !is_picked(kernel.symbol);
     if (kernel.is_left_out) return made;
     std::snprintf(bound.name, sizeof(bound.name), "%s", shortened(written_name(kernel.symbol)).c_str());
-    kernel.is_loaded = bound.function && query_kernel(the_driver(), bound.function, bound.kernel) == CUDA_SUCCESS;
+    kernel.is_loaded =
+        bound.function && query_kernel(the_driver(), bound.function, bound.kernel) == CUDA_SUCCESS;
     kernel.code.why_not = "CUDA could not load it.";
     if (kernel.is_loaded) read_code(kernel, handle, handles, caller_at(site));
     add_row(kernel);
@@ -92,7 +96,30 @@ class kernel_loader {
   }
 
  private:
-  static void read_code(watched_kernel& kernel, const void* handle, const handle_driver& handles, const std::string& caller) {
+  // The way to get PTX depends on who built the kernel.
+  static void note_origin(watched_kernel& kernel, const std::string& caller) {
+    std::string& why = kernel.code.why_not;
+    const bool lacks_ptx = contains(why, "Add -gencode");
+    const auto names = [&](const char* library) { return lacks_ptx && contains(kernel.symbol, library); };
+    // A library that is linked statically shows only in its kernels' symbols.
+    const bool is_nvidias =
+        is_nvidia_library(caller) || names("cublas") || names("cudnn") || names("cusparse") || names("nccl");
+    const bool is_pytorchs = starts_with(file_name_of(caller), "libtorch_cuda");
+    kernel.is_from_library = is_nvidias || is_pytorchs;
+    if (!lacks_ptx) return;
+    const int sm = kernel.bound.device.sm;
+    if (is_nvidias) {
+      why = "it is NVIDIA's, and its library has no PTX for this GPU.";
+    } else if (is_pytorchs) {
+      why = joined("it has no PTX, unless PyTorch is built with TORCH_CUDA_ARCH_LIST=", sm / 10, ".", sm % 10,
+                   "+PTX.");
+    } else if (contains(caller, "/cupy")) {
+      why = "it has no PTX. With CuPy, set CUPY_COMPILE_WITH_PTX=1, or give the option -lineinfo.";
+    }
+  }
+
+  static void read_code(watched_kernel& kernel, const void* handle, const handle_driver& handles,
+                        const std::string& caller) {
     binding& bound = kernel.bound;
     std::shared_ptr<loaded_image> image = the_images().behind(handle);
     if (CUmodule module = nullptr; !image && handles.module_of(&module, bound.function) == CUDA_SUCCESS) {
@@ -101,20 +128,18 @@ class kernel_loader {
     }
     kernel.code = find_kernel(image ? image->parts() : std::vector<std::string_view>{}, kernel.symbol, bound);
     std::copy_n(kernel.code.required_block, 3, bound.kernel.required_block);
-    kernel.is_nvidias = is_nvidia_library(caller);
-    if (std::string& why = kernel.code.why_not; contains(why, "Add -gencode")) {
-      if (kernel.is_nvidias) why = "it is NVIDIA's, and its library has no PTX for this GPU.";
-      if (contains(caller, "/cupy")) why = "it has no PTX. With CuPy, set CUPY_COMPILE_WITH_PTX=1, or give the option -lineinfo.";
-    }
+    note_origin(kernel, caller);
 
     std::vector<parameter_place> places;
-    for (parameter_place place{}; handles.parameter_info(bound.function, places.size(), &place.offset, &place.bytes) == CUDA_SUCCESS;)
+    for (parameter_place place{};
+         handles.parameter_info(bound.function, places.size(), &place.offset, &place.bytes) == CUDA_SUCCESS;)
       places.push_back(place);
     kernel.list = list_parameters(kernel.symbol, places, kernel.code.parameter_kinds);
     kernel.described.parameters = kernel.list.parameters.data();
     kernel.described.parameter_count = static_cast<int>(places.size());
     for (std::size_t i = 0; i < places.size(); ++i) {
-      if (kernel.list.parameters[i].kind == value_kind::pointer) kernel.deciding_arguments |= 1ULL << (i % 64);
+      if (kernel.list.parameters[i].kind == value_kind::pointer)
+        kernel.deciding_arguments |= 1ULL << (i % 64);
     }
   }
 
@@ -123,8 +148,9 @@ class kernel_loader {
     recorder& records = the_recorder();
     const binding& bound = kernel.bound;
     const kernel_facts& facts = bound.kernel;
-    const std::string key = joined(kernel.symbol, " ", bound.device.ordinal, " ", bound.device.sm_count, " ", facts.registers, " ",
-                                   facts.static_shared, " ", facts.local_bytes, " ", facts.max_threads, kernel.code.why_not);
+    const std::string key =
+        joined(kernel.symbol, " ", bound.device.ordinal, " ", bound.device.sm_count, " ", facts.registers,
+               " ", facts.static_shared, " ", facts.local_bytes, " ", facts.max_threads, kernel.code.why_not);
     kernel.row = records.row_for(records.book().kernels, key, [&] {
       kernel_row row;
       row.symbol = records.keep(kernel.symbol);
@@ -134,7 +160,8 @@ class kernel_loader {
       row.argument_count = kernel.described.parameter_count;
       row.uses_extern_shared = kernel.code.uses_extern_shared;
       const std::vector<long long>& variables = kernel.code.static_variables;
-      const bool has_list = kernel.code.followed && variables.size() <= most_static_variables && facts.static_shared > 0;
+      const bool has_list =
+          kernel.code.followed && variables.size() <= most_static_variables && facts.static_shared > 0;
       row.static_variables[0] = facts.static_shared;
       if (has_list) std::copy(variables.begin(), variables.end(), row.static_variables);
       return row;

@@ -98,7 +98,8 @@ inline launch_call call_of_node(const CUgraphNodeParams* node) {
   return node && node->type == CU_GRAPH_NODE_TYPE_KERNEL ? call_of_node(&node->kernel) : launch_call{};
 }
 
-inline launch_call with_runtime_sizes(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream, void** arguments) {
+inline launch_call with_runtime_sizes(dim3 grid, dim3 block, std::size_t shared_bytes, cudaStream_t stream,
+                                      void** arguments) {
   launch_call call;
   call.has_sizes = true;
   call.shape.grid = grid;
@@ -114,7 +115,8 @@ inline launch_call call_of(const cudaLaunchKernel_v7000_params& given) {
 }
 
 inline launch_call call_of(const cudaLaunchCooperativeKernel_v9000_params& given) {
-  launch_call call = with_runtime_sizes(given.gridDim, given.blockDim, given.sharedMem, given.stream, given.args);
+  launch_call call =
+      with_runtime_sizes(given.gridDim, given.blockDim, given.sharedMem, given.stream, given.args);
   call.shape.cooperative = true;
   return call;
 }
@@ -122,7 +124,8 @@ inline launch_call call_of(const cudaLaunchCooperativeKernel_v9000_params& given
 inline launch_call call_of(const cudaLaunchKernelExC_v11060_params& given) {
   if (!given.config) return {};
   const cudaLaunchConfig_t& config = *given.config;
-  launch_call call = with_runtime_sizes(config.gridDim, config.blockDim, config.dynamicSmemBytes, config.stream, given.args);
+  launch_call call =
+      with_runtime_sizes(config.gridDim, config.blockDim, config.dynamicSmemBytes, config.stream, given.args);
   take_attributes(call, config.attrs, config.numAttrs);
   return call;
 }

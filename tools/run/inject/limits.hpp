@@ -1,5 +1,5 @@
-// Holds a launch against the rules of configure. CUDA is the judge: a broken rule is put into words only once CUDA has
-// refused the launch.
+// Holds a launch against the rules of configure. CUDA is the judge: a broken rule is put into words only once
+// CUDA has refused the launch.
 #pragma once
 
 #include <preflight/launch/failure.hpp>
@@ -28,7 +28,8 @@ class limit_check {
     if (!broken_) broken_ = check_grid(asked_.grid, bound_.device);
     if (broken_) return;
     if (grid_counts_clusters())
-      asked_.grid = {asked_.grid.x * shape_.cluster.x, asked_.grid.y * shape_.cluster.y, asked_.grid.z * shape_.cluster.z};
+      asked_.grid = {asked_.grid.x * shape_.cluster.x, asked_.grid.y * shape_.cluster.y,
+                     asked_.grid.z * shape_.cluster.z};
     shape_.grid = to_dim3(asked_.grid);
     shape_.overlap_previous = given.overlap_previous;
   }
@@ -41,10 +42,11 @@ class limit_check {
   void report_refusal(CUresult result) {
     text why;
     errc code = errc::cuda;
-    const bool is_limit_error = result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
-                              result == CUDA_ERROR_INVALID_CLUSTER_SIZE || result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE ||
-                              result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_OUT_OF_MEMORY ||
-                              to_runtime(result) == cudaErrorInvalidConfiguration;
+    const bool is_limit_error =
+        result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
+        result == CUDA_ERROR_INVALID_CLUSTER_SIZE || result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE ||
+        result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_OUT_OF_MEMORY ||
+        to_runtime(result) == cudaErrorInvalidConfiguration;
     const bool may_be_limit = is_limit_error && launch_.call.has_sizes;
     if (may_be_limit && !broken_ && launch_.kernel.is_loaded) {
       if (code = add_missing_opt_in(why); !why.empty())
@@ -91,18 +93,24 @@ class limit_check {
     const int allowed = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
     if (static_cast<int>(shape_.shared_bytes) > allowed) {
       why.add(
-          "%u B of extern shared memory is over the %d B that the kernel may have until it opts in to more. Before the "
-          "launch, call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, %u); in CuPy, set "
+          "%u B of extern shared memory is over the %d B that the kernel may have until it opts in to more. "
+          "Before the "
+          "launch, call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, %u); in "
+          "CuPy, set "
           "max_dynamic_shared_size_bytes. It can have up to %d B on ",
-          shape_.shared_bytes, allowed, shape_.shared_bytes, bound_.device.shared_per_block - bound_.kernel.static_shared);
+          shape_.shared_bytes, allowed, shape_.shared_bytes,
+          bound_.device.shared_per_block - bound_.kernel.static_shared);
       add_device(why, bound_.device);
       why.add(".");
       return errc::shared_memory;
     }
-    if (shape_.cluster_blocks() > portable_cluster_size && attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == 0) {
+    if (shape_.cluster_blocks() > portable_cluster_size &&
+        attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == 0) {
       why.add(
-          "a cluster of %d blocks is over the %d that the kernel may have until it opts in to more. Use a smaller one, or "
-          "call cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1), which some GPUs honour.",
+          "a cluster of %d blocks is over the %d that the kernel may have until it opts in to more. Use a "
+          "smaller one, or "
+          "call cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1), which some "
+          "GPUs honour.",
           shape_.cluster_blocks(), portable_cluster_size);
     }
     return errc::cluster;
@@ -111,7 +119,8 @@ class limit_check {
   // No opt-in is missing, so ask_residency changes nothing.
   void settle_residency() {
     residency resident;
-    if (!needs_residency(asked_, shape_) || ask_residency(the_driver(), bound_, shape_, nullptr, resident) == CUDA_SUCCESS)
+    if (!needs_residency(asked_, shape_) ||
+        ask_residency(the_driver(), bound_, shape_, nullptr, resident) == CUDA_SUCCESS)
       broken_ = settle_grid(case_, resident, shape_);
   }
 

@@ -25,7 +25,9 @@ inline file_place file_around(const void* pointer) {
         search& wanted = *static_cast<search*>(data);
         for (int i = 0; i < file->dlpi_phnum; ++i) {
           const auto& segment = file->dlpi_phdr[i];
-          if (segment.p_type != PT_LOAD || wanted.address - file->dlpi_addr - segment.p_vaddr >= segment.p_memsz) continue;
+          if (segment.p_type != PT_LOAD ||
+              wanted.address - file->dlpi_addr - segment.p_vaddr >= segment.p_memsz)
+            continue;
           wanted.found = {file->dlpi_name, file->dlpi_addr, (segment.p_flags & PF_W) != 0};
           return 1;
         }

@@ -9,17 +9,20 @@
 
 namespace preflight::detail::run {
 
-// Of the driver's calls, on all threads. If it has risen by one between two launches, nothing came between them.
+// Of the driver's calls that may put work on a stream, on all threads. If it has risen by one between two
+// launches, nothing came between them.
 inline std::atomic<counter> driver_calls{0};
 
 // Null if the journal is not one of the ledger's.
 inline chained_journal* chained(const journal* book) {
   chained_journal* const first = the_recorder().book().journals;
-  const std::size_t index = (reinterpret_cast<std::uintptr_t>(book) - reinterpret_cast<std::uintptr_t>(first)) / sizeof(*first);
+  const std::size_t index =
+      (reinterpret_cast<std::uintptr_t>(book) - reinterpret_cast<std::uintptr_t>(first)) / sizeof(*first);
   return index < most_journals ? first + index : nullptr;
 }
 
-// start_journal takes over a listed journal that has the context's address, and allocates one only if there is none.
+// start_journal takes over a listed journal that has the context's address, and allocates one only if there
+// is none.
 inline void offer_journal(const driver& calls) {
   CUcontext context = nullptr;
   if (calls.current_context(&context) != CUDA_SUCCESS) return;
@@ -51,7 +54,8 @@ class launch_markers {
   // `call` is this launch's number among the driver's calls.
   void open(const watched_launch& launch, counter call) {
     if (!find_journal(launch.bound.context_id)) offer_journal(launch.calls);
-    const bool follows = last_.link && last_.call + 1 == call && last_.stream == launch.stream && last_.context_id == launch.bound.context_id;
+    const bool follows = last_.link && last_.call + 1 == call && last_.stream == launch.stream &&
+                         last_.context_id == launch.bound.context_id;
     entry_ = {};
     has_markers_ = entry_.open(launch, !follows);
     chained_journal* const book = chained(entry_.book());

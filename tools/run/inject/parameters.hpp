@@ -26,9 +26,10 @@ std::map<std::string, known_type> known_types() {
 
 // Nothing for a class or an enumeration, or a type that a template's symbol leaves unresolved.
 inline std::optional<parameter> parameter_named(std::string type) {
-  static const auto* const types = new auto(
-      known_types<bool, char, signed char, unsigned char, short, unsigned short, int, unsigned, long, unsigned long, long long,
-                  unsigned long long, float, double, uchar4, int2, uint2, int4, uint4, float2, float3, float4, double2>());
+  static const auto* const types =
+      new auto(known_types<bool, char, signed char, unsigned char, short, unsigned short, int, unsigned, long,
+                           unsigned long, long long, unsigned long long, float, double, uchar4, int2, uint2,
+                           int4, uint4, float2, float3, float4, double2>());
   for (const char* const qualifier : {" const", " volatile", " restrict"}) erase_all(type, qualifier);
   const bool is_pointer = ends_with(type, "*");
   if (is_pointer) type.pop_back();
@@ -36,8 +37,8 @@ inline std::optional<parameter> parameter_named(std::string type) {
     return is_pointer ? known->second.pointer : known->second.value;
   if (!is_pointer) return {};
   if (starts_with(type, "CU") && ends_with(type, "_st")) return parameter_of<cudaStream_t>();
-  const bool is_data = type == "void" || ends_with(type, "*") || contains(type, "<") || contains(type, "half") ||
-                       contains(type, "Half") || contains(type, "loat16");
+  const bool is_data = type == "void" || ends_with(type, "*") || contains(type, "<") ||
+                       contains(type, "half") || contains(type, "Half") || contains(type, "loat16");
   // Any other class may be only declared, and its pointer some library's handle.
   return is_data ? untyped_pointer : parameter{value_kind::pointer, sizeof(void*), pointee_kind::opaque};
 }
@@ -60,8 +61,12 @@ inline parameter_list list_parameters(const std::string& symbol, const std::vect
     std::optional<parameter> found = has_types ? parameter_named(types[i]) : std::nullopt;
     if (!found || found->bytes != bytes) {
       const bool has_ptx = ptx_kinds.size() == places.size();
-      const value_kind kind = has_ptx ? ptx_kinds[i] : is_scalar && !has_types ? value_kind::signed_integer : value_kind::other;
-      found = kind == value_kind::pointer && bytes == sizeof(void*) ? untyped_pointer : parameter{is_scalar && kind != value_kind::pointer ? kind : value_kind::other, bytes};
+      const value_kind kind = has_ptx                   ? ptx_kinds[i]
+                              : is_scalar && !has_types ? value_kind::signed_integer
+                                                        : value_kind::other;
+      found = kind == value_kind::pointer && bytes == sizeof(void*)
+                  ? untyped_pointer
+                  : parameter{is_scalar && kind != value_kind::pointer ? kind : value_kind::other, bytes};
       if (found->kind == value_kind::signed_integer && (bytes == 8 || (bytes == 4 && !has_ptx)))
         list.guessed.push_back(static_cast<int>(i));
     }
@@ -71,8 +76,9 @@ inline parameter_list list_parameters(const std::string& symbol, const std::vect
   return list;
 }
 
-// Linux puts heaps and mappings, CUDA's too, at the top of the address space, far above any count or index. The
-// bits of an everyday float lie as far from an everyday integer's; that guess only changes how it is printed.
+// Linux puts heaps and mappings, CUDA's too, at the top of the address space, far above any count or index.
+// The bits of an everyday float lie as far from an everyday integer's; that guess only changes how it is
+// printed.
 inline parameter guess_from(const void* value, unsigned bytes) {
   unsigned long long bits = 0;
   float single = 0;

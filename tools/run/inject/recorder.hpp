@@ -26,7 +26,8 @@ inline void notify(const notice& sent) {
   };
   char answer = go_on;
   const auto listen = [&] { return recv(line, &answer, 1, 0); };
-  if (until_done([&] { return connect(line, reinterpret_cast<const sockaddr*>(&address), sizeof(address)); }) == 0 &&
+  if (until_done(
+          [&] { return connect(line, reinterpret_cast<const sockaddr*>(&address), sizeof(address)); }) == 0 &&
       until_done([&] { return send(line, &sent, sizeof(sent), MSG_NOSIGNAL); }) > 0)
     until_done(listen);
   if (answer == stop_here) {
@@ -94,12 +95,13 @@ class recorder {
     return added;
   }
 
-  // Counts a finding, and has it printed if it is the first of its kind. `launch` is a line of add_snapshot's.
-  finding_row* report(finding_kind kind, errc code, const std::string& symbol, int site, const std::string& sentence,
-                      const std::string& launch) {
-    finding_row* const row = row_for(ledger_->findings, joined(symbol, "\n", site, "\n", gist_of(sentence)), [&] {
-      return finding_row{kind, code, keep(symbol), keep(sentence), keep(launch), site, 0};
-    });
+  // Counts a finding, and has it printed if it is the first of its kind. `launch` is a line of
+  // add_snapshot's.
+  finding_row* report(finding_kind kind, errc code, const std::string& symbol, int site,
+                      const std::string& sentence, const std::string& launch) {
+    finding_row* const row =
+        row_for(ledger_->findings, joined(symbol, "\n", site, "\n", gist_of(sentence)),
+                [&] { return finding_row{kind, code, keep(symbol), keep(sentence), keep(launch), site, 0}; });
     if (row && __atomic_fetch_add(&row->count, 1, __ATOMIC_RELAXED) == 0) announce();
     return row;
   }

@@ -1,5 +1,5 @@
-// The host's call stack at a launch. Unwinding takes longer than the launch, so each thread remembers where on its
-// stack the return addresses of a site lay, and only compares those.
+// The host's call stack at a launch. Unwinding takes longer than the launch, so each thread remembers where
+// on its stack the return addresses of a site lay, and only compares those.
 #pragma once
 
 #include <unwind.h>
@@ -52,7 +52,8 @@ class site_finder {
   };
 
   // NOLINTBEGIN(performance-no-int-to-ptr)
-  __attribute__((no_sanitize("address", "thread"))) static _Unwind_Reason_Code take_frame(_Unwind_Context* context, void* data) {
+  __attribute__((no_sanitize("address", "thread"))) static _Unwind_Reason_Code take_frame(
+      _Unwind_Context* context, void* data) {
     unwinding& walk = *static_cast<unwinding*>(data);
     const std::uintptr_t address = _Unwind_GetIP(context);
     const std::uintptr_t top = _Unwind_GetCFA(context);
@@ -60,7 +61,8 @@ class site_finder {
     if (top <= walk.floor) return _URC_NO_REASON;
     // A return address lies in the callee's frame: at its top on x86, and lower on Arm.
     constexpr std::uintptr_t largest_frame = 1 << 16;
-    for (std::uintptr_t at = top - sizeof(at); at >= walk.floor && top - at < largest_frame; at -= sizeof(at)) {
+    for (std::uintptr_t at = top - sizeof(at); at >= walk.floor && top - at < largest_frame;
+         at -= sizeof(at)) {
       const auto* const place = reinterpret_cast<const std::uintptr_t*>(at);
       if (*place != address) continue;
       walk.print.returns.emplace_back(place, address);
@@ -80,7 +82,8 @@ class site_finder {
       site_row made;
       for (const std::uintptr_t call : calls) {
         const file_place file = file_around(reinterpret_cast<const void*>(call));
-        if (file.path && file.path != own_file) made.frames[made.depth++] = {records.keep(whole_path_of(file)), call - file.base};
+        if (file.path && file.path != own_file)
+          made.frames[made.depth++] = {records.keep(whole_path_of(file)), call - file.base};
       }
       return made;
     });

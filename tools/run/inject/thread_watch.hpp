@@ -75,7 +75,8 @@ class thread_watch {
     call_ = {};
   }
 
-  // For a launch that the runtime refused by itself. CUDA 12's does so for a block or a grid that no kernel can have.
+  // For a launch that the runtime refused by itself. CUDA 12's does so for a block or a grid that no kernel
+  // can have.
   void refused_by_runtime(const launch_call& call, const char* symbol, CUresult result) {
     call_ = call;
     call_.handle = symbol ? the_images().handle_named(symbol) : nullptr;
@@ -94,7 +95,8 @@ class thread_watch {
     if (context.enter() != CUDA_SUCCESS || context.calls.context_device(&device) != CUDA_SUCCESS ||
         (stream && context.calls.is_capturing(stream, &capture) != CUDA_SUCCESS))
       return;
-    const bool has_picked_kernel = only_patterns().empty() || __atomic_load_n(&unmarked_v1().count, __ATOMIC_RELAXED) > 0;
+    const bool has_picked_kernel =
+        only_patterns().empty() || __atomic_load_n(&unmarked_v1().count, __ATOMIC_RELAXED) > 0;
     if (capture != CU_STREAM_CAPTURE_STATUS_NONE || !has_picked_kernel) return;
     std::strcpy(graph_.name, graph_name);  // NOLINT(bugprone-unsafe-functions)
     graph_.context_id = context.id();
@@ -121,7 +123,15 @@ class thread_watch {
     static kernel_state no_kernel{nullptr, nullptr};
     static const description no_parameters;
     static const launch_shape no_shape;
-    return {the_driver(), no_kernel, graph_, no_parameters, no_shape, call_.stream, call_site{site_placeholder, site_}, nullptr, false};
+    return {the_driver(),
+            no_kernel,
+            graph_,
+            no_parameters,
+            no_shape,
+            call_.stream,
+            call_site{site_placeholder, site_},
+            nullptr,
+            false};
   }
 
   // False if the launch is not to be watched.
@@ -135,7 +145,8 @@ class thread_watch {
     if (!kernel) {
       look_for_fault_at_exit();
       kernel = kernel_loader::load(call_.handle, symbol, context.id(), site_);
-      if (entered == CUDA_SUCCESS && call_.handle && (kernel->is_loaded || kernel->is_left_out)) the_kernels().add(call_.handle, kernel);
+      if (entered == CUDA_SUCCESS && call_.handle && (kernel->is_loaded || kernel->is_left_out))
+        the_kernels().add(call_.handle, kernel);
     }
     if (!kernel->row) return false;
     kernel_ = std::move(kernel);

@@ -5,6 +5,8 @@
 
 #include <spawn.h>
 
+#include <utility>
+
 #include "run/launcher/processes.hpp"
 #include "run/libraries.hpp"
 
@@ -25,7 +27,8 @@ inline std::string output_of(const std::vector<std::string>& command) {
   posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&files, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
   pid_t process = 0;
-  const bool has_started = posix_spawnp(&process, command[0].c_str(), &files, nullptr, as_argv(command).data(), environ) == 0;
+  const bool has_started =
+      posix_spawnp(&process, command[0].c_str(), &files, nullptr, as_argv(command).data(), environ) == 0;
   posix_spawn_file_actions_destroy(&files);
   close(ends[1]);
   std::string output;
@@ -49,7 +52,7 @@ class site_reader {
     const site_row& row = book.sites.rows[site];
     described_site found;
     bool is_in_preflight = false;
-    int stubs_to_come = 0;
+    bool has_passed_stub = false;
     for (int i = 0; i < std::min(row.depth, most_frames); ++i) {
       const std::string file = book.string_at(row.frames[i].file);
       if (is_cuda_itself(file) || is_nvidia_library(file) || is_python_glue(file)) continue;
@@ -57,15 +60,16 @@ class site_reader {
       for (const source_frame& frame : frames_at(book, row, i)) {
         const std::string& function = frame.function;
         // preflight opts in and tries again when the first try is refused.
-        if (!is_in_preflight && starts_with(function, "preflight::")) found.is_preflights_first_try = ends_with(function, "::enqueue");
+        if (!is_in_preflight && starts_with(function, "preflight::"))
+          found.is_preflights_first_try = ends_with(function, "::enqueue");
         is_in_preflight |= starts_with(function, "preflight::");
-        const bool is_stub = contains(function, "__device_stub_");
-        const bool is_kernels_own = bare_name(function) == bare_name(written_name(symbol)) && stubs_to_come-- > 0;
-        if (is_stub) stubs_to_come = 1;
-        if (is_stub || is_kernels_own || is_plumbing(frame)) continue;
+        if (is_plumbing(frame)) continue;
+        if (bare_name(function) == bare_name(written_name(symbol)) && !std::exchange(has_passed_stub, true))
+          continue;
         if (function == "_start") return found;
-        found.words = !frame.place.empty() ? joined(" at ", file_name_of(frame.place))
-                                           : joined(" in ", shortened(function), " (", file_name_of(file), ")");
+        found.words = !frame.place.empty()
+                          ? joined(" at ", as_written(file_name_of(frame.place)))
+                          : joined(" in ", shortened(function), " (", file_name_of(file), ")");
         return found;
       }
     }
@@ -73,23 +77,36 @@ class site_reader {
   }
 
  private:
+  // Where DWARF 5 leaves a line in its first file, addr2line 2.40 names the compiled one, which is nvcc's
+  // "tmpxft_0018f1_000000-6_solver.cudafe1.cpp".
+  static std::string as_written(std::string_view place) {
+    const std::size_t generated = place.rfind(".cudafe1.cpp:");
+    if (generated == std::string_view::npos) return std::string(place);
+    std::string_view stem = place.substr(0, std::min(generated, place.find(".compute_")));
+    if (starts_with(stem, "tmpxft_")) stem.remove_prefix(stem.find('_', stem.find('-')) + 1);
+    return joined(stem, ".cu", place.substr(place.rfind(':')));
+  }
+
   static bool is_python_glue(const std::string& file) {
-    return contains(file, "/cupy") || contains(file, "/pycuda") || contains(file, "/cuda/bindings/") || contains(file, "triton") ||
-           starts_with_any(file_name_of(file), {"libffi", "_ctypes", "cuda_utils"});
+    return contains(file, "/cupy") || contains(file, "/pycuda") || contains(file, "/cuda/bindings/") ||
+           contains(file, "/.triton/") ||
+           starts_with_any(file_name_of(file), {"libffi", "_ctypes", "cuda_utils", "__triton_launcher"});
   }
 
   static bool is_plumbing(const source_frame& frame) {
     const std::string& function = frame.function;
-    const bool is_cudart = starts_with(function, "cuda") && function.size() > 4 && function[4] >= 'A' && function[4] <= 'Z' &&
+    const bool is_cudart = starts_with(function, "cuda") && function.size() > 4 && function[4] >= 'A' &&
+                           function[4] <= 'Z' &&
                            (frame.place.empty() || contains(frame.place, "/cuda_runtime.h:"));
-    return function.empty() || is_cudart ||
-           starts_with_any(function, {"__cuda", "libcudart_static", "cudart::", "preflight::", "thrust::", "cub::", "cuda::"}) ||
+    return function.empty() || is_cudart || contains(function, "__device_stub_") ||
+           starts_with_any(function, {"__cuda", "libcudart_static",
+                                      "cudart::", "preflight::", "thrust::", "cub::", "cuda::"}) ||
            contains(frame.place, "/include/preflight/") || contains(frame.place, "/preflight.cuh:") ||
-           contains(frame.place, "/thrust/") || contains(frame.place, "/cub/") || contains(frame.place, ".cudafe1.stub.c:");
+           contains(frame.place, "/thrust/") || contains(frame.place, "/cub/");
   }
 
-  // The innermost inlined call first. All of the site's addresses in that file are asked for at once, since reading a
-  // large library's symbols takes seconds.
+  // The innermost inlined call first. All of the site's addresses in that file are asked for at once, since
+  // reading a large library's symbols takes seconds.
   const std::vector<source_frame>& frames_at(const ledger& book, const site_row& row, int index) {
     const std::string file = book.string_at(row.frames[index].file);
     auto& in_file = frames_[file];

@@ -27,10 +27,13 @@ class collector {
     const auto [known, is_new] = ledgers_.try_emplace(segment);
     if (is_new) {
       shmid_ds status = {};
-      void* const memory = shmctl(segment, IPC_STAT, &status) == 0 && status.shm_segsz >= sizeof(ledger) ? shmat(segment, nullptr, 0) : nullptr;
+      void* const memory = shmctl(segment, IPC_STAT, &status) == 0 && status.shm_segsz >= sizeof(ledger)
+                               ? shmat(segment, nullptr, 0)
+                               : nullptr;
       if (!memory || reinterpret_cast<std::intptr_t>(memory) == -1) {
         ledgers_.erase(known);
-        throw failure(joined("the shared memory of one of the program's processes cannot be read: ", std::strerror(errno), "."));
+        throw failure(joined("the shared memory of one of the program's processes cannot be read: ",
+                             std::strerror(errno), "."));
       }
       known->second.book = static_cast<ledger*>(memory);
       ++run.processes;
@@ -92,7 +95,11 @@ class collector {
       const std::size_t name = before.rfind("  ");
       rest.remove_prefix(at + mark.size());
       const auto site = static_cast<int>(take_number(rest));
-      write(out, before, sites_.describe(book, site, std::string(before.substr(name == std::string_view::npos ? 0 : name + 2))).words);
+      write(
+          out, before,
+          sites_
+              .describe(book, site, std::string(before.substr(name == std::string_view::npos ? 0 : name + 2)))
+              .words);
     }
     return joined(out, rest);
   }
@@ -112,12 +119,13 @@ class collector {
       say(sentence);
       return no_finding;
     }
-    const auto [known, is_new] =
-        finding_numbers_.emplace(joined(symbol, "\n", site.words, "\n", gist_of(sentence)), static_cast<int>(run.findings.size()));
+    const auto [known, is_new] = finding_numbers_.emplace(
+        joined(symbol, "\n", site.words, "\n", gist_of(sentence)), static_cast<int>(run.findings.size()));
     if (!is_new) return known->second;
-    const finding& added = run.findings.emplace_back(
-        finding{row.kind, row.code, written_name(symbol), site.words, sentence, book.string_at(row.launch), 0});
-    say(joined("finding ", run.findings.size(), ": ", added.message(), added.launch.empty() ? "" : "\n  " + added.launch_line()));
+    const finding& added = run.findings.emplace_back(finding{
+        row.kind, row.code, written_name(symbol), site.words, sentence, book.string_at(row.launch), 0});
+    say(joined("finding ", run.findings.size(), ": ", added.message(),
+               added.launch.empty() ? "" : "\n  " + added.launch_line()));
     return known->second;
   }
 
@@ -125,15 +133,18 @@ class collector {
     const std::string symbol = book.string_at(row.symbol);
     const std::string why = book.string_at(row.why_not_judged);
     const kernel_facts& facts = row.facts;
-    const auto [known, is_new] = run.kernels.try_emplace(joined(symbol, "\n", row.device.sm, " ", row.device.sm_count, " ", facts.registers, " ",
-                                                                facts.static_shared, " ", facts.local_bytes, " ", facts.max_threads, why));
+    const auto [known, is_new] = run.kernels.try_emplace(
+        joined(symbol, "\n", row.device.sm, " ", row.device.sm_count, " ", facts.registers, " ",
+               facts.static_shared, " ", facts.local_bytes, " ", facts.max_threads, why));
     if (is_new) known->second = {symbol, written_name(symbol), why, {}, row, {}, {}};
     return known->second;
   }
 
   static void add_configuration(kernel_total& kernel, const configuration_row& row) {
     std::vector<configuration_row>& all = kernel.configurations;
-    const auto same = std::find_if(all.begin(), all.end(), [&](const configuration_row& c) { return sizes_of(c.shape) == sizes_of(row.shape); });
+    const auto same = std::find_if(all.begin(), all.end(), [&](const configuration_row& c) {
+      return sizes_of(c.shape) == sizes_of(row.shape);
+    });
     if (same == all.end()) {
       if (all.size() < most_configurations_of_kernel) all.push_back(row);
       return;
@@ -149,14 +160,17 @@ class collector {
     std::map<unsigned, counter> retried;  // by the place of a kernel's symbol
     for (std::size_t i = 0; i < process.findings.size(); ++i) {
       const finding_row& row = book.findings.rows[i];
-      if (process.findings[i] != no_finding) run.findings[process.findings[i]].count += std::max(row.count, counter{1});
-      if (process.findings[i] == no_finding && row.kind == finding_kind::missing_opt_in) retried[row.symbol.at] += row.count;
+      if (process.findings[i] != no_finding)
+        run.findings[process.findings[i]].count += std::max(row.count, counter{1});
+      if (process.findings[i] == no_finding && row.kind == finding_kind::missing_opt_in)
+        retried[row.symbol.at] += row.count;
     }
     std::vector<kernel_total*> kernels;
     for (const kernel_row& row : book.kernels) {
       kernel_total& total = *kernels.emplace_back(&total_of(row, book));
       total.launches.add(row.launches);
-      total.launches.of[refused] -= std::min(total.launches.of[refused], std::exchange(retried[row.symbol.at], 0));
+      total.launches.of[refused] -=
+          std::min(total.launches.of[refused], std::exchange(retried[row.symbol.at], 0));
       for (const text_ref& remark : row.remarks) {
         if (remark.bytes != 0) total.remarks.insert(book.string_at(remark));
       }

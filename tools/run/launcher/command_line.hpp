@@ -32,7 +32,8 @@ preflight-run's own, 126 if the program cannot be run, and 127 if it is not foun
 enum exit_status { stopped = 1, timed_out = 124, own_error = 125, not_runnable = 126, not_found = 127 };
 
 struct failure : std::runtime_error {
-  explicit failure(const std::string& why, int its_status = own_error) : std::runtime_error(why), status(its_status) {}
+  explicit failure(const std::string& why, int its_status = own_error)
+      : std::runtime_error(why), status(its_status) {}
   int status;
 };
 
@@ -59,27 +60,30 @@ inline void set_option(command_line& options, const std::string& name, const std
       refuse_usage(joined("--error-exitcode needs a whole number from 1 to 255, not ", value));
     options.error_exit_code = static_cast<int>(number);
   } else if (name == "timeout") {
-    if (!is_number || number <= 0 || number > 1e9) refuse_usage(joined("--timeout needs a number of seconds above 0, not ", value));
+    if (!is_number || number <= 0 || number > 1e9)
+      refuse_usage(joined("--timeout needs a number of seconds above 0, not ", value));
     options.timeout = number;
   } else if (name == "only") {
     if (contains(value, "\n")) refuse_usage("a pattern of --only has one line");
     options.only.push_back(value);
   } else {
-    if (value == "-") refuse_usage(joined("--", name, " needs a file, since standard output is the program's"));
+    if (value == "-")
+      refuse_usage(joined("--", name, " needs a file, since standard output is the program's"));
     (name == "json" ? options.json : options.html) = value;
   }
 }
 
 inline command_line parse_command_line(int count, char** arguments) {
   static constexpr option known[] = {
-      {"help", no_argument, nullptr, 'h'},        {"stop", no_argument, nullptr, 's'},
-      {"only", required_argument, nullptr, 'v'},  {"error-exitcode", required_argument, nullptr, 'v'},
-      {"json", required_argument, nullptr, 'v'},  {"timeout", required_argument, nullptr, 'v'},
-      {"html", required_argument, nullptr, 'v'},  {}};
+      {"help", no_argument, nullptr, 'h'},       {"stop", no_argument, nullptr, 's'},
+      {"only", required_argument, nullptr, 'v'}, {"error-exitcode", required_argument, nullptr, 'v'},
+      {"json", required_argument, nullptr, 'v'}, {"timeout", required_argument, nullptr, 'v'},
+      {"html", required_argument, nullptr, 'v'}, {}};
   command_line options;
   int index = 0;
   // "+" stops at the program's name, and ":" leaves the messages to us.
-  for (int at = optind, kind = 0; (kind = getopt_long(count, arguments, "+:h", known, &index)) != -1; at = optind) {
+  for (int at = optind, kind = 0; (kind = getopt_long(count, arguments, "+:h", known, &index)) != -1;
+       at = optind) {
     if (kind == ':') refuse_usage(joined(arguments[at], " needs a value"));
     if (kind == '?') refuse_usage(joined("unknown option ", arguments[at]));
     if (kind == 'v') set_option(options, known[index].name, optarg);
@@ -88,7 +92,8 @@ inline command_line parse_command_line(int count, char** arguments) {
   }
   options.program.assign(arguments + optind, arguments + count);
   if (options.program.empty() && !options.help) refuse_usage("no program was given");
-  if (!options.json.empty() && options.json == options.html) refuse_usage("--json and --html name the same file");
+  if (!options.json.empty() && options.json == options.html)
+    refuse_usage("--json and --html name the same file");
   return options;
 }
 

@@ -57,7 +57,8 @@ class child_program {
     sigset_t watched;
     sigset_t programs_mask;
     sigemptyset(&watched);
-    for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE}) sigaddset(&watched, signal);
+    for (const int signal : {SIGCHLD, SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE})
+      sigaddset(&watched, signal);
     sigprocmask(SIG_BLOCK, &watched, &programs_mask);
     const auto programs_sigchld = std::signal(SIGCHLD, SIG_DFL);
     signals_ = signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK);
@@ -80,7 +81,8 @@ class child_program {
     const bool has_failed = read(errors[0], &error, sizeof(error)) > 0;
     close(errors[0]);
     if (has_failed) {
-      throw failure(joined(words[0], " cannot be run: ", error == ENOENT ? "its interpreter is not found" : std::strerror(error), "."),
+      throw failure(joined(words[0], " cannot be run: ",
+                           error == ENOENT ? "its interpreter is not found" : std::strerror(error), "."),
                     not_runnable);
     }
   }

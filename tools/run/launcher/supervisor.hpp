@@ -13,9 +13,11 @@ namespace preflight::detail::run {
 class notice_board {
  public:
   notice_board() {
-    const std::string name = joined("preflight-run-", getpid(), "-", std::chrono::steady_clock::now().time_since_epoch().count());
+    const std::string name =
+        joined("preflight-run-", getpid(), "-", std::chrono::steady_clock::now().time_since_epoch().count());
     const sockaddr_un address = socket_address(name.c_str());
-    if (socket_ < 0 || bind(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 || listen(socket_, SOMAXCONN) != 0)
+    if (socket_ < 0 || bind(socket_, reinterpret_cast<const sockaddr*>(&address), sizeof(address)) != 0 ||
+        listen(socket_, SOMAXCONN) != 0)
       throw failure(joined("no local socket can be opened: ", std::strerror(errno), "."));
     setenv(socket_variable, name.c_str(), 1);
   }
@@ -30,7 +32,8 @@ class notice_board {
     ucred peer = {};
     socklen_t size = sizeof(peer);
     const timeval patience = {2, 0};
-    if (getsockopt(line, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && (peer.uid == geteuid() || is_descendant(peer.pid)) &&
+    if (getsockopt(line, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
+        (peer.uid == geteuid() || is_descendant(peer.pid)) &&
         setsockopt(line, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) == 0 &&
         recv(line, &sent, sizeof(sent), MSG_WAITALL) == sizeof(sent)) {
       sent.failure[sizeof(sent.failure) - 1] = '\0';
@@ -72,9 +75,11 @@ class supervisor {
       if (const std::optional<ending> forced = take_notice()) return *forced;
       if (const std::optional<int> status = program_.status()) {
         take_signals();
-        return WIFSIGNALED(*status) ? ending{128 + WTERMSIG(*status), WTERMSIG(*status)} : ending{WEXITSTATUS(*status), 0};
+        return WIFSIGNALED(*status) ? ending{128 + WTERMSIG(*status), WTERMSIG(*status)}
+                                    : ending{WEXITSTATUS(*status), 0};
       }
-      if (options_.timeout > 0 && std::chrono::duration<double>(clock::now() - start).count() >= options_.timeout) {
+      if (options_.timeout > 0 &&
+          std::chrono::duration<double>(clock::now() - start).count() >= options_.timeout) {
         text occasion;
         occasion.add("at the timeout of %g s", options_.timeout);
         ledgers_.list_running(occasion.c_str());
@@ -90,7 +95,8 @@ class supervisor {
     for (signalfd_siginfo info = {}; read(program_.signals(), &info, sizeof(info)) == sizeof(info);) {
       const auto signal = static_cast<int>(info.ssi_signo);
       if (signal == SIGCHLD || signal == SIGPIPE) continue;
-      if (signal == SIGINT || signal == SIGTERM) ledgers_.list_running(signal == SIGINT ? "at Ctrl-C" : "at SIGTERM");
+      if (signal == SIGINT || signal == SIGTERM)
+        ledgers_.list_running(signal == SIGINT ? "at Ctrl-C" : "at SIGTERM");
       // The terminal signals the program itself.
       if (info.ssi_code != SI_KERNEL) program_.send(signal);
       if (signal != SIGINT) continue;
@@ -107,7 +113,8 @@ class supervisor {
     if (line < 0) return {};
     std::optional<ending> forced;
     try {
-      if (sent.version != ledger_version) throw failure("its library is from another version of preflight. Install both again.");
+      if (sent.version != ledger_version)
+        throw failure("its library is from another version of preflight. Install both again.");
       if (sent.failure[0] != '\0') throw failure(joined("the program cannot be watched: ", sent.failure));
       ledgers_.look_at(sent.segment);
       if (options_.stop && !ledgers_.run.findings.empty()) {

@@ -13,31 +13,39 @@ inline std::string sizes_in_words(const dim3& s) {
 inline std::string html_reaches(const configuration_row& row) {
   std::string out;
   const auto add = [&](const std::string& what, const byte_range& reach) {
-    if (reach.begin != reach.end) write(out, out.empty() ? "" : "<br>", what, ": bytes ", reach.begin, " to ", reach.end - 1);
+    if (reach.begin != reach.end)
+      write(out, out.empty() ? "" : "<br>", what, ": bytes ", reach.begin, " to ", reach.end - 1);
   };
   for (int i = 0; i < recorded_arguments; ++i) add(joined("argument ", i + 1), row.reaches[i]);
   add("extern shared", row.shared_reach);
   return out;
 }
 
-inline void write_kernel(std::string& out, const kernel_total& kernel, const std::string& descriptor_line, std::size_t number) {
+inline void write_kernel(std::string& out, const kernel_total& kernel, const std::string& descriptor_line,
+                         std::size_t number) {
   const kernel_facts& facts = kernel.first.facts;
-  write(out, "<h2 id=\"k", number, "\">", html_text(kernel.name), "</h2><p class=\"faint\">sm_", kernel.first.device.sm, ": ", facts.registers,
-        " registers, ", facts.static_shared, " B static shared, ", facts.local_bytes, " B local, largest block ", facts.max_threads, ". ",
+  write(out, "<h2 id=\"k", number, "\">", html_text(kernel.name), "</h2><p class=\"faint\">sm_",
+        kernel.first.device.sm, ": ", facts.registers, " registers, ", facts.static_shared,
+        " B static shared, ", facts.local_bytes, " B local, largest block ", facts.max_threads, ". ",
         counts_in_words(kernel.launches), ".</p><pre>", html_text(descriptor_line), "</pre>\n");
   if (!kernel.why_not_judged.empty()) write(out, "<p>Not judged: ", html_text(kernel.why_not_judged), "</p>");
   for (const std::string& remark : kernel.remarks) write(out, "<p>", html_text(remark), "</p>");
   if (kernel.configurations.empty()) return;
-  out += "<div class=\"wide\"><table><tr><th>Grid<th>Block<th>Extern shared, B<th>Launches<th>Occupancy<th>Limited by<th>Reach\n";
+  out +=
+      "<div class=\"wide\"><table><tr><th>Grid<th>Block<th>Extern shared, "
+      "B<th>Launches<th>Occupancy<th>Limited by<th>Reach\n";
   for (const configuration_row& row : kernel.configurations) {
     const launch_shape& shape = row.shape;
-    write(out, "<tr><td>", sizes_in_words(shape.grid), shape.cluster.x != 0 ? joined(", clusters of ", sizes_in_words(shape.cluster)) : "",
+    write(out, "<tr><td>", sizes_in_words(shape.grid),
+          shape.cluster.x != 0 ? joined(", clusters of ", sizes_in_words(shape.cluster)) : "",
           shape.cooperative ? ", cooperative" : "", shape.overlap_previous ? ", overlapping" : "",
-          kernel.leaves_most_sms_idle(row) ? " (most SMs idle)" : "", "<td>", sizes_in_words(shape.block), "<td>", shape.shared_bytes, "<td>",
-          row.launches, "<td>", percent(row.resident), "<td>", html_limiter(row.resident.limited_by), "<td>", html_reaches(row), "\n");
+          kernel.leaves_most_sms_idle(row) ? " (most SMs idle)" : "", "<td>", sizes_in_words(shape.block),
+          "<td>", shape.shared_bytes, "<td>", row.launches, "<td>", percent(row.resident), "<td>",
+          html_limiter(row.resident.limited_by), "<td>", html_reaches(row), "\n");
   }
   out += "</table></div>\n";
-  if (const counter rest = kernel.launches_in_other_configurations()) write(out, "<p>And ", count_of(rest, "launch"), " in other configurations.</p>\n");
+  if (const counter rest = kernel.launches_in_other_configurations())
+    write(out, "<p>And ", count_of(rest, "launch"), " in other configurations.</p>\n");
 }
 
 inline std::string as_html(const totals& run) {
@@ -46,16 +54,21 @@ inline std::string as_html(const totals& run) {
   for (const std::string& word : run.command) write(command, command.empty() ? "" : " ", word);
   write(out, "<pre>", html_text(command), "</pre><p>", headline_of(run), "</p>\n");
   for (const finding& f : run.findings) {
-    write(out, "<p class=\"lines\"><b class=\"error\">Finding ", &f - run.findings.data() + 1, ", ", count_of(f.count, "time"), ":</b> ",
-          html_text(f.message()), f.launch.empty() ? "" : "\n" + html_text(f.launch_line()), "</p>\n");
+    write(out, "<p class=\"lines\"><b class=\"error\">Finding ", &f - run.findings.data() + 1, ", ",
+          count_of(f.count, "time"), ":</b> ", html_text(f.message()),
+          f.launch.empty() ? "" : "\n" + html_text(f.launch_line()), "</p>\n");
   }
-  for (const std::string& line : run.running) write(out, "<p><b class=\"error\">Still running:</b> ", html_text(line), "</p>\n");
+  for (const std::string& line : run.running)
+    write(out, "<p><b class=\"error\">Still running:</b> ", html_text(line), "</p>\n");
 
   const std::vector<const kernel_total*> kernels = run.most_launched_first();
   if (kernels.empty()) return out + "</body></html>\n";
-  out += "<div class=\"wide\"><table><tr><th>Kernel<th>Launches<th>Judged<th>In part<th>Not judged<th>Refused<th>Grid\n";
+  out +=
+      "<div class=\"wide\"><table><tr><th>Kernel<th>Launches<th>Judged<th>In part<th>Not "
+      "judged<th>Refused<th>Grid\n";
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    write(out, "<tr><td><a href=\"#k", i, "\">", html_text(shortened(kernels[i]->name)), "</a><td>", kernels[i]->launches.all());
+    write(out, "<tr><td><a href=\"#k", i, "\">", html_text(shortened(kernels[i]->name)), "</a><td>",
+          kernels[i]->launches.all());
     for (const counter count : kernels[i]->launches.of) write(out, "<td>", count);
     write(out, "<td>", kernels[i]->idle_configuration() ? "leaves most SMs idle" : "", "\n");
   }

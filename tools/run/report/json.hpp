@@ -9,84 +9,100 @@ namespace preflight::detail::run {
 // Raise this when a field goes or changes its meaning. Adding one does not raise it.
 inline constexpr int json_version = 1;
 
-inline std::string json_sizes(const dim3& sizes) { return joined("[", sizes.x, ", ", sizes.y, ", ", sizes.z, "]"); }
+inline std::string json_sizes(const dim3& sizes) {
+  return joined("[", sizes.x, ", ", sizes.y, ", ", sizes.z, "]");
+}
 
 inline std::string json_reach(const byte_range& reach) {
-  return reach.begin == reach.end ? "null" : joined("{\"begin\": ", reach.begin, ", \"end\": ", reach.end, "}");
+  return reach.begin == reach.end ? "null"
+                                  : joined("{\"begin\": ", reach.begin, ", \"end\": ", reach.end, "}");
 }
 
 inline std::string json_counts(const launch_counts& counts) {
-  return joined("{\"all\": ", counts.all(), ", \"judged\": ", counts.of[judged], ", \"judged_in_part\": ", counts.of[judged_in_part],
+  return joined("{\"all\": ", counts.all(), ", \"judged\": ", counts.of[judged],
+                ", \"judged_in_part\": ", counts.of[judged_in_part],
                 ", \"not_judged\": ", counts.of[not_judged], ", \"refused\": ", counts.of[refused], "}");
 }
 
 inline std::string json_configuration(const kernel_total& kernel, const configuration_row& row) {
   const launch_shape& shape = row.shape;
-  const std::vector<byte_range> reaches(row.reaches, row.reaches + std::clamp(kernel.first.argument_count, 0, recorded_arguments));
+  const std::vector<byte_range> reaches(
+      row.reaches, row.reaches + std::clamp(kernel.first.argument_count, 0, recorded_arguments));
   return json_object("        ", {
-      {"grid", json_sizes(shape.grid)},
-      {"block", json_sizes(shape.block)},
-      {"cluster", shape.cluster.x != 0 ? json_sizes(shape.cluster) : "null"},
-      {"extern_shared_bytes", shape.shared_bytes},
-      {"cooperative", json_bool(shape.cooperative)},
-      {"overlaps_previous", json_bool(shape.overlap_previous)},
-      {"launches", row.launches},
-      {"occupancy", joined("{", json_occupancy(row.resident), "}")},
-      {"leaves_most_sms_idle", json_bool(kernel.leaves_most_sms_idle(row))},
-      {"shared_reach", json_reach(row.shared_reach)},
-      {"reach", json_array(reaches, "          ", json_reach)},
-  });
+                                     {"grid", json_sizes(shape.grid)},
+                                     {"block", json_sizes(shape.block)},
+                                     {"cluster", shape.cluster.x != 0 ? json_sizes(shape.cluster) : "null"},
+                                     {"extern_shared_bytes", shape.shared_bytes},
+                                     {"cooperative", json_bool(shape.cooperative)},
+                                     {"overlaps_previous", json_bool(shape.overlap_previous)},
+                                     {"launches", row.launches},
+                                     {"occupancy", joined("{", json_occupancy(row.resident), "}")},
+                                     {"leaves_most_sms_idle", json_bool(kernel.leaves_most_sms_idle(row))},
+                                     {"shared_reach", json_reach(row.shared_reach)},
+                                     {"reach", json_array(reaches, "          ", json_reach)},
+                                 });
 }
 
 inline std::string json_kernel(const kernel_total& kernel, const std::string& descriptor_line) {
   constexpr const char* indent = "      ";
   const kernel_facts& facts = kernel.first.facts;
   const device_facts& device = kernel.first.device;
-  return json_object("    ", {
-      {"name", json_string(kernel.name)},
-      {"symbol", json_string(kernel.symbol)},
-      {"architecture", json_string(joined("sm_", device.sm))},
-      {"sm_count", device.sm_count},
-      {"descriptor_line", json_string(descriptor_line)},
-      {"registers", facts.registers},
-      {"static_shared_bytes", facts.static_shared},
-      {"local_bytes", facts.local_bytes},
-      {"largest_block", facts.max_threads},
-      {"launches", json_counts(kernel.launches)},
-      {"why_not_judged", json_string_or_null(kernel.why_not_judged)},
-      {"remarks", json_array(kernel.remarks, indent, json_string)},
-      {"configurations", json_array(kernel.configurations, indent, [&](const configuration_row& row) { return json_configuration(kernel, row); })},
-      {"launches_in_other_configurations", kernel.launches_in_other_configurations()},
-  });
+  return json_object(
+      "    ", {
+                  {"name", json_string(kernel.name)},
+                  {"symbol", json_string(kernel.symbol)},
+                  {"architecture", json_string(joined("sm_", device.sm))},
+                  {"sm_count", device.sm_count},
+                  {"descriptor_line", json_string(descriptor_line)},
+                  {"registers", facts.registers},
+                  {"static_shared_bytes", facts.static_shared},
+                  {"local_bytes", facts.local_bytes},
+                  {"largest_block", facts.max_threads},
+                  {"launches", json_counts(kernel.launches)},
+                  {"why_not_judged", json_string_or_null(kernel.why_not_judged)},
+                  {"remarks", json_array(kernel.remarks, indent, json_string)},
+                  {"configurations",
+                   json_array(kernel.configurations, indent,
+                              [&](const configuration_row& row) { return json_configuration(kernel, row); })},
+                  {"launches_in_other_configurations", kernel.launches_in_other_configurations()},
+              });
 }
 
 inline std::string json_finding(const finding& f) {
-  return json_object("    ", {
-      {"kind", json_string(f.kind == finding_kind::fault ? "fault" : f.is_refusal() ? "refused" : "before_launch")},
-      {"code", json_string(to_string(f.code))},
-      {"kernel", json_string_or_null(f.kernel)},
-      {"site", json_string_or_null(f.site.substr(std::min(f.site.size(), std::strlen(" at "))))},
-      {"message", json_string(f.message())},
-      {"launch", json_string_or_null(f.launch)},
-      {"count", f.count},
-  });
+  return json_object(
+      "    ", {
+                  {"kind", json_string(f.kind == finding_kind::fault ? "fault"
+                                       : f.is_refusal()              ? "refused"
+                                                                     : "before_launch")},
+                  {"code", json_string(to_string(f.code))},
+                  {"kernel", json_string_or_null(f.kernel)},
+                  {"site", json_string_or_null(f.site.substr(std::min(f.site.size(), std::strlen(" at "))))},
+                  {"message", json_string(f.message())},
+                  {"launch", json_string_or_null(f.launch)},
+                  {"count", f.count},
+              });
 }
 
 inline std::string as_json(const totals& run, int exit_status) {
   const std::vector<std::string> lines = run.descriptor_lines();
   std::size_t next = 0;
-  return json_object("", {
-      {"version", json_version},
-      {"command", json_array(run.command, "  ", json_string)},
-      {"exit_status", exit_status},
-      {"processes", run.processes},
-      {"launches", json_counts(run.launches())},
-      {"graph_launches", run.graph_launches},
-      {"launches_left_out", run.unwatched_launches},
-      {"findings", json_array(run.findings, "  ", json_finding)},
-      {"running", json_array(run.running, "  ", json_string)},
-      {"kernels", json_array(run.most_launched_first(), "  ", [&](const kernel_total* kernel) { return json_kernel(*kernel, lines[next++]); })},
-  }) + "\n";
+  return json_object("",
+                     {
+                         {"version", json_version},
+                         {"command", json_array(run.command, "  ", json_string)},
+                         {"exit_status", exit_status},
+                         {"processes", run.processes},
+                         {"launches", json_counts(run.launches())},
+                         {"graph_launches", run.graph_launches},
+                         {"launches_left_out", run.unwatched_launches},
+                         {"findings", json_array(run.findings, "  ", json_finding)},
+                         {"running", json_array(run.running, "  ", json_string)},
+                         {"kernels", json_array(run.most_launched_first(), "  ",
+                                                [&](const kernel_total* kernel) {
+                                                  return json_kernel(*kernel, lines[next++]);
+                                                })},
+                     }) +
+         "\n";
 }
 
 }  // namespace preflight::detail::run

@@ -23,7 +23,9 @@ struct finding {
   bool is_refusal() const { return kind == finding_kind::refusal || kind == finding_kind::missing_opt_in; }
   std::string subject() const { return kernel.empty() ? "a fault" : kernel + site; }
   std::string message() const { return kernel.empty() ? sentence : joined(subject(), ": ", sentence); }
-  std::string launch_line() const { return joined(is_refusal() ? "CUDA refused it: " : "The launch: ", launch); }
+  std::string launch_line() const {
+    return joined(is_refusal() ? "CUDA refused it: " : "The launch: ", launch);
+  }
 };
 
 struct launch_counts {
@@ -33,7 +35,9 @@ struct launch_counts {
   void add(const counter* more) { std::transform(of, of + outcome_count, more, of, std::plus<>()); }
 };
 
-inline counter blocks_in(const launch_shape& shape) { return counter{shape.grid.x} * shape.grid.y * shape.grid.z; }
+inline counter blocks_in(const launch_shape& shape) {
+  return counter{shape.grid.x} * shape.grid.y * shape.grid.z;
+}
 
 struct kernel_total {
   std::string symbol;
@@ -72,7 +76,9 @@ struct kernel_total {
     const kernel_facts& facts = first.facts;
     made.required_block = {facts.required_block[0], facts.required_block[1], facts.required_block[2]};
     if (facts.max_threads < first.device.threads_per_block) made.max_threads = facts.max_threads;
-    made.static_variables.assign(first.static_variables, std::find(first.static_variables, first.static_variables + most_static_variables, 0));
+    made.static_variables.assign(
+        first.static_variables,
+        std::find(first.static_variables, first.static_variables + most_static_variables, 0));
     made.local_bytes = facts.local_bytes;
     bool uses_extern = first.uses_extern_shared;
     made.is_cooperative = !configurations.empty();
@@ -87,7 +93,7 @@ struct kernel_total {
 
 struct totals {
   std::vector<std::string> command;
-  int processes = 0;  // that started CUDA
+  int processes = 0;    // that started CUDA
   bool is_cut = false;  // some ledger was full
   counter graph_launches = 0;
   counter unwatched_launches = 0;

@@ -47,7 +47,8 @@ class PREFLIGHT_LOCAL knowledge {
 
   // For a caller that finds and keeps its kernels itself.
   std::shared_ptr<known_kernel> adopt(kernel_code code) {
-    return std::make_shared<known_kernel>(known_kernel{std::move(code), {}, locked([&] { return ++serials_; })});
+    return std::make_shared<known_kernel>(
+        known_kernel{std::move(code), {}, locked([&] { return ++serials_; })});
   }
 
   std::shared_ptr<const footprint> footprint_of(known_kernel& kernel, const launch_facts& launch,

@@ -1,0 +1,83 @@
+// A program on the fake driver. Each argument is a step.
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "run/fake/cuda_and_cupti.hpp"
+
+namespace {
+
+// data[blockIdx.x * blockDim.x + threadIdx.x] = 0, if that is below the count.
+constexpr const char* fill_ptx = R"(.version 8.4
+.target sm_90
+.address_size 64
+.visible .entry _Z4fillPfi(.param .u64 data, .param .u32 count) {
+  .reg .pred %p<2>; .reg .b32 %r<6>; .reg .b64 %rd<4>;
+  ld.param.u64 %rd1, [data]; ld.param.u32 %r1, [count];
+  mov.u32 %r2, %ctaid.x; mov.u32 %r3, %ntid.x; mov.u32 %r4, %tid.x; mad.lo.s32 %r5, %r2, %r3, %r4;
+  setp.ge.s32 %p1, %r5, %r1; @%p1 bra DONE;
+  mul.wide.s32 %rd2, %r5, 4; add.s64 %rd3, %rd1, %rd2; st.global.u32 [%rd3], 0;
+DONE: ret;
+})";
+
+fake::kernel fill(nullptr, "_Z4fillPfi", {16, 0, 0, 256});
+fake::kernel stuck(nullptr, "<stuck> \xE9", {16});  // no image is loaded for it
+
+void load_fill() {
+  fill.parameter_bytes = {8, 4};
+  auto* library = reinterpret_cast<CUlibrary>(&fill.parameter_bytes);
+  auto* handle = reinterpret_cast<CUkernel>(&fill);
+  const auto succeed = [] { return CUDA_SUCCESS; };
+  // The program's copy need not outlive the call.
+  const std::string image = fill_ptx;
+  const cuLibraryLoadData_params load{&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0};
+  fake::call("cuLibraryLoadData", &load, succeed);
+  const cuLibraryGetKernel_params get{&handle, library, fill.symbol};
+  fake::call("cuLibraryGetKernel", &get, succeed);
+}
+
+// The fake's memory has 1024 floats.
+#define FILL(blocks, threads, shared_bytes) \
+  fake::launch_on(nullptr, fill, blocks, threads, shared_bytes, {&data, &count})
+
+void take(const std::string& step) {
+  CUdeviceptr data = fake::memory_of(fake::large);
+  int count = 1024;
+  if (step == "right") FILL(200, 256, 0);
+  if (step == "small") FILL(4, 256, 0);
+  for (int i = 0; step == "overrun" && i < 50; ++i) {
+    count = 1025 + i % 5;
+    FILL(5, 256, 0);  // site: overrun
+  }
+  for (unsigned blocks = 1; step == "many" && blocks <= 100; ++blocks) FILL(blocks, 32, 0);
+  if (step == "over_bound") FILL(1, 512, 0);
+  if (step == "opt_in") FILL(1, 256, 60000);
+  if (step == "junk") {
+    data = 0xdead0000;
+    FILL(1, 256, 0);
+  }
+  if (step == "stuck") {
+    stuck.never_ends = true;
+    fake::launch_on(nullptr, stuck, 7, 32, 0, {&data});
+  }
+  if (step == "fault") fake::fault(CUDA_ERROR_ILLEGAL_ADDRESS);
+  if (step == "synchronize")
+    fake::call("cuCtxSynchronize", nullptr, [] { return CUDA_ERROR_ILLEGAL_ADDRESS; });
+  if (step == "close") {
+    for (int file = 3; file < 100; ++file) close(file);
+  }
+  if (step == "abort") std::abort();
+  if (step == "fail") std::exit(3);
+  if (step == "say") std::puts("said");
+  if (step == "wait" && std::fflush(stdout) == 0) pause();
+}
+
+}  // namespace
+
+int main(int argc, char** argv) {
+  fake::start();
+  load_fill();
+  for (int i = 1; i < argc; ++i) take(argv[i]);
+}

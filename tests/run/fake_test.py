@@ -1,0 +1,179 @@
+"""preflight-run with no GPU. PROGRAM runs on the fake driver, and BUILD_DIR is installed by CMAKE."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+from unittest import mock
+
+from harness import Case, watch
+
+PROGRAM = os.environ["PROGRAM"]
+
+
+class Findings(Case):
+    def test_a_right_program_is_judged_and_reported(self) -> None:
+        run = watch(PROGRAM, "right", "right", "small")
+        self.assert_clean(run)
+        self.assertIn(
+            "3 launches of 1 kernel: 3 judged, 0 not judged; 0 findings.", run.err
+        )
+        self.assertNotIn("idle", run.err)
+        kernel = run.report["kernels"][0]
+        self.assertEqual(run.report["version"], 1)
+        self.assertIn(
+            "pf::kernel<fill, pf::max_threads<256>>", kernel["descriptor_line"]
+        )
+        first = kernel["configurations"][0]
+        self.assertEqual((first["grid"], first["launches"]), ([200, 1, 1], 2))
+        self.assertEqual(first["occupancy"]["blocks_per_sm"], 8)
+        self.assertEqual(first["reach"], [{"begin": 0, "end": 4096}, None])
+        self.assertIn(
+            "most SMs idle: fill, with 4 blocks on 132 SMs", watch(PROGRAM, "small").err
+        )
+
+    def test_a_repeated_mistake_is_one_finding_over_all_processes(self) -> None:
+        run = watch("sh", "-c", '"$0" close overrun && "$0" overrun', PROGRAM)
+        finding = self.assert_finds(
+            run, "^fill.*bytes 4096 to 4099 of argument 1.*1025 float"
+        )
+        self.assertEqual((len(run.report["findings"]), finding["count"]), (1, 100))
+        self.assertRegex(run.err, "arguments .0x7[0-9a-f]*, 1025.(.|\n)*: 100 times")
+        source = Path(__file__).with_name("fake") / "program.cpp"
+        line = source.read_text().split("// site: overrun")[0].count("\n") + 1
+        self.assertEqual(finding["site"], f"program.cpp:{line}")
+
+    def test_bad_pointers_and_refusals(self) -> None:
+        self.assert_finds(
+            watch(PROGRAM, "junk"), "argument 1 .0xdead0000. is freed or junk"
+        )
+        self.assert_finds(
+            watch(PROGRAM, "over_bound"), "over the kernel's __launch_bounds__.256."
+        )
+        run = watch(PROGRAM, "opt_in")
+        self.assert_finds(run, "60000 B .* over the 49152 B .*cudaFuncSetAttribute")
+        self.assertEqual(run.report["launches"]["refused"], 1)
+
+    def test_a_fault_names_the_running_launch_alone(self) -> None:
+        start = ("right", "right", "stuck", "right", "right", "fault")
+        for end, status in ((("synchronize", "abort"), -6), (("right",), 0), ((), 0)):
+            run = watch(PROGRAM, *start, *end)
+            self.assert_finds(
+                run, "This launch was running:\n  <stuck>[^\n]* grid .7,[^\n]*\nIt is"
+            )
+            self.assertEqual(run.status, status)
+            self.assertIn("not judged, 1 launch of <stuck>", run.err)
+
+    def test_a_hang_is_named_and_ended(self) -> None:
+        steps = ("right", "stuck", "right", "say", "wait")
+        timed = watch(
+            "sh", "-c", '"$0" "$@" & wait', PROGRAM, *steps, options=("--timeout=2",)
+        )
+        interrupted = watch(PROGRAM, *steps, interrupt_after="said")
+        for run, status in ((timed, 124), (interrupted, -2)):
+            self.assertEqual(
+                (run.status, len(run.report["running"])), (status, 1), run.err
+            )
+            self.assertRegex(run.err, "this launch was running:\n.*<stuck>")
+
+    def test_configurations_are_bounded(self) -> None:
+        kernel = watch(PROGRAM, "many").report["kernels"][0]
+        self.assertEqual(len(kernel["configurations"]), 64)
+        self.assertEqual(kernel["launches_in_other_configurations"], 36)
+
+
+class Options(Case):
+    def test_input_output_and_status_are_the_programs(self) -> None:
+        run = watch(
+            "sh", "-c", 'cat; echo "$1"; exit 7', "sh", "--stop $x", given="in\n"
+        )
+        self.assertEqual((run.status, run.out), (7, "in\n--stop $x\n"))
+        self.assertEqual(watch(PROGRAM, "overrun", "fail").status, 3)
+
+    def test_error_exitcode_stop_and_only(self) -> None:
+        code = ("--error-exitcode", "9")
+        self.assertEqual(watch(PROGRAM, "overrun", options=code).status, 9)
+        self.assertEqual(watch(PROGRAM, "right", "fail", options=code).status, 3)
+        run = watch(
+            "sh",
+            "-c",
+            '"$0" say right overrun say; echo on',
+            PROGRAM,
+            options=("--stop",),
+        )
+        self.assertEqual(
+            (run.status, run.out, run.report["launches"]["all"]), (1, "said\n", 1)
+        )
+        self.assert_finds(watch(PROGRAM, "overrun", options=("--only", "f*l")), "fill")
+        run = watch(PROGRAM, "overrun", "stuck", options=("--only", "stuck"))
+        self.assert_clean(run)
+        self.assertEqual(run.report["launches_left_out"], 50)
+
+    def test_names_stay_text_in_the_page(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            page = Path(folder, "page.html")
+            watch(
+                PROGRAM, "overrun", "stuck", "<script>", options=("--html", str(page))
+            )
+            text = page.read_text(encoding="utf-8")
+        self.assertNotRegex(text, "<script|<stuck")
+        self.assertRegex(
+            text,
+            re.compile("Finding 1, 50 times.*argument 1: bytes 0 to 4115", re.DOTALL),
+        )
+
+    def test_errors_name_their_cause(self) -> None:
+        for run, status, words in (
+            (watch("no such program"), 127, "no such program is not found"),
+            (watch(__file__), 126, "cannot be run: Permission denied"),
+            (watch(), 125, "no program was given"),
+            (watch(PROGRAM, options=("--stpo",)), 125, "unknown option --stpo"),
+            (
+                watch(PROGRAM, options=("--timeout", "1m")),
+                125,
+                "seconds above 0, not 1m",
+            ),
+            (watch(PROGRAM, options=("--error-exitcode=256",)), 125, "from 1 to 255"),
+            (watch(PROGRAM, options=("--html",)), 125, "--html needs a value"),
+            (
+                watch(PROGRAM, "say", options=("--html", "/no/such/x")),
+                125,
+                "cannot be written",
+            ),
+            (watch(PROGRAM, "say", env={"FAKE_DRIVER": "12.0"}), 125, "12.4 or later"),
+            (
+                watch(PROGRAM, "say", env={"FAKE_DRIVER": "profiled"}),
+                125,
+                "another profiler",
+            ),
+            (
+                watch(PROGRAM, env={"CUDA_INJECTION64_PATH": "x.so"}),
+                125,
+                "another profiler",
+            ),
+        ):
+            self.assertEqual((run.status, run.out), (status, ""), run.err)
+            self.assertIn(words, run.err)
+
+    def test_it_works_from_a_prefix_that_has_moved(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            install = [
+                os.environ["CMAKE"],
+                "--install",
+                os.environ["BUILD_DIR"],
+                "--prefix",
+                f"{folder}/a",
+            ]
+            subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
+            shutil.move(f"{folder}/a", f"{folder}/my prefix")
+            with mock.patch.dict(
+                os.environ, PREFLIGHT_RUN=f"{folder}/my prefix/bin/preflight-run"
+            ):
+                self.assert_finds(watch(PROGRAM, "overrun"), "fill")
+
+
+if __name__ == "__main__":
+    unittest.main()
