@@ -166,8 +166,8 @@ void make(const std::string& mistake, float* data) {
                            !is_right);  // NOLINT(performance-no-int-to-ptr)
   if (mistake == "captured")
     run_captured([&](cudaStream_t stream) {
-      fill<<<5, 256, 0, stream>>>(data, 1, is_right ? 1024 : 1025);
-    });  // site: captured
+      fill<<<5, 256, 0, stream>>>(data, 1, is_right ? 1024 : 1025);  // site: captured
+    });
   if (mistake == "packed") launch_packed(data);
   if (mistake == "node") add_node(data);
   if (mistake == "thread")
