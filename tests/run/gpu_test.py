@@ -176,8 +176,10 @@ class Libraries(Case):
 class OwnTests(Case):
     def test_no_finding(self) -> None:
         for program in os.environ["OWN_TESTS"].split("|"):
+            # That case has CUDA refuse a launch.
+            skips = ["-tce=local memory*"] if program.endswith("configure") else []
             with self.subTest(program):
-                self.assert_clean(watch(program))
+                self.assert_clean(watch(program, *skips))
 
 
 class CuPy(Case):

@@ -102,6 +102,8 @@ class recorder {
     finding_row* const row =
         row_for(ledger_->findings, joined(symbol, "\n", site, "\n", gist_of(sentence)),
                 [&] { return finding_row{kind, code, keep(symbol), keep(sentence), keep(launch), site, 0}; });
+    // Under --stop, no other thread may go on to make the same launch meanwhile.
+    const std::lock_guard<std::mutex> lock(announcing_);
     if (row && __atomic_fetch_add(&row->count, 1, __ATOMIC_RELAXED) == 0) announce();
     return row;
   }
@@ -109,6 +111,7 @@ class recorder {
  private:
   int segment_ = -1;
   ledger* ledger_ = nullptr;
+  std::mutex announcing_;
   std::mutex mutex_;
   std::map<std::string_view, text_ref, std::less<>> texts_;
   std::map<std::pair<const void*, std::string>, unsigned> rows_;

@@ -88,16 +88,25 @@ class call_graph {
       head.variable_bytes = std::min(head.variable_bytes + called.variable_bytes, far_over_any_stack);
       if (called.shortcut && onward.insert(called.shortcut).second) head.onward.push_back(called.shortcut);
     }
-    if (member.recurses || function.calls_indirectly || function.grows_stack ||
-        !function.own_shared.empty() || !function.file_shared.empty() || !member.missing_callees.empty())
+    if (has_gap(member) || !function.own_shared.empty() || !function.file_shared.empty())
       head.notable_members.push_back(&member);
+  }
+
+  static bool has_gap(const call_node& node) {
+    return node.recurses || node.function->calls_indirectly || node.function->grows_stack || !node.missing_callees.empty();
+  }
+
+  // Along a chain of calls that all name the same shared variables, one function tells as much as all.
+  static bool only_repeats_callee(const call_node& head) {
+    return head.onward.size() == 1 && !has_gap(head) && head.function->own_shared.empty() &&
+           head.function->file_shared == head.onward.front()->function->file_shared;
   }
 
   static void add_up(const std::vector<call_node*>& members) {
     call_node& head = *members.front();
     std::set<const call_node*> onward;
     for (call_node* const member : members) add_member(head, *member, onward);
-    const bool is_needed = !head.notable_members.empty() || head.onward.size() > 1;
+    const bool is_needed = (!head.notable_members.empty() && !only_repeats_callee(head)) || head.onward.size() > 1;
     head.shortcut = is_needed ? &head : head.onward.empty() ? nullptr : head.onward.front();
   }
 
