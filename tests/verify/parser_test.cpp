@@ -162,7 +162,6 @@ TEST_CASE("fuzz: damaged files are read, or refused with a message, all the way 
   std::mt19937 random(1);
   const auto fuzz = [&](const char* fixture, const char* name, int rounds) {
     const scratch_copy copy(fixture);
-    copy.remove("claims.cpp4.ii");  // slow to read, and fuzzed below
     const std::string whole = copy.get(name);
     int refused = 0;
     for (int round = 0; round < rounds; ++round) {

@@ -44,7 +44,7 @@ struct gate_run {
   std::vector<verify::finding> findings;
 };
 
-// A copy of one fixture's object and kept files, to damage.
+// A copy of one fixture's object and kept files, to damage. The source is left out, since it is slow to read.
 class scratch_copy {
  public:
   explicit scratch_copy(const std::string& fixture) : folder_(FIXTURE_OBJECTS "/scratch-XXXXXX") {
@@ -52,7 +52,7 @@ class scratch_copy {
     const std::string original = FIXTURE_OBJECTS "/" + fixture;
     put("claims.o", verify::read_file(original));
     for (const std::string& name : verify::names_in(original + ".keep")) {
-      if (name[0] != '.') put(name, verify::read_file(verify::joined(original, ".keep/", name)));
+      if (name[0] != '.' && name != "claims.cpp4.ii") put(name, verify::read_file(verify::joined(original, ".keep/", name)));
     }
   }
   scratch_copy(const scratch_copy&) = delete;

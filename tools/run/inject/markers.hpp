@@ -4,6 +4,7 @@
 #include <preflight/watch/unmarked.hpp>
 
 #include <atomic>
+#include <utility>
 
 #include "run/inject/recorder.hpp"
 
@@ -54,14 +55,14 @@ class launch_markers {
   // `call` is this launch's number among the driver's calls.
   void open(const watched_launch& launch, counter call) {
     if (!find_journal(launch.bound.context_id)) offer_journal(launch.calls);
-    const bool follows = last_.link && last_.call + 1 == call && last_.stream == launch.stream &&
-                         last_.context_id == launch.bound.context_id;
+    const marked_launch before = take_forerunner(launch, call);
     entry_ = {};
-    has_markers_ = entry_.open(launch, !follows);
+    has_markers_ = entry_.open(launch, before.call == 0);
     chained_journal* const book = chained(entry_.book());
-    chain_link* const link = book ? &book->links[entry_.slot()] : nullptr;
-    if (link) *link = {call, follows ? last_.call : 0, last_.slot};
-    last_ = {link, entry_.slot(), call, launch.stream, launch.bound.context_id};
+    if (!book) return;
+    book->links[entry_.slot()] = {call, before.call, before.slot};
+    if (latest_.size() == most_streams) latest_.erase(latest_.begin());
+    latest_.push_back({launch.stream, launch.bound.context_id, call, entry_.slot()});
   }
 
   void close(const watched_launch& launch, bool was_launched) {
@@ -70,17 +71,35 @@ class launch_markers {
   }
 
  private:
+  static constexpr std::size_t most_streams = 32;
+
   struct marked_launch {
-    const chain_link* link = nullptr;
-    unsigned slot = 0;
-    counter call = 0;
     cudaStream_t stream = nullptr;
     counter context_id = 0;
+    counter call = 0;
+    unsigned slot = 0;
   };
+
+  static bool is_legacy(cudaStream_t stream) { return !stream || stream == cudaStreamLegacy; }
+
+  // The launch whose end is this one's start, if that is sure. Any other call may have put work between the two,
+  // and the legacy stream and the others wait for each other.
+  marked_launch take_forerunner(const watched_launch& launch, counter call) {
+    const bool is_unbroken = std::exchange(last_call_, call) + 1 == call;
+    if (!is_unbroken || (!latest_.empty() && is_legacy(latest_.back().stream) != is_legacy(launch.stream))) latest_.clear();
+    const auto same = std::find_if(latest_.begin(), latest_.end(), [&](const marked_launch& each) {
+      return each.stream == launch.stream && each.context_id == launch.bound.context_id;
+    });
+    if (same == latest_.end()) return {};
+    const marked_launch found = *same;
+    latest_.erase(same);
+    return found;
+  }
 
   journal_entry entry_;
   bool has_markers_ = false;
-  marked_launch last_;
+  counter last_call_ = 0;
+  std::vector<marked_launch> latest_;  // on each stream, since the last call that was no launch of this thread
 };
 
 }  // namespace preflight::detail::run
