@@ -17,6 +17,11 @@ function(preflight_add_test name)
   set_tests_properties(${name} PROPERTIES LABELS cpu)
 endfunction()
 
+# Each of a program's files would compile the same headers again, which is most of its time.
+function(compile_as_one_file target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
+endfunction()
+
 # preflight_add_gpu_test(<name> <source>...): a doctest program that shows as skipped without a GPU.
 function(preflight_add_gpu_test name)
   preflight_add_program(test_gpu_${name} ${ARGN})

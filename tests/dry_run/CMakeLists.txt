@@ -10,6 +10,7 @@ function(add_dry_run_test name)
 endfunction()
 
 add_dry_run_test(ptx instructions/chains_test.cpp ptx/checked_test.cpp ptx/fuzz_test.cpp ptx/limits_test.cpp)
+compile_as_one_file(test_dry_run_ptx)
 use_fake_cuda(test_dry_run_ptx)
 target_link_libraries(test_dry_run_ptx PRIVATE image_files)
 set_tests_properties(dry_run_ptx PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)

@@ -19,6 +19,7 @@ set_tests_properties(gpu.endurance PROPERTIES RUN_SERIAL ON)
 foreach(name library nvrtc)
   preflight_add_gpu_test(${name} ${name}_test.cpp)
   target_link_libraries(test_gpu_${name} PRIVATE image_files)
+  target_compile_options(test_gpu_${name} PRIVATE -O0)  # optimising takes longer than it saves
 endforeach()
 target_link_libraries(test_gpu_nvrtc PRIVATE nvrtc_alone)
 

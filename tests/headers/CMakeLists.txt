@@ -1,6 +1,15 @@
 # Each header compiles alone. Those of the core need only the host compiler.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
 list(REMOVE_ITEM headers preflight/dry_run.hpp)  # dry_run_engine is that file
+# One that another includes first is compiled alone there.
+set(all_headers ${headers})
+foreach(header IN LISTS all_headers)
+  file(STRINGS "${PROJECT_SOURCE_DIR}/include/${header}" first REGEX "^#(include|if)" LIMIT_COUNT 1)
+  string(REGEX REPLACE "^#include <(.*)>.*" "\\1" first "${first}")
+  if(first MATCHES "matvec.*\\.cuh$" OR NOT header MATCHES "matvec.*\\.cuh$")
+    list(REMOVE_ITEM headers "${first}")
+  endif()
+endforeach()
 foreach(header IN LISTS headers)
   string(MAKE_C_IDENTIFIER "${header}" name)
   if(header MATCHES "matvec.*\\.cuh$")

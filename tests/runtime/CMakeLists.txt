@@ -12,6 +12,7 @@ target_include_directories(fake_cuda PUBLIC .. PRIVATE "${PROJECT_SOURCE_DIR}/in
 target_compile_options(fake_cuda PRIVATE -O0)
 
 preflight_add_test(devices contracts_test.cpp devices_test.cpp features_test.cpp options_test.cpp)
+compile_as_one_file(test_devices)
 preflight_add_test(checked checked_test.cpp)
 preflight_add_test(libraries libraries_test.cpp)
 preflight_add_test(drivers drivers_test.cpp)
@@ -29,7 +30,9 @@ add_library(unloaded_stub MODULE unloaded_stub.cpp)
 add_dependencies(test_libraries unloaded_stub)
 target_link_libraries(test_libraries PRIVATE image_files ${CMAKE_DL_LIBS})
 target_compile_definitions(test_libraries PRIVATE "UNLOADED_STUB=\"$<TARGET_FILE:unloaded_stub>\"")
-target_compile_options(test_libraries PRIVATE -O0)  # optimising takes longer than it saves
+foreach(name libraries drivers)
+  target_compile_options(test_${name} PRIVATE -O0)  # optimising takes longer than it saves
+endforeach()
 
 foreach(driver 11.8 12.0 12.8 no_pinning no_writes)
   add_test(NAME drivers.${driver} COMMAND test_drivers)

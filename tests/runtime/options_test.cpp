@@ -92,23 +92,25 @@ TEST_CASE("the fast path gives what the rules give") {
   constexpr int rounds = 3000;
   for (int round = 0; round < rounds; ++round) {
     cudaSetDevice(static_cast<int>(random() % 2));
-    const long long x = one_of({1, 7, 1000, 5000, 70000, 0, -1, 2147483647, 2147483648, 1LL << 32 | 1});
-    const long long y = one_of({1, 1, 1, 1, 9, 65535, 65536, 131071, 0});
-    const long long z = one_of({1, 1, 1, 1, 1, 3, 65536});
+    const long long along_x = one_of({1, 7, 1000, 5000, 70000, 0, -1, 2147483647, 2147483648, 1LL << 32 | 1});
+    const long long along_y = one_of({1, 1, 1, 1, 9, 65535, 65536, 131071, 0});
+    const long long along_z = one_of({1, 1, 1, 1, 1, 3, 65536});
     const auto block = pf::block(one_of({1, 32, 32, 64, 96, 256, 1024, 2080, 1LL << 32 | 32, 0}),
                                  one_of({1, 1, 2}), one_of({1, 1, 1, 4, 129}));
     const long long count = one_of({0, 1, 100, 100, 25319, 25320, 58087, 58088, -1, 1LL << 32});
     const auto overlap = pf::overlap_previous(random() % 4 == 0);
-    passed += passes_as_by_rules(pf::kernel<plain, pf::extern_shared<float>>{}, pf::cover(x, y, z), block,
-                                 pf::shared<float>(count), overlap);
+    passed +=
+        passes_as_by_rules(pf::kernel<plain, pf::extern_shared<float>>{},
+                           pf::cover(along_x, along_y, along_z), block, pf::shared<float>(count), overlap);
     passed += passes_as_by_rules(
         pf::kernel<plain, pf::threads_power_of_two, pf::extern_shared<float, pf::per_thread<100>>>{},
-        pf::grid(x, y, z), block);
-    passed += passes_as_by_rules(pf::kernel<plain, pf::exact_block<32, 2>>{}, pf::cover(x, y, z), overlap);
-    passed += passes_as_by_rules(pf::kernel<spanned>{}, pf::grid(x), block, pf::shared<double>(count),
-                                 pf::shared<char>(y));
+        pf::grid(along_x, along_y, along_z), block);
+    passed += passes_as_by_rules(pf::kernel<plain, pf::exact_block<32, 2>>{},
+                                 pf::cover(along_x, along_y, along_z), overlap);
+    passed += passes_as_by_rules(pf::kernel<spanned>{}, pf::grid(along_x), block, pf::shared<double>(count),
+                                 pf::shared<char>(along_y));
     if (round % 50 == 0)
-      passes_as_by_rules(pf::kernel<plain, pf::threads_power_of_two>{}, pf::cover(x), pf::auto_block());
+      passes_as_by_rules(pf::kernel<plain, pf::threads_power_of_two>{}, pf::cover(along_x), pf::auto_block());
   }
   CHECK(passed > rounds / 2);
   CHECK(passed < 3 * rounds);

@@ -1,7 +1,7 @@
 include(fixtures/compile.cmake)
 preflight_add_test(verify gate_test.cpp parser_test.cpp rules_test.cpp)
 target_link_libraries(test_verify PRIVATE nlohmann_json::nlohmann_json)
-set_target_properties(test_verify PROPERTIES UNITY_BUILD ON)  # each file would compile the whole gate
+compile_as_one_file(test_verify)
 add_dependencies(test_verify verify_fixtures)
 target_include_directories(test_verify PRIVATE "${PROJECT_SOURCE_DIR}/tools")
 target_compile_definitions(test_verify PRIVATE

@@ -52,7 +52,8 @@ class scratch_copy {
     const std::string original = FIXTURE_OBJECTS "/" + fixture;
     put("claims.o", verify::read_file(original));
     for (const std::string& name : verify::names_in(original + ".keep")) {
-      if (name[0] != '.' && name != "claims.cpp4.ii") put(name, verify::read_file(verify::joined(original, ".keep/", name)));
+      if (name[0] != '.' && name != "claims.cpp4.ii")
+        put(name, verify::read_file(verify::joined(original, ".keep/", name)));
     }
   }
   scratch_copy(const scratch_copy&) = delete;

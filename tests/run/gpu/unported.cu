@@ -55,8 +55,8 @@ bool is_right = false;
 template <class T>
 T* allocate(std::size_t count) {
   T* memory = nullptr;
-  cudaMalloc(&memory, count * sizeof(T));
-  cudaMemset(memory, 0, count * sizeof(T));
+  cudaMalloc(reinterpret_cast<void**>(&memory), count * sizeof(T));
+  cudaMemset(static_cast<void*>(memory), 0, count * sizeof(T));
   return memory;
 }
 

@@ -82,11 +82,12 @@ class launch_markers {
 
   static bool is_legacy(cudaStream_t stream) { return !stream || stream == cudaStreamLegacy; }
 
-  // The launch whose end is this one's start, if that is sure. Any other call may have put work between the two,
-  // and the legacy stream and the others wait for each other.
+  // The launch whose end is this one's start, if that is sure. Any other call may have put work between the
+  // two, and the legacy stream and the others wait for each other.
   marked_launch take_forerunner(const watched_launch& launch, counter call) {
     const bool is_unbroken = std::exchange(last_call_, call) + 1 == call;
-    if (!is_unbroken || (!latest_.empty() && is_legacy(latest_.back().stream) != is_legacy(launch.stream))) latest_.clear();
+    if (!is_unbroken || (!latest_.empty() && is_legacy(latest_.back().stream) != is_legacy(launch.stream)))
+      latest_.clear();
     const auto same = std::find_if(latest_.begin(), latest_.end(), [&](const marked_launch& each) {
       return each.stream == launch.stream && each.context_id == launch.bound.context_id;
     });
@@ -99,7 +100,8 @@ class launch_markers {
   journal_entry entry_;
   bool has_markers_ = false;
   counter last_call_ = 0;
-  std::vector<marked_launch> latest_;  // on each stream, since the last call that was no launch of this thread
+  std::vector<marked_launch>
+      latest_;  // on each stream, since the last call that was no launch of this thread
 };
 
 }  // namespace preflight::detail::run

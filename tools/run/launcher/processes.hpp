@@ -66,8 +66,8 @@ class child_program {
 
     int errors[2] = {-1, -1};
     const std::vector<char*> arguments = as_argv(words);
-    if (signals_ < 0 || pipe2(errors, O_CLOEXEC) != 0 || (process_ = fork()) < 0)
-      throw failure(joined("no process can be started: ", std::strerror(errno), "."));
+    if (signals_ >= 0 && pipe2(errors, O_CLOEXEC) == 0) process_ = fork();
+    if (process_ < 0) throw failure(joined("no process can be started: ", std::strerror(errno), "."));
     if (process_ == 0) {
       prctl(PR_SET_PDEATHSIG, SIGKILL);
       static_cast<void>(std::signal(SIGCHLD, programs_sigchld));

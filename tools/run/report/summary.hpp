@@ -17,7 +17,8 @@ inline std::string headline_of(const totals& run) {
   std::string out = joined(count_of(counts.all(), "launch"), " of ", count_of(run.kernels.size(), "kernel"),
                            run.processes > 1 ? joined(" in ", run.processes, " processes") : "", ": ",
                            counts_in_words(counts));
-  if (run.processes == 0) out = "0 launches: the program did not start CUDA, or changed CUDA_INJECTION64_PATH";
+  if (run.processes == 0)
+    out = "0 launches: the program did not start CUDA, or changed CUDA_INJECTION64_PATH";
   if (run.graph_launches > 0) write(out, "; ", count_of(run.graph_launches, "run"), " of graphs");
   if (run.unwatched_launches > 0) write(out, "; ", run.unwatched_launches, " left out");
   return joined(out, "; ", count_of(run.findings.size(), "finding"), ".");

@@ -93,7 +93,8 @@ class call_graph {
   }
 
   static bool has_gap(const call_node& node) {
-    return node.recurses || node.function->calls_indirectly || node.function->grows_stack || !node.missing_callees.empty();
+    return node.recurses || node.function->calls_indirectly || node.function->grows_stack ||
+           !node.missing_callees.empty();
   }
 
   // Along a chain of calls that all name the same shared variables, one function tells as much as all.
@@ -106,7 +107,8 @@ class call_graph {
     call_node& head = *members.front();
     std::set<const call_node*> onward;
     for (call_node* const member : members) add_member(head, *member, onward);
-    const bool is_needed = (!head.notable_members.empty() && !only_repeats_callee(head)) || head.onward.size() > 1;
+    const bool is_needed =
+        (!head.notable_members.empty() && !only_repeats_callee(head)) || head.onward.size() > 1;
     head.shortcut = is_needed ? &head : head.onward.empty() ? nullptr : head.onward.front();
   }
 

@@ -7,7 +7,7 @@
 namespace preflight::detail::verify {
 
 template <class Node>
-struct graph_node {
+struct graph_node {  // NOLINT(bugprone-crtp-constructor-accessibility): plain data
   std::vector<Node*> callees;
   std::size_t order = 0;  // 1 and up, once it has been reached
   Node* head = nullptr;   // stands for all that call each other with it; null until they are finished

@@ -157,6 +157,9 @@ class PREFLIGHT_LOCAL judge {
     const std::string needs =
         w.from.kind == base_kind::variable ? "The kernel needs at least " : "The launch needs at least ";
     if (w.from.kind == base_kind::absolute) return refuse_access(w, ", past the end of an allocation.");
+    if (e.start + e.bytes < first)
+      return refuse_access(
+          w, ", which points " + digits_of(first - e.start - e.bytes) + " B past the end of its array.");
     refuse_access(w, ", which has " + length_words(e.start + e.bytes - first, e.element) +
                          (is_allocation ? " left in its allocation. " : ". ") + needs +
                          count_words(w.end - first, e.element) +
