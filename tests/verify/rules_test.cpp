@@ -34,7 +34,7 @@ std::string against_baseline(gate_run& run, const char* kernel, Edit edit, long 
 TEST_CASE("findings in unported code are warnings, and errors under STRICT") {
   const gate_run lax(unported);
   CHECK(count_at(lax.findings, verify::severity::error) == 0);
-  CHECK(lax.result.other_kernels_with_findings == 5);
+  CHECK(lax.result.other_kernels_with_findings == 9);
   const gate_run strict(unported, true);
   CHECK(count_at(strict.findings, verify::severity::error) == static_cast<int>(lax.findings.size()));
 }
@@ -110,6 +110,20 @@ TEST_CASE("a baseline from release 0.1 opens, also as an editor saves it, and a 
   CHECK_THROWS_WITH(verify::parse_baseline(R"({"version": 2})"), Contains("version 2"));
   CHECK_THROWS_WITH(verify::parse_baseline(R"({"version": 1, "kernels": [7]})"),
                     Contains("\"symbol\" is missing"));
+}
+
+TEST_CASE("the descriptor to paste reaches an overload that a qualified name does not") {
+  verify::kernel_outline hidden;
+  hidden.symbol = "_ZN2ns12_GLOBAL__N_11kEPi";
+  hidden.is_overloaded = true;
+  verify::descriptor_writer writer;
+  CHECK(writer.line_for(hidden) ==
+        "namespace ns { namespace { inline constexpr void (*k_function)(int*) = k; } } "
+        "inline constexpr pf::kernel<ns::k_function> k_kernel{};");
+  verify::kernel_outline in_c;
+  in_c.symbol = "k";
+  in_c.written_scope = "a::";
+  CHECK(writer.line_for(in_c) == "inline constexpr pf::kernel<a::k> k_2_kernel{};");
 }
 
 TEST_CASE("the report leads with the worst kernels, and --only picks by name or place") {

@@ -13,7 +13,9 @@ namespace preflight::detail::tools {
 struct kernel_outline {
   std::string symbol;
   bool is_overloaded = false;
-  std::string written_parameters;  // for an extern "C" kernel, whose symbol does not tell them
+  // For an extern "C" kernel, whose symbol tells neither.
+  std::string written_scope;  // "ns::"
+  std::string written_parameters;
   extent required_block{0, 0, 0};
   int max_threads = 0;                      // 0 if any block runs
   std::vector<long long> static_variables;  // their bytes
@@ -40,18 +42,30 @@ inline std::string exact_block_trait(const extent& block) {
 class descriptor_writer {
  public:
   std::string line_for(const kernel_outline& kernel) {
-    const std::string name = written_name(kernel.symbol);
     const std::string signature = demangled_signature(kernel.symbol);
-    std::string parameters = signature.substr(parameters_start(signature));
+    const bool is_mangled = ends_with(signature, ")");
+    const std::string name = (is_mangled ? "" : kernel.written_scope) + written_name(kernel.symbol);
+    std::string parameters =
+        is_mangled ? signature.substr(parameters_start(signature)) : kernel.written_parameters;
     erase_all(parameters, "(anonymous namespace)::");
-    if (parameters.empty()) parameters = kernel.written_parameters;
     const std::string stem = new_stem(name);
+    std::string line;
+    std::string function = name;
     // nvcc drops a cast from a template argument, so a named pointer has to choose the overload.
-    const bool needs_pointer = kernel.is_overloaded && !parameters.empty();
-    std::string line =
-        needs_pointer ? joined("inline constexpr void (*", stem, "function)", parameters, " = ", name, "; ")
-                      : "";
-    write(line, "inline constexpr pf::kernel<", needs_pointer ? stem + "function" : name);
+    if (kernel.is_overloaded && !parameters.empty()) {
+      // "ns::f" does not look into an anonymous namespace if ns has an f of its own, and parameters that are
+      // written in ns may name its types.
+      const bool needs_scope =
+          !is_mangled || contains(signature, "::(anonymous namespace)::" + bare_name(name));
+      const std::size_t scope_end = needs_scope ? name.rfind("::", name.find('<')) : std::string::npos;
+      const std::string scope = scope_end == std::string::npos ? "" : name.substr(0, scope_end + 2);
+      line = joined("inline constexpr void (*", stem, "function)", parameters, " = ",
+                    name.substr(scope.size()), "; ");
+      if (!scope.empty() && is_mangled) line = joined("namespace { ", line, "} ");
+      if (!scope.empty()) line = joined("namespace ", name.substr(0, scope_end), " { ", line, "} ");
+      function = joined(scope, stem, "function");
+    }
+    write(line, "inline constexpr pf::kernel<", function);
 
     if (kernel.required_block.x != 0) {
       write(line, ", ", exact_block_trait(kernel.required_block));
@@ -59,7 +73,7 @@ class descriptor_writer {
       write(line, ", pf::max_threads<", kernel.max_threads, ">");
     }
     if (!kernel.static_variables.empty()) write(line, ", ", static_shared_trait(kernel.static_variables));
-    if (!kernel.extern_element.empty() && !contains(parameters, "preflight::shared_span<"))
+    if (!kernel.extern_element.empty() && !contains(parameters, "shared_span<"))
       write(line, ", pf::extern_shared<", kernel.extern_element, ">");
     if (kernel.local_bytes > 0) write(line, ", pf::max_local<", kernel.local_bytes, ">");
     if (kernel.is_cooperative) line += ", pf::cooperative";

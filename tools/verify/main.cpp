@@ -23,7 +23,7 @@ std::string summary_of(const gate_result& result) {
   }
   if (result.other_kernels > 0) {
     write(out, "preflight-verify: kernels without a descriptor: ", result.other_kernels, " judged, ",
-          result.other_kernels_with_findings, " with findings in their code\n");
+          result.other_kernels_with_findings, " with findings\n");
   }
   return out.empty() ? "preflight-verify: note: no descriptor or kernel was found, so nothing is verified.\n"
                      : out;

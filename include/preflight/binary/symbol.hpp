@@ -4,6 +4,8 @@
 #include <preflight/binary/mangled_printer.hpp>
 #include <preflight/support/demangle.hpp>
 
+#include <algorithm>
+
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -46,6 +48,12 @@ inline std::string demangled(std::string mangled) {
   constexpr std::string_view alignment = "u11__alignof__";
   for (std::size_t at = 0; (at = mangled.find(alignment, at)) != std::string::npos;)
     mangled.replace(at, alignment.size(), "sP");
+  // Each back-reference, which ends in '_', may double a name. __cxa_demangle prints all of it, and ours
+  // stops.
+  constexpr std::size_t vast = 1 << 16;
+  if (std::count(mangled.begin(), mangled.end(), '_') > 16) {
+    if (std::string bounded = print_mangled(mangled); bounded.size() > vast) return bounded;
+  }
   char* const plain = cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
   // __cxa_demangle refuses anything over 1,024 characters, as CUTLASS's and Thrust's symbols are.
   std::string result = plain ? plain : print_mangled(mangled);

@@ -56,6 +56,9 @@ class gate {
     }
     for_each_object([&](unit& object) { note_kernels(object); });
     for_each_object([&](unit& object) { judge_undescribed(object); });
+    for (const std::string& name : undescribed_)
+      result_.other_kernels_with_findings += static_cast<int>(with_findings_.count(name));
+    result_.other_kernels = static_cast<int>(undescribed_.size());
     return result_;
   }
 
@@ -174,11 +177,12 @@ class gate {
                                      writer_.line_for(outline_of(kernel)))});
       }
       add_all(verdicts, kernel.location(), kernel.name);
-      ++result_.other_kernels;
-      result_.other_kernels_with_findings += int{!verdicts.empty()};
+      undescribed_.push_back(without_spaces(kernel.name));
+      if (!verdicts.empty()) with_findings_.insert(undescribed_.back());
     }
     launches_.judge(object, [&](const std::string& name, const std::string& location, const verdict& v) {
       findings_.add(v, location, name);
+      with_findings_.insert(name);
     });
   }
 
@@ -194,6 +198,8 @@ class gate {
   std::multimap<std::string, const compiled_kernel_code*> described_;  // by signature
   std::set<std::string> described_by_name_;                            // by descriptors that led to no kernel
   std::set<std::string> seen_;                                         // identities
+  std::vector<std::string> undescribed_;  // names without spaces, as are the next
+  std::set<std::string> with_findings_;
   std::set<const unit*> unreadable_;
 };
 

@@ -59,6 +59,7 @@ inline kernel_outline outline_of(const compiled_kernel_code& kernel) {
   outline.symbol = kernel.symbol;
   if (const kernel_site* const site = kernel.site()) {
     outline.is_overloaded = site->is_overloaded;
+    outline.written_scope = site->scope;
     outline.written_parameters = site->parameters;
   }
   const kernel_build& tightest = with_fewest_threads(kernel);

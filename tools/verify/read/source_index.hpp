@@ -17,6 +17,7 @@ struct kernel_site {
   bool is_in_system_header = false;
   bool has_statements = false;  // in the host's pass, where __CUDA_ARCH__ is not defined
   bool is_overloaded = false;
+  std::string scope;       // "ns::"
   std::string parameters;  // "(float* p, int n)"
 
   std::string location() const { return joined(file, ":", line); }

@@ -58,6 +58,7 @@ class source_scanner {
     braces_outside_ = in_.braces();
     open_kernel_ = &index_.kernel_sites.emplace_back();
     open_kernel_->file = in_.file();
+    open_kernel_->scope = in_.scope_for_lookup();
     open_kernel_->line = in_.line();
     open_kernel_->is_in_system_header = in_.is_in_system_header();
     const std::string rest = in_.statement();
@@ -141,7 +142,9 @@ class source_scanner {
   }
 
   void add_launch() {
-    launch_site launch = read_launch(in_.before(), in_.statement().erase(0, 2));
+    const std::string rest = in_.statement();
+    if (rest.empty()) return;
+    launch_site launch = read_launch(in_.before(), std::string_view(rest).substr(2));
     launch.location = location();
     if (!launch.kernel.empty()) index_.launches.push_back(std::move(launch));
   }

@@ -55,7 +55,9 @@ class source_tokens {
   const std::string& scope_for_lookup() const { return lookup_scope_; }
 
   // The rest of the statement. A macro from a system header puts line markers in the middle of one.
-  std::string statement() const {
+  // Empty once it has been asked for too often, so that no text is read again without end.
+  std::string statement() {
+    if (++reads_of_statement_ > most_reads_of_statement) return {};
     const std::string_view window = rest().substr(0, longest_statement);
     std::string text(window.substr(0, window.find(';')));
     erase_all(text, "\n#", "\n");
@@ -64,6 +66,7 @@ class source_tokens {
 
  private:
   static constexpr std::size_t longest_statement = 4000;
+  static constexpr int most_reads_of_statement = 16;
   static constexpr std::size_t longest_scope = 1000;
 
   char peek() const { return at_ < text_.size() ? text_[at_] : '\0'; }
@@ -127,6 +130,7 @@ class source_tokens {
       opens_namespace_ = false;
       opening_.clear();
     }
+    if (token == ";" || (token == "}" && braces_ == 0)) reads_of_statement_ = 0;
     previous_ = token;
   }
 
@@ -139,6 +143,7 @@ class source_tokens {
   std::set<std::string_view> system_headers_;
   long long parentheses_ = 0;
   long long braces_ = 0;
+  long long reads_of_statement_ = 0;
   bool opens_namespace_ = false;
   bool opens_inline_ = false;
   std::string opening_;
