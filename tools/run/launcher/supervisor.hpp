@@ -122,8 +122,12 @@ class supervisor {
         forced = {stopped, 0};
       }
     } catch (const failure& error) {
-      say(joined("error: ", error.what()));
-      forced = {own_error, 0, true};
+      // A process that was killed while it waited has taken its ledger with it.
+      pollfd peer = {line, 0, 0};
+      if (poll(&peer, 1, 0) == 0) {
+        say(joined("error: ", error.what()));
+        forced = {own_error, 0, true};
+      }
     }
     char answer = forced ? stop_here : go_on;
     ::send(line, &answer, 1, MSG_NOSIGNAL);
