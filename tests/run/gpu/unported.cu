@@ -60,6 +60,13 @@ T* allocate(std::size_t count) {
   return memory;
 }
 
+void leave_free_at_most(std::size_t bytes) {
+  std::size_t free_bytes = 0;
+  std::size_t all_bytes = 0;
+  cudaMemGetInfo(&free_bytes, &all_bytes);
+  if (all_bytes > bytes) allocate<char>(all_bytes - bytes);
+}
+
 float** table_to(float* target) {
   auto** const table = allocate<float*>(1);
   cudaMemcpy(static_cast<void*>(table), static_cast<void*>(&target), sizeof(target), cudaMemcpyHostToDevice);
@@ -139,7 +146,10 @@ void make(const std::string& mistake, float* data) {
   if (mistake == "huge_block") fill<<<1, is_right ? 1024 : 2048>>>(data, 1, 1024);  // site: huge_block
   if (mistake == "empty_grid") fill<<<is_right ? 1 : 0, 32>>>(data, 1, 32);
   if (mistake == "huge_frame") (is_right ? has_frame<100> : has_frame<150000>)<<<1, 32>>>(data, 0);
-  if (mistake == "large_frame") (is_right ? has_frame<100> : has_frame<120000>)<<<1, 32>>>(data, 0);
+  if (mistake == "large_frame") {
+    leave_free_at_most(std::size_t{100} << 30);
+    (is_right ? has_frame<100> : has_frame<120000>)<<<1, 32>>>(data, 0);
+  }
   if (mistake == "opt_in") {
     if (is_right) cudaFuncSetAttribute(sum, cudaFuncAttributeMaxDynamicSharedMemorySize, 60000);
     sum<<<1, 256, 60000>>>(data);  // site: opt_in
