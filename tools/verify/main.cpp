@@ -37,12 +37,14 @@ std::string shell_word(std::string_view text) {
 
 // preflight_verify hides the command, and puts the objects in a file of their own.
 std::string way_to_store_baseline(const std::vector<std::string>& command, const std::string& path) {
-  const bool is_from_cmake =
-      command.size() == 3 && ends_with(command[1], ".args") && ends_with(command[2], ".rules");
+  // Make runs the program by a path from the target's folder.
+  char program[PATH_MAX];
+  const bool is_from_cmake = command.size() == 3 && ends_with(command[1], ".args") &&
+                             ends_with(command[2], ".rules") && realpath(command[0].c_str(), program);
   return joined("preflight-verify: note: to store today's figures as the baseline, run ",
-                is_from_cmake ? joined(shell_word(command[0]), " ", shell_word(command[1]), " --json ",
-                                       shell_word(path))
-                              : "this again with --json in place of --baseline");
+                is_from_cmake
+                    ? joined(shell_word(program), " ", shell_word(command[1]), " --json ", shell_word(path))
+                    : "this again with --json in place of --baseline");
 }
 
 void write_reports(const command_line& options, std::vector<report_entry> entries,

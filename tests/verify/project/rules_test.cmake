@@ -52,7 +52,7 @@ endif()
 set_frame(100)
 expect(PASSES --build "${build}" NEVER "preflight:")
 configure("STRICT BASELINE base.json" 90)
-expect(FAILS --build "${build}" SAYS "base.json: error: this baseline does not exist.*kernels.args' --json ")
+expect(FAILS --build "${build}" SAYS "base.json: error: this baseline does not exist.*run '/.*kernels.args' --json ")
 expect(PASSES -E env "${PROGRAM}" "@${build}/preflight-gate/kernels.args" --json "${source}/base.json")
 expect(PASSES --build "${build}" SAYS "1 judged, 0 with findings" NEVER "preflight:")
 
