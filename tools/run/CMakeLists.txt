@@ -47,7 +47,9 @@ get_filename_component(cupti_dir "${PREFLIGHT_CUPTI_LIBRARY}" DIRECTORY)
 set_target_properties(preflight_run PROPERTIES INSTALL_RPATH "${cupti_dir}" BUILD_WITH_INSTALL_RPATH ON)
 
 set(library_dir "${CMAKE_INSTALL_LIBDIR}/preflight")
-file(RELATIVE_PATH library_from_program "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/preflight")
+# Unlike file(RELATIVE_PATH), this takes an including project's relative install prefix.
+set(library_from_program "${CMAKE_INSTALL_FULL_LIBDIR}/preflight")
+cmake_path(RELATIVE_PATH library_from_program BASE_DIRECTORY "${CMAKE_INSTALL_FULL_BINDIR}")
 target_compile_definitions(preflight-run PRIVATE "PREFLIGHT_INSTALLED_LIBRARY_DIR=\"${library_from_program}\"")
 if(PREFLIGHT_INSTALL)
   # OPTIONAL, since the headers can be installed with no build.

@@ -5,6 +5,7 @@ set(CMAKE_CUDA_STANDARD 14)  # which the target must raise
 if(WAY STREQUAL "find_package")
   find_package(preflight REQUIRED)
 elseif(WAY STREQUAL "add_subdirectory")
+  set(CMAKE_INSTALL_PREFIX staged)  # a relative one must not stop the configure
   add_subdirectory("${PREFLIGHT_SOURCE}" preflight)
 else()
   include(FetchContent)
