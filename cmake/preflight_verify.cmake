@@ -48,7 +48,7 @@ function(preflight_detail_add_program)
     COMMENT "Building preflight-verify" COMMAND_EXPAND_LISTS VERBATIM)
 endfunction()
 
-# Only a baseline needs nlohmann/json, so a project without one never waits for it.
+# Puts nlohmann/json on the program's include path. Only a baseline needs it, so nothing else downloads it.
 function(preflight_detail_give_program_json)
   get_target_property(has_it preflight-verify PREFLIGHT_JSON_FLAGS)
   if(has_it OR PREFLIGHT_VERIFY_PROGRAM)

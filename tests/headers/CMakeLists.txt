@@ -1,7 +1,7 @@
 # Each header compiles alone. Those of the core need only the host compiler.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
 list(REMOVE_ITEM headers preflight/dry_run.hpp)  # dry_run_engine is that file
-# One that another includes first is compiled alone there.
+# A header that another includes first is already compiled alone there, and needs no file of its own.
 set(all_headers ${headers})
 foreach(header IN LISTS all_headers)
   file(STRINGS "${PROJECT_SOURCE_DIR}/include/${header}" first REGEX "^#(include|if)" LIMIT_COUNT 1)

@@ -47,6 +47,13 @@ inline std::string count_of(unsigned long long count, std::string_view noun) {
                                                                 : "s");
 }
 
+// Removes the first line of `text`, and gives it without its newline.
+inline std::string_view take_line(std::string_view& text) {
+  const std::string_view line = text.substr(0, text.find('\n'));
+  text.remove_prefix(std::min(line.size() + 1, text.size()));
+  return line;
+}
+
 inline std::string right_aligned(const std::string& text, std::size_t width) {
   return std::string(width - std::min(width, text.size()), ' ') + text;
 }
@@ -85,14 +92,6 @@ inline std::string as_utf8(std::string_view text) {
     text.remove_prefix(std::max<std::size_t>(length, 1));
   }
   return out;
-}
-
-// To standard output for "-". Gives errno, which is 0 on success.
-inline int write_file(const std::string& path, const std::string& contents) {
-  std::FILE* const file = path == "-" ? stdout : std::fopen(path.c_str(), "wbe");
-  const bool written = file && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-  const bool closed = file && (file == stdout ? std::fflush(file) : std::fclose(file)) == 0;
-  return written && closed ? 0 : errno;
 }
 
 }  // namespace preflight::detail::tools

@@ -4,7 +4,7 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   set(only_on_request EXCLUDE_FROM_ALL)
 endif()
 
-# FindCUDAToolkit's CUDA::cupti does not have the same meaning in every version of CMake.
+# Only this toolkit's CUPTI will do, unless the user names another. It lies beside the rest, or in extras/.
 set(cupti_hints ${CUDAToolkit_INCLUDE_DIRS} "${CUDAToolkit_BIN_DIR}")
 list(TRANSFORM cupti_hints APPEND /..)
 find_path(PREFLIGHT_CUPTI_INCLUDE_DIR cupti.h HINTS ${cupti_hints} PATH_SUFFIXES include extras/CUPTI/include NO_DEFAULT_PATH)
@@ -32,8 +32,9 @@ foreach(target preflight_run preflight-run)
 endforeach()
 target_compile_options(preflight-run PRIVATE -O0)  # it only waits and prints
 
-# It runs at every launch, whatever the build type. It is loaded into programs that were built otherwise, so it has no
-# sanitizer, and brings its own C++ library: Python's environments often have an older one.
+# The library runs at every launch, so it is optimised whatever the build type. It is loaded into
+# programs that were built otherwise, so it has no sanitizer, and brings its own C++ library:
+# Python's environments often have an older one.
 target_compile_definitions(preflight_run PRIVATE PREFLIGHT_DETAIL_OPTIMISE_ALL)
 target_compile_options(preflight_run PRIVATE -O2 -fno-sanitize=all)
 target_link_options(preflight_run PRIVATE -fno-sanitize=all "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/inject/exports.map" LINKER:-z,defs)

@@ -37,7 +37,7 @@ class ptx_flow {
     }
   }
 
-  // Nothing runs after the last instruction.
+  // For an instruction such as a trap: what follows it runs only if a branch leads there.
   void stop() { start_block(false); }
 
   std::vector<bool> blocks_that_can_run() && {

@@ -27,10 +27,7 @@ inline const std::vector<std::string>& only_patterns() {
   static const auto* const patterns = [] {
     auto* const all = new std::vector<std::string>;
     const char* const given = std::getenv(patterns_variable);
-    for (std::string_view rest = given ? given : ""; !rest.empty();) {
-      all->emplace_back(rest.substr(0, rest.find('\n')));
-      rest.remove_prefix(std::min(all->back().size() + 1, rest.size()));
-    }
+    for (std::string_view rest = given ? given : ""; !rest.empty();) all->emplace_back(take_line(rest));
     return all;
   }();
   return *patterns;
@@ -52,8 +49,9 @@ struct watched_kernel {
   description described;
   image_findings code;
   kernel_row* row = nullptr;
-  std::atomic<unsigned long long> deciding_arguments{
-      0};  // a bit for each that a verdict can depend on, modulo 64
+  // A bit for each argument that the dry run has read, modulo 64. A verdict depends on these and on the
+  // pointers.
+  std::atomic<unsigned long long> deciding_arguments{0};
 
   std::mutex mutex;  // for what follows, and for its rows
   std::optional<bool> grid_counts_clusters;
@@ -137,10 +135,6 @@ class kernel_loader {
     kernel.list = list_parameters(kernel.symbol, places, kernel.code.parameter_kinds);
     kernel.described.parameters = kernel.list.parameters.data();
     kernel.described.parameter_count = static_cast<int>(places.size());
-    for (std::size_t i = 0; i < places.size(); ++i) {
-      if (kernel.list.parameters[i].kind == value_kind::pointer)
-        kernel.deciding_arguments |= 1ULL << (i % 64);
-    }
   }
 
   // A kernel that is loaded again and again keeps one row.

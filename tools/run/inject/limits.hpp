@@ -94,10 +94,9 @@ class limit_check {
     if (static_cast<int>(shape_.shared_bytes) > allowed) {
       why.add(
           "%u B of extern shared memory is over the %d B that the kernel may have until it opts in to more. "
-          "Before the "
-          "launch, call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, %u); in "
-          "CuPy, set "
-          "max_dynamic_shared_size_bytes. It can have up to %d B on ",
+          "Before the launch, call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, "
+          "%u); in "
+          "CuPy, set max_dynamic_shared_size_bytes. It can have up to %d B on ",
           shape_.shared_bytes, allowed, shape_.shared_bytes,
           bound_.device.shared_per_block - bound_.kernel.static_shared);
       add_device(why, bound_.device);
@@ -108,8 +107,8 @@ class limit_check {
         attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == 0) {
       why.add(
           "a cluster of %d blocks is over the %d that the kernel may have until it opts in to more. Use a "
-          "smaller one, or "
-          "call cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, 1), which some "
+          "smaller one, or call cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, "
+          "1), which some "
           "GPUs honour.",
           shape_.cluster_blocks(), portable_cluster_size);
     }

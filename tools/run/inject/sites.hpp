@@ -37,7 +37,7 @@ class site_finder {
     int site = 0;
 
     // The innermost first: once those agree, the next place is one of this stack's.
-    __attribute__((no_sanitize("address", "thread"))) bool is_on_stack() const {
+    bool is_on_stack() const {
       for (const auto& [place, address] : returns) {
         if (*place != address) return false;
       }
@@ -52,8 +52,7 @@ class site_finder {
   };
 
   // NOLINTBEGIN(performance-no-int-to-ptr)
-  __attribute__((no_sanitize("address", "thread"))) static _Unwind_Reason_Code take_frame(
-      _Unwind_Context* context, void* data) {
+  static _Unwind_Reason_Code take_frame(_Unwind_Context* context, void* data) {
     unwinding& walk = *static_cast<unwinding*>(data);
     const std::uintptr_t address = _Unwind_GetIP(context);
     const std::uintptr_t top = _Unwind_GetCFA(context);

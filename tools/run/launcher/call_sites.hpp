@@ -120,11 +120,7 @@ class site_reader {
     }
     const std::string output = output_of(command);
     std::string_view rest = output;
-    const auto next_line = [&] {
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-      return std::string(line);
-    };
+    const auto next_line = [&] { return std::string(take_line(rest)); };
     while (starts_with(rest, "0x")) {
       std::vector<source_frame>& frames = in_file[std::strtoull(next_line().c_str(), nullptr, 16)];
       for (frames.clear(); !rest.empty() && !starts_with(rest, "0x");) {

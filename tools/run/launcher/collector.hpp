@@ -10,11 +10,7 @@ namespace preflight::detail::run {
 
 inline void say(const std::string& lines) {
   std::string out;
-  for (std::string_view rest = lines; !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find('\n'));
-    write(out, "preflight-run: ", line, "\n");
-    rest.remove_prefix(std::min(line.size() + 1, rest.size()));
-  }
+  for (std::string_view rest = lines; !rest.empty();) write(out, "preflight-run: ", take_line(rest), "\n");
   static_cast<void>(std::fwrite(out.data(), 1, out.size(), stderr));
 }
 
@@ -55,7 +51,7 @@ class collector {
     }
   }
 
-  // `occasion` is "at Ctrl-C", for one.
+  // Prints the running launches, after an `occasion` such as "at Ctrl-C".
   void list_running(const std::string& occasion) {
     run.running.clear();
     for (auto& [segment, each] : ledgers_) {
@@ -65,8 +61,10 @@ class collector {
         text list;
         add_running(list, book.journals[i].book);
         const std::string lines = with_sites(list.c_str(), book);
-        for (std::size_t at = 0, end = 0; (end = lines.find('\n', at)) != std::string::npos; at = end + 1)
-          run.running.push_back(lines.substr(at + 2, end - at - 2));
+        for (std::string_view rest = lines; !rest.empty();) {
+          std::string line(take_line(rest));
+          run.running.push_back(line.erase(0, 2));  // add_snapshot indents it
+        }
       }
     }
     const std::size_t count = run.running.size();

@@ -1,7 +1,6 @@
 // Starts the program, and ends it with all that it has started.
 #pragma once
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -13,6 +12,7 @@
 #include <map>
 #include <optional>
 
+#include "common/files.hpp"
 #include "run/launcher/command_line.hpp"
 
 namespace preflight::detail::run {
@@ -28,19 +28,16 @@ inline std::vector<char*> as_argv(const std::vector<std::string>& words) {
 // Parents before their children, and none that has ended.
 inline std::vector<pid_t> descendants() {
   std::multimap<pid_t, pid_t> children;
-  if (DIR* const listing = opendir("/proc")) {
-    while (const dirent* const entry = readdir(listing)) {
-      std::string_view name = entry->d_name;
-      const long long process = take_number(name);
-      std::string status;
-      if (process <= 0 || append_file(joined("/proc/", process, "/stat"), status) != 0) continue;
-      // "12 (any name) S 7 ..."
-      const std::size_t state = status.rfind(") ");
-      if (state == std::string::npos || status.size() < state + 5 || status[state + 2] == 'Z') continue;
-      std::string_view parent = std::string_view(status).substr(state + 4);
-      children.emplace(static_cast<pid_t>(take_number(parent)), static_cast<pid_t>(process));
-    }
-    closedir(listing);
+  for (const std::string& entry : names_in("/proc")) {
+    std::string_view name = entry;
+    const long long process = take_number(name);
+    std::string status;
+    if (process <= 0 || append_file(joined("/proc/", process, "/stat"), status) != 0) continue;
+    // "12 (any name) S 7 ..."
+    const std::size_t state = status.rfind(") ");
+    if (state == std::string::npos || status.size() < state + 5 || status[state + 2] == 'Z') continue;
+    std::string_view parent = std::string_view(status).substr(state + 4);
+    children.emplace(static_cast<pid_t>(take_number(parent)), static_cast<pid_t>(process));
   }
   std::vector<pid_t> found{getpid()};
   for (std::size_t i = 0; i < found.size(); ++i) {

@@ -7,6 +7,7 @@
 
 #include <climits>
 
+#include "common/files.hpp"
 #include "run/launcher/command_line.hpp"
 
 #if !defined(PREFLIGHT_INSTALLED_LIBRARY_DIR)
@@ -92,12 +93,10 @@ inline std::string find_library() {
 // Before the run, which may be long, and without touching the file.
 inline void check_writable(const std::string& path, const std::string& program) {
   if (path.empty()) return;
-  struct stat report = {};
-  struct stat runs = {};
-  const bool exists = stat(path.c_str(), &report) == 0;
-  if (exists && stat(program.c_str(), &runs) == 0 && report.st_dev == runs.st_dev &&
-      report.st_ino == runs.st_ino)
+  if (is_same_file(path, program))
     throw failure(joined(path, " is the program, and the report would overwrite it."));
+  struct stat report = {};
+  const bool exists = stat(path.c_str(), &report) == 0;
   const std::string folder = joined(path.substr(0, path.rfind('/') + 1), ".");
   const int error = exists && S_ISDIR(report.st_mode) ? EISDIR
                     : access(exists ? path.c_str() : folder.c_str(), W_OK) == 0 ? 0

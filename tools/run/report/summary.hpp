@@ -53,8 +53,7 @@ inline void write_unjudged(std::string& out, const std::vector<const kernel_tota
   for (const kernel_total* const kernel : kernels) {
     for (const outcome kind : {not_judged, judged_in_part}) {
       if (kernel->launches.of[kind] == 0) continue;
-      const bool lacks_code = !kernel->why_not_judged.empty();
-      const std::string reason = lacks_code ? kernel->why_not_judged : "";
+      const std::string& reason = kernel->why_not_judged;
       const std::string start = kind == not_judged ? "not judged" : "judged in part";
       auto same = std::find_if(groups.begin(), groups.end(),
                                [&](const group& g) { return g.start == start && g.reason == reason; });

@@ -58,7 +58,7 @@ struct kernel_total {
     return blocks_in(each.shape) < static_cast<counter>(first.device.sm_count + 1) / 2;
   }
 
-  // The most launched of its configurations that do so, if those are most of its launches. Else null.
+  // The most launched configuration that leaves most SMs idle, if half of the launches or more do. Else null.
   const configuration_row* idle_configuration() const {
     const configuration_row* idlest = nullptr;
     long long idle_less_busy = 0;

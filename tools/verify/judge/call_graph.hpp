@@ -14,7 +14,8 @@ struct call_node : graph_node<call_node> {
   std::vector<std::string_view> missing_callees;
   bool always_traps = false;
 
-  // Of a head, and with all that it calls.
+  // The rest is kept in the head of functions that call each other, and covers all that they call. A function
+  // is notable if it has shared variables or cannot be followed.
   bool recurses = false;
   ptx_effects effects;
   long long variable_bytes = 0;

@@ -83,8 +83,7 @@ class launch_judge {
   static std::string not_cooperative(const demands& needed) {
     if (!needed.is_cooperative) return {};
     return "synchronises its grid, which faults under <<<>>>. Launch it with cudaLaunchCooperativeKernel, or "
-           "through "
-           "a descriptor with pf::cooperative.";
+           "through a descriptor with pf::cooperative.";
   }
 
   std::map<std::pair<const unit*, std::string>, demands> by_name_;

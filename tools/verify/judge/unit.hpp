@@ -28,14 +28,10 @@ class unit {
     try {
       host = parse_file(path, parse_host_object);
     } catch (const unknown_format& why) {
-      is_opaque_ = true;
       why_unread_ = why.what();
     }
     if (host.is_from_clang_cuda) why_unread_ = "was compiled by Clang, and only nvcc's output can be read";
   }
-
-  // Whether the object's format is not known, so that not even its descriptors were read.
-  bool is_opaque() const { return is_opaque_; }
 
   const std::vector<device_image>& images() {
     if (!std::exchange(tried_images_, true) && why_unread_.empty() && !host.fatbin.empty()) load_images();
@@ -90,7 +86,6 @@ class unit {
   }
 
   std::shared_ptr<kept_file_finder> finder_;
-  bool is_opaque_ = false;
   std::string why_unread_;
   kept_files kept_;
   bool tried_images_ = false;

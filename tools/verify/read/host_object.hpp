@@ -67,7 +67,8 @@ inline description description_from(const recorded_claims& claims) {
   return d;
 }
 
-// A record of version 1 holds neither of these, but its symbol spells out the descriptor's traits.
+// A record of version 1 holds neither `cooperative` nor the extern element's type, but its symbol spells out
+// both.
 inline void read_traits(std::string_view record_symbol, host_descriptor& descriptor) {
   const std::string name = demangled_signature(record_symbol);
   const std::string_view traits =

@@ -3,7 +3,6 @@
 
 #include <preflight/binary/reading.hpp>
 
-#include <dirent.h>
 #include <sys/stat.h>
 
 #include <cerrno>
@@ -15,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-#include "common/words.hpp"
+#include "common/files.hpp"
 
 namespace preflight::detail::verify {
 
@@ -76,23 +75,6 @@ inline long long modified_at(const std::string& path) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0) return -1;
   return status.st_mtim.tv_sec * 1000000000LL + status.st_mtim.tv_nsec;
-}
-
-inline bool is_same_file(const std::string& a, const std::string& b) {
-  struct stat first = {};
-  struct stat second = {};
-  return stat(a.c_str(), &first) == 0 && stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
-}
-
-// Empty if there is no such folder.
-inline std::vector<std::string> names_in(const std::string& folder) {
-  std::vector<std::string> names;
-  if (DIR* const listing = opendir(folder.c_str())) {
-    while (const dirent* const entry = readdir(listing)) names.emplace_back(entry->d_name);
-    closedir(listing);
-  }
-  return names;
 }
 
 inline std::string folder_of(const std::string& path) {

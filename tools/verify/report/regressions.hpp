@@ -17,7 +17,7 @@ inline std::string fall_in_occupancy(const report_entry& entry, const stored_ent
   int best_before = 0;
   bool has_block_in_common = false;
   for (const stored_block& block : stored.blocks) {
-    const int warps = block.blocks_per_sm * round_up(block.threads, warp_size) / warp_size;
+    const int warps = block.blocks_per_sm * warps_in(block.threads);
     best_before = std::max(best_before, warps);
     if (!allows(*entry.described, block.threads) ||
         (build.launch_bound > 0 && block.threads > build.launch_bound))
