@@ -23,9 +23,7 @@ set_target_properties(test_without_gpu PROPERTIES CUDA_ARCHITECTURES 90)
 add_test(NAME example.test_without_gpu COMMAND "${CMAKE_COMMAND}" -E env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:test_without_gpu>)
 
 # nvcc takes most of a minute over the dry run, so these share the tests' copy. package.find_package compiles its own.
-file(CONFIGURE OUTPUT shared_engine/preflight/dry_run.hpp CONTENT "#include <preflight/dry_run/call.hpp>\n")
 foreach(name short_buffer test_without_gpu)
-  target_include_directories(${name} BEFORE PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/shared_engine")
   target_link_libraries(${name} PRIVATE dry_run_engine)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,Clang>:--cuda-include-ptx=all>)
 endforeach()

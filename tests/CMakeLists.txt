@@ -32,6 +32,7 @@ endfunction()
 
 add_library(dry_run_engine OBJECT dry_run/engine.cpp)
 target_link_libraries(dry_run_engine PUBLIC preflight::dry_run PRIVATE preflight_warnings)
+target_compile_definitions(dry_run_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
 target_compile_options(dry_run_engine PRIVATE $<$<CONFIG:Release>:-O2>)
 
 # preflight_run_with_dry_run(<program> [<variable>=<value>...]): links the program's objects again with the dry run,

@@ -4,26 +4,6 @@
 
 #include <preflight/dry_run/call.hpp>
 
-#if !defined(__CUDA_ARCH__)
-
-#include <preflight/dry_run/judge/entry_points.hpp>
-
-namespace preflight::detail {
-inline namespace PREFLIGHT_RELEASE {
-
-// Weak rather than inline, so that they are there for files that do not include this one.
-// NOLINTBEGIN(misc-definitions-in-headers)
-__attribute__((weak)) void dry_run_launch(const watched_launch& launch, dry_verdict& verdict) noexcept {
-  dry::dry_run_when_checked(launch, verdict);
-}
-
-__attribute__((weak)) void run_dry(const dry_call& call, dry_findings& found) noexcept {
-  found.outcome = call.plan.refusal;
-  if (found.outcome.ok()) (call.profile ? dry::dry_run_on_profile : dry::dry_run_on_gpu)(call, found);
-}
-// NOLINTEND(misc-definitions-in-headers)
-
-}  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail
-
+#if !defined(PREFLIGHT_SEPARATE_ENGINE)
+#include <preflight/dry_run/engine.hpp>
 #endif

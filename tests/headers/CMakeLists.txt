@@ -1,6 +1,6 @@
 # Each header compiles alone. Those of the core need only the host compiler.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
-list(REMOVE_ITEM headers preflight/dry_run.hpp)  # dry_run_engine is that file
+list(REMOVE_ITEM headers preflight/dry_run.hpp preflight/dry_run/engine.hpp)  # dry_run_engine is these
 # A header that another includes first is already compiled alone there, and needs no file of its own.
 set(all_headers ${headers})
 foreach(header IN LISTS all_headers)
@@ -21,7 +21,7 @@ foreach(header IN LISTS headers)
   list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${source}")
 endforeach()
 add_library(each_header OBJECT ${sources})
-target_link_libraries(each_header PRIVATE preflight::preflight preflight_warnings)
+target_link_libraries(each_header PRIVATE preflight::preflight nlohmann_json::nlohmann_json preflight_warnings)
 
 # One real launch in each dialect, and from the single file.
 foreach(name cpp20 no_exceptions single_file)

@@ -3,10 +3,9 @@
 
 #include <preflight/binary/symbol.hpp>
 #include <preflight/describe/description.hpp>
+#include <preflight/support/words.hpp>
 
 #include <map>
-
-#include "common/words.hpp"
 
 namespace preflight::detail::tools {
 

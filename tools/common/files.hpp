@@ -1,12 +1,12 @@
 // What both programs ask of the file system.
 #pragma once
 
+#include <preflight/support/words.hpp>
+
 #include <dirent.h>
 #include <sys/stat.h>
 
 #include <vector>
-
-#include "common/words.hpp"
 
 namespace preflight::detail::tools {
 
@@ -25,14 +25,6 @@ inline std::vector<std::string> names_in(const std::string& folder) {
     closedir(listing);
   }
   return names;
-}
-
-// To standard output for "-". Gives errno, which is 0 on success.
-inline int write_file(const std::string& path, const std::string& contents) {
-  std::FILE* const file = path == "-" ? stdout : std::fopen(path.c_str(), "wbe");
-  const bool written = file && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
-  const bool closed = file && (file == stdout ? std::fflush(file) : std::fclose(file)) == 0;
-  return written && closed ? 0 : errno;
 }
 
 }  // namespace preflight::detail::tools

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <preflight/check/limit.hpp>
-
-#include "common/words.hpp"
+#include <preflight/support/words.hpp>
 
 namespace preflight::detail::tools {
 

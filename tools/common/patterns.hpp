@@ -1,11 +1,11 @@
 // The patterns of --only.
 #pragma once
 
+#include <preflight/support/words.hpp>
+
 #include <fnmatch.h>
 
 #include <vector>
-
-#include "common/words.hpp"
 
 namespace preflight::detail::tools {
 

@@ -4,14 +4,13 @@
 
 #include <preflight/check/limit.hpp>
 #include <preflight/dry_run/report.hpp>
+#include <preflight/support/words.hpp>
 #include <preflight/watch/journal.hpp>
 
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <array>
-
-#include "common/words.hpp"
 
 namespace preflight::detail::run {
 

@@ -121,6 +121,14 @@ class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
   }
 };
 
+// For the opt-in headers, which prepare a launch without configure.
+struct descriptor_access {
+  template <class Handle, class Configurable>
+  PREFLIGHT_INLINE static kernel_state* state_of(const kernel_handle<Handle, Configurable>& descriptor) {
+    return static_cast<const Handle&>(descriptor).state();
+  }
+};
+
 // The parameters of a kernel's type. Anything else is refused with one sentence.
 template <class Function>
 struct signature_of {

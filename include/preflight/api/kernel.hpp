@@ -39,7 +39,7 @@ class kernel : public detail::kernel_handle<kernel<Function, Traits...>,
   friend class detail::kernel_handle;
   template <class, class...>
   friend class kernel_ref;
-  friend struct detail::dry_run_access;
+  friend struct detail::descriptor_access;
 
   static_assert(detail::check_against_this_build<detail::configurable_for<decltype(Function), Traits...>>());
 

@@ -56,7 +56,7 @@ class kernel_ref : public detail::kernel_handle<kernel_ref<Signature, Traits...>
   template <class, class>
   friend class detail::kernel_handle;
   friend class preflight::library;
-  friend struct detail::dry_run_access;
+  friend struct detail::descriptor_access;
 
   detail::kernel_state* state() const noexcept { return state_; }
   const detail::counted_ref<detail::counted>* library() const noexcept { return &library_; }

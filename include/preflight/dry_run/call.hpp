@@ -21,6 +21,12 @@ struct dry_call {
 
 PREFLIGHT_LOCAL void run_dry(const dry_call& call, dry_findings& found) noexcept;
 
+// A hash of the code that a bound kernel runs; 0 if that code cannot be read.
+PREFLIGHT_LOCAL std::uint64_t fingerprint_of(kernel_state& kernel, const binding& bound);
+
+// What a launch may do through each of its parameters. The plan must be bound.
+PREFLIGHT_LOCAL std::vector<argument_use> uses_of(const prepared_launch& plan, void* const* arguments);
+
 // An option or a set of them, without the profile, which it leaves in `found`.
 template <class Option>
 const Option& without_profile(const Option& option, const profile_option*& /*found*/) {
@@ -74,7 +80,7 @@ struct dry_run_access {
         prepared_launch& plan = made.prepared_;
         plan.stream = resolve_stream<PerThread>(asked.stream);
         plan.site = asked.site;
-        plan.kernel = static_cast<const Handle&>(descriptor).state();
+        plan.kernel = descriptor_access::state_of(descriptor);
         plan.described = &Configurable::described_type::value;
         take_attributes(plan, asked);
         const dry_call call{plan, asked, made.slots_, search_among(flat{}), profile, {}};

@@ -23,6 +23,12 @@ struct byte_range {
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
+// Both stay true for a kernel that is not followed in full.
+struct argument_use {
+  bool may_read = true;
+  bool may_write = true;
+};
+
 struct dry_findings {
   status outcome;
   std::vector<std::string> remarks;

@@ -36,6 +36,7 @@ PREFLIGHT_COLD inline status prepare_by_rules(prepared_launch& plan, const bindi
   }
   if (!broken) broken = settle_grid(c, resident, shape);
   if (broken) {
+    if (!asked.wants_reason) return {};
     text why;
     explain(why, broken, c, shape);
     return refuse(plan, code_of(broken.broken), why.c_str());
@@ -49,7 +50,7 @@ PREFLIGHT_COLD inline status prepare_by_rules(prepared_launch& plan, const bindi
   return {};
 }
 
-// Leaves the plan with a binding and a shape, or with a refusal. `slots` and `search` may be null.
+// Leaves the plan with a binding and a shape, or with no binding. `slots` and `search` may be null.
 PREFLIGHT_HOT inline void prepare(prepared_launch& plan, const request& asked, span_slot* slots,
                                   block_search search) noexcept {
   stream_context context(plan.stream);

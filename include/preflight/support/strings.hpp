@@ -63,5 +63,13 @@ inline int append_file(const std::string& path, std::string& bytes, std::size_t 
   return failure;
 }
 
+// To standard output for "-". Gives errno, which is 0 on success.
+inline int write_file(const std::string& path, const std::string& contents) {
+  std::FILE* const file = path == "-" ? stdout : std::fopen(path.c_str(), "wbe");
+  const bool written = file && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();
+  const bool closed = file && (file == stdout ? std::fflush(file) : std::fclose(file)) == 0;
+  return written && closed ? 0 : errno;
+}
+
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -2,7 +2,7 @@
 #pragma once
 
 #if __has_include(<nlohmann/json.hpp>)
-#include <nlohmann/json.hpp>
+#include <preflight/support/json_text.hpp>
 #define PREFLIGHT_READS_BASELINES
 #endif
 
@@ -11,18 +11,6 @@
 namespace preflight::detail::verify {
 
 #if defined(PREFLIGHT_READS_BASELINES)
-
-inline void refuse_deep_nesting(std::string_view text) {
-  constexpr long long deepest = 64;
-  long long depth = 0;
-  bool in_string = false;
-  for (std::size_t i = 0; i < text.size(); i += text[i] == '\\' ? 2 : 1) {
-    const char c = text[i];
-    in_string ^= c == '"';
-    if (!in_string) depth += int{c == '[' || c == '{'} - int{c == ']' || c == '}'};
-    if (depth > deepest) throw bad_input(joined("is nested over the limit of ", deepest, " levels"));
-  }
-}
 
 inline const nlohmann::json& field_of(const nlohmann::json& object, const char* name,
                                       bool (nlohmann::json::*is_right)() const noexcept, const char* kind) {
@@ -62,17 +50,8 @@ inline stored_entry stored_entry_of(const nlohmann::json& kernel) {
 
 inline std::vector<stored_entry> parse_baseline(std::string_view text) {
   using nlohmann::json;
-  if (contains(text, {"\0", 1}))
-    throw bad_input("is not text in UTF-8. If it is UTF-16 or packed, save it again.");
-  refuse_deep_nesting(text);
-  json report;
-  try {
-    // Reports of release 0.1 hold a path's bytes as they are.
-    report = json::parse(as_utf8(text));
-  } catch (const json::exception& error) {
-    const std::string_view why = error.what();
-    throw bad_input(joined("is not JSON: ", as_utf8(why.substr(why.find(' ') + 1, 300))));
-  }
+  // Reports of release 0.1 hold a path's bytes as they are.
+  const json report = parse_json<bad_input>(as_utf8(text));
   if (const long long version = count_in(report, "version"); version != json_version)
     throw bad_input(
         joined("is a report of version ", version, ", and this program reads version ", json_version));

@@ -135,6 +135,7 @@ class finder {
       if (found[0].unit->is_relocatable && !other->unit->is_relocatable && other->symbol == code.symbol &&
           !best_entry(other->unit->entries, code_kind::ptx, gpu.sm)) {
         if (selected.machine_code) kernel_reader::take_facts(*selected.machine_code, code);
+        if (selected.fingerprint != 0) code.fingerprint = selected.fingerprint;
       } else if (!is_same_program(code.followed, reader_.read(std::move(selected), other->symbol).followed)) {
         return unjudged_kernel(
             "several files have different kernels of this name, and it is not known which one runs.");

@@ -13,6 +13,7 @@ struct kernel_code {
   std::string symbol;  // empty if the kernel was not found
   program followed;    // its fault finishes "The launch is not judged: "
   kernel_facts facts;
+  std::uint64_t fingerprint = 0;  // of the machine code, or else of the PTX
   bool has_machine_code = false;  // else the facts lack the registers
   bool knows_shared_layout = false;
 };
@@ -29,6 +30,7 @@ class kernel_reader {
   kernel_code read(selected_code selected, const std::string& symbol) {
     kernel_code code;
     code.symbol = symbol;
+    code.fingerprint = selected.fingerprint;
     if (selected.ptx.bytes.size() > most_ptx_bytes) selected.ptx.fault = too_large_ptx();
     code.followed.fault = selected.ptx.fault;
     if (selected.ptx.fault.empty()) read_program(std::move(selected.ptx.bytes), code);
@@ -69,6 +71,7 @@ class kernel_reader {
       return;
     }
     const ptx_function& kernel = found->second;
+    if (code.fingerprint == 0) code.fingerprint = fingerprint_in(text_, module_, code.symbol);
     code.followed = prepare_program(text_, module_, kernel);
     if (!code.followed.fault.empty()) code.followed.fault += ".";
     kernel_facts& facts = code.facts;

@@ -1,7 +1,7 @@
 // Picks, from a file's code for several architectures, what a GPU runs and the PTX that it was made from.
 #pragma once
 
-#include <preflight/binary/cubin.hpp>
+#include <preflight/dry_run/find/fingerprint.hpp>
 #include <preflight/dry_run/find/unpack.hpp>
 
 #include <optional>
@@ -18,6 +18,7 @@ struct target {
 struct selected_code {
   std::optional<cubin> machine_code;
   unpacked ptx;
+  std::uint64_t fingerprint = 0;  // of the machine code, if that is what runs
 };
 
 // The newest that the GPU can run, as the driver takes it.
@@ -73,13 +74,15 @@ inline selected_code select_code(const std::vector<fatbin_entry>& entries, std::
   // CUDA_FORCE_PTX_JIT makes the driver pass over machine code.
   if (wanted != 0 && gpu.compiled_for != 0 && wanted != gpu.compiled_for) source = nullptr;
   const bool runs_machine_code = source != nullptr;
+  if (runs_machine_code && found.machine_code)
+    found.fingerprint = fingerprint_in(file, *found.machine_code, symbol);
   if (!runs_machine_code) source = best_entry(entries, code_kind::ptx, gpu.sm);
   if (!runs_machine_code || wanted == 0)
     wanted = gpu.compiled_for != 0 ? gpu.compiled_for : source ? source->sm : gpu.sm;
   const std::string_view variant = source ? source->variant : "";
   for (const fatbin_entry& entry : entries) {
     if (entry.kind == code_kind::ptx && entry.sm == wanted && entry.variant == variant)
-      return {std::move(found.machine_code), unpack(entry)};
+      return {std::move(found.machine_code), unpack(entry), found.fingerprint};
   }
   if (runs_machine_code) found.ptx = ptx_kept_in(file, symbol);
   if (found.ptx.bytes.empty() && found.ptx.fault.empty())

@@ -7,10 +7,22 @@
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
 
+PREFLIGHT_LOCAL inline std::shared_ptr<known_kernel> known_on_gpu(kernel_state& kernel,
+                                                                  const binding& bound) {
+  return knowledge::of_process().kernel(kernel, bound.function, {bound.device.sm, bound.kernel.compiled_for});
+}
+
+PREFLIGHT_LOCAL inline std::vector<argument_use> uses_on_gpu(const prepared_launch& plan,
+                                                             void* const* arguments) {
+  const binding& bound = *plan.bound;
+  const judged_launch judged{*plan.described, plan.shape, arguments, bound.device, bound.kernel.static_shared,
+                             nullptr};
+  return judge(*known_on_gpu(*plan.kernel, bound), judged, false).give_uses();
+}
+
 PREFLIGHT_LOCAL inline judgement judge_on_gpu(const watched_launch& launch, bool wants_findings) {
   const binding& bound = launch.bound;
-  const auto kernel = knowledge::of_process().kernel(launch.kernel, bound.function,
-                                                     {bound.device.sm, bound.kernel.compiled_for});
+  const auto kernel = known_on_gpu(launch.kernel, bound);
   const judged_launch judged{launch.described,           launch.shape, launch.arguments, bound.device,
                              bound.kernel.static_shared, &launch};
   return judge(*kernel, judged, wants_findings).give_verdict();

@@ -67,6 +67,27 @@ class PREFLIGHT_LOCAL judge {
     return std::move(result_);
   }
 
+  std::vector<argument_use> give_uses() && {
+    std::vector<argument_use> unknown(launch_.described.parameter_count);
+    if (!code_.fault.empty() || !take_facts()) return unknown;
+    const std::shared_ptr<const footprint> touched =
+        knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_site);
+    const auto hides_accesses = [&](std::uint32_t site) { return code_.sites[site].kind > site_kind::loop; };
+    if (touched->is_spent || std::any_of(touched->unjudged.begin(), touched->unjudged.end(), hides_accesses))
+      return unknown;
+    std::vector<argument_use> uses(unknown.size(), {false, false});
+    for (const reach& each : touched->reaches) {
+      const std::optional<doubt>& doubted = each.high.beyond ? each.high.beyond : each.low.beyond;
+      if (!each.high.furthest && !doubted) continue;
+      if (each.from.kind == base_kind::absolute) return unknown;
+      if (each.from.kind != base_kind::pointer && each.from.kind != base_kind::word) continue;
+      const site_kind kind = code_.sites[each.high.furthest ? each.high.furthest->site : doubted->site].kind;
+      uses[each.from.index].may_read |= kind != site_kind::write;
+      uses[each.from.index].may_write |= kind != site_kind::read;
+    }
+    return uses;
+  }
+
  private:
   bool take_facts() {
     const description& d = launch_.described;

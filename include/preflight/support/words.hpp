@@ -6,7 +6,8 @@
 #include <algorithm>
 #include <initializer_list>
 
-namespace preflight::detail::tools {
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
 
 // One part of a message: text or a whole number.
 struct message_part {
@@ -94,4 +95,5 @@ inline std::string as_utf8(std::string_view text) {
   return out;
 }
 
-}  // namespace preflight::detail::tools
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail

@@ -1,0 +1,168 @@
+// The typed calls that a tuner and its on(stream) share.
+#pragma once
+
+#include <preflight/tune/choose/dispatch.hpp>
+
+namespace preflight::detail::tune {
+inline namespace PREFLIGHT_RELEASE {
+
+template <class Parameter>
+inline constexpr bool is_in_key = std::is_integral_v<built_in<Parameter>> || std::is_enum_v<Parameter>;
+
+template <bool HasStream, class Arguments>
+class tuner_calls;
+
+template <bool HasStream, int... Position, class... Parameters>
+class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
+  template <class... Given>
+  using if_miscounted = std::enable_if_t<sizeof...(Given) != sizeof...(Parameters)>;
+
+ public:
+  using arguments = type_list<argument<Position, Parameters>...>;
+
+  tuner_calls(tuner_state* state, cudaStream_t stream) noexcept : state_(state), stream_(stream) {}
+
+  /// The same calls on a stream. What it gives must not outlive the tuner.
+  template <class Stream,
+            std::enable_if_t<is_stream<Stream>, bool> PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
+  [[nodiscard]] tuner_calls<true, arguments> on(const Stream& stream) const noexcept {
+    return {state_, resolve_stream<PerThread>(handle_of(stream))};
+  }
+
+  /// Launches the best candidate that is known and that takes the arguments, or throws pf::error. It never
+  /// measures, allocates or synchronises.
+  template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
+            bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM>
+  PREFLIGHT_INLINE void operator()(const argument<Position, Parameters>&... given) const {
+    try_launch<PerThread, RequireStream>(given...).throw_if_failed();
+  }
+
+  /// Launches, or says why not.
+  template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
+            bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM>
+  [[nodiscard]] PREFLIGHT_INLINE status try_launch(const argument<Position, Parameters>&... given) const {
+    static_assert(HasStream || !RequireStream,
+                  "preflight: the call names no stream, and PREFLIGHT_REQUIRE_STREAM is defined. Call "
+                  "tuner.on(stream).");
+    return pick<PerThread>(true, given...).outcome;
+  }
+
+  /// The name of the candidate that the same call would launch. Throws pf::error if none would.
+  template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
+  [[nodiscard]] std::string choice(const argument<Position, Parameters>&... given) const {
+    return foresee<PerThread>(given...).chosen->name;
+  }
+
+  /// Checks and times the candidates on copies of the buffers, and keeps the result for later calls. Each
+  /// pointer must be a pf::buffer. Throws pf::error, and then keeps nothing.
+  template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class... Given>
+  tuning tune(timing_method method, Given&&... given) const {
+    if constexpr (are_measurable<Given...>(arguments{})) {
+      return run(method, resolve_stream<PerThread>(stream_), static_cast<Given&&>(given)...);
+    } else {
+      return {};
+    }
+  }
+
+  /// The same with pf::cold.
+  template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class... Given,
+            std::enable_if_t<occurrences<timing_method, std::decay_t<Given>...> == 0, int> = 0>
+  tuning tune(Given&&... given) const {
+    return tune<PerThread>(cold, static_cast<Given&&>(given)...);
+  }
+
+  // The next three only turn a wrong count into one sentence.
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  void operator()(const Given&... /*given*/) const {
+    refuse_argument_count<sizeof...(Parameters), sizeof...(Given), Site>();
+  }
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  status try_launch(const Given&... /*given*/) const {
+    refuse_argument_count<sizeof...(Parameters), sizeof...(Given), Site>();
+    return {};
+  }
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  std::string choice(const Given&... /*given*/) const {
+    refuse_argument_count<sizeof...(Parameters), sizeof...(Given), Site>();
+    return {};
+  }
+
+  // What lets pf::measure take a tuner as it does a plan.
+  friend arguments arguments_of(const tuner_calls& /*calls*/) { return {}; }
+  friend launch_outline outline_of(const tuner_calls& calls, const argument<Position, Parameters>&... given) {
+    return {calls.stream_, calls.foresee<false>(given...).occupancy};
+  }
+
+ protected:
+  static key_kinds kinds_of_key() {
+    key_kinds kinds;
+    ((is_in_key<Parameters>
+          ? kinds.push_back(std::is_enum_v<Parameters> || std::is_same_v<Parameters, bool> ? key_kind::flag
+                                                                                           : key_kind::size)
+          : void()),
+     ...);
+    return kinds;
+  }
+
+ private:
+  struct key {
+    PREFLIGHT_INLINE explicit key(const argument<Position, Parameters>&... given) {
+      [[maybe_unused]] long long* next = values;
+      (add<Parameters>(next, given.address()), ...);
+    }
+
+    template <class Parameter>
+    PREFLIGHT_INLINE static void add([[maybe_unused]] long long*& next, [[maybe_unused]] const void* value) {
+      if constexpr (is_user_number<Parameter> && is_in_key<Parameter>) {
+        *next++ = static_cast<long long>(to_number(value_at<Parameter>(value)));
+      } else if constexpr (is_in_key<Parameter>) {
+        *next++ = static_cast<long long>(value_at<Parameter>(value));
+      }
+    }
+
+    long long values[(1 + ... + int{is_in_key<Parameters>})] = {};
+  };
+
+  template <bool PerThread>
+  PREFLIGHT_INLINE dispatched pick(bool launches, const argument<Position, Parameters>&... given) const {
+    void* addresses[sizeof...(Parameters) + max_shared_arrays] = {given.address()...};
+    const lost_value* lost = nullptr;
+    static_cast<void>((... || (given.lost().position != 0 && (lost = &given.lost()))));
+    return dispatch(*state_, key(given...).values, resolve_stream<PerThread>(stream_), {addresses, lost},
+                    launches);
+  }
+
+  template <bool PerThread>
+  dispatched foresee(const argument<Position, Parameters>&... given) const {
+    dispatched found = pick<PerThread>(false, given...);
+    found.outcome.throw_if_failed();
+    return found;
+  }
+
+  tuning run(const timing_method& method, cudaStream_t stream,
+             const argument<Position, Parameters>&... given) const {
+    return run_tuner(*state_, method, stream, {describe(given)...}, key(given...).values);
+  }
+
+  tuner_state* state_;
+  cudaStream_t stream_;
+};
+
+template <class Parameters>
+struct tuner_signature;
+template <class... Parameters>
+struct tuner_signature<type_list<Parameters...>> {
+  using arguments = decltype(tune::arguments_of(std::declval<const plan_for<Parameters...>&>()));
+};
+
+template <class Signature>
+using arguments_for =
+    typename tuner_signature<typename signature_of<std::remove_pointer_t<Signature>>::parameters>::arguments;
+
+template <class MakeOptions, int... Position, class... Parameters>
+constexpr bool makes_options(type_list<argument<Position, Parameters>...> /*arguments*/) {
+  return std::is_invocable_v<const MakeOptions&, const Parameters&...>;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::tune

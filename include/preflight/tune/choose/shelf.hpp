@@ -1,0 +1,126 @@
+// The rankings that calls use on one model of GPU. A call finds its own with no lock and no allocation.
+#pragma once
+
+#include <preflight/check/facts.hpp>
+#include <preflight/support/shared_list.hpp>
+
+#include <atomic>
+#include <cmath>
+#include <cstdint>
+#include <cstring>
+#include <deque>
+#include <vector>
+
+namespace preflight::detail::tune {
+inline namespace PREFLIGHT_RELEASE {
+
+class candidate;
+
+// A flag is a bool or an enum: no other value of it is near.
+enum class key_kind : unsigned char { size, flag };
+using key_kinds = std::vector<key_kind>;
+
+// Only `is_used` changes once it is on a shelf, and it stays there, since a call may still be reading it.
+struct ranking {
+  std::vector<long long> key;
+  std::vector<const candidate*> order;  // the winner first
+  std::atomic<bool> is_used{true};
+  ranking* next = nullptr;
+};
+
+// The callers of add and retire hold the tuner's lock.
+class shelf {
+ public:
+  explicit shelf(const device_facts& device) : device_(device) {}
+
+  shelf* next = nullptr;
+
+  PREFLIGHT_INLINE bool is_for(const device_facts& device) const {
+    return device.sm_count == device_.sm_count &&
+           (device.ordinal == device_.ordinal || std::strcmp(device.name, device_.name) == 0);
+  }
+
+  ranking& add(const std::vector<long long>& key, std::vector<const candidate*> order) {
+    ranking& added = owned_.emplace_back();
+    added.key = key;
+    added.order = std::move(order);
+    push_front(first_, &added);
+    ++edition_;
+    return added;
+  }
+
+  void retire(ranking& outdated) {
+    outdated.is_used = false;
+    ++edition_;
+  }
+
+  // Null if there is none with the same flags.
+  PREFLIGHT_INLINE const ranking* nearest(const long long* key, const key_kinds& kinds) const {
+    std::uint64_t hash = mixed(edition_.load(std::memory_order_acquire));
+    for (std::size_t i = 0; i < kinds.size(); ++i) hash = mixed(hash ^ static_cast<std::uint64_t>(key[i]));
+    memo& known = memos_[hash % memo_count];
+    const ranking* found = known.found.load(std::memory_order_acquire);
+    if (PREFLIGHT_LIKELY(known.seal.load(std::memory_order_relaxed) == seal_of(hash, found))) return found;
+    found = search(key, kinds);
+    known.found.store(found, std::memory_order_release);
+    known.seal.store(seal_of(hash, found), std::memory_order_relaxed);
+    return found;
+  }
+
+ private:
+  static constexpr std::size_t memo_count = 1024;
+
+  // The seal covers both the key and the ranking, so halves that two threads wrote do not pass for a whole.
+  struct memo {
+    std::atomic<const ranking*> found{nullptr};
+    std::atomic<std::uint64_t> seal{0};
+  };
+
+  PREFLIGHT_INLINE static std::uint64_t mixed(std::uint64_t bits) {
+    bits = (bits + 1) * 0x9E3779B97F4A7C15;
+    return bits ^ bits >> 32;
+  }
+  PREFLIGHT_INLINE static std::uint64_t seal_of(std::uint64_t hash, const ranking* found) {
+    return hash ^ reinterpret_cast<std::uintptr_t>(found);
+  }
+
+  // The product of the factors by which the sizes differ, less 1; 0 only for the same key, and negative where
+  // a flag differs.
+  static double distance(const long long* a, const long long* b, const key_kinds& kinds) {
+    constexpr double least = 1e-30;
+    double factor = 1;
+    bool is_same = true;
+    for (std::size_t i = 0; i < kinds.size(); ++i) {
+      if (a[i] == b[i]) continue;
+      if (kinds[i] == key_kind::flag) return -1;
+      is_same = false;
+      const double x = std::abs(static_cast<double>(a[i])) + 1;
+      const double y = std::abs(static_cast<double>(b[i])) + 1;
+      factor *= (a[i] < 0) != (b[i] < 0) ? x * y : x > y ? x / y : y / x;
+    }
+    return is_same ? 0 : factor - 1 + least;
+  }
+
+  // A tie goes to the larger key, whatever the order of tuning and loading.
+  __attribute__((noinline)) const ranking* search(const long long* key, const key_kinds& kinds) const {
+    const ranking* best = nullptr;
+    double best_distance = 0;
+    for (const ranking* each = first_of(first_); each; each = each->next) {
+      const double away = each->is_used ? distance(key, each->key.data(), kinds) : -1;
+      if (away < 0 || (best && (away > best_distance || (away == best_distance && each->key <= best->key))))
+        continue;
+      best = each;
+      best_distance = away;
+    }
+    return best;
+  }
+
+  device_facts device_;
+  std::deque<ranking> owned_;
+  ranking* first_ = nullptr;
+  std::atomic<std::uint64_t> edition_{0};
+  mutable memo memos_[memo_count];
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::tune

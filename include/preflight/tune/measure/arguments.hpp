@@ -1,0 +1,125 @@
+// The arguments of a call that is measured, without their types: which memory each leads to.
+#pragma once
+
+#include <preflight/tune/measure/elements.hpp>
+
+#include <preflight/preflight.cuh>
+
+#include <cstddef>
+#include <vector>
+
+namespace preflight::detail::tune {
+inline namespace PREFLIGHT_RELEASE {
+
+struct given_argument {
+  const void* value = nullptr;  // a pointer has its length behind it
+  std::size_t value_bytes = 0;
+  memory_range memory{nullptr, 0};  // of a buffer or a view
+  bool is_writable = true;
+  bool may_hold_pointers = false;  // it is a struct
+  element_type element;
+  number_format format;
+  const lost_value* lost = nullptr;
+};
+
+using given_arguments = std::vector<given_argument>;
+
+// The value of one of the arguments that a call is handed.
+template <class T>
+const T& value_at(const void* value) {
+  return *static_cast<const T*>(value);
+}
+
+template <class Element>
+void describe_memory(given_argument& made, memory_range memory) {
+  using innermost = std::remove_all_extents_t<Element>;
+  static_assert(!std::is_pointer_v<innermost> || std::is_const_v<std::remove_pointer_t<innermost>>,
+                "preflight: a buffer of pointers leads to memory that cannot be copied, and the timed calls "
+                "would change it. Measure a callable that takes each array as a pf::buffer.");
+  if (memory.bytes != unknown_length) made.memory = memory;
+  made.is_writable = !std::is_const_v<innermost>;
+  made.element = element_of<Element>();
+  made.format = format_of<Element>();
+}
+
+template <class T>
+inline constexpr bool points_to_memory = parameter_of<T>().pointee != pointee_kind::none;
+
+template <class T, class = void>
+inline constexpr bool is_view = false;
+template <class T>
+inline constexpr bool is_view<T, std::void_t<decltype(detail::view_of(std::declval<const T&>()))>> = true;
+
+// For anything but a pointer to memory.
+template <class T>
+given_argument describe_value(const void* value) {
+  given_argument made;
+  made.value = value;
+  made.value_bytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression): a handle's own size is meant
+  if constexpr (is_view<T>) {
+    describe_memory<typename T::element_type>(made, detail::view_of(value_at<T>(value)));
+  } else {
+    constexpr bool is_struct = std::is_class_v<T> || std::is_union_v<T>;
+    made.may_hold_pointers = is_struct && copies_to_device<T> && alignof(T) >= alignof(void*);
+  }
+  return made;
+}
+
+template <int Position, class Parameter>
+given_argument describe(const argument<Position, Parameter>& given) {
+  given_argument made;
+  if constexpr (points_to_memory<Parameter>) {
+    made.value = given.address();
+    made.value_bytes = sizeof(memory_range);
+    describe_memory<std::remove_pointer_t<Parameter>>(made, range_in(made.value));
+  } else {
+    made = describe_value<Parameter>(given.address());
+  }
+  if (given.lost().position != 0) made.lost = &given.lost();
+  return made;
+}
+
+// Gives a launch the argument again, so that its contract still sees each length.
+template <int Position, class Parameter>
+decltype(auto) argument_at(type_list<argument<Position, Parameter>> /*type*/, const void* const* values) {
+  if constexpr (points_to_memory<Parameter>) {
+    buffer<std::remove_pointer_t<Parameter>> made;
+    buffer_access::set(made, range_in(values[Position - 1]), 0);
+    return made;
+  } else {
+    return value_at<Parameter>(values[Position - 1]);
+  }
+}
+
+template <class Given>
+inline constexpr bool is_bare_pointer = wraps_raw_pointer<std::decay_t<Given>> ||
+                                        parameter_of<std::decay_t<Given>>().pointee == pointee_kind::memory;
+
+// A class that converts to a kernel's pointer has no length either.
+template <class Given, int Position, class Parameter>
+constexpr bool lacks_length(type_list<argument<Position, Parameter>> /*type*/) {
+  return parameter_of<Parameter>().pointee == pointee_kind::memory && !is_buffer<std::decay_t<Given>> &&
+         !std::is_null_pointer_v<std::decay_t<Given>> && is_allowed(classify<Parameter, Given>());
+}
+
+template <bool... LacksLength>
+constexpr void require_lengths() {
+  static_assert(!(LacksLength || ...),
+                "preflight: measuring works on copies of the data, and a bare pointer has no length to copy. "
+                "Pass pf::buffer(pointer, count).");
+}
+
+// Whether there is one of `Given` for each of `Arguments`. Any other mistake that is its own does not
+// compile.
+template <class... Given, class... Arguments>
+constexpr bool are_measurable(type_list<Arguments...> /*arguments*/) {
+  if constexpr (sizeof...(Given) == sizeof...(Arguments)) {
+    require_lengths<lacks_length<Given>(type_list<Arguments>{})...>();
+  } else {
+    refuse_argument_count<sizeof...(Arguments), sizeof...(Given), 0>();
+  }
+  return sizeof...(Given) == sizeof...(Arguments);
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::tune

@@ -1,0 +1,226 @@
+// The GPU, as one measurement or one tuning has it to itself.
+#pragma once
+
+#include <preflight/api/error.hpp>
+#include <preflight/driver/context.hpp>
+#include <preflight/driver/query.hpp>
+#include <preflight/launch/failure.hpp>
+#include <preflight/support/words.hpp>
+#include <preflight/tune/measure/helper_ptx.hpp>
+
+#include <map>
+#include <memory>
+#include <mutex>
+
+namespace preflight::detail::tune {
+inline namespace PREFLIGHT_RELEASE {
+
+struct PREFLIGHT_LOCAL measuring_driver : driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(free_memory, "cuMemGetInfo", size_t*, size_t*);
+  PREFLIGHT_DRIVER_FUNCTION(allocate, "cuMemAlloc", CUdeviceptr*, size_t);
+  PREFLIGHT_DRIVER_FUNCTION(release, "cuMemFree", CUdeviceptr);
+  PREFLIGHT_DRIVER_FUNCTION(copy, "cuMemcpyAsync", CUdeviceptr, CUdeviceptr, size_t, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(download, "cuMemcpyDtoHAsync", void*, CUdeviceptr, size_t, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(fill, "cuMemsetD8Async", CUdeviceptr, unsigned char, size_t, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(create_stream, "cuStreamCreate", CUstream*, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(wait, "cuStreamSynchronize", CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(begin_capture, "cuStreamBeginCapture", CUstream, CUstreamCaptureMode);
+  PREFLIGHT_DRIVER_FUNCTION(end_capture, "cuStreamEndCapture", CUstream, CUgraph*);
+  PREFLIGHT_DRIVER_FUNCTION(list_nodes, "cuGraphGetNodes", CUgraph, CUgraphNode*, size_t*);
+  PREFLIGHT_DRIVER_FUNCTION(destroy_graph, "cuGraphDestroy", CUgraph);
+  PREFLIGHT_DRIVER_FUNCTION(instantiate, "cuGraphInstantiateWithFlags", CUgraphExec*, CUgraph,
+                            unsigned long long);
+  PREFLIGHT_DRIVER_FUNCTION(launch_graph, "cuGraphLaunch", CUgraphExec, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(destroy_instance, "cuGraphExecDestroy", CUgraphExec);
+  PREFLIGHT_DRIVER_FUNCTION(load, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**,
+                            unsigned, CUlibraryOption*, void**, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(find_kernel, "cuLibraryGetKernel", CUkernel*, CUlibrary, const char*);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
+};
+
+PREFLIGHT_LOCAL inline const measuring_driver& the_measuring_driver() noexcept {
+  static const measuring_driver table;
+  return table;
+}
+
+// The same failure, with `start` in front of its message.
+inline status prefixed(const std::string& start, const status& failure) {
+  return {failure.code(), (start + failure.message()).c_str(), failure.cuda_error()};
+}
+
+[[noreturn]] inline void fail(errc code, const std::string& why) { throw error(status(code, why.c_str())); }
+
+PREFLIGHT_LOCAL inline void require(CUresult result) {
+  if (result != CUDA_SUCCESS) throw error(cuda_failure(result, nullptr, nullptr));
+}
+
+class PREFLIGHT_LOCAL device_memory {
+ public:
+  device_memory() = default;
+
+  // Empty if the GPU does not have that much.
+  explicit device_memory(std::size_t bytes) {
+    CUdeviceptr start = 0;
+    const CUresult result = the_measuring_driver().allocate(&start, std::max<std::size_t>(bytes, 1));
+    if (result != CUDA_ERROR_OUT_OF_MEMORY) require(result);
+    start_.reset(reinterpret_cast<void*>(start));  // NOLINT(performance-no-int-to-ptr)
+  }
+
+  CUdeviceptr start() const { return reinterpret_cast<CUdeviceptr>(start_.get()); }
+
+ private:
+  struct releaser {
+    void operator()(void* start) const {
+      the_measuring_driver().release(reinterpret_cast<CUdeviceptr>(start));
+    }
+  };
+
+  std::unique_ptr<void, releaser> start_;
+};
+
+// Made once for each context, and kept: a library's handle may still have the stream after a callable set it.
+struct helpers {
+  CUstream stream = nullptr;
+  CUfunction stamp = nullptr;
+  CUfunction read = nullptr;
+  CUfunction compare = nullptr;
+  CUfunction weigh = nullptr;
+  CUfunction disturb = nullptr;
+};
+
+class PREFLIGHT_LOCAL gpu {
+ public:
+  // Enters the context of the user's stream, and waits for the work that makes the user's data.
+  explicit gpu(cudaStream_t users) : context_(users) {
+    require(context_.enter());
+    if (calls.loaded != CUDA_SUCCESS) throw error(table_failure(calls, "measuring"));
+    wait_outside_capture(users);
+    require(query_device(context_.calls, device));
+    int cache = 0;
+    require(context_.calls.device_attribute(&cache, CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, device.ordinal));
+    cache_bytes = cache;
+    own = helpers_of(context_.id());
+    answers_ = device_memory(answer_bytes);
+    if (answers() == 0) require(CUDA_ERROR_OUT_OF_MEMORY);
+  }
+
+  const measuring_driver& calls = the_measuring_driver();
+  device_facts device;
+  std::size_t cache_bytes = 0;
+  helpers own;
+
+  void wait() const { require(calls.wait(own.stream)); }
+
+  std::size_t free_bytes() const {
+    std::size_t free = 0;
+    std::size_t total = 0;
+    require(calls.free_memory(&free, &total));
+    return free;
+  }
+
+  void copy(CUdeviceptr to, CUdeviceptr from, std::size_t bytes) const {
+    require(calls.copy(to, from, bytes, own.stream));
+  }
+
+  template <class T>
+  T download(CUdeviceptr from, std::size_t bytes = sizeof(T)) const {
+    T value{};
+    require(calls.download(&value, from, bytes, own.stream));
+    wait();
+    return value;
+  }
+
+  // Room for what a helper kernel reports.
+  CUdeviceptr answers() const { return answers_.start(); }
+  void fill_answers(unsigned char byte) const {
+    require(calls.fill(answers(), byte, answer_bytes, own.stream));
+  }
+
+  template <class... Values>
+  void launch(CUfunction helper, std::size_t blocks, unsigned threads, Values... values) const {
+    const CUlaunchConfig config{
+        static_cast<unsigned>(blocks), 1, 1, threads, 1, 1, 0, own.stream, nullptr, 0};
+    void* addresses[] = {&values...};
+    require(context_.calls.launch(&config, helper, addresses, nullptr));
+  }
+
+  // Reads the whole packs of 16 bytes in a range, and does nothing with them.
+  void read(CUdeviceptr start, std::size_t bytes) const {
+    constexpr std::size_t block_packs = std::size_t{helper_threads} * packs_per_reader;
+    const CUdeviceptr first = round_up<CUdeviceptr>(start, 16);
+    const std::size_t packs = (bytes - std::min<std::size_t>(bytes, first - start)) / 16;
+    launch(own.read, packs / block_packs + (packs % block_packs != 0 || packs == 0), helper_threads, first,
+           packs, CUdeviceptr{0});
+  }
+
+ private:
+  static constexpr std::size_t answer_bytes = 32;
+
+  // Under the default mode, a capture on another thread would forbid our calls, and they would break it.
+  struct own_captures_only {
+    own_captures_only() { swap(); }
+    own_captures_only(const own_captures_only&) = delete;
+    own_captures_only& operator=(const own_captures_only&) = delete;
+    ~own_captures_only() { swap(); }
+    void swap() {
+      if (the_driver().loaded == CUDA_SUCCESS) the_driver().swap_capture_mode(&mode);
+    }
+    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
+  };
+
+  static std::recursive_mutex& one_at_a_time() {
+    static std::recursive_mutex only;
+    return only;
+  }
+
+  void wait_outside_capture(cudaStream_t users) const {
+    const auto refuse_if = [](bool is_capturing) {
+      if (is_capturing)
+        fail(errc::unsupported,
+             "a stream is being captured into a graph, and nothing can be timed in a capture. Do this before "
+             "cudaStreamBeginCapture.");
+    };
+    const CUstream streams[] = {users, CU_STREAM_PER_THREAD, CU_STREAM_LEGACY};
+    for (const CUstream stream : streams) {
+      // The legacy stream answers with this error while any blocking stream is captured, and harms none.
+      CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+      refuse_if(context_.calls.is_capturing(stream, &capture) == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+                capture != CU_STREAM_CAPTURE_STATUS_NONE);
+    }
+    for (const CUstream stream : streams) {
+      const CUresult result = calls.wait(stream);
+      refuse_if(result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
+      require(result);
+    }
+    // cuMemFree was seen to wait for the other streams. cuCtxSynchronize would break another thread's
+    // capture.
+    const device_memory freed_at_once(1);
+  }
+
+  helpers helpers_of(unsigned long long context_id) const {
+    static CUlibrary library = nullptr;
+    static auto* const known = new std::map<unsigned long long, helpers>;
+    if (const auto found = known->find(context_id); found != known->end()) return found->second;
+    if (!library) require(calls.load(&library, helper_ptx, nullptr, nullptr, 0, nullptr, nullptr, 0));
+    const auto function = [&](const char* name) {
+      CUkernel kernel = nullptr;
+      CUfunction found = nullptr;
+      require(calls.find_kernel(&kernel, library, name));
+      require(calls.kernel_function(&found, kernel));
+      return found;
+    };
+    helpers made{nullptr,           function("stamp"),  function("read"), function("compare"),
+                 function("weigh"), function("disturb")};
+    require(calls.create_stream(&made.stream, CU_STREAM_NON_BLOCKING));
+    return (*known)[context_id] = made;
+  }
+
+  std::lock_guard<std::recursive_mutex> lock_{one_at_a_time()};
+  stream_context context_;
+  last_error_guard last_error_;
+  own_captures_only capture_mode_;
+  device_memory answers_;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::tune
