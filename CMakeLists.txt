@@ -15,11 +15,17 @@ target_include_directories(preflight INTERFACE
 include(cmake/preflight_usage.cmake)
 preflight_add_usage_requirements(preflight)
 
+foreach(part dry_run tune benchmark)
+  add_library(preflight_${part} INTERFACE)
+  add_library(preflight::${part} ALIAS preflight_${part})
+  set_target_properties(preflight_${part} PROPERTIES EXPORT_NAME ${part})
+endforeach()
 # The dry run opens the system's zstd and LZ4 when it meets compressed code.
-add_library(preflight_dry_run INTERFACE)
-add_library(preflight::dry_run ALIAS preflight_dry_run)
-set_target_properties(preflight_dry_run PROPERTIES EXPORT_NAME dry_run)
 target_link_libraries(preflight_dry_run INTERFACE preflight ${CMAKE_DL_LIBS})
+target_link_libraries(preflight_tune INTERFACE preflight_dry_run)
+target_link_libraries(preflight_benchmark INTERFACE preflight)
+include(cmake/preflight_tune.cmake)
+preflight_detail_complete_tuning(preflight_tune preflight_benchmark)
 
 include(cmake/extras.cmake)
 

@@ -1,6 +1,7 @@
 add_subdirectory(dry_run)
 add_subdirectory(launch)
 add_subdirectory(matvec)
+add_subdirectory(tune)
 add_subdirectory(verify)
 if(TARGET preflight_run)
   add_subdirectory(run)

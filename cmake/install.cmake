@@ -5,7 +5,7 @@ set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/preflight")
 install(DIRECTORY include/preflight DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 # As source: preflight_verify builds its program on demand.
 install(DIRECTORY tools/common tools/verify DESTINATION "${package_dir}/tools")
-install(TARGETS preflight preflight_dry_run EXPORT preflight-targets)
+install(TARGETS preflight preflight_dry_run preflight_tune preflight_benchmark EXPORT preflight-targets)
 install(EXPORT preflight-targets NAMESPACE preflight:: DESTINATION "${package_dir}")
 
 write_basic_package_version_file(preflight-config-version.cmake
@@ -13,6 +13,7 @@ write_basic_package_version_file(preflight-config-version.cmake
 install(FILES
   cmake/preflight-config.cmake
   cmake/preflight_require.cmake
+  cmake/preflight_tune.cmake
   cmake/preflight_usage.cmake
   cmake/preflight_verify.cmake
   cmake/preflight_verify_objects.cmake

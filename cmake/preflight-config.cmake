@@ -7,6 +7,8 @@ if(NOT TARGET preflight::preflight)
   include("${CMAKE_CURRENT_LIST_DIR}/preflight-targets.cmake")
   include("${CMAKE_CURRENT_LIST_DIR}/preflight_usage.cmake")
   preflight_add_usage_requirements(preflight::preflight)
+  include("${CMAKE_CURRENT_LIST_DIR}/preflight_tune.cmake")
+  preflight_detail_complete_tuning(preflight::tune preflight::benchmark)
 
   include("${CMAKE_CURRENT_LIST_DIR}/preflight_verify.cmake")
   get_target_property(preflight_includes preflight::preflight INTERFACE_INCLUDE_DIRECTORIES)

@@ -35,6 +35,12 @@ target_link_libraries(dry_run_engine PUBLIC preflight::dry_run PRIVATE preflight
 target_compile_definitions(dry_run_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
 target_compile_options(dry_run_engine PRIVATE $<$<CONFIG:Release>:-O2>)
 
+# What preflight::tune gives, compiled once for all programs.
+add_library(tune_engine STATIC tune/engine.cpp $<TARGET_OBJECTS:dry_run_engine>)
+target_link_libraries(tune_engine PUBLIC preflight::dry_run PRIVATE nlohmann_json::nlohmann_json preflight_warnings)
+target_compile_definitions(tune_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
+target_compile_options(tune_engine PRIVATE $<$<CONFIG:Release>:-O0>)  # as users' debug builds have it
+
 # preflight_run_with_dry_run(<program> [<variable>=<value>...]): links the program's objects again with the dry run,
 # and runs that in checked mode.
 function(preflight_run_with_dry_run program)
@@ -63,4 +69,5 @@ add_subdirectory(runtime)
 add_subdirectory(released)  # after runtime, whose fake driver it uses
 add_subdirectory(dry_run)   # likewise, and after the GPU tests that it runs again
 add_subdirectory(run)       # likewise
+add_subdirectory(tune)      # likewise
 add_subdirectory(verify)

@@ -1,10 +1,9 @@
 // The time of a kernel with few threads under auto_block and balanced_block, over that of the best fixed
 // block.
-#include <preflight/preflight.cuh>
+#include <preflight/tune/measure.hpp>
 
 #include <algorithm>
 #include <cstdio>
-#include <vector>
 
 namespace pf = preflight;
 
@@ -22,26 +21,11 @@ __global__ void row_sums(const float* matrix, float* sums, int rows) {
 
 void require(cudaError_t code) { pf::diagnose(code).throw_if_failed(); }
 
-// The median of 9 batches of 20 launches.
 template <class Block>
-float microseconds(Block block, const float* matrix, float* sums, int rows) {
-  const auto plan = pf::kernel<row_sums>{}.configure(pf::cover(rows), block);
-  cudaEvent_t start = nullptr;
-  cudaEvent_t end = nullptr;
-  require(cudaEventCreate(&start));
-  require(cudaEventCreate(&end));
-  std::vector<float> batches(9);
-  for (float& milliseconds : batches) {
-    require(cudaEventRecord(start));
-    for (int i = 0; i < 20; ++i) plan(matrix, sums, rows);
-    require(cudaEventRecord(end));
-    require(cudaEventSynchronize(end));
-    require(cudaEventElapsedTime(&milliseconds, start, end));
-  }
-  require(cudaEventDestroy(start));
-  require(cudaEventDestroy(end));
-  std::sort(batches.begin(), batches.end());
-  return batches[batches.size() / 2] * 1000 / 20;
+double microseconds(Block block, const float* matrix, float* sums, int rows) {
+  return pf::measure(pf::warm, pf::kernel<row_sums>{}.configure(pf::cover(rows), block),
+                     pf::buffer(matrix, rows * cols), pf::buffer(sums, rows), rows)
+      .microseconds;
 }
 
 }  // namespace
@@ -54,7 +38,7 @@ int main() try {
   require(cudaMemset(matrix, 0, sizeof(float) * most_rows * cols));
   require(cudaMalloc(&sums, sizeof(float) * most_rows));
   for (const int rows : {1000, 8192, 20000, 50000, 140000, most_rows}) {
-    float best = microseconds(pf::block(1024), matrix, sums, rows);
+    double best = microseconds(pf::block(1024), matrix, sums, rows);
     for (int threads = 32; threads < 1024; threads *= 2)
       best = std::min(best, microseconds(pf::block(threads), matrix, sums, rows));
     std::printf("%6d rows: best fixed block %7.1f us; over that, auto_block %5.2f and balanced_block %4.2f\n",

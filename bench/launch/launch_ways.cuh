@@ -82,7 +82,7 @@ class launch_ways {
     pf::synchronize(stream_);
   }
 
- private:
+ protected:
   static int threads_for(int n) { return 1 + n * 37 % 2048; }
   int floats_for(int n) const { return floats_ + n % 64; }
 

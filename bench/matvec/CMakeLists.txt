@@ -1,8 +1,8 @@
 add_library(matvec_bench_support STATIC
-  support/cold_race.cpp support/cublas.cpp support/gpu.cu support/harness.cpp support/reference.cu)
+  support/cublas.cpp support/gpu.cu support/harness.cpp support/reference.cu)
 target_include_directories(matvec_bench_support PUBLIC "${PROJECT_SOURCE_DIR}/bench")
 target_link_libraries(matvec_bench_support
-  PUBLIC preflight::preflight benchmark::benchmark CUDA::cublas PRIVATE preflight_warnings)
+  PUBLIC preflight::benchmark CUDA::cublas PRIVATE preflight_warnings)
 
 add_subdirectory(sweep)
 add_subdirectory(suite)

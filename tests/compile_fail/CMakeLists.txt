@@ -8,7 +8,7 @@ endfunction()
 
 # A case is `#ifdef FAIL_<NAME>  // <text> | <text>`, the mistake, `#else`, and its twin. The build compiles every
 # twin, and a test for each case expects an error that holds each text.
-set(sources arguments.cu contracts.cu descriptors.cu options.cu required_stream.cu every_site.cu)
+set(sources arguments.cu contracts.cu descriptors.cu options.cu required_stream.cu tuning.cu every_site.cu)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 
 add_library(compiling_twins OBJECT ${sources})

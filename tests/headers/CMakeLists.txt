@@ -10,6 +10,7 @@ foreach(header IN LISTS all_headers)
     list(REMOVE_ITEM headers "${first}")
   endif()
 endforeach()
+list(REMOVE_ITEM headers preflight/tune.hpp preflight/tune/engine.hpp)  # and tune_engine is this
 foreach(header IN LISTS headers)
   string(MAKE_C_IDENTIFIER "${header}" name)
   if(header MATCHES "matvec.*\\.cuh$")
@@ -21,7 +22,7 @@ foreach(header IN LISTS headers)
   list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${source}")
 endforeach()
 add_library(each_header OBJECT ${sources})
-target_link_libraries(each_header PRIVATE preflight::preflight nlohmann_json::nlohmann_json preflight_warnings)
+target_link_libraries(each_header PRIVATE preflight::benchmark nlohmann_json::nlohmann_json preflight_warnings)
 
 # One real launch in each dialect, and from the single file.
 foreach(name cpp20 no_exceptions single_file)

@@ -31,7 +31,7 @@ std::vector<std::string> expected_messages(const std::string& build, const std::
       pending.push_back(line.insert(line.find(' '), " preflight:.*"));
     } else if (!matches(line, "^ *//")) {
       for (const std::string& text : pending)
-        expected.push_back(verify::joined(file, ":", number, ": ", text));
+        expected.push_back(preflight::detail::joined(file, ":", number, ": ", text));
       pending.clear();
     }
   }

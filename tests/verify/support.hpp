@@ -53,7 +53,7 @@ class scratch_copy {
     put("claims.o", verify::read_file(original));
     for (const std::string& name : verify::names_in(original + ".keep")) {
       if (name[0] != '.' && name != "claims.cpp4.ii")
-        put(name, verify::read_file(verify::joined(original, ".keep/", name)));
+        put(name, verify::read_file(preflight::detail::joined(original, ".keep/", name)));
     }
   }
   scratch_copy(const scratch_copy&) = delete;

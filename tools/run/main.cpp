@@ -55,7 +55,7 @@ int main(int argc, char** argv) {
   try {
     return run::run(run::parse_command_line(argc, argv));
   } catch (const run::failure& error) {
-    run::say(run::joined("error: ", error.what()));
+    run::say(preflight::detail::joined("error: ", error.what()));
     return error.status;
   }
 }

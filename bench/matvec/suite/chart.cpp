@@ -79,8 +79,8 @@ void draw_dense(drawing& chart, double left, const std::vector<dense_result>& re
   for (const dense_result& result : results) {
     if (!result.standard) continue;
     if (labels.empty() || labels.back() != label_of(result)) labels.push_back(label_of(result));
-    largest =
-        std::max(largest, result.seconds.read / std::min(result.seconds.product, result.seconds.cublas));
+    largest = std::max(largest, result.microseconds.read /
+                                    std::min(result.microseconds.product, result.microseconds.cublas));
   }
   const auto place = [&](double share) { return left + plot_width * share / largest; };
 
@@ -95,8 +95,8 @@ void draw_dense(drawing& chart, double left, const std::vector<dense_result>& re
     const double y = chart.row(left, i, labels[i]);
     for (const dense_result& result : results) {
       if (!result.standard || label_of(result) != labels[i]) continue;
-      chart.dot(place(result.seconds.read / result.seconds.product), y - 4, our_colour);
-      chart.dot(place(result.seconds.read / result.seconds.cublas), y + 4, cublas_colour);
+      chart.dot(place(result.microseconds.read / result.microseconds.product), y - 4, our_colour);
+      chart.dot(place(result.microseconds.read / result.microseconds.cublas), y + 4, cublas_colour);
     }
   }
 }
@@ -104,10 +104,13 @@ void draw_dense(drawing& chart, double left, const std::vector<dense_result>& re
 void draw_stencil(drawing& chart, double left, const std::vector<stencil_result>& results) {
   double decades = 1;
   for (const stencil_result& result : results) {
-    const double slowest = std::max({result.seconds, result.cublas_seconds, result.cusparse_seconds});
-    decades = std::max(decades, std::ceil(std::log10(slowest * 1e6)));
+    const double slowest =
+        std::max({result.microseconds, result.cublas_microseconds, result.cusparse_microseconds});
+    decades = std::max(decades, std::ceil(std::log10(slowest)));
   }
-  const auto place = [&](double seconds) { return left + plot_width * std::log10(seconds * 1e6) / decades; };
+  const auto place = [&](double microseconds) {
+    return left + plot_width * std::log10(microseconds) / decades;
+  };
 
   chart.text(left, plot_top - 50, "Block stencil: microseconds per product", "start", "bold");
   chart.key(left + 4, "preflight", our_colour);
@@ -118,9 +121,9 @@ void draw_stencil(drawing& chart, double left, const std::vector<stencil_result>
   }
   for (std::size_t i = 0; i < results.size(); ++i) {
     const double y = chart.row(left, i, "b = " + std::to_string(results[i].b));
-    chart.dot(place(results[i].seconds), y, our_colour);
-    chart.dot(place(results[i].cublas_seconds), y, cublas_colour);
-    chart.dot(place(results[i].cusparse_seconds), y, cusparse_colour);
+    chart.dot(place(results[i].microseconds), y, our_colour);
+    chart.dot(place(results[i].cublas_microseconds), y, cublas_colour);
+    chart.dot(place(results[i].cusparse_microseconds), y, cusparse_colour);
   }
 }
 

@@ -28,8 +28,8 @@ void add_case_for(const std::string& type, matrix_shape shape, bool standard,
   add_case(name, [=, &results](benchmark::State& state) {
     const preflight::matvec<T> product(shape.rows, shape.cols,
                                        shape.row_major ? preflight::row_major : preflight::col_major);
-    const auto multiply = [&](const T* a, const T* x, T* y) { product(1, a, x, 0, y, stream()); };
-    results.push_back({type, shape, race_dense<T>(state, shape, multiply), standard});
+    const auto multiply = [&](cudaStream_t on, const T* a, const T* x, T* y) { product(1, a, x, 0, y, on); };
+    results.push_back({type, shape, race_dense(state, dense_data<T>(shape), multiply), standard});
   });
 }
 

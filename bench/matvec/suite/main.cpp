@@ -18,11 +18,11 @@ void summarise(const char* group, const std::vector<bench::dense_result>& result
   double worst_ratio = HUGE_VAL;
   for (const bench::dense_result& result : results) {
     if (result.standard != standard) continue;
-    const bench::dense_times& seconds = result.seconds;
+    const bench::dense_times& microseconds = result.microseconds;
     ++cases;
-    log_share += std::log(seconds.read / seconds.product);
-    log_ratio += std::log(seconds.cublas / seconds.product);
-    worst_ratio = std::min(worst_ratio, seconds.cublas / seconds.product);
+    log_share += std::log(microseconds.read / microseconds.product);
+    log_ratio += std::log(microseconds.cublas / microseconds.product);
+    worst_ratio = std::min(worst_ratio, microseconds.cublas / microseconds.product);
   }
   if (cases == 0) return;
   std::printf(
@@ -36,13 +36,8 @@ void summarise(const char* group, const std::vector<bench::dense_result>& result
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
-  const std::string chart_flag = "--chart=";
-  std::string chart_path;
-  if (argc == 2 && std::string(argv[1]).rfind(chart_flag, 0) == 0) {
-    chart_path = argv[1] + chart_flag.size();
-  } else if (benchmark::ReportUnrecognizedArguments(argc, argv)) {
-    return 1;
-  }
+  const std::string chart_path = bench::take_chart_flag(argc, argv).value_or("");
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 1;
   if (const auto why = bench::why_no_gpu()) {
     std::printf("No GPU (%s), so nothing was measured and no chart was drawn.\n", why->c_str());
     return 0;

@@ -11,16 +11,16 @@ namespace bench {
 struct dense_result {
   std::string type;
   matrix_shape shape;
-  dense_times seconds;
+  dense_times microseconds;
   bool standard;  // one of the 60 cases that the summary and the chart cover
 };
 
 struct stencil_result {
   int side;
   int b;
-  double seconds;
-  double cublas_seconds;
-  double cusparse_seconds;
+  double microseconds;
+  double cublas_microseconds;
+  double cusparse_microseconds;
 };
 
 /// Each adds its rows to the benchmark. A row that runs appends to `results`.

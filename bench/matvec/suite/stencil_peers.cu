@@ -88,13 +88,13 @@ class bsr_matrix {
     cusparseHandle_t handle = nullptr;
     require(cusparseCreate(&handle));
     handle_.reset(handle);
-    require(cusparseSetStream(handle, stream()));
     cusparseMatDescr_t description = nullptr;
     require(cusparseCreateMatDescr(&description));
     description_.reset(description);
   }
 
-  void multiply(const double* x, double* y) const {
+  void multiply(cudaStream_t on, const double* x, double* y) const {
+    require(cusparseSetStream(handle_.get(), on));
     const int cells = static_cast<int>(row_starts_.size()) - 1;
     const int stored = static_cast<int>(columns_.size());
     require(cusparseDbsrmv(handle_.get(), CUSPARSE_DIRECTION_ROW, CUSPARSE_OPERATION_NON_TRANSPOSE, cells,
@@ -115,7 +115,7 @@ class bsr_matrix {
 }  // namespace
 
 stencil_product shifted_cublas_products(const stencil_system& system) {
-  return [system](const double* x, double* y) {
+  return [system](cudaStream_t on, const double* x, double* y) {
     const int b = system.b;
     const int pitch = system.side * b;
     for (std::size_t k = 0; k < system.offsets.size(); ++k) {
@@ -123,7 +123,7 @@ stencil_product shifted_cublas_products(const stencil_system& system) {
       const pf::stencil_offset offset = system.offsets[k];
       const int first = std::max(0, -offset.row) * pitch + std::max(0, -offset.col) * b;
       check(cublasDgemmStridedBatched(
-                cublas(), CUBLAS_OP_T, CUBLAS_OP_N, b, system.side - std::abs(offset.col), b, &one,
+                cublas(on), CUBLAS_OP_T, CUBLAS_OP_N, b, system.side - std::abs(offset.col), b, &one,
                 system.blocks + k * b * b, b, 0, x + first + offset.row * pitch + offset.col * b, b, pitch,
                 k == 0 ? &zero : &one, y + first, b, pitch, system.side - std::abs(offset.row)),
             "cublasDgemmStridedBatched");
@@ -133,7 +133,7 @@ stencil_product shifted_cublas_products(const stencil_system& system) {
 
 stencil_product cusparse_bsr_product(const stencil_system& system) {
   const auto matrix = std::make_shared<const bsr_matrix>(system, pattern_of(system));
-  return [matrix](const double* x, double* y) { matrix->multiply(x, y); };
+  return [matrix](cudaStream_t on, const double* x, double* y) { matrix->multiply(on, x, y); };
 }
 
 device_array<double> reference_product(const stencil_system& system, const double* x) {

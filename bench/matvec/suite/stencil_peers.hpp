@@ -20,8 +20,8 @@ struct stencil_system {
   std::size_t unknowns() const { return static_cast<std::size_t>(side) * side * b; }
 };
 
-/// Queues y = A x on stream().
-using stencil_product = std::function<void(const double* x, double* y)>;
+/// Queues y = A x.
+using stencil_product = std::function<void(cudaStream_t on, const double* x, double* y)>;
 
 /// One batched matrix product per offset. The first offset must be {0, 0}.
 stencil_product shifted_cublas_products(const stencil_system& system);

@@ -1,54 +1,66 @@
 // One dense product against cuBLAS and a plain read of its matrix.
 #pragma once
 
-#include <benchmark/benchmark.h>
+#include <preflight/benchmark.hpp>
 
-#include "matvec/support/cold_race.hpp"
 #include "matvec/support/cublas.hpp"
+#include "matvec/support/harness.hpp"
 #include "matvec/support/reference.hpp"
 
 namespace bench {
 
-/// Seconds per call.
+/// Microseconds per call.
 struct dense_times {
   double product;
   double cublas;
   double read;
 };
 
-/// Checks `product(a, x, y)`, which must queue y = A x on stream(), then times it and fills in the row.
+/// A random matrix, two random vectors to multiply it by, and room for the product.
+template <class T>
+struct dense_data {
+  explicit dense_data(matrix_shape its_shape)
+      : shape(its_shape),
+        a(shape.size()),
+        x{device_array<T>(shape.cols), device_array<T>(shape.cols)},
+        y(shape.rows) {
+    fill_random(a.data(), a.size(), 1);
+    fill_random(x[0].data(), x[0].size(), 2);
+    fill_random(x[1].data(), x[1].size(), 3);
+  }
+
+  matrix_shape shape;
+  device_array<T> a;
+  device_array<T> x[2];
+  device_array<T> y;
+};
+
+/// Checks `product(stream, a, x, y)`, which must queue y = A x, then times it and fills in the row.
 template <class T, class Product>
-dense_times race_dense(benchmark::State& state, matrix_shape shape, const Product& product) {
-  const std::size_t bytes = shape.size() * sizeof(T);
-  require_room(bytes);
-  T* const first_matrix = fill_cold_pool<T>();
-  const device_array<T> x(shape.cols);
-  const device_array<T> y(shape.rows);
-  fill_random(x.data(), x.size(), 2);
-
-  const cold_job ours = [&](void* a) { product(static_cast<const T*>(a), x.data(), y.data()); };
-  const cold_job vendor = [&](void* a) {
-    cublas_product(shape, static_cast<const T*>(a), x.data(), y.data());
+dense_times race_dense(benchmark::State& state, const dense_data<T>& data, const Product& product) {
+  const auto vendor = [&](cudaStream_t on, const T* a, const T* x, T* y) {
+    cublas_product(on, data.shape, a, x, y);
   };
-  const cold_job read = [&](void* a) { plain_read(a, bytes); };
-
-  const device_array<double> expected = reference_product(shape, first_matrix, x.data());
-  const auto verify = [&](const char* who, const cold_job& job) {
-    poison(y.data(), y.size());
-    job(first_matrix);
-    require_match(who, y.data(), expected);
+  const device_array<double> expected = reference_product(data.shape, data.a.data(), data.x[0].data());
+  const auto verify = [&](const char* who, const auto& way) {
+    poison(data.y.data(), data.y.size());
+    way(stream(), data.a.data(), data.x[0].data(), data.y.data());
+    require_match(who, data.y.data(), expected);
   };
-  verify("the kernel", ours);
+  verify("the kernel", product);
   verify("cuBLAS", vendor);
 
-  dense_times times{};
-  while (state.KeepRunning()) {
-    const std::vector<double> seconds = cold_race(bytes, {ours, vendor, read});
-    times = {seconds[0], seconds[1], seconds[2]};
-    state.SetIterationTime(times.product);
-  }
-  state.counters["GB/s"] = static_cast<double>(bytes) / times.product * 1e-9;
-  state.counters["of_read"] = times.read / times.product;
+  // Only the matrix is cold. The vectors take turns, since writing what y already holds was seen to cost
+  // less.
+  const auto on_matrix = [&](const auto& way) {
+    return [&data, &way, turn = 0](cudaStream_t on, const T* a) mutable {
+      way(on, a, data.x[turn ^= 1].data(), data.y.data());
+    };
+  };
+  const preflight::buffer<const T> matrix(data.a);
+  dense_times times{microseconds_of(preflight::run_benchmark(state, on_matrix(product), matrix)),
+                    preflight::measure(on_matrix(vendor), matrix).microseconds, 0};
+  times.read = times.product * state.counters["of_read"];
   state.counters["vs_cuBLAS"] = times.cublas / times.product;
   return times;
 }

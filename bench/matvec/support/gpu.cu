@@ -21,24 +21,6 @@ __global__ void write_random(T* data, std::size_t size, unsigned seed) {
   }
 }
 
-constexpr int read_threads = 256;
-constexpr int read_depth = 4;
-
-// `sink` is always null, which the compiler cannot know, so it must keep the loads.
-__global__ void __launch_bounds__(read_threads)
-    read_all(const uint4* data, std::size_t packs, unsigned* sink) {
-  const std::size_t first = std::size_t{blockIdx.x} * read_threads * read_depth + threadIdx.x;
-  uint4 loaded[read_depth] = {};
-#pragma unroll
-  for (int d = 0; d < read_depth; ++d) {
-    const std::size_t i = first + d * read_threads;
-    if (i < packs) loaded[d] = __ldg(data + i);
-  }
-  unsigned digest = 0;
-  for (const uint4& pack : loaded) digest ^= pack.x ^ pack.y ^ pack.z ^ pack.w;
-  if (digest == 1 && sink != nullptr) *sink = digest;
-}
-
 }  // namespace
 
 void check(cudaError_t result, const char* what) {
@@ -72,12 +54,5 @@ void fill_random(T* data, std::size_t size, unsigned seed) {
 template void fill_random(float*, std::size_t, unsigned);
 template void fill_random(double*, std::size_t, unsigned);
 template void fill_random(__nv_bfloat16*, std::size_t, unsigned);
-
-void plain_read(const void* data, std::size_t bytes) {
-  const std::size_t packs = bytes / sizeof(uint4);
-  pf::kernel<read_all, pf::exact_block<read_threads>>{}.configure(
-      pf::cover((packs + read_depth - 1) / read_depth), stream())(static_cast<const uint4*>(data), packs,
-                                                                  nullptr);
-}
 
 }  // namespace bench

@@ -19,7 +19,7 @@ std::optional<std::string> why_no_gpu();
 
 std::string gpu_name();
 
-/// The stream that all benchmark work runs on.
+/// The stream for all work that is not timed.
 cudaStream_t stream();
 
 template <class T>
@@ -58,8 +58,5 @@ template <class T>
 void poison(T* data, std::size_t size) {
   check(cudaMemsetAsync(data, 0xff, size * sizeof(T), stream()), "cudaMemsetAsync");
 }
-
-/// Reads 16-byte-aligned memory and does nothing with it: the limit for any kernel that must read as much.
-void plain_read(const void* data, std::size_t bytes);
 
 }  // namespace bench

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <exception>
+#include <stdexcept>
 #include <utility>
 #include <vector>
 
@@ -53,6 +54,15 @@ class table_reporter : public benchmark::BenchmarkReporter {
 
 }  // namespace
 
+std::optional<std::string> take_chart_flag(int& argc, char** argv) {
+  const std::string flag = "--chart=";
+  char** const found =
+      std::find_if(argv + 1, argv + argc, [&](const std::string& each) { return each.rfind(flag, 0) == 0; });
+  if (found == argv + argc) return std::nullopt;
+  std::rotate(found, found + 1, argv + argc);
+  return argv[--argc] + flag.size();
+}
+
 void add_case(const std::string& name, std::function<void(benchmark::State&)> body) {
   longest_name = std::max(longest_name, name.size());
   const auto guarded = [name, body = std::move(body)](benchmark::State& state) {
@@ -65,11 +75,16 @@ void add_case(const std::string& name, std::function<void(benchmark::State&)> bo
       std::printf("%s FAILED: %s\n", name.c_str(), error.what());
     }
   };
-  // One iteration is already the median of several replays of many calls.
+  // One iteration is already the median of several batches of many calls.
   benchmark::RegisterBenchmark(name.c_str(), guarded)
       ->UseManualTime()
       ->Iterations(1)
       ->Unit(benchmark::kMicrosecond);
+}
+
+double microseconds_of(const preflight::timing& taken) {
+  if (taken.samples == 0) throw std::runtime_error(taken.remark);
+  return taken.microseconds;
 }
 
 bool run_cases() {

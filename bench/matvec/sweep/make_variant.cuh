@@ -12,23 +12,25 @@ namespace bench {
 /// The kernel takes (const float* a, const float* x, float* y, int rows, int cols), and then any shared
 /// spans. `options(rows, cols)` returns its `configure` options, but for the stream, as a tuple.
 template <auto Kernel, class... Traits, class Options>
-variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> /*descriptor*/, Options options) {
+variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> descriptor, Options options) {
   namespace pf = preflight;
-  const auto plan_on_gpu = [options](int rows, int cols, cudaStream_t stream) -> planned_variant {
-    const auto configure = [&](auto... each) {
-      return pf::kernel<Kernel, Traits...>{}.configure(each..., stream);
+  const auto options_for = [options](int rows, int cols) {
+    return std::apply([](auto... each) { return pf::options(each...); }, options(rows, cols));
+  };
+  const auto add_to = [=](sweep_tuner& tuner) {
+    tuner.add(name, descriptor, [=](const float*, const float*, float*, int rows, int cols) {
+      return options_for(rows, cols);
+    });
+  };
+  const auto dry_run = [=](int rows, int cols, judged_on device) {
+    const auto with = [&](const auto& all) {
+      return pf::dry_run(descriptor, all, pf::pretend<float>(1LL * rows * cols), pf::pretend<float>(cols),
+                         pf::pretend<float>(rows), rows, cols);
     };
-    const auto plan = std::apply(configure, options(rows, cols));
-    if (!plan) throw pf::error(plan.status());
-    return {[=](const float* a, const float* x, float* y) { plan(a, x, y, rows, cols); }, plan.occupancy()};
+    return device == judged_on::this_gpu ? with(options_for(rows, cols))
+                                         : with(pf::options(options_for(rows, cols), pf::profile(90)));
   };
-  const auto dry_run = [options](int rows, int cols) {
-    const auto on_h100 = [](auto... each) { return pf::options(each..., pf::profile(90)); };
-    return pf::dry_run(pf::kernel<Kernel, Traits...>{}, std::apply(on_h100, options(rows, cols)),
-                       pf::pretend<float>(1LL * rows * cols), pf::pretend<float>(cols),
-                       pf::pretend<float>(rows), rows, cols);
-  };
-  return {std::move(name), plan_on_gpu, dry_run};
+  return {std::move(name), add_to, dry_run};
 }
 
 }  // namespace bench

@@ -34,7 +34,7 @@ void print_plans_without_gpu(const std::vector<variant>& variants) {
   for (const int size : sweep_sizes) {
     for (const variant& variant : variants)
       print_plan(std::to_string(size) + "x" + std::to_string(size) + "/" + variant.name,
-                 variant.dry_run(size, size));
+                 variant.dry_run(size, size, judged_on::h100_profile));
   }
 }
 

@@ -1,10 +1,13 @@
 // One kernel in the sweep, with its type erased.
 #pragma once
 
-#include <cuda_runtime_api.h>
+// The sweep is linked with the engine, so no file that adds a kernel need compile it.
+#if !defined(PREFLIGHT_SEPARATE_ENGINE)
+#define PREFLIGHT_SEPARATE_ENGINE
+#endif
 
 #include <functional>
-#include <preflight/dry_run/call.hpp>
+#include <preflight/tune.hpp>
 #include <string>
 #include <vector>
 
@@ -13,16 +16,14 @@ namespace bench {
 /// The sweep's matrices are square, row-major and float.
 inline constexpr int sweep_sizes[] = {4096, 16384};
 
-/// A launch that has passed every check on this GPU.
-struct planned_variant {
-  std::function<void(const float* a, const float* x, float* y)> launch;
-  preflight::occupancy occupancy;
-};
+using sweep_tuner = preflight::tuner<void(const float* a, const float* x, float* y, int rows, int cols)>;
+
+enum class judged_on { this_gpu, h100_profile };
 
 struct variant {
   std::string name;
-  std::function<planned_variant(int rows, int cols, cudaStream_t)> plan;  // throws pf::error if refused
-  std::function<preflight::dry_report(int rows, int cols)> dry_run;       // on the profile of an H100
+  std::function<void(sweep_tuner&)> add_to;
+  std::function<preflight::dry_report(int rows, int cols, judged_on)> dry_run;
 };
 
 std::vector<variant> all_variants();

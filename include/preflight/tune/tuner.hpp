@@ -96,14 +96,6 @@ class tuner : public detail::tune::tuner_calls<false, detail::tune::arguments_fo
   /// and then changes nothing.
   std::vector<tuning> load(const std::string& path) { return detail::tune::load_results(*owned_, path); }
 
-  /// Writes one page with a chart for each result. Throws pf::error if it cannot.
-  void write_html(const std::string& path) const {
-    const std::lock_guard<std::mutex> lock(owned_->lock);
-    std::vector<const detail::tune::tuning_facts*> all;
-    for (const auto& each : owned_->results) all.push_back(&each.second.facts);
-    detail::tune::write_page(path, all);
-  }
-
  private:
   explicit tuner(std::unique_ptr<state> made) : calls(made.get(), nullptr), owned_(std::move(made)) {
     detail::tune::require_sound_name(owned_->name, "tuner");

@@ -92,8 +92,18 @@ class tuning {
   }
 
  private:
+  friend void write_html(const std::string& path, const std::vector<tuning>& results);
+
   detail::tune::tuning_facts facts_;
 };
+
+/// Writes one page with a chart for each result, such as a tuner's results(). Throws pf::error if it cannot.
+inline void write_html(const std::string& path, const std::vector<tuning>& results) {
+  std::vector<const detail::tune::tuning_facts*> all;
+  all.reserve(results.size());
+  for (const tuning& each : results) all.push_back(&each.facts_);
+  detail::tune::write_page(path, all);
+}
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

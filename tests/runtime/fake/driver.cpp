@@ -232,7 +232,10 @@ std::vector<entry> driver_entries() {
       {"cuCtxGetLimit", [](std::size_t* out, CUlimit /*limit*/) { return answer(out, 8 << 20); }},
       {"cuDeviceGetName",
        [](char* out, int size, CUdevice device) {
-         std::snprintf(out, size, "%s", device == small ? "NVIDIA A10" : "NVIDIA other");
+         std::snprintf(out, size, "%s",
+                       device == small   ? "NVIDIA A10"
+                       : device == large ? "NVIDIA H100 80GB HBM3"
+                                         : "NVIDIA other");
          return CUDA_SUCCESS;
        }},
       {"cuStreamIsCapturing",

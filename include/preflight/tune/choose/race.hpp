@@ -28,10 +28,10 @@ inline void drop_the_slow(const std::vector<racer*>& racers, int rounds) {
   const double near = times[0] * (rounds == 2 ? 1.25 : rounds < finals_begin ? 1.1 : 1.05) + 0.1;
   const double last_place =
       times[rounds < finals_begin ? times.size() - 1 : std::min(times.size(), most_finalists) - 1];
-  for (racer* const each : racers) {
-    const double limit = each == racers[0] ? near : std::min(near, last_place);
-    each->is_racing = each->is_racing && time_of(each) <= limit;
-  }
+  for (std::size_t i = 1; i < racers.size(); ++i)
+    racers[i]->is_racing = racers[i]->is_racing && time_of(racers[i]) <= std::min(near, last_place);
+  // A default that drops out has lost, so noise must not be enough for that.
+  if (rounds >= finals_begin && racers[0]->taken.quantile(0) > near) racers[0]->is_racing = false;
 }
 
 // The default stays unless another is 1% faster, and most of its samples are below most of the default's.

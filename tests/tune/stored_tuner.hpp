@@ -1,0 +1,71 @@
+// The tuner that stored/version_1.json has results for, on the fake driver. The times there are made up.
+#pragma once
+
+#include <preflight/tune.hpp>
+#include <runtime/fake_cuda.hpp>
+#include <support/expect.hpp>
+#include <tune/scratch_file.hpp>
+
+#ifndef STORED_DIR
+#define STORED_DIR "."
+#endif
+
+namespace {
+
+// The body keeps the linker from folding them.
+template <int Number>
+void scale(int* out, int /*n*/, bool /*flag*/) {
+  *out = Number;
+}
+
+fake::kernel plain{reinterpret_cast<const void*>(scale<1>), "_Z5plainPiib"};
+fake::kernel tiled{reinterpret_cast<const void*>(scale<2>), "_Z5tiledPiib"};
+fake::kernel paired{reinterpret_cast<const void*>(scale<3>), "_Z6pairedPiib"};
+
+void pairs(pf::needs& need, pf::buffer<int> /*out*/, int n, bool /*flag*/) {
+  need.that(n % 2 == 0, "n is even");
+}
+
+using scaling = pf::tuner<void(int*, int, bool)>;
+
+auto with_block(int threads) {
+  return [=](int*, int n, bool) { return pf::options(pf::cover(n), pf::block(threads)); };
+}
+
+// "tiled" runs out of shared memory from 58,113 on.
+void add_the_rest(scaling& tuner) {
+  tuner.add("tiled", pf::kernel<scale<2>, pf::extern_shared<float>>{},
+            [](int*, int n, bool) { return pf::options(pf::grid(1), pf::block(64), pf::shared<float>(n)); });
+  tuner.add("paired", pf::kernel<scale<3>, pf::contract<pairs>>{}, with_block(128));
+}
+
+scaling untuned() {
+  cudaSetDevice(fake::large);
+  scaling tuner("scale");
+  add_the_rest(tuner.add("plain", pf::kernel<scale<1>>{}, with_block(32)));
+  return tuner;
+}
+
+const std::string stored_path = STORED_DIR "/version_1.json";
+
+// "tiled" wins at 100, and "paired", ahead of "tiled", at 10,000.
+scaling loaded(const std::string& path = stored_path) {
+  scaling tuner = untuned();
+  tuner.load(path);
+  return tuner;
+}
+
+std::string replaced(std::string text, const std::string& from, const std::string& to) {
+  REQUIRE(text.find(from) != std::string::npos);
+  for (std::size_t at = text.find(from); at != std::string::npos; at = text.find(from, at + to.size()))
+    text.replace(at, from.size(), to);
+  return text;
+}
+
+std::string stored_with(const std::string& from, const std::string& to) {
+  return replaced(text_of_file(stored_path), from, to);
+}
+
+bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+
+}  // namespace
