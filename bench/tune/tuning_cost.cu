@@ -30,7 +30,7 @@ class tuned_ways : public launch_ways {
 
 // Each warp takes `Rows` rows, with `Depth` loads of each in flight.
 template <int Rows, int Depth>
-__global__ void warp_rows(const float4* a, const float4* x, float* y, int packs) {
+__global__ void __launch_bounds__(512, 1) warp_rows(const float4* a, const float4* x, float* y, int packs) {
   const int first = static_cast<int>(blockIdx.x * blockDim.y + threadIdx.y) * Rows;
   float sums[Rows] = {};
 #pragma unroll Depth
@@ -71,8 +71,8 @@ void add_ways(std::map<std::string, way>& all) {
 // Each run tunes a new tuner, and then spends ten times as long on all its candidates alike.
 void choose_among_50(benchmark::State& state) {
   std::map<std::string, way> ways;
-  add_ways<1, 2, 4, 8, 16, 32>(ways);
-  add_ways<2, 2, 4, 8, 16, 32>(ways);
+  add_ways<1, 1, 2, 4, 8, 16>(ways);
+  add_ways<2, 1, 2, 4, 8, 16>(ways);
   const bench::device_array<float> data(side * side + side);
   const bench::device_array<float> sums(side);
   bench::fill_random(data.data(), data.size(), 1);

@@ -1,4 +1,5 @@
-# Builds and runs consumer/ outside the checkout, getting preflight in one WAY, with no test dependency in reach.
+# Builds and runs consumer/ outside the checkout, getting preflight in one WAY. It is given only the packages
+# that its targets need.
 cmake_minimum_required(VERSION 3.25)
 
 if(WAY STREQUAL "pkg-config" AND NOT PKG_CONFIG)
@@ -17,11 +18,14 @@ foreach(part CMakeLists.txt cmake include tools)
   file(COPY "${SOURCE_DIR}/${part}" DESTINATION "${source}")
 endforeach()
 file(COPY "${CMAKE_CURRENT_LIST_DIR}/consumer" DESTINATION "${work}")
-set(settings --no-warn-unused-cli "-DCMAKE_CUDA_COMPILER=${NVCC}" "-DCUDAToolkit_ROOT=${TOOLKIT}"
-  -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON -DCMAKE_DISABLE_FIND_PACKAGE_benchmark=ON)
+set(examples "${SOURCE_DIR}/examples")
+file(COPY "${examples}/tune_matvec.cu" "${examples}/example.hpp" DESTINATION "${work}/consumer")
+set(settings --no-warn-unused-cli "-DCMAKE_CUDA_COMPILER=${NVCC}" "-DCUDAToolkit_ROOT=${TOOLKIT}")
+set(hidden doctest benchmark nlohmann_json)
+list(TRANSFORM hidden REPLACE ".+" "-DCMAKE_DISABLE_FIND_PACKAGE_\\0=ON")
 
 if(WAY MATCHES "find_package|pkg-config")
-  run("${CMAKE_COMMAND}" -S "${source}" -B "${work}/library" ${settings} -DBUILD_TESTING=OFF)
+  run("${CMAKE_COMMAND}" -S "${source}" -B "${work}/library" ${settings} ${hidden} -DBUILD_TESTING=OFF)
   run("${CMAKE_COMMAND}" --install "${work}/library" --prefix "${work}/installed")
   # The package must not depend on where it came from, or on where it was put.
   file(REMOVE_RECURSE "${source}" "${work}/library")
@@ -43,8 +47,21 @@ if(WAY STREQUAL "pkg-config")
   return()
 endif()
 
+if(WAY STREQUAL "add_subdirectory")
+  list(APPEND settings ${hidden})
+else()
+  list(APPEND settings -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON "-Dbenchmark_DIR=${BENCHMARK_DIR}"
+    "-Dnlohmann_json_DIR=${JSON_DIR}")
+endif()
 run("${CMAKE_COMMAND}" -S "${work}/consumer" -B "${work}/build" ${settings} -DWAY=${WAY}
   "-DPREFLIGHT_SOURCE=${source}" "-DCMAKE_PREFIX_PATH=${work}/moved" -DCMAKE_CUDA_ARCHITECTURES=75)
 run("${CMAKE_COMMAND}" --build "${work}/build")
 run("${work}/build/consumer")
+if(NOT WAY STREQUAL "add_subdirectory")
+  # With no GPU, it says so and exits 77.
+  execute_process(COMMAND "${work}/build/tune_matvec" WORKING_DIRECTORY "${work}" RESULT_VARIABLE result)
+  if(NOT result EQUAL 77 AND NOT (result EQUAL 0 AND EXISTS "${work}/gemv.json"))
+    message(FATAL_ERROR "tune_matvec ended with ${result}.")
+  endif()
+endif()
 file(REMOVE_RECURSE "${work}")

@@ -78,7 +78,7 @@ bool pick_best(const std::map<int, passed_rows>& passed, const std::string& char
     const bench::dense_data<float> data({size, size, true});
     results.push_back(tuner.on_progress(progress_line(size))
                           .on(bench::stream())
-                          .tune(pf::buffer(data.a), pf::buffer(data.x[0]), pf::buffer(data.y), size, size));
+                          .tune(pf::buffer(data.a), pf::buffer(data.x), pf::buffer(data.y), size, size));
     are_right = report_best(results.back(), rows.last) && are_right;
   }
   pf::write_html(chart_path, results);

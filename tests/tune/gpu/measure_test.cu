@@ -30,7 +30,7 @@ TEST_CASE("a callable gets copies that overlap and are aligned as the user's are
   const auto look = [&](cudaStream_t stream, const float* in, float* out, float* none) {
     CHECK(out == in + 1);
     CHECK(none == nullptr);
-    CHECK((in - data.get()) % 128 == 3);
+    CHECK((in - 3 - data.get()) % 128 == 0);
     seen.insert(in);
     launch_twice(stream, in, out, 1);
   };

@@ -63,7 +63,7 @@ TEST_CASE("each candidate is configured, held to its contract and dry-run before
   tuner.add("unguarded", pf::kernel_ref{unguarded}, cover_n);
   tuner.add("tile", pf::kernel<staged>{}, with_tile(128));
   const pf::tuning result = data.tune(tuner);
-  expect_refusal(result_of(result, "huge tile").status, pf::errc::shared_memory, {"limit"});
+  expect_refusal(result_of(result, "huge tile").status, pf::errc::shared_memory, {"4194304 B"});
   expect_refusal(result_of(result, "short tile").status, pf::errc::shared_memory, {"would"});
   expect_refusal(result_of(result, "contract").status, pf::errc::argument, {"n is a multiple of 32"});
   expect_refusal(result_of(result, "unguarded").status, pf::errc::pointer, {"would"});

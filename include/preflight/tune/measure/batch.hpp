@@ -45,13 +45,16 @@ class PREFLIGHT_LOCAL batch {
  public:
   batch(const gpu& on, copies& data, job& work, batch_size size)
       : on_(on), data_(data), work_(work), size_(size) {
-    work.can_be_captured = work.can_be_captured && capture();
+    if (work.can_be_captured) capture();
   }
 
   // The microseconds of one call.
   double sample() {
     data_.restore_changed(size_.calls());
-    instance_ ? require(on_.calls.launch_graph(instance_.get(), on_.own.stream)) : queue();
+    data_.evict();
+    const std::unique_ptr<CUgraphExec_st, destroyer> instance(instantiate());
+    work_.can_be_captured = instance != nullptr;
+    instance ? launch(instance.get()) : queue();
     const auto stamps = on_.download<std::array<long long, stamp_count>>(on_.answers());
     const long long nanoseconds = (stamps[3] - stamps[2]) - (stamps[2] - stamps[1]);
     return static_cast<double>(std::max(nanoseconds, 1LL)) * 1e-3 / size_.timed;
@@ -68,16 +71,28 @@ class PREFLIGHT_LOCAL batch {
 
   void stamp(int index) const { on_.launch(on_.own.stamp, 1, 1, on_.answers() + index * sizeof(long long)); }
 
+  // Each sample has a new instance, because the evictor also pushes an old one's launches out of the cache,
+  // which was seen to add 0.2 us to each call. Null if the calls must be made without a graph.
+  CUgraphExec instantiate() const {
+    CUgraphExec made = nullptr;
+    return graph_ && on_.calls.instantiate(&made, graph_.get(), 0) == CUDA_SUCCESS ? made : nullptr;
+  }
+
+  void launch(CUgraphExec instance) const {
+    require(on_.calls.upload_graph(instance, on_.own.stream));
+    require(on_.calls.launch_graph(instance, on_.own.stream));
+  }
+
   void queue() {
-    data_.evict();
     for (int slot = 0; slot < size_.lead; ++slot) work_.queue(slot);
     for (int index = 0; index < stamp_count - 1; ++index) stamp(index);
     for (int slot = size_.lead; slot < size_.calls(); ++slot) work_.queue(slot);
     stamp(stamp_count - 1);
   }
 
-  // False if the calls do what a capture forbids. Any other failure of theirs comes again without one.
-  bool capture() {
+  // Leaves no graph if the calls do what a capture forbids. Any other failure of theirs comes again without
+  // one.
+  void capture() {
     require(on_.calls.begin_capture(on_.own.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     bool is_queued = true;
     try {
@@ -87,31 +102,28 @@ class PREFLIGHT_LOCAL batch {
     }
     CUgraph captured = nullptr;
     const CUresult ended = on_.calls.end_capture(on_.own.stream, &captured);
-    const std::unique_ptr<CUgraph_st, destroyer> graph(captured);
+    std::unique_ptr<CUgraph_st, destroyer> graph(captured);
     if (!is_queued || ended != CUDA_SUCCESS) {
       static_cast<void>(cudaGetLastError());  // or the callable's next check would find the capture's error
-      return false;
+      return;
     }
     std::size_t nodes = 0;
     require(on_.calls.list_nodes(captured, nullptr, &nodes));
-    if (nodes == stamp_count + 1) {
+    if (nodes == stamp_count) {
       on_.calls.wait(CU_STREAM_LEGACY);  // where its work most likely went, which still uses the copies
       fail(errc::argument,
            "the call put no work on the stream that it was given, so there is nothing to time. A callable "
            "must "
            "launch on its first parameter, and a grid must not be empty.");
     }
-    CUgraphExec instance = nullptr;
-    const CUresult made = on_.calls.instantiate(&instance, captured, 0);
-    instance_.reset(instance);
-    return made == CUDA_SUCCESS;
+    graph_ = std::move(graph);
   }
 
   const gpu& on_;
   copies& data_;
   job& work_;
   batch_size size_;
-  std::unique_ptr<CUgraphExec_st, destroyer> instance_;
+  std::unique_ptr<CUgraph_st, destroyer> graph_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -8,9 +8,11 @@
 #include <preflight/support/words.hpp>
 #include <preflight/tune/measure/helper_ptx.hpp>
 
+#include <chrono>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
@@ -30,6 +32,7 @@ struct PREFLIGHT_LOCAL measuring_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(destroy_graph, "cuGraphDestroy", CUgraph);
   PREFLIGHT_DRIVER_FUNCTION(instantiate, "cuGraphInstantiateWithFlags", CUgraphExec*, CUgraph,
                             unsigned long long);
+  PREFLIGHT_DRIVER_FUNCTION(upload_graph, "cuGraphUpload", CUgraphExec, CUstream);
   PREFLIGHT_DRIVER_FUNCTION(launch_graph, "cuGraphLaunch", CUgraphExec, CUstream);
   PREFLIGHT_DRIVER_FUNCTION(destroy_instance, "cuGraphExecDestroy", CUgraphExec);
   PREFLIGHT_DRIVER_FUNCTION(load, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**,
@@ -54,6 +57,25 @@ PREFLIGHT_LOCAL inline void require(CUresult result) {
   if (result != CUDA_SUCCESS) throw error(cuda_failure(result, nullptr, nullptr));
 }
 
+// On an H100, all work was seen to take 19% longer for 2.5 ms after cuMemFree, for each GiB that was freed.
+class PREFLIGHT_LOCAL freeing {
+ public:
+  static void note(std::size_t bytes) {
+    constexpr std::size_t bytes_per_nanosecond = 300;
+    end() = std::max(end(), clock::now()) + std::chrono::nanoseconds(bytes / bytes_per_nanosecond);
+  }
+  static void wait_for_end() { std::this_thread::sleep_until(end()); }
+
+ private:
+  using clock = std::chrono::steady_clock;
+
+  // Only the holder of the `gpu` uses it.
+  static clock::time_point& end() {
+    static clock::time_point only;
+    return only;
+  }
+};
+
 class PREFLIGHT_LOCAL device_memory {
  public:
   device_memory() = default;
@@ -63,15 +85,18 @@ class PREFLIGHT_LOCAL device_memory {
     CUdeviceptr start = 0;
     const CUresult result = the_measuring_driver().allocate(&start, std::max<std::size_t>(bytes, 1));
     if (result != CUDA_ERROR_OUT_OF_MEMORY) require(result);
-    start_.reset(reinterpret_cast<void*>(start));  // NOLINT(performance-no-int-to-ptr)
+    start_ = {reinterpret_cast<void*>(start), releaser{bytes}};  // NOLINT(performance-no-int-to-ptr)
   }
 
   CUdeviceptr start() const { return reinterpret_cast<CUdeviceptr>(start_.get()); }
 
  private:
   struct releaser {
+    std::size_t bytes;
+
     void operator()(void* start) const {
       the_measuring_driver().release(reinterpret_cast<CUdeviceptr>(start));
+      freeing::note(bytes);
     }
   };
 

@@ -32,9 +32,9 @@ class samples {
   // Whether sampling may end, `elapsed` seconds after it began.
   bool is_enough(const timing_method& method, double elapsed) const {
     constexpr int fewest = 3;
-    constexpr int fewest_to_trust = 7;  // a few may agree by chance
-    return count() >= fewest &&
-           (elapsed >= method.seconds || (count() >= fewest_to_trust && spread() < method.spread));
+    // A few may agree by chance, or because a short disturbance covers them all.
+    const bool is_trusted = count() >= 7 && elapsed >= 0.02;
+    return count() >= fewest && (elapsed >= method.seconds || (is_trusted && spread() < method.spread));
   }
 
  private:

@@ -29,6 +29,7 @@ class PREFLIGHT_LOCAL timer {
   }
 
   batch make_batch(job& work, batch_size wanted) {
+    freeing::wait_for_end();
     return {on, data, work, cut_to(wanted, data.laid_out().slots)};
   }
 
