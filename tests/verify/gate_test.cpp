@@ -87,7 +87,7 @@ TEST_CASE("a chain or a ring of 50,000 calls is followed to its end") {
   ptx.resize(ptx.rfind('}') + 1);
   ptx.insert(ptx.find("ret;", ptx.find(".entry _Z15elsewhere_plain")), "call.uni f0, ();");
   for (int i = 0; i < 50000; ++i)
-    verify::write(ptx, ".func f", i, "() { call.uni f", i + 1, ", (); ret; }\n");
+    preflight::detail::write(ptx, ".func f", i, "() { call.uni f", i + 1, ", (); ret; }\n");
   copy.put("claims.compute_90.ptx", ptx + ".func f50000() { @%p1 call.uni f7, (); trap; }");
   CHECK_CONTAINS(copy.run().messages(), "'elsewhere_plain' is not verified: it recurses through f7,");
 }
