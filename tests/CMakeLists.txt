@@ -2,6 +2,7 @@ foreach(main main gpu_main)
   add_library(test_${main} STATIC support/${main}.cpp)
   target_link_libraries(test_${main} PUBLIC doctest::doctest PRIVATE CUDA::toolkit preflight_warnings)
   target_include_directories(test_${main} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+  target_compile_options(test_${main} PRIVATE -O0)
   target_compile_definitions(test_${main} PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 endforeach()
 
@@ -57,6 +58,11 @@ endfunction()
 
 include(support/code_blocks.cmake)
 include(support/images.cmake)
+
+# For nvcc this is the host code's level alone, where more takes longer than it saves.
+if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
+  string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+endif()
 
 add_subdirectory(check)
 add_subdirectory(compile_fail)

@@ -1,6 +1,6 @@
 # The tests' own host code is not worth optimising. The engine is, and has a target of its own.
 foreach(language CXX CUDA)
-  string(REPLACE -O3 -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
+  string(REGEX REPLACE -O[13] -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
 endforeach()
 
 # add_dry_run_test(<name> <source>...)

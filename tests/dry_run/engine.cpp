@@ -1,2 +1,2 @@
 // The one file that compiles the dry run for all tests and benchmarks.
-#include <preflight/dry_run.hpp>
+#include <preflight/dry_run/engine.hpp>

@@ -1,6 +1,6 @@
 # Each header compiles alone. Those of the core need only the host compiler.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
-list(REMOVE_ITEM headers preflight/dry_run.hpp preflight/dry_run/engine.hpp)  # dry_run_engine is these
+list(REMOVE_ITEM headers preflight/dry_run.hpp preflight/tune.hpp)  # tests/package has these
 # A header that another includes first is already compiled alone there, and needs no file of its own.
 set(all_headers ${headers})
 foreach(header IN LISTS all_headers)
@@ -10,7 +10,7 @@ foreach(header IN LISTS all_headers)
     list(REMOVE_ITEM headers "${first}")
   endif()
 endforeach()
-list(REMOVE_ITEM headers preflight/tune.hpp preflight/tune/engine.hpp)  # and tune_engine is this
+list(REMOVE_ITEM headers preflight/dry_run/engine.hpp preflight/tune/engine.hpp)  # each has a target
 foreach(header IN LISTS headers)
   string(MAKE_C_IDENTIFIER "${header}" name)
   if(header MATCHES "matvec.*\\.cuh$")
@@ -22,6 +22,7 @@ foreach(header IN LISTS headers)
   list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${source}")
 endforeach()
 add_library(each_header OBJECT ${sources})
+target_compile_options(each_header PRIVATE -O0)
 target_link_libraries(each_header PRIVATE preflight::benchmark nlohmann_json::nlohmann_json preflight_warnings)
 
 # One real launch in each dialect, and from the single file.

@@ -6,8 +6,8 @@ if(NOT EXISTS "${released}")
 endif()
 
 # Its manual and examples, against today's headers. Optimising them would only slow the build.
-string(REPLACE -O3 -O0 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
-string(REPLACE -O3 -O0 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+string(REGEX REPLACE -O[13] -O0 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+string(REGEX REPLACE -O[13] -O0 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 preflight_add_code_blocks(released_code_in_docs "${released}")
 file(GLOB examples "${released}/examples/*.cu" "${released}/examples/*.cpp")
 foreach(example IN LISTS examples)

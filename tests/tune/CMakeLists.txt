@@ -1,6 +1,6 @@
 # The tests' own host code is not worth optimising.
 foreach(language CXX CUDA)
-  string(REPLACE -O3 -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
+  string(REGEX REPLACE -O[13] -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
 endforeach()
 
 preflight_add_test(tune calls_test.cpp file_test.cpp rules_test.cpp)
@@ -23,5 +23,5 @@ target_compile_options(test_gpu_tune PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,Clang>
 add_gpu_run(checked.tune test_gpu_tune PREFLIGHT_CHECK=1)
 # Those that lose the context or take all memory are skipped above, and have a process and the GPU to themselves.
 add_gpu_run(tune.fault test_gpu_tune "" --no-skip "-tc=alone: a candidate that faults*")
-add_gpu_run(tune.memory test_gpu_tune "" --no-skip "-tc=alone: measuring within*")
+add_gpu_run(tune.memory test_gpu_tune "" --no-skip "-tc=alone: measuring*")
 set_tests_properties(gpu.tune gpu.checked.tune gpu.tune.memory PROPERTIES RUN_SERIAL ON)

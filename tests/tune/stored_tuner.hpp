@@ -10,13 +10,14 @@
 #define STORED_DIR "."
 #endif
 
-namespace {
-
-// The body keeps the linker from folding them.
+// The body keeps the linker from folding them. Compilers spell an unnamed namespace differently, and with no
+// code to read, the name is part of the identity.
 template <int Number>
 void scale(int* out, int /*n*/, bool /*flag*/) {
   *out = Number;
 }
+
+namespace {
 
 fake::kernel plain{reinterpret_cast<const void*>(scale<1>), "_Z5plainPiib"};
 fake::kernel tiled{reinterpret_cast<const void*>(scale<2>), "_Z5tiledPiib"};

@@ -71,7 +71,8 @@ bool pick_best(const std::map<int, passed_rows>& passed, const std::string& char
   std::vector<pf::tuning> results;
   for (const auto& [size, rows] : passed) {
     bench::sweep_tuner tuner("tile sweep");
-    std::set<std::string> names;  // --benchmark_repetitions runs a row again
+    tuner.tolerance<float>(1e-3);  // no stricter than the check against float64, which each has passed
+    std::set<std::string> names;   // --benchmark_repetitions runs a row again
     for (const bench::variant* const each : rows.variants) {
       if (names.insert(each->name).second) each->add_to(tuner);
     }

@@ -137,6 +137,14 @@ TEST_CASE("run_benchmark gives Google Benchmark the time and the counters, or th
   benchmark::ClearRegisteredBenchmarks();
 }
 
+TEST_CASE("alone: measuring goes on after a reset of the device" * doctest::skip()) {
+  for (int round = 0; round < 2; ++round) {
+    REQUIRE_CUDA(cudaDeviceReset());
+    const filled_array<float> data(ramp());
+    CHECK(pf::measure(launch_twice, data.all(), data.all(), length).samples >= 3);
+  }
+}
+
 TEST_CASE("alone: measuring within the memory that is free" * doctest::skip()) {
   constexpr std::size_t mebibyte = 1 << 20;
   const device_array<float> small(mebibyte / 4);

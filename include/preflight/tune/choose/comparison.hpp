@@ -190,7 +190,7 @@ class PREFLIGHT_LOCAL comparison {
 
   std::string explain(const output& each, std::size_t index, CUdeviceptr wanted, CUdeviceptr got) const {
     const number_format format = each.rule.format;
-    const auto byte = static_cast<long long>(index * format.bytes);
+    const auto byte = static_cast<long long>(index) * format.bytes;
     const auto value_in = [&](CUdeviceptr array) {
       return number_words(on_.download<std::uint64_t>(array + byte, format.bytes), format);
     };

@@ -142,6 +142,7 @@ class PREFLIGHT_LOCAL trial {
     clock_.data.arrange(clock_.method.is_cold, slots);
 
     std::vector<racer*> racers;
+    racers.reserve(entrants_.size());
     for (entrant& each : entrants_) racers.push_back(&each);
     const stopwatch elapsed;
     const auto is_settled = [&](const entrant& each) {
