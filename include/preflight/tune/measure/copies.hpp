@@ -130,7 +130,12 @@ class PREFLIGHT_LOCAL copies {
     }
   }
 
-  void evict() const { on_.read(evictor_, layout_.evictor); }
+  // The first read pushes the copies out of the cache. The others mark what it left as no longer needed, and
+  // one was seen not to be enough. Without them, a kernel with streaming loads never wrote its output back.
+  void evict() const {
+    constexpr int reads = 5;
+    for (int i = 0; i < reads && layout_.evictor != 0; ++i) on_.read(evictor_, layout_.evictor, i > 0);
+  }
 
   // Reads as many bytes as a call on this slot is given.
   void read_as_much(int slot) const {

@@ -1,107 +1,17 @@
 // The GPU, as one measurement or one tuning has it to itself.
 #pragma once
 
-#include <preflight/api/error.hpp>
 #include <preflight/driver/context.hpp>
 #include <preflight/driver/query.hpp>
-#include <preflight/launch/failure.hpp>
 #include <preflight/support/words.hpp>
+#include <preflight/tune/measure/device_memory.hpp>
 #include <preflight/tune/measure/helper_ptx.hpp>
 
-#include <chrono>
 #include <map>
-#include <memory>
 #include <mutex>
-#include <thread>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
-
-struct PREFLIGHT_LOCAL measuring_driver : driver_table {
-  PREFLIGHT_DRIVER_FUNCTION(free_memory, "cuMemGetInfo", size_t*, size_t*);
-  PREFLIGHT_DRIVER_FUNCTION(allocate, "cuMemAlloc", CUdeviceptr*, size_t);
-  PREFLIGHT_DRIVER_FUNCTION(release, "cuMemFree", CUdeviceptr);
-  PREFLIGHT_DRIVER_FUNCTION(copy, "cuMemcpyAsync", CUdeviceptr, CUdeviceptr, size_t, CUstream);
-  PREFLIGHT_DRIVER_FUNCTION(download, "cuMemcpyDtoHAsync", void*, CUdeviceptr, size_t, CUstream);
-  PREFLIGHT_DRIVER_FUNCTION(fill, "cuMemsetD8Async", CUdeviceptr, unsigned char, size_t, CUstream);
-  PREFLIGHT_DRIVER_FUNCTION(create_stream, "cuStreamCreate", CUstream*, unsigned);
-  PREFLIGHT_DRIVER_FUNCTION(wait, "cuStreamSynchronize", CUstream);
-  PREFLIGHT_DRIVER_FUNCTION(begin_capture, "cuStreamBeginCapture", CUstream, CUstreamCaptureMode);
-  PREFLIGHT_DRIVER_FUNCTION(end_capture, "cuStreamEndCapture", CUstream, CUgraph*);
-  PREFLIGHT_DRIVER_FUNCTION(list_nodes, "cuGraphGetNodes", CUgraph, CUgraphNode*, size_t*);
-  PREFLIGHT_DRIVER_FUNCTION(destroy_graph, "cuGraphDestroy", CUgraph);
-  PREFLIGHT_DRIVER_FUNCTION(instantiate, "cuGraphInstantiateWithFlags", CUgraphExec*, CUgraph,
-                            unsigned long long);
-  PREFLIGHT_DRIVER_FUNCTION(upload_graph, "cuGraphUpload", CUgraphExec, CUstream);
-  PREFLIGHT_DRIVER_FUNCTION(launch_graph, "cuGraphLaunch", CUgraphExec, CUstream);
-  PREFLIGHT_DRIVER_FUNCTION(destroy_instance, "cuGraphExecDestroy", CUgraphExec);
-  PREFLIGHT_DRIVER_FUNCTION(load, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**,
-                            unsigned, CUlibraryOption*, void**, unsigned);
-  PREFLIGHT_DRIVER_FUNCTION(find_kernel, "cuLibraryGetKernel", CUkernel*, CUlibrary, const char*);
-  PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
-};
-
-PREFLIGHT_LOCAL inline const measuring_driver& the_measuring_driver() noexcept {
-  static const measuring_driver table;
-  return table;
-}
-
-// The same failure, with `start` in front of its message.
-inline status prefixed(const std::string& start, const status& failure) {
-  return {failure.code(), (start + failure.message()).c_str(), failure.cuda_error()};
-}
-
-[[noreturn]] inline void fail(errc code, const std::string& why) { throw error(status(code, why.c_str())); }
-
-PREFLIGHT_LOCAL inline void require(CUresult result) {
-  if (result != CUDA_SUCCESS) throw error(cuda_failure(result, nullptr, nullptr));
-}
-
-// On an H100, all work was seen to take 19% longer for 2.5 ms after cuMemFree, for each GiB that was freed.
-class PREFLIGHT_LOCAL freeing {
- public:
-  static void note(std::size_t bytes) {
-    constexpr std::size_t bytes_per_nanosecond = 300;
-    end() = std::max(end(), clock::now()) + std::chrono::nanoseconds(bytes / bytes_per_nanosecond);
-  }
-  static void wait_for_end() { std::this_thread::sleep_until(end()); }
-
- private:
-  using clock = std::chrono::steady_clock;
-
-  // Only the holder of the `gpu` uses it.
-  static clock::time_point& end() {
-    static clock::time_point only;
-    return only;
-  }
-};
-
-class PREFLIGHT_LOCAL device_memory {
- public:
-  device_memory() = default;
-
-  // Empty if the GPU does not have that much.
-  explicit device_memory(std::size_t bytes) {
-    CUdeviceptr start = 0;
-    const CUresult result = the_measuring_driver().allocate(&start, std::max<std::size_t>(bytes, 1));
-    if (result != CUDA_ERROR_OUT_OF_MEMORY) require(result);
-    start_ = {reinterpret_cast<void*>(start), releaser{bytes}};  // NOLINT(performance-no-int-to-ptr)
-  }
-
-  CUdeviceptr start() const { return reinterpret_cast<CUdeviceptr>(start_.get()); }
-
- private:
-  struct releaser {
-    std::size_t bytes;
-
-    void operator()(void* start) const {
-      the_measuring_driver().release(reinterpret_cast<CUdeviceptr>(start));
-      freeing::note(bytes);
-    }
-  };
-
-  std::unique_ptr<void, releaser> start_;
-};
 
 // Made once for each context, and kept: a library's handle may still have the stream after a callable set it.
 struct helpers {
@@ -170,12 +80,12 @@ class PREFLIGHT_LOCAL gpu {
   }
 
   // Reads the whole packs of 16 bytes in a range, and does nothing with them.
-  void read(CUdeviceptr start, std::size_t bytes) const {
+  void read(CUdeviceptr start, std::size_t bytes, bool is_last_use = false) const {
     constexpr std::size_t block_packs = std::size_t{helper_threads} * packs_per_reader;
     const CUdeviceptr first = round_up<CUdeviceptr>(start, 16);
     const std::size_t packs = (bytes - std::min<std::size_t>(bytes, first - start)) / 16;
     launch(own.read, packs / block_packs + (packs % block_packs != 0 || packs == 0), helper_threads, first,
-           packs, CUdeviceptr{0});
+           packs, CUdeviceptr{0}, unsigned{is_last_use});
   }
 
  private:

@@ -26,8 +26,9 @@ inline constexpr const char* helper_ptx = R"(
 }
 
 // Each thread loads four packs of 16 bytes. `sink` is always null, which the compiler cannot know.
-.visible .entry read(.param .u64 data, .param .u64 packs, .param .u64 sink) .maxntid 256, 1, 1 {
-  .reg .pred %has<4>, %keeps;
+.visible .entry read(.param .u64 data, .param .u64 packs, .param .u64 sink, .param .u32 is_last_use)
+    .maxntid 256, 1, 1 {
+  .reg .pred %has<4>, %keeps, %streams;
   .reg .b32 %index;
   .reg .b64 %at, %left, %first, %to, %v<8>;
   mov.u32 %index, %tid.x;
@@ -42,10 +43,20 @@ inline constexpr const char* helper_ptx = R"(
   setp.gt.s64 %has2, %left, 512; setp.gt.s64 %has3, %left, 768;
   mov.b64 %v0, 0; mov.b64 %v1, 0; mov.b64 %v2, 0; mov.b64 %v3, 0;
   mov.b64 %v4, 0; mov.b64 %v5, 0; mov.b64 %v6, 0; mov.b64 %v7, 0;
+  ld.param.u32 %index, [is_last_use];
+  setp.ne.u32 %streams, %index, 0;
+  @%streams bra last_use;
   @%has0 ld.global.nc.v2.u64 {%v0, %v1}, [%at];
   @%has1 ld.global.nc.v2.u64 {%v2, %v3}, [%at + 4096];
   @%has2 ld.global.nc.v2.u64 {%v4, %v5}, [%at + 8192];
   @%has3 ld.global.nc.v2.u64 {%v6, %v7}, [%at + 12288];
+  bra loaded;
+last_use:
+  @%has0 ld.global.cs.v2.u64 {%v0, %v1}, [%at];
+  @%has1 ld.global.cs.v2.u64 {%v2, %v3}, [%at + 4096];
+  @%has2 ld.global.cs.v2.u64 {%v4, %v5}, [%at + 8192];
+  @%has3 ld.global.cs.v2.u64 {%v6, %v7}, [%at + 12288];
+loaded:
   xor.b64 %v0, %v0, %v1; xor.b64 %v0, %v0, %v2; xor.b64 %v0, %v0, %v3; xor.b64 %v0, %v0, %v4;
   xor.b64 %v0, %v0, %v5; xor.b64 %v0, %v0, %v6; xor.b64 %v0, %v0, %v7;
   ld.param.u64 %to, [sink];

@@ -1,0 +1,53 @@
+// The driver's functions that only measuring needs, and its failures as pf::error.
+#pragma once
+
+#include <preflight/api/error.hpp>
+#include <preflight/launch/failure.hpp>
+
+#include <string>
+
+namespace preflight::detail::tune {
+inline namespace PREFLIGHT_RELEASE {
+
+struct PREFLIGHT_LOCAL measuring_driver : driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(free_memory, "cuMemGetInfo", size_t*, size_t*);
+  PREFLIGHT_DRIVER_FUNCTION(allocate, "cuMemAlloc", CUdeviceptr*, size_t);
+  PREFLIGHT_DRIVER_FUNCTION(release, "cuMemFree", CUdeviceptr);
+  PREFLIGHT_DRIVER_FUNCTION(copy, "cuMemcpyAsync", CUdeviceptr, CUdeviceptr, size_t, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(download, "cuMemcpyDtoHAsync", void*, CUdeviceptr, size_t, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(fill, "cuMemsetD8Async", CUdeviceptr, unsigned char, size_t, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(create_stream, "cuStreamCreate", CUstream*, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(wait, "cuStreamSynchronize", CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(begin_capture, "cuStreamBeginCapture", CUstream, CUstreamCaptureMode);
+  PREFLIGHT_DRIVER_FUNCTION(end_capture, "cuStreamEndCapture", CUstream, CUgraph*);
+  PREFLIGHT_DRIVER_FUNCTION(list_nodes, "cuGraphGetNodes", CUgraph, CUgraphNode*, size_t*);
+  PREFLIGHT_DRIVER_FUNCTION(destroy_graph, "cuGraphDestroy", CUgraph);
+  PREFLIGHT_DRIVER_FUNCTION(instantiate, "cuGraphInstantiateWithFlags", CUgraphExec*, CUgraph,
+                            unsigned long long);
+  PREFLIGHT_DRIVER_FUNCTION(upload_graph, "cuGraphUpload", CUgraphExec, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(launch_graph, "cuGraphLaunch", CUgraphExec, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(destroy_instance, "cuGraphExecDestroy", CUgraphExec);
+  PREFLIGHT_DRIVER_FUNCTION(load, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**,
+                            unsigned, CUlibraryOption*, void**, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(find_kernel, "cuLibraryGetKernel", CUkernel*, CUlibrary, const char*);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
+};
+
+PREFLIGHT_LOCAL inline const measuring_driver& the_measuring_driver() noexcept {
+  static const measuring_driver table;
+  return table;
+}
+
+// The same failure, with `start` in front of its message.
+inline status prefixed(const std::string& start, const status& failure) {
+  return {failure.code(), (start + failure.message()).c_str(), failure.cuda_error()};
+}
+
+[[noreturn]] inline void fail(errc code, const std::string& why) { throw error(status(code, why.c_str())); }
+
+PREFLIGHT_LOCAL inline void require(CUresult result) {
+  if (result != CUDA_SUCCESS) throw error(cuda_failure(result, nullptr, nullptr));
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::tune
