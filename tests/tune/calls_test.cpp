@@ -51,13 +51,13 @@ TEST_CASE("a result is for one model of GPU, also when a stream names another") 
 TEST_CASE("a result is stale once a candidate has changed, and may be loaded before they are added") {
   cudaSetDevice(fake::large);
   scaling changed("scale");
-  add_the_rest(changed.add("plain", pf::kernel<scale<1>>{}, with_block(64)));
+  add_the_rest(changed.add("plain", pf::kernel<plain_stub>{}, with_block(64)));
   CHECK(has(changed.load(stored_path).at(0).why_stale(), "\"plain\" have changed"));
   CHECK(changed.choice(nullptr, 100, false) == "plain");
 
   scaling late("scale");
   CHECK(has(late.load(stored_path).at(0).why_stale(), "does not have its winner"));
-  add_the_rest(late.add("plain", pf::kernel<scale<1>>{}, with_block(32)));
+  add_the_rest(late.add("plain", pf::kernel<plain_stub>{}, with_block(32)));
   CHECK(!late.results().at(0).is_stale());
   CHECK(late.choice(nullptr, 100, false) == "tiled");
 }
@@ -65,7 +65,7 @@ TEST_CASE("a result is stale once a candidate has changed, and may be loaded bef
 TEST_CASE("a tuner names its own misuse") {
   scaling tuner = untuned();
   expect_refusal(thrown_by([&] { add_the_rest(tuner); }), pf::errc::argument, {"already has", "\"tiled\""});
-  expect_refusal(thrown_by([&] { tuner.add("\xFF", pf::kernel<scale<1>>{}, with_block(32)); }),
+  expect_refusal(thrown_by([&] { tuner.add("\xFF", pf::kernel<plain_stub>{}, with_block(32)); }),
                  pf::errc::argument, {"UTF-8"});
   expect_refusal(thrown_by([&] { tuner.tolerance<float>(-1); }), pf::errc::argument, {"tolerance"});
   expect_refusal(thrown_by([&] { tuner.ignore(4); }), pf::errc::argument, {"no argument 4"});

@@ -10,18 +10,17 @@
 #define STORED_DIR "."
 #endif
 
-// The body keeps the linker from folding them. Compilers spell an unnamed namespace differently, and with no
-// code to read, the name is part of the identity.
-template <int Number>
-void scale(int* out, int /*n*/, bool /*flag*/) {
-  *out = Number;
-}
+// With no code to read, a kernel's name is part of its identity, so all compilers must spell these alike. The
+// bodies keep the linker from folding them.
+inline void plain_stub(int* out, int /*n*/, bool /*flag*/) { *out = 1; }
+inline void tiled_stub(int* out, int /*n*/, bool /*flag*/) { *out = 2; }
+inline void paired_stub(int* out, int /*n*/, bool /*flag*/) { *out = 3; }
 
 namespace {
 
-fake::kernel plain{reinterpret_cast<const void*>(scale<1>), "_Z5plainPiib"};
-fake::kernel tiled{reinterpret_cast<const void*>(scale<2>), "_Z5tiledPiib"};
-fake::kernel paired{reinterpret_cast<const void*>(scale<3>), "_Z6pairedPiib"};
+fake::kernel plain{reinterpret_cast<const void*>(plain_stub), "_Z5plainPiib"};
+fake::kernel tiled{reinterpret_cast<const void*>(tiled_stub), "_Z5tiledPiib"};
+fake::kernel paired{reinterpret_cast<const void*>(paired_stub), "_Z6pairedPiib"};
 
 void pairs(pf::needs& need, pf::buffer<int> /*out*/, int n, bool /*flag*/) {
   need.that(n % 2 == 0, "n is even");
@@ -35,15 +34,15 @@ auto with_block(int threads) {
 
 // "tiled" runs out of shared memory from 58,113 on.
 void add_the_rest(scaling& tuner) {
-  tuner.add("tiled", pf::kernel<scale<2>, pf::extern_shared<float>>{},
+  tuner.add("tiled", pf::kernel<tiled_stub, pf::extern_shared<float>>{},
             [](int*, int n, bool) { return pf::options(pf::grid(1), pf::block(64), pf::shared<float>(n)); });
-  tuner.add("paired", pf::kernel<scale<3>, pf::contract<pairs>>{}, with_block(128));
+  tuner.add("paired", pf::kernel<paired_stub, pf::contract<pairs>>{}, with_block(128));
 }
 
 scaling untuned() {
   cudaSetDevice(fake::large);
   scaling tuner("scale");
-  add_the_rest(tuner.add("plain", pf::kernel<scale<1>>{}, with_block(32)));
+  add_the_rest(tuner.add("plain", pf::kernel<plain_stub>{}, with_block(32)));
   return tuner;
 }
 
