@@ -17,7 +17,6 @@ endif()
 target_compile_definitions(test_tune PRIVATE "STORED_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/stored\"")
 
 preflight_add_gpu_test(tune gpu/measure_test.cu gpu/results_test.cu gpu/tuner_test.cu)
-compile_as_one_file(test_gpu_tune)
 target_link_libraries(test_gpu_tune PRIVATE tune_engine preflight::benchmark nvrtc_alone)
 target_compile_options(test_gpu_tune PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,Clang>:--cuda-include-ptx=all>)
 add_gpu_run(checked.tune test_gpu_tune PREFLIGHT_CHECK=1)

@@ -37,7 +37,8 @@ inline std::string parameter_types_in(const char* function_type) {
 
 template <class... Parameters>
 signature stated_signature(type_list<Parameters...> /*parameters*/) {
-  signature stated{parameter_types_in(typeid(void(Parameters...)).name()), {}};
+  using function = void(Parameters...);  // nvcc 12.4 misreads the expansion inside a typeid
+  signature stated{parameter_types_in(typeid(function).name()), {}};
   std::size_t end = 0;
   [[maybe_unused]] const auto place = [&](std::size_t bytes, std::size_t alignment) {
     stated.places.push_back({(end + alignment - 1) / alignment * alignment, bytes});

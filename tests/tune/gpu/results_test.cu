@@ -72,7 +72,7 @@ __global__ void skips_zeros(const float* in, float* out, int n) {
 }
 
 __global__ void not_a_number(const float* in, float* out, int n) {
-  if (const int i = own_index(); i < n) out[i] = i == 9 ? nanf("") : 2 * in[i];
+  if (const int i = own_index(); i < n) out[i] = i == 9 ? __int_as_float(0x7fffffff) : 2 * in[i];
 }
 
 TEST_CASE("a zero that is not written and a NaN are caught, and what all leave alone is no fault") {
