@@ -10,8 +10,8 @@ inline namespace PREFLIGHT_RELEASE {
 
 inline void report(benchmark::State& state, const measurement& made) {
   const double seconds = made.taken.microseconds * 1e-6;
-  // Without UseManualTime(), which a State does not tell, Google Benchmark reads the host's clock. So each
-  // iteration lasts as long as a call was measured to.
+  // Without UseManualTime() Google Benchmark reads the host's clock, and a State does not say which it is.
+  // So each iteration also waits on the host for as long as one call took on the GPU.
   const stopwatch clock;
   while (state.KeepRunningBatch(state.max_iterations)) {
     const double total = seconds * static_cast<double>(state.max_iterations);

@@ -18,7 +18,7 @@ struct request {
   grid_kind grid_counts = grid_kind::blocks;
   bool automatic_block = true;  // also when exact_block lets the caller leave it out
   bool is_plain = true;         // it has no option but sizes, a stream, overlap_previous and a call site
-  bool wants_reason = true;     // false where a refusal only sends the caller on, and must not allocate
+  bool wants_reason = true;     // false for a tuner's call, which must not allocate a refusal's message
   bool has_cluster = false;
   bool cooperative = false;
   bool overlap_previous = false;

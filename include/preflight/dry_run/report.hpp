@@ -23,7 +23,7 @@ struct byte_range {
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Both stay true for a kernel that is not followed in full.
+// What a launch may do through one argument. Both stay true for a kernel that is not followed in full.
 struct argument_use {
   bool may_read = true;
   bool may_write = true;

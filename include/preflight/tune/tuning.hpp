@@ -37,7 +37,7 @@ inline namespace PREFLIGHT_RELEASE {
 struct tuning_facts {
   std::string tuner;
   std::string gpu;
-  int sm_count = 0;  // a part of a GPU has the name of the whole
+  int sm_count = 0;  // tells apart GPUs of one name, such as a part of one and the whole
   std::vector<long long> sizes;
   std::string best;
   std::vector<candidate_result> candidates;  // the default first

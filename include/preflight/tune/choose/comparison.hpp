@@ -78,8 +78,8 @@ inline std::string number_words(std::uint64_t bits, number_format format) {
   return out.c_str();
 }
 
-// It compares twice. The first time starts from the user's data. The second starts from outputs that are
-// sure not to hold the answer, and so shows a write that is left out.
+// Each candidate is compared twice. The first time starts from the user's data. The second starts from
+// outputs that are sure not to hold the answer, and so shows a write that is left out.
 class PREFLIGHT_LOCAL comparison {
  public:
   comparison(timer& clock, const given_arguments& arguments, const tuner_settings& settings)

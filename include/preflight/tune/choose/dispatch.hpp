@@ -17,7 +17,7 @@ inline bool is_own_failure(const status& failure) {
   return failure.code() != errc::kernel_fault && failure.code() != errc::no_device;
 }
 
-// The default, with the reason if it refuses too.
+// The first candidate takes a call that no tuned one took. Only its refusal is put into words.
 PREFLIGHT_LOCAL inline dispatched dispatch_default(const tuner_state& tuner, cudaStream_t stream,
                                                    argument_values values, bool launches) {
   const candidate* const first = tuner.first.load(std::memory_order_acquire);

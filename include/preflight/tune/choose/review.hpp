@@ -31,7 +31,7 @@ class stand_in_arguments {
       } else if (p.kind != value_kind::other) {
         put(i, wide{*size++});
       } else if (p.bytes > sizeof(short)) {
-        is_possible = false;  // no value of a struct is safe to make up; a half's zero is
+        is_possible = false;  // a struct's value cannot be made up safely; a __half just stays 0
       }
     }
   }
@@ -50,7 +50,7 @@ class stand_in_arguments {
   std::vector<void*> values_;
 };
 
-// Its user holds the tuner's lock.
+// Judges a tuner's results on the current GPU. The caller holds the tuner's lock.
 class PREFLIGHT_LOCAL reviewer {
  public:
   reviewer(tuner_state& tuner, cudaStream_t stream) : tuner_(tuner), stream_(stream), context_(stream) {
@@ -58,7 +58,7 @@ class PREFLIGHT_LOCAL reviewer {
     if (found_gpu_ == CUDA_SUCCESS) found_gpu_ = query_device(context_.calls, device_);
   }
 
-  // "<code>-<sizes>"
+  // "<hash of the code>-<hash of the launch shape>". Files store it, so its form must not change.
   std::string identity_of(const candidate& way, const std::vector<long long>& sizes) {
     text out;
     const binding* const bound = binding_of(way);

@@ -33,8 +33,8 @@ struct tuner_settings {
 struct kept_result {
   tuning_facts facts;
   bool is_tuned_here = false;
-  std::size_t compared = 0;  // of the tuner's candidates, whose identities were held against it
-  std::string change;        // the first that this showed
+  std::size_t compared = 0;  // how many of the tuner's candidates were held against the stored identities
+  std::string change;        // the first identity found to differ, in words; empty if none
   ranking* used = nullptr;
 };
 

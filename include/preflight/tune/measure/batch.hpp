@@ -61,7 +61,7 @@ class PREFLIGHT_LOCAL batch {
   }
 
  private:
-  // The first takes up whatever the work before it leaves behind.
+  // Stamp 0 absorbs the end of earlier work, 1 to 2 is the cost of a stamp, and 2 to 3 holds the timed calls.
   static constexpr int stamp_count = 4;
 
   struct destroyer {
@@ -90,8 +90,8 @@ class PREFLIGHT_LOCAL batch {
     stamp(stamp_count - 1);
   }
 
-  // Leaves no graph if the calls do what a capture forbids. Any other failure of theirs comes again without
-  // one.
+  // Leaves no graph if the calls do what a capture forbids. A call that fails for another reason fails again
+  // when sample() makes it directly, and is reported there.
   void capture() {
     require(on_.calls.begin_capture(on_.own.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
     bool is_queued = true;
@@ -113,8 +113,7 @@ class PREFLIGHT_LOCAL batch {
       on_.calls.wait(CU_STREAM_LEGACY);  // where its work most likely went, which still uses the copies
       fail(errc::argument,
            "the call put no work on the stream that it was given, so there is nothing to time. A callable "
-           "must "
-           "launch on its first parameter, and a grid must not be empty.");
+           "must launch on its first parameter, and a grid must not be empty.");
     }
     graph_ = std::move(graph);
   }

@@ -130,8 +130,8 @@ class PREFLIGHT_LOCAL copies {
     }
   }
 
-  // The first read pushes the copies out of the cache. The others mark what it left as no longer needed, and
-  // one was seen not to be enough. Without them, a kernel with streaming loads never wrote its output back.
+  // A plain read pushes the copies out of the cache. Streaming reads, of which one was too few, then free the
+  // cache: else a timed kernel with streaming loads was seen never to write its output back to memory.
   void evict() const {
     constexpr int reads = 5;
     for (int i = 0; i < reads && layout_.evictor != 0; ++i) on_.read(evictor_, layout_.evictor, i > 0);
@@ -149,7 +149,7 @@ class PREFLIGHT_LOCAL copies {
  private:
   struct place {
     CUdeviceptr first = 0;
-    std::size_t step = 0;  // 0 if all slots share it
+    std::size_t step = 0;  // bytes from one slot's copy to the next; 0 if all slots share one
     bool is_changed = false;
   };
 

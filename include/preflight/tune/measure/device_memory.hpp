@@ -23,7 +23,7 @@ class PREFLIGHT_LOCAL freeing {
  private:
   using clock = std::chrono::steady_clock;
 
-  // Only the holder of the `gpu` uses it.
+  // When the slowdown ends. The lock that a `gpu` object holds guards this too.
   static clock::time_point& end() {
     static clock::time_point only;
     return only;

@@ -11,7 +11,7 @@ struct launch_outline {
   double occupancy;
 };
 
-// A tuner has these two as well.
+// choose/calls.hpp has arguments_of and outline_of for a tuner, so that one is measured as a plan is.
 template <int Spans, class... Arguments>
 type_list<Arguments...> arguments_of(const plan<Spans, Arguments...>&);
 
@@ -100,8 +100,8 @@ measurement measure_any(const timing_method& method, bool wants_read, Work& work
     static_assert(
         sizeof(type_list<Work>) == 0,
         "preflight: only a plan, a tuner or a callable can be measured. Give a descriptor its "
-        "configure(...). A "
-        "callable takes a cudaStream_t and then the arguments, with a pointer for each pf::buffer.");
+        "configure(...). A callable takes a cudaStream_t and then the arguments, with a pointer for each "
+        "pf::buffer.");
   }
   return {};
 }

@@ -13,7 +13,7 @@ inline namespace PREFLIGHT_RELEASE {
 inline constexpr const char* format_name = "preflight tuning";
 inline constexpr int format_version = 1;
 
-// Its words follow the file's name.
+// Why a file is refused, in words that follow the file's name.
 struct bad_file : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -124,7 +124,7 @@ inline nlohmann::json json_of(const tuning_facts& facts) {
   return stored;
 }
 
-// It keeps the JSON that it read, so that saving loses no field that someone added.
+// A file's results, kept as the JSON that was read, so that saving loses no field that someone added.
 class stored_results {
  public:
   stored_results() = default;
