@@ -6,13 +6,15 @@ endfunction()
 
 foreach(source
     conjugate_gradient.cu fallback.cu first_launch.cu huge_local_array.cu late_fault.cu missing_shared_size.cu
-    prepared_launch.cu short_buffer.cu source_module.cpp static_shared_blocks.cu tune_matvec.cu)
+    prepared_launch.cu short_buffer.cu source_module.cpp static_shared_blocks.cu tune_matvec.cu tune_product.cu)
   get_filename_component(name ${source} NAME_WE)
   preflight_add_program(${name} ${source})
   run_example(${name} ${name})
 endforeach()
 target_link_libraries(source_module PRIVATE nvrtc_alone)
 target_link_libraries(tune_matvec PRIVATE tune_engine preflight::benchmark)
+
+target_link_libraries(tune_product PRIVATE tune_engine)
 
 foreach(name conjugate_gradient fallback first_launch missing_shared_size prepared_launch source_module
     static_shared_blocks)

@@ -68,16 +68,21 @@ stencil_matrix make_matrix(std::mt19937& random) {
 }
 
 bool solve() {
+  const auto update = pf::kernel<combine>{}.configure(pf::cover(unknowns), pf::block<256>());
+  // From sm_90 on, a product can start to read its matrix while the kernel before it still runs.
+  const bool can_overlap =
+      pf::kernel<combine>{}.configure(pf::grid(1), pf::block(1), pf::overlap_previous()).status().ok();
+  const auto overlap = pf::overlap_previous(can_overlap);
+
   // A dot product is a matrix-vector product with one row, and so repeats bit for bit.
   const pf::matvec<double> one_row(1, unknowns, pf::row_major);
   const device_vector scalar = upload({0});
-  const auto dot = [&](const device_vector& left, const device_vector& right) {
-    one_row(1, left.get(), right.get(), 0, scalar.get());
+  const auto dot = [&](const device_vector& row, const device_vector& column, auto... options) {
+    one_row(1, row.get(), column.get(), 0, scalar.get(), options...);
     double value = 0;
     check(cudaMemcpy(&value, scalar.get(), sizeof(value), cudaMemcpyDeviceToHost));
     return value;
   };
-  const auto update = pf::kernel<combine>{}.configure(pf::cover(unknowns), pf::block<256>());
 
   std::mt19937 random(1);
   const stencil_matrix matrix = make_matrix(random);
@@ -97,8 +102,10 @@ bool solve() {
   double squared = initial;
   int steps = 0;
   for (; steps < 1000 && std::sqrt(squared / initial) > tolerance; ++steps) {
-    stencil(blocks.get(), direction.get(), image.get());
-    const double step = squared / dot(direction, image);
+    // No kernel writes the blocks, and the stencil does not write the direction. The second dot product's row
+    // is what the kernel before it writes, so that one must wait its turn.
+    stencil(blocks.get(), direction.get(), image.get(), overlap);
+    const double step = squared / dot(direction, image, overlap);
     update(step, direction.get(), 1.0, u.get(), unknowns);
     update(-step, image.get(), 1.0, residual.get(), unknowns);
     const double previous = squared;

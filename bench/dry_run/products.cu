@@ -49,9 +49,7 @@ template <class Layout>
 auto dense(Layout layout) {
   return [=](int rows, int cols, const float* a, const float* x, float* y) {
     const pf::matvec<float> product(rows, cols, layout);
-    const double seconds = seconds_of([&] { product(1.0F, a, x, 0.0F, y); });
-    pf::synchronize();  // before its workspace is freed
-    return seconds;
+    return seconds_of([&] { product(1.0F, a, x, 0.0F, y); });
   };
 }
 

@@ -13,5 +13,5 @@
 #error "preflight: <preflight/matvec.cuh> reports errors by throwing. Compile this file with exceptions."
 #endif
 
-#include <preflight/matvec/dense.cuh>
-#include <preflight/matvec/stencil.cuh>
+#include <preflight/matvec/dense/matvec.cuh>
+#include <preflight/matvec/stencil/block_stencil.cuh>

@@ -5,6 +5,8 @@ namespace pf = preflight;
 
 __global__ void fill(float* /*out*/, int /*n*/) {}
 __global__ void fill_doubles(double* /*out*/, int /*n*/) {}
+__global__ void fill_in_steps(float* /*out*/, int /*n*/, int /*step*/) {}
+__global__ void fill_with(float* /*out*/, int /*n*/, float* /*workspace*/) {}
 
 void measure(pf::buffer<float> out) {
   const auto plan = pf::kernel<fill>{}.configure(pf::grid(1), pf::block(1));
@@ -30,6 +32,14 @@ void tune(pf::tuner<void(float*, int)>& tuner, pf::buffer<float> out) {
   tuner.add("fill", pf::kernel<fill_doubles>{}, options);
 #else
   tuner.add("fill", pf::kernel<fill>{}, options);
+#endif
+#ifdef FAIL_CANDIDATE_OWN_OTHER_TYPE  // then those of its std::tuple
+  tuner.add("in steps", pf::kernel<fill_in_steps>{}, options, std::tuple(4.0));
+#else
+  tuner.add("in steps", pf::kernel<fill_in_steps>{}, options, std::tuple(4));
+#endif
+#ifdef FAIL_CANDIDATE_OWN_POINTER  // no pointer
+  tuner.add("with a workspace", pf::kernel<fill_with>{}, options, std::tuple(out.data()));
 #endif
 #ifdef FAIL_CANDIDATE_WITHOUT_SHARED_SIZE  // the launch gives no size
   tuner.add("shared", pf::kernel<fill, pf::extern_shared<float>>{}, options);

@@ -1,6 +1,7 @@
 # Each header compiles alone. Those of the core need only the host compiler.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
 list(REMOVE_ITEM headers preflight/dry_run.hpp preflight/tune.hpp)  # tests/package has these
+list(REMOVE_ITEM headers preflight/product_tuner.cuh)  # an example includes it first
 # A header that another includes first is already compiled alone there, and needs no file of its own.
 set(all_headers ${headers})
 foreach(header IN LISTS all_headers)

@@ -1,6 +1,9 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <map>
 #include <preflight/matvec.cuh>
+#include <preflight/matvec/dense/candidates.hpp>
 #include <random>
 #include <type_traits>
 #include <vector>
@@ -139,27 +142,33 @@ TEST_CASE("matvec takes every tiny shape at every alignment") {
   }
 }
 
-// The rules for large matrices would otherwise need large tests.
-TEST_CASE_TEMPLATE("every tuning rule gives a correct product", T, double, __nv_bfloat16) {
+// The tiles for large matrices would otherwise need large tests.
+TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double, __nv_bfloat16) {
+  using kernels = linalg::dense_kernels_of<T>;
+  const linalg::product_call call{{"test", {}}, cudaStreamLegacy};
+  const linalg::gpu_facts gpu =
+      linalg::current_gpu(call.who, reinterpret_cast<const void*>(&linalg::scale_vector<T>));
+  constexpr int tiles_per_kernel = 10;
   std::mt19937 random(2);
-  const auto check_rules = [&](const auto& rules, pf::matrix_layout layout, int length) {
-    const bool by_rows = layout == pf::row_major;
-    constexpr int lines = 301;
-    constexpr int sms = 50;
-    const linalg::dense_problem problem{{lines, length, length}, by_rows, sizeof(T)};
-    for (const linalg::dense_rule& rule : rules) {
-      const auto launch = linalg::plan_dense<T>(problem, linalg::tile_by_rule(problem, rule, sms));
-      const auto boxes =
-          linalg::allocate_zeroed<linalg::mailbox<linalg::sum_type<T>>>("test", launch.mailboxes + 1);
-      const auto product = [&](auto alpha, const T* a, const T* x, auto beta, T* y) {
-        launch.run({a, x, y, alpha, beta, boxes.get()}, cudaStreamLegacy);
-      };
-      check_product<T>({by_rows ? lines : length, by_rows ? length : lines, layout, 0, 2, 0.5}, random,
-                       product);
+  for (const dense_case& c :
+       {dense_case{45, 16800, pf::row_major, 0, 2, 0.5}, dense_case{45, 16801, pf::row_major, 0, 2, 0.5},
+        dense_case{200, 2501, pf::col_major, 0, 2, 0.5}, dense_case{201, 2501, pf::col_major, 0, 2, 0.5}}) {
+    const bool by_rows = c.layout == pf::row_major;
+    const std::int64_t length = by_rows ? c.cols : c.rows;
+    const linalg::dense_problem problem{{by_rows ? c.rows : c.cols, length, length}, by_rows, sizeof(T)};
+    std::map<const linalg::dense_kernel*, std::vector<linalg::dense_tile>> tiles;
+    linalg::for_each_recipe(problem, gpu, [&](const linalg::dense_recipe& recipe) {
+      const linalg::dense_tile tile = linalg::tile_by(recipe, problem, gpu.sms);
+      tiles[std::find(std::begin(linalg::dense_kernels), std::end(linalg::dense_kernels), tile.kernel)]
+          .push_back(tile);
+    });
+    for (const auto& of_kernel : tiles) {
+      for (int i = 0; i < tiles_per_kernel; ++i) {
+        const linalg::dense_tile& tile = of_kernel.second[random() % of_kernel.second.size()];
+        INFO(name_of(tile));
+        const linalg::tiled_plan<kernels> plan(problem, tile, gpu);
+        check_product<T>(c, random, [&](auto... arguments) { plan.launch(call, arguments...); });
+      }
     }
-  };
-  check_rules(linalg::row_rules, pf::row_major, 4200);
-  check_rules(linalg::ragged_row_rules, pf::row_major, 2201);
-  check_rules(linalg::column_rules, pf::col_major, 1200);
-  check_rules(linalg::ragged_column_rules, pf::col_major, 1201);
+  }
 }

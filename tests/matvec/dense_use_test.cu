@@ -1,5 +1,6 @@
 // What pf::matvec promises apart from its arithmetic: empty shapes, refusals, graphs and moves.
 #include <cmath>
+#include <cstdlib>
 #include <preflight/matvec.cuh>
 #include <utility>
 #include <vector>
@@ -9,6 +10,8 @@
 namespace pf = preflight;
 
 using numbers = std::vector<double>;
+
+static bool is_checked() { return std::getenv("PREFLIGHT_CHECK") != nullptr; }
 
 TEST_CASE("an empty matrix needs no pointers but y, which is still scaled") {
   for (const pf::matrix_layout layout : {pf::row_major, pf::col_major}) {
@@ -89,4 +92,69 @@ TEST_CASE("a NaN with every bit set passes between blocks") {
   CHECK(std::isnan(y.read()[0]));
   product(1, a.data(), a.data(), 0, y.data());
   CHECK(y.read()[0] == cols);
+}
+
+TEST_CASE("a short buffer is refused at the caller's line, whichever kernel would run") {
+  const guarded_array<float> a(numbers(7, 1));
+  const guarded_array<float> x(numbers(3, 1));
+  const guarded_array<float> y({7, 8});
+  const pf::matvec<float> product(2, 3, pf::row_major, 4);
+  const auto refused = [&](float alpha, int a_size, int x_size, int y_size, const std::string& words) {
+    const auto call = [&] {
+      product(alpha, pf::buffer(a.data(), a_size), pf::buffer(x.data(), x_size), 0,
+              pf::buffer(y.data(), y_size));
+    };
+    check_refused(call, pf::errc::pointer, words);
+    check_refused(call, pf::errc::pointer, " at dense_use_test.cu:");
+  };
+  refused(1, 6, 3, 2, "argument 2 has 24 B (6 float), and the kernel's contract needs at least 28 B");
+  refused(1, 7, 2, 2, "argument 3 has 8 B");
+  refused(1, 7, 3, 1, "argument 5 has 4 B");
+  refused(0, 7, 3, 1, "argument 5 has 4 B");
+  refused(1, 7, -3, 2, "argument 3 is a buffer of -3 elements");
+  CHECK(y.read() == numbers{7, 8});
+  product(1, pf::buffer(a.data(), 7), x.data(), 0, pf::buffer(y.data(), 2));
+  CHECK(y.read() == numbers{3, 3});
+}
+
+TEST_CASE("a wrapper's call_site is named, and no refusal sets cudaGetLastError") {
+  const pf::matvec<float> product(2, 3, pf::row_major);
+  const guarded_array<float> memory(numbers(11, 1));
+  float* const a = memory.data();
+  const pf::call_site site("src/solver.cu", 41);
+  check_refused([&] { product(1, a, nullptr, 0, a + 9, site); }, pf::errc::pointer,
+                "matvec at solver.cu:41: x is");
+  check_refused([&] { product(1, a, a + 6, 0, pf::buffer(a + 9, 1), cudaStreamLegacy, site); },
+                pf::errc::pointer, " at solver.cu:41: argument 5");
+  CHECK(cudaGetLastError() == cudaSuccess);
+}
+
+TEST_CASE("checked mode refuses host memory, and an allocation that is too short" *
+          doctest::skip(!is_checked())) {
+  const pf::matvec<float> product(256, 256, pf::row_major);
+  const guarded_array<float> a(numbers(256 * 256, 1));
+  const guarded_array<float> x(numbers(256, 1));
+  const guarded_array<float> y(numbers(256, 1));
+  std::vector<float> on_host(256);
+  for (const float alpha : {0.0F, 1.0F})
+    check_refused([&] { product(alpha, a.data(), x.data(), 0, on_host.data()); }, pf::errc::pointer,
+                  "argument 5");
+  check_refused([&] { product(1, a.data(), on_host.data(), 0, y.data()); }, pf::errc::pointer, "argument 3");
+  check_refused([&] { product(1, a.data() + 1, x.data(), 0, y.data()); }, pf::errc::pointer, "argument 2");
+}
+
+// It loses the context, and so has a process of its own.
+TEST_CASE("alone: after a fault, a product is neither made nor launched" * doctest::skip()) {
+  const pf::matvec<float> product(256, 256, pf::row_major);
+  const guarded_array<float> x(numbers(256, 1));
+  const guarded_array<float> y(numbers(256, 1));
+  const auto* const junk = reinterpret_cast<const float*>(0xdead0000);
+  product(1, junk, x.data(), 0, y.data());
+  check_refused([] { pf::synchronize(); }, pf::errc::kernel_fault, "illegal");
+  check_refused([&] { product(1, junk, x.data(), 0, y.data()); }, pf::errc::kernel_fault,
+                " at dense_use_test.cu:");
+  check_refused([] { return pf::matvec<float>(4, 1 << 20, pf::col_major); }, pf::errc::kernel_fault,
+                "illegal");
+  check_refused([] { return pf::block_stencil<float>(9, 9, 9, {{0, 0}}); }, pf::errc::kernel_fault,
+                "illegal");
 }

@@ -122,6 +122,15 @@ class captured_graph {
     return count;
   }
 
+  cudaKernelNodeParams only_kernel() const {
+    cudaGraphNode_t node = nullptr;
+    std::size_t count = 1;
+    REQUIRE(cudaGraphGetNodes(graph_, &node, &count) == cudaSuccess);
+    cudaKernelNodeParams params{};
+    REQUIRE(cudaGraphKernelNodeGetParams(node, &params) == cudaSuccess);
+    return params;
+  }
+
   void replay() const { REQUIRE(cudaGraphLaunch(ready_, stream_) == cudaSuccess); }
 
  private:

@@ -37,6 +37,15 @@ TEST_CASE("matvec names what is wrong with a shape") {
   check_matvec_refused("over the limit", 2, 2, pf::col_major, huge);
 }
 
+TEST_CASE("a refusal names the line that makes the product") {
+  const std::string here = " at refusal_test.cu:" + std::to_string(__LINE__ + 1) + ": ";
+  check_refused([] { return pf::matvec<float>(-1, 4, pf::row_major); }, pf::errc::argument, "matvec" + here);
+  const pf::call_site site("src/solver.cu", 41);
+  check_matvec_refused("matvec at solver.cu:41: rows", -1, 4, pf::row_major, 4, site);
+  check_refused([&] { return pf::block_stencil<float>(1, 1, 0, {}, site); }, pf::errc::argument,
+                "block_stencil at solver.cu:41: ");
+}
+
 TEST_CASE("block_stencil names the limit that is passed") {
   check_stencil_refused("field_rows is -1", -1, 4, 4, {{0, 0}});
   check_stencil_refused("field_cols is -2", 4, -2, 4, {{0, 0}});

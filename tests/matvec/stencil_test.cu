@@ -2,11 +2,15 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <map>
 #include <preflight/matvec.cuh>
+#include <preflight/matvec/stencil/candidates.hpp>
 #include <random>
+#include <tuple>
 #include <vector>
 
 #include "matvec/guarded_array.cuh"
+#include "matvec/known_gpus.hpp"
 
 namespace pf = preflight;
 namespace linalg = pf::detail::linalg;
@@ -77,6 +81,26 @@ void check_product(const stencil_case& c, std::mt19937& random) {
   check_product<T>(c, random, pf::block_stencil<T>(c.rows, c.cols, c.b, c.offsets));
 }
 
+template <class T>
+linalg::stencil_problem problem_of(const stencil_case& c) {
+  linalg::stencil_problem problem{c.rows, c.cols, c.b, sizeof(T), 0, {}};
+  for (const pf::stencil_offset& offset : c.offsets) problem.offsets[problem.count++] = offset;
+  return problem;
+}
+
+template <class T>
+linalg::gpu_facts this_gpu() {
+  return linalg::current_gpu({"test", {}}, linalg::stencil_kernels_of<T>::any_kernel());
+}
+
+template <class T>
+void check_tile(const stencil_case& c, const linalg::stencil_tile& tile, std::mt19937& random) {
+  INFO(name_of(tile));
+  const linalg::tiled_plan<linalg::stencil_kernels_of<T>> plan(problem_of<T>(c), tile, this_gpu<T>());
+  check_product<T>(c, random,
+                   [&](auto... arrays) { plan.launch({{"test", {}}, cudaStreamLegacy}, arrays...); });
+}
+
 }  // namespace
 
 TEST_CASE_TEMPLATE("block_stencil matches float64 for every b", T, float, double) {
@@ -100,22 +124,32 @@ TEST_CASE_TEMPLATE("block_stencil takes thin, tiny and large fields", T, float, 
   }
 }
 
-TEST_CASE("block_stencil works in the shared memory of a small GPU") {
-  constexpr std::size_t t4_shared_bytes = 65536;
-  constexpr int sms = 2;  // so that each thread block takes several tiles
+TEST_CASE_TEMPLATE("block_stencil works in the tiles of a small GPU", T, float, double) {
+  linalg::gpu_facts small = t4;
+  small.sms = 2;  // so that tiles are as large as they get
   std::mt19937 random(4);
   offset_list widest = random_offsets(47, random);
   widest.insert(widest.end(), {{-4, -4}, {4, 4}});
   for (const stencil_case& c : {stencil_case{30, 31, 32, diamond()}, stencil_case{9, 11, 64, widest},
                                 stencil_case{20, 11, 45, widest, 1}, stencil_case{41, 70, 4, widest},
                                 stencil_case{300, 200, 1, widest}, stencil_case{130, 120, 4, diamond()}}) {
-    linalg::stencil_problem problem{c.rows, c.cols, c.b, sizeof(double), 0, {}};
-    for (const pf::stencil_offset& offset : c.offsets) problem.offsets[problem.count++] = offset;
-    const auto launch = linalg::stencil_search<double>(problem, sms, t4_shared_bytes).best();
-    CHECK(launch.plan.shared_bytes() <= t4_shared_bytes);
-    check_product<double>(c, random, [&](const double* blocks, const double* x, double* y) {
-      launch.run(blocks, x, y, cudaStreamLegacy);
+    check_tile<T>(c, choose_tile(problem_of<T>(c), small), random);
+  }
+}
+
+TEST_CASE_TEMPLATE("every kernel gives a correct stencil, however it fetches", T, float, double) {
+  linalg::gpu_facts gpu = this_gpu<T>();
+  gpu.sms = 2;
+  std::mt19937 random(6);
+  for (const int b : {1, 2, 3, 4, 5, 6, 7, 8, 9, 14, 17, 24, 31, 34, 46, 55, 64}) {
+    const stencil_case c{11 + 120 / b, 14 + 150 / b, b, diamond(), b % 3};
+    std::map<std::tuple<int, int, bool, bool, bool>, std::vector<linalg::stencil_tile>> kinds;
+    for_each_tile(problem_of<T>(c), gpu, [&](const linalg::stencil_tile& tile) {
+      kinds[{tile.kernel.slots, tile.kernel.outputs, tile.kernel.in_fragments(), tile.chunk > 0,
+             tile.fetches_in_bulk}]
+          .push_back(tile);
     });
+    for (const auto& kind : kinds) check_tile<T>(c, kind.second[random() % kind.second.size()], random);
   }
 }
 

@@ -29,6 +29,14 @@ TEST_CASE("a call_site names the wrapper's caller") {
   expect_refusal(wrapper(0, {"dir/given.cu", 7}).status(), pf::errc::block, {"plain at given.cu:7:"});
 }
 
+TEST_CASE("a kept plan takes the site of each call") {
+  const auto plan = pf::kernel<plain>{}.configure(pf::grid(1), pf::block(32));
+  const pf::buffer<int> negative(static_cast<int*>(nullptr), -1);
+  expect_refusal(plan.at({"dir/given.cu", 7}).try_launch(negative), pf::errc::pointer,
+                 {"plain at given.cu:7:"});
+  expect_refusal(plan.try_launch(negative), pf::errc::pointer, {"plain at options_test.cpp:"});
+}
+
 TEST_CASE("a set of options, and a stream behind get()") {
   const fake::stream stream{&fake::primary_context(fake::large)};
   const stream_view view{stream};

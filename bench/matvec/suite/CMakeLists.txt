@@ -1,5 +1,15 @@
-preflight_add_program(matvec_suite chart.cpp dense_cases.cu main.cpp stencil_cases.cu stencil_peers.cu)
-target_link_libraries(matvec_suite PRIVATE matvec_bench_support CUDA::cusparse)
+# A library, so that peers.py can load it too.
+add_library(matvec_suite_cases SHARED
+  chart.cpp dense_cases.cu peer_cases.cpp stencil_cases.cu stencil_peers.cu suite.cpp)
+target_link_libraries(matvec_suite_cases PRIVATE matvec_bench_support CUDA::cusparse preflight_warnings)
+preflight_verify(matvec_suite_cases)
 
-add_custom_target(run_matvec_suite
-  COMMAND matvec_suite "--chart=${PROJECT_SOURCE_DIR}/docs/matvec.svg" USES_TERMINAL VERBATIM)
+add_executable(matvec_suite main.cpp)
+target_include_directories(matvec_suite PRIVATE "${PROJECT_SOURCE_DIR}/bench")
+target_link_libraries(matvec_suite PRIVATE matvec_suite_cases CUDA::toolkit preflight_warnings)
+
+set(chart "--chart=${PROJECT_SOURCE_DIR}/docs/matvec.svg")
+add_custom_target(run_matvec_suite COMMAND matvec_suite "${chart}" USES_TERMINAL VERBATIM)
+add_custom_target(run_matvec_suite_with_peers
+  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/peers.py" $<TARGET_FILE:matvec_suite_cases> "${chart}"
+  DEPENDS matvec_suite_cases USES_TERMINAL VERBATIM)

@@ -1,4 +1,4 @@
-// The README's chart: dense products as a share of the plain read, and the stencil's time on a log scale.
+// The README's chart: dense products as a share of the plain read, and the stencil's time beside its floor.
 #include <algorithm>
 #include <cmath>
 #include <fstream>
@@ -14,7 +14,8 @@ namespace {
 
 constexpr const char* our_colour = "#1f6fd0";
 constexpr const char* cublas_colour = "#e08a1e";
-constexpr const char* cusparse_colour = "#7a828c";
+constexpr const char* float_colour = "#2a9d62";
+constexpr const char* floor_colour = "#7a828c";
 
 constexpr double width = 960;
 constexpr double plot_width = 320;
@@ -30,8 +31,8 @@ class drawing {
           << weight << "'>" << words << "</text>\n";
   }
 
-  void dot(double x, double y, const char* colour) {
-    body_ << "<circle cx='" << x << "' cy='" << y << "' r='4' fill='" << colour
+  void dot(double x, double y, const char* colour, double radius = 4) {
+    body_ << "<circle cx='" << x << "' cy='" << y << "' r='" << radius << "' fill='" << colour
           << "' fill-opacity='0.75'/>\n";
   }
 
@@ -47,11 +48,15 @@ class drawing {
     height_ = std::max(height_, bottom + 32);
   }
 
+  void level(double left, double y, const std::string& label) {
+    body_ << "<path d='M" << left << ' ' << y << "h" << plot_width << "' stroke='#eef0f2'/>\n";
+    text(left - 10, y, label, "end");
+  }
+
   /// Labels a row and returns its height on the page.
   double row(double left, std::size_t index, const std::string& label) {
     const double y = plot_top + row_height * (static_cast<double>(index) + 0.4);
-    body_ << "<path d='M" << left << ' ' << y << "h" << plot_width << "' stroke='#eef0f2'/>\n";
-    text(left - 10, y, label, "end");
+    level(left, y, label);
     return y;
   }
 
@@ -102,39 +107,35 @@ void draw_dense(drawing& chart, double left, const std::vector<dense_result>& re
 }
 
 void draw_stencil(drawing& chart, double left, const std::vector<stencil_result>& results) {
-  double decades = 1;
-  for (const stencil_result& result : results) {
-    const double slowest =
-        std::max({result.microseconds, result.cublas_microseconds, result.cusparse_microseconds});
-    decades = std::max(decades, std::ceil(std::log10(slowest)));
-  }
-  const auto place = [&](double microseconds) {
-    return left + plot_width * std::log10(microseconds) / decades;
-  };
+  constexpr int step = 10;  // microseconds between the lines
+  constexpr double height = 10 * row_height;
+  double slowest = step;
+  for (const stencil_result& result : results)
+    slowest = std::max({slowest, result.microseconds, result.float_microseconds});
+  const double top = std::ceil(slowest / step) * step;
+  const auto across = [&](int b) { return left + plot_width * b / 64; };
+  const auto up = [&](double microseconds) { return plot_top + height * (1 - microseconds / top); };
 
-  chart.text(left, plot_top - 50, "Block stencil: microseconds per product", "start", "bold");
-  chart.key(left + 4, "preflight", our_colour);
-  chart.key(left + 88, "13 cuBLAS calls", cublas_colour);
-  chart.key(left + 220, "cuSPARSE BSR", cusparse_colour);
-  for (int decade = 0; decade <= decades; ++decade) {
-    chart.tick(place(std::pow(10, decade - 6)), results.size(), "1" + std::string(decade, '0'));
-  }
-  for (std::size_t i = 0; i < results.size(); ++i) {
-    const double y = chart.row(left, i, "b = " + std::to_string(results[i].b));
-    chart.dot(place(results[i].microseconds), y, our_colour);
-    chart.dot(place(results[i].cublas_microseconds), y, cublas_colour);
-    chart.dot(place(results[i].cusparse_microseconds), y, cusparse_colour);
+  chart.text(left, plot_top - 50, "Block stencil: microseconds, by block size b", "start", "bold");
+  chart.key(left + 4, "double", our_colour);
+  chart.key(left + 80, "float", float_colour);
+  chart.key(left + 140, "double's floor", floor_colour);
+  for (int b = 0; b <= 64; b += 8) chart.tick(across(b), 10, std::to_string(b));
+  for (int time = 0; time <= top; time += step) chart.level(left, up(time), std::to_string(time));
+  for (const stencil_result& result : results) {
+    chart.dot(across(result.b), up(result.floor_microseconds), floor_colour, 2);
+    chart.dot(across(result.b), up(result.float_microseconds), float_colour, 2.5);
+    chart.dot(across(result.b), up(result.microseconds), our_colour, 2.5);
   }
 }
 
 }  // namespace
 
-void draw_chart(const std::string& path, const std::string& gpu, const std::vector<dense_result>& dense,
-                const std::vector<stencil_result>& stencil) {
+void draw_chart(const std::string& path, const std::string& gpu, const suite_results& results) {
   drawing chart;
   chart.text(width / 2, 16, "Matrix-vector products on cold data, " + gpu, "middle");
-  draw_dense(chart, 140, dense);
-  draw_stencil(chart, 590, stencil);
+  draw_dense(chart, 140, results.dense);
+  draw_stencil(chart, 590, results.stencil);
   chart.save(path);
 }
 

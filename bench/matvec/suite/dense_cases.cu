@@ -1,4 +1,5 @@
 #include <cstdint>
+#include <memory>
 #include <preflight/matvec.cuh>
 #include <string>
 #include <utility>
@@ -21,28 +22,56 @@ const size_list other_sizes{{768, 3072},   {1500, 1500},  {2999, 2501},  {8192, 
                             {7, 3000000},  {250001, 333}, {40, 700001}};
 
 template <class T>
-void add_case_for(const std::string& type, matrix_shape shape, bool standard,
-                  std::vector<dense_result>& results) {
-  const std::string name = (standard ? "dense/" : "other/") + type + (shape.row_major ? "/row/" : "/col/") +
-                           std::to_string(shape.rows) + "x" + std::to_string(shape.cols);
-  add_case(name, [=, &results](benchmark::State& state) {
-    const preflight::matvec<T> product(shape.rows, shape.cols,
-                                       shape.row_major ? preflight::row_major : preflight::col_major);
-    const auto multiply = [&](cudaStream_t on, const T* a, const T* x, T* y) { product(1, a, x, 0, y, on); };
-    results.push_back({type, shape, race_dense(state, dense_data<T>(shape), multiply), standard});
+void add_case_for(matrix_shape shape, bool standard, std::vector<dense_result>& results) {
+  add_case(case_name<T>(standard ? "dense" : "other", shape), [=, &results](benchmark::State& state) {
+    results.push_back({shape, race_dense(state, dense_data<T>(shape), our_product<T>(shape)), standard});
+  });
+}
+
+// Each product follows another, which does not write its matrix.
+template <class T>
+void add_overlap_case(matrix_shape shape) {
+  add_case(case_name<T>("overlap", shape), [=](benchmark::State& state) {
+    const dense_data<T> data(shape);
+    const dense_product<T> overlapping = our_product<T>(shape, true);
+    data.verify("the overlapping product", overlapping);
+    const double microseconds = data.run(state, overlapping);
+    state.counters["vs_in_turn"] = data.time(our_product<T>(shape)) / microseconds;
   });
 }
 
 }  // namespace
 
+template <class T>
+dense_product<T> our_product(matrix_shape shape, bool overlaps) {
+  const auto product = std::make_shared<const preflight::matvec<T>>(
+      shape.rows, shape.cols, shape.row_major ? preflight::row_major : preflight::col_major);
+  return [=](cudaStream_t on, const T* a, const T* x, T* y) {
+    (*product)(1, a, x, 0, y, on, preflight::overlap_previous(overlaps));
+  };
+}
+
+template dense_product<__nv_bfloat16> our_product(matrix_shape, bool);
+template dense_product<float> our_product(matrix_shape, bool);
+
 void add_dense_cases(std::vector<dense_result>& results) {
   for (const bool standard : {true, false}) {
     for (const auto& [rows, cols] : standard ? standard_sizes : other_sizes) {
       for (const bool row_major : {true, false}) {
-        add_case_for<__nv_bfloat16>("bf16", {rows, cols, row_major}, standard, results);
-        add_case_for<float>("float", {rows, cols, row_major}, standard, results);
-        add_case_for<double>("double", {rows, cols, row_major}, standard, results);
+        add_case_for<__nv_bfloat16>({rows, cols, row_major}, standard, results);
+        add_case_for<float>({rows, cols, row_major}, standard, results);
+        add_case_for<double>({rows, cols, row_major}, standard, results);
       }
+    }
+  }
+}
+
+void add_overlap_cases() {
+  if (!can_overlap()) return;
+  for (const std::int64_t side : {1024, 4096}) {
+    for (const bool row_major : {true, false}) {
+      add_overlap_case<__nv_bfloat16>({side, side, row_major});
+      add_overlap_case<float>({side, side, row_major});
     }
   }
 }

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <iterator>
 #include <preflight/matvec.cuh>
 #include <string>
 #include <vector>
@@ -8,15 +10,18 @@
 #include "matvec/suite/stencil_peers.hpp"
 #include "matvec/support/harness.hpp"
 
+namespace pf = preflight;
+
 namespace bench {
 namespace {
 
 constexpr double unknowns = 1e6;
-constexpr int block_sizes[] = {2, 4, 5, 9, 11, 16, 20, 27, 32, 48, 64};
+constexpr double floor_flops_per_microsecond = 55e6;
+constexpr int sizes_with_peers[] = {2, 4, 9, 16, 32, 64};
 
 /// The 13 offsets with |row| + |col| <= 2, the centre first.
-std::vector<preflight::stencil_offset> diamond() {
-  std::vector<preflight::stencil_offset> offsets{{0, 0}};
+std::vector<pf::stencil_offset> diamond() {
+  std::vector<pf::stencil_offset> offsets{{0, 0}};
   for (int row = -2; row <= 2; ++row) {
     for (int col = std::abs(row) - 2; col <= 2 - std::abs(row); ++col) {
       if (row != 0 || col != 0) offsets.push_back({row, col});
@@ -25,50 +30,135 @@ std::vector<preflight::stencil_offset> diamond() {
   return offsets;
 }
 
-stencil_result race_stencil(benchmark::State& state, int side, int b) {
-  const device_array<double> blocks(diamond().size() * b * b);
-  fill_random(blocks.data(), blocks.size(), 3);
-  const stencil_system system{side, b, diamond(), blocks.data()};
-  const preflight::block_stencil<double> stencil(side, side, b, system.offsets);
+constexpr int copy_threads = 256;
+constexpr int pairs_per_thread = 4;
 
-  const device_array<double> x(system.unknowns());
-  const device_array<double> y(system.unknowns());
-  fill_random(x.data(), x.size(), 1);
-  const device_array<double> expected = reference_product(system, x.data());
-  const auto verified = [&](const char* who, stencil_product product) {
+__global__ void copy_pairs(const double2* from, double2* to, int count) {
+  const int first = blockIdx.x * copy_threads * pairs_per_thread + threadIdx.x;
+  double2 held[pairs_per_thread] = {};
+  for (int i = 0; i < pairs_per_thread; ++i) {
+    if (first + i * copy_threads < count) held[i] = from[first + i * copy_threads];
+  }
+  for (int i = 0; i < pairs_per_thread; ++i) {
+    if (first + i * copy_threads < count) to[first + i * copy_threads] = held[i];
+  }
+}
+
+/// The faster of a kernel and cudaMemcpyAsync.
+double time_plain_copy(pf::buffer<const double> x, pf::buffer<double> y) {
+  const auto pairs = static_cast<int>(x.size() / 2);
+  const auto by_kernel = [&](cudaStream_t on, const double* from, double* to) {
+    pf::kernel<copy_pairs>{}.configure(pf::cover(pairs / pairs_per_thread + copy_threads),
+                                       pf::block<copy_threads>(), on)(reinterpret_cast<const double2*>(from),
+                                                                      reinterpret_cast<double2*>(to), pairs);
+  };
+  const auto by_cuda = [&](cudaStream_t on, const double* from, double* to) {
+    return cudaMemcpyAsync(to, from, x.size() * sizeof(double), cudaMemcpyDeviceToDevice, on);
+  };
+  return std::min(pf::measure(by_kernel, x, y).microseconds, pf::measure(by_cuda, x, y).microseconds);
+}
+
+/// Both types get the same values, but for rounding.
+template <class T>
+struct stencil_data {
+  stencil_data(int side, int b)
+      : blocks(diamond().size() * b * b),
+        x(static_cast<std::size_t>(side) * side * b),
+        y(x.size()),
+        stencil(side, side, b, diamond()) {
+    fill_random(blocks.data(), blocks.size(), 3);
+    fill_random(x.data(), x.size(), 1);
+  }
+
+  std::function<void(cudaStream_t, const T*, T*)> ours(bool overlaps = false) const {
+    return [this, overlaps](cudaStream_t on, const T* from, T* to) {
+      stencil(blocks.data(), from, to, on, pf::overlap_previous(overlaps));
+    };
+  }
+
+  /// Checks a product against `expected`, and times it.
+  template <class Product>
+  double time(const char* who, const Product& product, const device_array<double>& expected) const {
+    verify(who, product, expected);
+    return pf::measure(product, pf::buffer<const T>(x), pf::buffer<T>(y)).microseconds;
+  }
+
+  template <class Product>
+  void verify(const char* who, const Product& product, const device_array<double>& expected) const {
     poison(y.data(), y.size());
     product(stream(), x.data(), y.data());
     require_match(who, y.data(), expected);
-    poison(y.data(), y.size());
-    return product;
-  };
-  const stencil_product ours = verified(
-      "block_stencil",
-      [&](cudaStream_t on, const double* from, double* to) { stencil(blocks.data(), from, to, on); });
-  const stencil_product by_cublas = verified("cuBLAS", shifted_cublas_products(system));
-  const stencil_product by_cusparse = verified("cuSPARSE", cusparse_bsr_product(system));
+  }
 
-  const preflight::buffer<const double> in(x);
-  const preflight::buffer<double> out(y);
-  const stencil_result result{side, b, microseconds_of(preflight::run_benchmark(state, ours, in, out)),
-                              preflight::measure(by_cublas, in, out).microseconds,
-                              preflight::measure(by_cusparse, in, out).microseconds};
-  const auto size = static_cast<double>(system.unknowns());
-  state.counters["TFLOP/s"] =
-      2 * size * static_cast<double>(system.offsets.size()) * b / result.microseconds * 1e-6;
-  state.counters["vs_cuBLAS"] = result.cublas_microseconds / result.microseconds;
-  state.counters["vs_cuSPARSE"] = result.cusparse_microseconds / result.microseconds;
+  device_array<T> blocks;
+  device_array<T> x;
+  device_array<T> y;
+  pf::block_stencil<T> stencil;
+};
+
+/// The row of one b, in double.
+class stencil_race {
+ public:
+  stencil_race(benchmark::State& state, int side, int b)
+      : data(side, b),
+        system{side, b, diamond(), data.blocks.data()},
+        expected(reference_product(system, data.x.data())) {
+    data.verify("block_stencil", data.ours(), expected);
+    microseconds = microseconds_of(
+        pf::run_benchmark(state, data.ours(), pf::buffer<const double>(data.x), pf::buffer<double>(data.y)));
+  }
+
+  double time(const char* who, const stencil_product& product) const {
+    return data.time(who, product, expected);
+  }
+
+  const stencil_data<double> data;
+  const stencil_system system;
+  const device_array<double> expected;
+  double microseconds = 0;
+};
+
+stencil_result race_the_floor(benchmark::State& state, int side, int b) {
+  const stencil_race race(state, side, b);
+  const stencil_data<float> in_float(side, b);
+  const double copy = time_plain_copy(pf::buffer<const double>(race.data.x), pf::buffer<double>(race.data.y));
+  const double flops = 2.0 * static_cast<double>(race.system.unknowns() * race.system.offsets.size()) * b;
+  const stencil_result result{b, race.microseconds,
+                              in_float.time("block_stencil<float>", in_float.ours(), race.expected),
+                              std::max(copy, flops / floor_flops_per_microsecond)};
+  state.counters["TFLOP/s"] = flops / result.microseconds * 1e-6;
+  state.counters["copy_us"] = copy;
+  state.counters["over_floor"] = result.microseconds / result.floor_microseconds;
+  state.counters["float_share"] = result.float_microseconds / result.microseconds;
   return result;
+}
+
+void race_the_peers(benchmark::State& state, int side, int b) {
+  const stencil_race race(state, side, b);
+  state.counters["vs_cuBLAS"] = race.time("cuBLAS", shifted_cublas_products(race.system)) / race.microseconds;
+  state.counters["vs_cuSPARSE"] =
+      race.time("cuSPARSE", cusparse_bsr_product(race.system)) / race.microseconds;
+  if (can_overlap())
+    state.counters["by_overlap"] =
+        race.microseconds / race.time("the overlapping stencil", race.data.ours(true));
+}
+
+template <class Race>
+void add_case_for(const std::string& group, int b, Race race) {
+  const auto side = static_cast<int>(std::lround(std::sqrt(unknowns / b)));
+  add_case(group + "/" + std::to_string(side) + "x" + std::to_string(side) + "/b" + std::to_string(b),
+           [=](benchmark::State& state) { race(state, side, b); });
 }
 
 }  // namespace
 
 void add_stencil_cases(std::vector<stencil_result>& results) {
-  for (const int b : block_sizes) {
-    const auto side = static_cast<int>(std::lround(std::sqrt(unknowns / b)));
-    add_case("stencil/" + std::to_string(side) + "x" + std::to_string(side) + "/b" + std::to_string(b),
-             [=, &results](benchmark::State& state) { results.push_back(race_stencil(state, side, b)); });
+  for (int b = 2; b <= 64; ++b) {
+    add_case_for("stencil", b, [&results](benchmark::State& state, int side, int its_b) {
+      results.push_back(race_the_floor(state, side, its_b));
+    });
   }
+  for (const int b : sizes_with_peers) add_case_for("stencil_peers", b, race_the_peers);
 }
 
 }  // namespace bench

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 #include <functional>
-#include <preflight/matvec/stencil_tile.hpp>
+#include <preflight/matvec/stencil/problem.hpp>
 #include <vector>
 
 #include "matvec/support/gpu.hpp"

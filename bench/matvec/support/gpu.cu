@@ -40,6 +40,11 @@ std::string gpu_name() {
   return properties.name;
 }
 
+bool can_overlap() {
+  const pf::kernel<write_random<float>> any_kernel;
+  return static_cast<bool>(any_kernel.configure(pf::grid(1), pf::block(1), pf::overlap_previous()));
+}
+
 cudaStream_t stream() {
   static cudaStream_t shared = nullptr;
   if (shared == nullptr) check(cudaStreamCreate(&shared), "cudaStreamCreate");

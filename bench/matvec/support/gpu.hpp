@@ -19,6 +19,9 @@ std::optional<std::string> why_no_gpu();
 
 std::string gpu_name();
 
+/// Whether the GPU and this build allow pf::overlap_previous.
+bool can_overlap();
+
 /// The stream for all work that is not timed.
 cudaStream_t stream();
 

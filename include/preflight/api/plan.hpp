@@ -60,6 +60,13 @@ class plan {
     return on<PerThread>(other.get());
   }
 
+  /// The same plan, whose later messages name another place: for a wrapper that keeps its plan.
+  [[nodiscard]] plan at(call_site site) const noexcept {
+    plan moved = *this;
+    moved.prepared_.site = site;
+    return moved;
+  }
+
   /// Launches, or throws pf::error.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_INLINE void operator()(const Arguments&... arguments) const {

@@ -1,71 +1,47 @@
-// The device that a product is made for, and the memory that it keeps there.
+// The device that a product is made for.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
-#include <cstddef>
-#include <memory>
+#include <preflight/matvec/gpu.hpp>
 #include <preflight/matvec/refusal.hpp>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-inline int current_device(const char* who) {
+inline int current_device(const caller& who) {
+  const last_error_guard guard;
   int device = 0;
-  require_success(cudaGetDevice(&device), who, "find a GPU");
+  who.require_success(cudaGetDevice(&device), "find a GPU");
   return device;
 }
 
-inline int count_sms(const char* who) {
-  int count = 0;
-  require_success(cudaDeviceGetAttribute(&count, cudaDevAttrMultiProcessorCount, current_device(who)), who,
-                  "count the GPU's multiprocessors");
-  return count;
+/// `kernel` is any one of the product's.
+inline gpu_facts current_gpu(const caller& who, const void* kernel) {
+  gpu_facts gpu;
+  gpu.device = current_device(who);
+  const last_error_guard guard;
+  const auto ask = [&](cudaDeviceAttr attribute) {
+    int value = 0;
+    who.require_success(cudaDeviceGetAttribute(&value, attribute, gpu.device), "ask the GPU for its limits");
+    return value;
+  };
+  gpu.sm = 10 * ask(cudaDevAttrComputeCapabilityMajor) + ask(cudaDevAttrComputeCapabilityMinor);
+  gpu.sms = ask(cudaDevAttrMultiProcessorCount);
+  gpu.shared_per_block = ask(cudaDevAttrMaxSharedMemoryPerBlockOptin);
+  gpu.shared_per_sm = ask(cudaDevAttrMaxSharedMemoryPerMultiprocessor);
+  gpu.has_fast_doubles = ask(cudaDevAttrSingleToDoublePrecisionPerfRatio) <= 2;
+  cudaFuncAttributes compiled{};
+  who.require_success(cudaFuncGetAttributes(&compiled, kernel), "load its kernels");
+  gpu.compiled = compiled.ptxVersion;
+  return gpu;
 }
 
-inline void require_device(const char* who, int device) {
+inline void require_device(const caller& who, const gpu_facts& gpu) {
   const int current = current_device(who);
-  if (current == device) return;
-  refuse(errc::argument, "%s: made for device %d, but device %d is current. Make one object for each device.",
-         who, device, current);
-}
-
-/// Names the stream that 0 stands for in the caller's file.
-inline cudaStream_t spell_out(cudaStream_t stream, bool per_thread) {
-  if (stream != nullptr) return stream;
-  return per_thread ? cudaStreamPerThread : cudaStreamLegacy;
-}
-
-template <bool PerThread, bool RequireStream>
-cudaStream_t default_stream() {
-  static_assert(
-      !RequireStream,
-      "preflight: PREFLIGHT_REQUIRE_STREAM is defined, so a product needs a stream. Pass one last.");
-  return spell_out(nullptr, PerThread);
-}
-
-struct free_on_device {
-  void operator()(void* memory) const noexcept { cudaFree(memory); }
-};
-
-template <class T>
-using device_memory = std::unique_ptr<T, free_on_device>;
-
-/// Memory that every stream already sees as zeros. It waits for none of the caller's streams.
-template <class T>
-device_memory<T> allocate_zeroed(const char* who, std::size_t count) {
-  const std::size_t bytes = count * sizeof(T);
-  void* raw = nullptr;
-  require_success(cudaMalloc(&raw, bytes), who, "allocate its workspace");
-  device_memory<T> memory(static_cast<T*>(raw));
-
-  cudaStream_t stream = nullptr;
-  require_success(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), who, "create a stream");
-  cudaError_t result = cudaMemsetAsync(raw, 0, bytes, stream);
-  if (result == cudaSuccess) result = cudaStreamSynchronize(stream);
-  cudaStreamDestroy(stream);
-  require_success(result, who, "clear its workspace");
-  return memory;
+  if (current == gpu.device) return;
+  who.refuse(errc::argument, "made for device %d, but device %d is current. Make one object for each device.",
+             gpu.device, current);
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,11 +1,10 @@
-// Sixteen bytes of elements, and the ways to load them without reading outside an array.
+// The element types, and packs of sixteen bytes of them.
 #pragma once
 
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <cstdint>
-#include <cstring>
 #include <preflight/matvec/arithmetic.hpp>
 #include <type_traits>
 
@@ -61,48 +60,6 @@ __device__ sum_type<T> element(const uint4& pack, int index) {
 template <class T>
 __host__ __device__ int misalignment(const T* address) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % pack_bytes / sizeof(T));
-}
-
-/// Loads an aligned pack that will be read again.
-__device__ inline uint4 load_cached(const void* first, unsigned index = 0) {
-  return __ldg(static_cast<const uint4*>(first) + index);
-}
-
-/// Loads an aligned pack that is read once, so that it does not push the vector out of L1.
-__device__ inline uint4 load_once(const void* first, unsigned index = 0) {
-#ifdef __CUDA_ARCH__
-  uint4 pack;
-  asm volatile("ld.global.nc.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
-               : "=r"(pack.x), "=r"(pack.y), "=r"(pack.z), "=r"(pack.w)
-               : "l"(static_cast<const uint4*>(first) + index));
-  return pack;
-#else
-  return load_cached(first, index);
-#endif
-}
-
-/// Loads a pack of the matrix. Ragged lines share memory sectors with their neighbours, so those stay in L1.
-template <bool Ragged>
-__device__ uint4 load_entries(const void* first, unsigned index = 0) {
-  return Ragged ? load_cached(first, index) : load_once(first, index);
-}
-
-/// The pack that starts `shift` elements into `low` and runs on into `high`.
-template <class T>
-__device__ uint4 splice(const uint4& low, const uint4& high, int shift) {
-  const unsigned bytes = shift * sizeof(T);
-  unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
-#pragma unroll
-  for (int i = 0; i < 6; ++i) words[i] = (bytes & 8) != 0 ? words[i + 2] : words[i];
-  if constexpr (sizeof(T) <= 4) {
-#pragma unroll
-    for (int i = 0; i < 5; ++i) words[i] = (bytes & 4) != 0 ? words[i + 1] : words[i];
-  }
-  if constexpr (sizeof(T) <= 2) {
-#pragma unroll
-    for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], (bytes & 2) * 8);
-  }
-  return {words[0], words[1], words[2], words[3]};
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <preflight/preflight.cuh>
+#include <string>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
@@ -11,57 +12,66 @@ inline namespace PREFLIGHT_RELEASE {
 /// More elements than any GPU holds, and few enough that no byte offset can overflow.
 inline constexpr long long max_elements = 1LL << 48;
 
-/// `format` is printf's.
-template <class... Values>
-[[noreturn]] void refuse(errc code, const char* format, Values... values) {
-  char message[320];
-  std::snprintf(message, sizeof(message), format, values...);
-  throw error(status(code, message));
-}
+/// A product, and the place where the user makes or calls it.
+struct caller {
+  const char* product;
+  call_site site;
 
-inline void require_success(cudaError_t result, const char* who, const char* action) {
-  if (result == cudaSuccess) return;
-  char message[320];
-  std::snprintf(message, sizeof(message), "%s: cannot %s: %s.", who, action, cudaGetErrorString(result));
-  const bool no_device = result == cudaErrorNoDevice || result == cudaErrorInsufficientDriver;
-  throw error(status(no_device ? errc::no_device : errc::cuda, message, result));
-}
-
-inline void require_size(const char* who, const char* name, long long size) {
-  if (size < 0) refuse(errc::argument, "%s: %s is %lld, but cannot be negative.", who, name, size);
-}
-
-template <class T>
-void require_pointer(const char* who, const char* name, const T* pointer) {
-  if (pointer == nullptr) refuse(errc::pointer, "%s: %s is a null pointer.", who, name);
-  if (reinterpret_cast<std::uintptr_t>(pointer) % sizeof(T) != 0) {
-    refuse(errc::pointer, "%s: %s (%p) is not aligned to its %zu-byte elements.", who, name,
-           static_cast<const void*>(pointer), sizeof(T));
+  /// Starts with "matvec at solver.cu:41: ", as the refusal of a launch does.
+  [[noreturn]] void fail(errc code, const std::string& why, cudaError_t cuda_error = cudaSuccess) const {
+    std::string message = product;
+    if (site.line != 0)
+      message += " at " + std::string(base_name(site.file)) + ":" + std::to_string(site.line);
+    throw error(status(code, (message + ": " + why).c_str(), cuda_error));
   }
-}
 
-/// Elements from `from` to `to`, which need not be in one array.
-template <class T>
-std::int64_t elements_between(const T* from, const T* to) {
-  const std::uintptr_t bytes = reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
-  return static_cast<std::int64_t>(bytes) / static_cast<std::int64_t>(sizeof(T));
-}
+  /// `format` is printf's.
+  template <class... Values>
+  [[noreturn]] void refuse(errc code, const char* format, Values... values) const {
+    char why[320];
+    std::snprintf(why, sizeof(why), format, values...);
+    fail(code, why);
+  }
 
-[[noreturn]] inline void refuse_moved_from(const char* who) {
-  refuse(errc::argument, "%s: this object was moved from.", who);
-}
+  void require_success(cudaError_t result, const char* action) const {
+    const status outcome = diagnose(result);
+    if (!outcome) fail(outcome.code(), std::string("cannot ") + action + ": " + outcome.message(), result);
+  }
 
-[[noreturn]] inline void refuse_overlap(const char* who, const char* input) {
-  refuse(errc::pointer, "%s: y overlaps %s, which is read while y is written. Give y memory of its own.", who,
-         input);
-}
+  void require_size(const char* name, long long size) const {
+    if (size < 0) refuse(errc::argument, "%s is %lld, but cannot be negative.", name, size);
+  }
 
-template <class T>
-void require_apart(const char* who, const T* y, std::int64_t y_size, const char* name, const T* input,
-                   std::int64_t input_size) {
-  const std::int64_t start = elements_between(input, y);
-  if (start < input_size && start + y_size > 0) refuse_overlap(who, name);
-}
+  template <class T>
+  void require_pointer(const char* name, const T* pointer) const {
+    if (pointer == nullptr) refuse(errc::pointer, "%s is a null pointer.", name);
+    if (reinterpret_cast<std::uintptr_t>(pointer) % sizeof(T) != 0) {
+      refuse(errc::pointer, "%s (%p) is not aligned to its %zu-byte elements.", name,
+             static_cast<const void*>(pointer), sizeof(T));
+    }
+  }
+
+  [[noreturn]] void refuse_overlap(const char* input) const {
+    refuse(errc::pointer, "y overlaps %s, which is read while y is written. Give y memory of its own.",
+           input);
+  }
+
+  /// Not needs::apart, which holds whole buffers apart and so would refuse two that share unused room.
+  template <class T>
+  void require_apart(const T* y, std::int64_t y_size, const char* name, const T* input,
+                     std::int64_t input_size) const {
+    const std::int64_t start = elements_between(input, y);
+    if (start < input_size && start + y_size > 0) refuse_overlap(name);
+  }
+
+  /// Elements from `from` to `to`, which need not be in one array.
+  template <class T>
+  static std::int64_t elements_between(const T* from, const T* to) {
+    const std::uintptr_t bytes =
+        reinterpret_cast<std::uintptr_t>(to) - reinterpret_cast<std::uintptr_t>(from);
+    return static_cast<std::int64_t>(bytes) / static_cast<std::int64_t>(sizeof(T));
+  }
+};
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

@@ -24,23 +24,38 @@ class tuner : public detail::tune::tuner_calls<false, detail::tune::arguments_fo
   template <class Descriptor, class Configurable, class MakeOptions>
   tuner& add(std::string name, const detail::kernel_handle<Descriptor, Configurable>& descriptor,
              MakeOptions make_options, call_site at = {}) {
-    using own_parameters =
+    return add(std::move(name), descriptor, std::move(make_options), std::tuple<>(), at);
+  }
+
+  /// The same for a kernel that has parameters of its own after the tuner's, such as a tile's size. `own` has
+  /// their values, which are the same in every call.
+  template <class Descriptor, class Configurable, class MakeOptions, class... Own>
+  tuner& add(std::string name, const detail::kernel_handle<Descriptor, Configurable>& descriptor,
+             MakeOptions make_options, std::tuple<Own...> own, call_site at = {}) {
+    using kernel_parameters =
         decltype(detail::tune::arguments_of(std::declval<const typename Configurable::plan_type&>()));
-    if constexpr (!std::is_same_v<own_parameters, parameters>) {
+    using given =
+        decltype(detail::tune::followed_by<Own...>(parameters{}, std::index_sequence_for<Own...>{}));
+    if constexpr (!std::is_same_v<kernel_parameters, given>) {
       static_assert(!Configurable::is_valid,
-                    "preflight: a candidate's kernel must have exactly the tuner's parameters, and then any "
-                    "shared spans.");
+                    "preflight: a candidate's kernel must have exactly the tuner's parameters, then those of "
+                    "its std::tuple if it is given one, and then any shared spans.");
+    } else if constexpr ((std::is_pointer_v<Own> || ...) ||
+                         sizeof...(Own) > detail::tune::most_own_arguments) {
+      static_assert(sizeof(MakeOptions) == 0,
+                    "preflight: a candidate has at most 8 values of its own, and no pointer, whose memory "
+                    "would not be copied. Make a pointer one of the tuner's parameters.");
     } else if constexpr (!detail::tune::makes_options<MakeOptions>(parameters{})) {
       static_assert(
           sizeof(MakeOptions) == 0,
           "preflight: a candidate needs a function that takes each of the tuner's arguments, is not "
           "mutable, and returns pf::options(...).");
     } else if constexpr (Configurable::is_valid) {
-      using typed = detail::tune::typed_candidate<Descriptor, Configurable, MakeOptions, parameters>;
+      using typed = detail::tune::typed_candidate<Descriptor, Configurable, MakeOptions, parameters, Own...>;
       detail::tune::add_candidate(
-          *owned_,
-          std::make_unique<typed>(std::move(name), detail::descriptor_access::state_of(descriptor),
-                                  static_cast<const Descriptor&>(descriptor), std::move(make_options), at));
+          *owned_, std::make_unique<typed>(std::move(name), detail::descriptor_access::state_of(descriptor),
+                                           static_cast<const Descriptor&>(descriptor),
+                                           std::move(make_options), std::move(own), at));
     }
     return *this;
   }

@@ -196,6 +196,36 @@ TEST_CASE("stored results are used only with the code and the options that they 
   CHECK(choice_after_load(other_block, true) == "slow");
 }
 
+__global__ void times(const float* in, float* out, int n, float factor, int microseconds,
+                      pf::shared_span<float> spare) {
+  spin(microseconds);
+  if (const int i = own_index(); i < n) out[i] = (spare[threadIdx.x] = factor * in[i]);
+}
+
+TEST_CASE("a candidate's own arguments reach its kernel, and are part of its identity") {
+  const doubling_data data;
+  const scratch_file file;
+  const auto with_pause = [](int microseconds) {
+    const auto options = [](auto, auto, int n) {
+      return pf::options(pf::cover(n), pf::block<128>(), pf::shared<float>(128));
+    };
+    doubling tuner("twice");
+    tuner.add("slow", pf::kernel<twice<30>>{}, cover_n);
+    tuner.add("wrong", pf::kernel<times>{}, options, std::tuple(3.0F, 0));
+    tuner.add("fast", pf::kernel<times>{}, options, std::tuple(2.0F, microseconds));
+    return tuner;
+  };
+  doubling tuner = with_pause(5);
+  const pf::tuning result = data.tune(tuner);
+  CHECK(result.best() == "fast");
+  CHECK(result_of(result, "wrong").status.code() == pf::errc::descriptor);
+  tuner(data.in.get(), data.out.get(), length);
+  CHECK(data.out.read()[2] == 6);
+  tuner.save(file.path);
+  CHECK_FALSE(with_pause(5).load(file.path).at(0).is_stale());
+  CHECK(with_pause(6).load(file.path).at(0).is_stale());
+}
+
 TEST_CASE("compiled variants mix with the program's own kernels, and their identity is their code's") {
   const doubling_data data;
   const auto identity_with = [&](const std::string& factor) {

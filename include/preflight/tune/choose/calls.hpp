@@ -125,7 +125,7 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
 
   template <bool PerThread>
   PREFLIGHT_INLINE dispatched pick(bool launches, const argument<Position, Parameters>&... given) const {
-    void* addresses[sizeof...(Parameters) + max_shared_arrays] = {given.address()...};
+    void* addresses[sizeof...(Parameters) + room_behind_arguments] = {given.address()...};
     const lost_value* lost = nullptr;
     static_cast<void>((... || (given.lost().position != 0 && (lost = &given.lost()))));
     return dispatch(*state_, key(given...).values, resolve_stream<PerThread>(stream_), {addresses, lost},

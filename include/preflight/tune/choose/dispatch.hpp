@@ -41,7 +41,7 @@ PREFLIGHT_LOCAL inline dispatched dispatch_default(const tuner_state& tuner, cud
   return made;
 }
 
-// `values` has room for a candidate's spans.
+// `values` has room_behind_arguments.
 PREFLIGHT_LOCAL inline dispatched dispatch(const tuner_state& tuner, const long long* key,
                                            cudaStream_t stream, argument_values values, bool launches) {
   // The GPU is known only once a candidate is configured. Nearly always there is one shelf, and it is that

@@ -17,12 +17,12 @@ inline std::string gpu_words(const std::string& model, int sm_count) {
 // tuned.
 class stand_in_arguments {
  public:
-  stand_in_arguments(const description& described, const std::vector<long long>& sizes)
-      : words_(described.parameter_count), values_(words_.size() + max_shared_arrays) {
+  stand_in_arguments(const candidate& way, const std::vector<long long>& sizes)
+      : words_(way.tuners_arguments), values_(words_.size() + room_behind_arguments) {
     alignas(copies::alignment) static constexpr char zeros[copies::alignment] = {};
     auto size = sizes.begin();
-    for (int i = 0; i < described.parameter_count - described.span_count; ++i) {
-      const parameter& p = described.parameters[i];
+    for (int i = 0; i < way.tuners_arguments; ++i) {
+      const parameter& p = way.described.parameters[i];
       values_[i] = &words_[i];
       if (p.kind == value_kind::pointer) {
         put(i, memory_range{zeros, unknown_length});
@@ -58,7 +58,8 @@ class PREFLIGHT_LOCAL reviewer {
     if (found_gpu_ == CUDA_SUCCESS) found_gpu_ = query_device(context_.calls, device_);
   }
 
-  // "<hash of the code>-<hash of the launch shape>". Files store it, so its form must not change.
+  // "<hash of the code>-<hash of the launch shape and own arguments>". Files store it, so its form must not
+  // change.
   std::string identity_of(const candidate& way, const std::vector<long long>& sizes) {
     text out;
     const binding* const bound = binding_of(way);
@@ -70,7 +71,8 @@ class PREFLIGHT_LOCAL reviewer {
                                       : "";
       out.add("%s%08x", unread, static_cast<unsigned>(fingerprint_with(empty_fingerprint, facts)));
     }
-    out.add("-%08x", static_cast<unsigned>(fingerprint_with(empty_fingerprint, shape_words(way, sizes))));
+    const std::string settings = shape_words(way, sizes) + way.own_bytes();
+    out.add("-%08x", static_cast<unsigned>(fingerprint_with(empty_fingerprint, settings)));
     return out.c_str();
   }
 
@@ -141,7 +143,7 @@ class PREFLIGHT_LOCAL reviewer {
   }
 
   std::string shape_words(const candidate& way, const std::vector<long long>& sizes) const {
-    stand_in_arguments arguments(way.described, sizes);
+    stand_in_arguments arguments(way, sizes);
     launch_setup setup;
     setup.asked.wants_reason = false;
     if (!arguments.is_possible || !way.configure(setup, stream_, arguments.values())) return {};

@@ -16,7 +16,7 @@ class PREFLIGHT_LOCAL trial {
       : settings_(settings),
         arguments_(arguments),
         clock_(stream, method, arguments),
-        values_(arguments.size() + max_shared_arrays) {
+        values_(arguments.size() + room_behind_arguments) {
     for (const candidate* const each : settings.candidates) {
       entrant& added = entrants_.emplace_back();
       added.way = each;

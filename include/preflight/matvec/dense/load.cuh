@@ -1,0 +1,77 @@
+// How the dense kernels read the matrix and x.
+#pragma once
+
+#include <cstdint>
+#include <preflight/matvec/pack.cuh>
+
+namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
+
+// The matrix is read once, so it is the first to leave L2, and x and y stay there. Its loads are not .nc,
+// since ptxas moves those behind griddepcontrol.wait, where they no longer overlap the kernel before.
+
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+__device__ inline std::uint64_t first_out_of_l2() {
+  std::uint64_t policy = 0;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  return policy;
+}
+#endif
+
+/// An aligned pack of the matrix. Ragged lines share memory sectors with their neighbours, so only those go
+/// into L1. L1::no_allocate was seen to act on L2 as evict_first does.
+template <bool Ragged>
+__device__ uint4 load_entries(const void* first, unsigned index = 0) {
+  const uint4* const from = static_cast<const uint4*>(first) + index;
+  uint4 pack;
+  if constexpr (Ragged) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    asm volatile("ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
+                 : "=r"(pack.x), "=r"(pack.y), "=r"(pack.z), "=r"(pack.w)
+                 : "l"(from), "l"(first_out_of_l2()));
+#else
+    pack = *from;
+#endif
+  } else {
+#ifdef __CUDA_ARCH__
+    asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(pack.x), "=r"(pack.y), "=r"(pack.z), "=r"(pack.w)
+                 : "l"(from));
+#else
+    pack = *from;
+#endif
+  }
+  return pack;
+}
+
+/// One element of the matrix.
+template <class T>
+__device__ T load_entry(const T* from) {
+  return __ldcs(from);
+}
+
+/// An aligned pack of x. Not by __ldg, which is only for memory that no overlapping kernel writes.
+__device__ inline uint4 load_pack(const void* first, unsigned index = 0) {
+  return static_cast<const uint4*>(first)[index];
+}
+
+/// The pack that starts `shift` elements into `low` and runs on into `high`.
+template <class T>
+__device__ uint4 splice(const uint4& low, const uint4& high, int shift) {
+  const unsigned bytes = shift * sizeof(T);
+  unsigned words[] = {low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w};
+#pragma unroll
+  for (int i = 0; i < 6; ++i) words[i] = (bytes & 8) != 0 ? words[i + 2] : words[i];
+  if constexpr (sizeof(T) <= 4) {
+#pragma unroll
+    for (int i = 0; i < 5; ++i) words[i] = (bytes & 4) != 0 ? words[i + 1] : words[i];
+  }
+  if constexpr (sizeof(T) <= 2) {
+#pragma unroll
+    for (int i = 0; i < 4; ++i) words[i] = __funnelshift_r(words[i], words[i + 1], (bytes & 2) * 8);
+  }
+  return {words[0], words[1], words[2], words[3]};
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::linalg

@@ -1,0 +1,98 @@
+// A warp's task for a small b: each lane computes whole cells, with every weight broadcast to all.
+#pragma once
+
+#include <preflight/matvec/stencil/stage.cuh>
+
+namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
+
+template <class T, int Slots, int B>
+class cell_engine {
+  static constexpr int cells = Slots / warp_lanes;
+  static constexpr int pack = pack_size<T>;
+  static constexpr int block_pitch = round_up(B * B, pack);
+  static constexpr int piece = B % pack == 0 ? pack : B % 2 == 0 ? 2 : 1;  // what a cell is aligned to
+
+  template <int Count>
+  struct alignas(Count * sizeof(T)) run {
+    T of[Count];
+  };
+
+ public:
+  __device__ cell_engine(const stencil_geometry& geometry, const T* blocks, T* weights, int* /*sources*/)
+      : geometry_(geometry), blocks_(blocks), weights_(weights) {}
+
+  /// The weights are few, so they never take turns.
+  __device__ void stream_weights(crew /*fetchers*/) const {}
+
+  __device__ void fetch_weights(crew team) const {
+#pragma unroll 1
+    for (int i = team.thread(); i < geometry_.tap_count * B * B; i += team.threads())
+      start_copy<sizeof(T)>(address_in_shared(weights_ + i + i / (B * B) * (block_pitch - B * B)),
+                            blocks_ + i);
+  }
+
+  __device__ void run_task(const staged_tile<T>& tile, int task, T* outbox) const {
+    const int slot = task * warp_lanes + threadIdx.x % warp_lanes;
+    const T* const place = tile.place_of(slot);
+    const cell top = tile.cell_of(slot);
+    if (!tile.await_slots(task * warp_lanes, warp_lanes)) return;
+
+    T sums[cells][B] = {};
+#pragma unroll(B <= 2 ? 4 : B <= 5 ? 2 : 1)
+    for (int tap = 0; tap < geometry_.tap_count; ++tap) add_tap(sums, place + geometry_.shifts[tap], tap);
+
+    if (piece == B && misalignment(tile.y()) % piece == 0) {
+#pragma unroll
+      for (int c = 0; c < cells; ++c) {
+        if (c < tile.rows_from(top)) write(sums[c], tile.y() + tile.output_of({top.row + c, top.col}));
+      }
+    } else {
+#pragma unroll
+      for (int c = 0; c < cells; ++c) {
+        write(sums[c], outbox + threadIdx.x % warp_lanes * B);
+        empty_outbox<B>(outbox, warp_lanes, divisor(B), tile.y(), tile.output_of({top.row + c, top.col}));
+      }
+    }
+  }
+
+ private:
+  __device__ void add_tap(T (&sums)[cells][B], const T* top, int tap) const {
+    // Cells of two packs would meet in the banks, so every other four lanes read theirs back to front.
+    const int swap = B == 2 * pack ? threadIdx.x / 4 % 2 * pack : 0;
+    const auto load = [&](T* to, const T* from, int i, auto part) {
+      part = *reinterpret_cast<const decltype(part)*>(from + (i % B == 0 ? swap : -swap) + i);
+      memcpy(to + i, &part, sizeof(part));
+    };
+    T inputs[cells][B];
+    T weights[block_pitch];
+#pragma unroll
+    for (int c = 0; c < cells; ++c) {
+#pragma unroll
+      for (int i = 0; i < B; i += piece) load(inputs[c], top + c * geometry_.row_pitch, i, run<piece>{});
+    }
+#pragma unroll
+    for (int i = 0; i < B * B; i += pack) load(weights, weights_ + tap * block_pitch, i, run<pack>{});
+#pragma unroll
+    for (int i = 0; i < B * B; ++i) {
+#pragma unroll
+      for (int c = 0; c < cells; ++c) sums[c][i / B] += weights[i] * inputs[c][i % B];
+    }
+  }
+
+  __device__ static void write(const T (&sums)[B], T* to) {
+#pragma unroll
+    for (int i = 0; i < B; i += piece) {
+      run<piece> part;
+      memcpy(&part, sums + i, sizeof(part));
+      *reinterpret_cast<run<piece>*>(to + i) = part;
+    }
+  }
+
+  const stencil_geometry& geometry_;
+  const T* blocks_;
+  T* weights_;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::linalg

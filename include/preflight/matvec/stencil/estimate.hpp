@@ -1,0 +1,143 @@
+// Which tile a stencil gets: the one with the least estimated time. docs/matvec.md says how the costs were
+// fitted.
+#pragma once
+
+#include <cmath>
+#include <preflight/matvec/stencil/tilings.hpp>
+
+namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
+
+/// Cycles that differ between the two ways to compute.
+struct engine_costs {
+  double multiply;  // an instruction that multiplies, on one scheduler
+  double load;      // 32 words from shared memory
+  double task;
+  double alone;      // how much slower a task is than its instructions, with no other warp to hide its waits
+  double piece;      // a byte that is fetched 16 at a time, before the first task
+  double later;      // the share of a later tile's start that other tiles do not hide
+  double neighbour;  // the same for a tile that starts beside the first
+};
+
+/// Cycles of one SM.
+struct stencil_costs {
+  engine_costs cells;
+  engine_costs fragments;
+  double conversion;  // of a fragment's floats
+  double odd_output;  // 8 cells of the output that is left over beside the fragments
+  double direct_output;
+  double boxed_output;
+  double x_byte;
+  double y_byte;
+  double row;
+  double piece_round;  // of a warp along a row
+  double weight_byte;
+  double later_weight_byte;  // on one fetching warp
+  double tile;
+  double bulk;
+  double bulk_byte;  // before the first task
+  double chunks;
+  double chunk;
+};
+
+// clang-format off
+inline constexpr stencil_costs sm_90_costs = {
+    // multiply load   task  alone  piece  later neighbour
+    {0.688, 0.609, 36.9, 6.44, 0.0648, 0.645, 0.403},
+    {1.72, 0.582, 114, 7.61, 0.161, 0.403, 1.57},
+    0.372, 0.485, 0.255, 0.405, 0.0083, 0.0443, 36.3, 6.7, 0.0759, 0.111, 2200, 542, 0.0453, 2620, 947};
+// clang-format on
+
+/// No other architecture has a fit of its own yet. Doubles are what differs most.
+constexpr stencil_costs costs_on(const gpu_facts& gpu, int element_bytes) {
+  stencil_costs costs = sm_90_costs;
+  if (gpu.sm == 90 || element_bytes != sizeof(double)) return costs;
+  const double slower = gpu.has_fast_doubles ? 2 : 32;
+  costs.cells.multiply *= slower;
+  costs.fragments.multiply *= slower;
+  costs.odd_output *= slower;
+  return costs;
+}
+
+/// For two things that overlap, though not perfectly.
+inline double soft_max(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
+
+/// What one task takes of its SM.
+constexpr double task_cycles(const stencil_problem& problem, const stencil_kernel& kernel,
+                             const stencil_geometry& geometry, const stencil_costs& costs) {
+  const int b = problem.b;
+  const double words = problem.element_bytes / 4.0;
+  const int outputs = kernel.slots * smaller(kernel.outputs, b);
+  if (!kernel.in_fragments()) {
+    const double tap = b * b * kernel.slots / 128.0 * costs.cells.multiply +
+                       (b * kernel.slots / 32.0 + b * b / 4.0) * costs.cells.load;
+    const bool is_one_store = b * problem.element_bytes <= pack_bytes && b != 3;
+    return problem.count * words * tap + costs.cells.task +
+           outputs * (is_one_store ? costs.direct_output : costs.boxed_output);
+  }
+  const int down = kernel.slots / 8;
+  const int across = kernel.outputs / fragment_outputs;
+  const int odd = kernel.outputs % fragment_outputs;
+  const int bank_conflicts = geometry.band_rows < band_rows(kernel, b) ? 2 : 1;
+  const double step = down * across / 2.0 * costs.fragments.multiply + down * odd * costs.odd_output +
+                      (down * bank_conflicts + across + odd) * words * costs.fragments.load +
+                      (words == 1 ? (down + across) * costs.conversion : 0);
+  return divide_up(geometry.depth, fragment_depth) * step + costs.fragments.task +
+         outputs * (geometry.stores_directly ? costs.direct_output : costs.boxed_output);
+}
+
+inline double estimate_cycles(const stencil_problem& problem, const stencil_tile& tile,
+                              const gpu_facts& gpu) {
+  const stencil_costs costs = costs_on(gpu, problem.element_bytes);
+  const engine_costs& engine = tile.kernel.in_fragments() ? costs.fragments : costs.cells;
+  const stencil_geometry geometry = lay_out(problem, tile);
+  const auto shared = static_cast<int>(spans_of(problem, tile, geometry).bytes(problem.element_bytes));
+  const auto tiles = static_cast<double>(divide_up(count_tiles(problem, tile), gpu.sms));  // of one SM
+  const double resident = clamped<double>(
+      smaller(gpu.shared_per_sm / (shared + reserved_shared_bytes),
+              tile.kernel.resident_warps(problem.element_bytes) / (tile.warps + tile.fetchers)),
+      1, tiles);
+  const double waves = std::ceil(tiles / resident);
+
+  const double computing = task_cycles(problem, tile.kernel, geometry, costs) *
+                           soft_max(std::ceil(tiles * geometry.tasks / warp_schedulers) * warp_schedulers,
+                                    waves * divide_up(geometry.tasks, tile.warps) * engine.alone);
+
+  const int cell_bytes = problem.b * problem.element_bytes;
+  const int row_bytes = geometry.staged_row_size * problem.element_bytes;
+  const int first_inputs = tile.chunk > 0 ? tile.chunk : geometry.depth;
+  const double moving = tiles * (geometry.staged_rows * (row_bytes * costs.x_byte + costs.row) +
+                                 tile.rows * tile.cols * cell_bytes * costs.y_byte +
+                                 (geometry.depth - first_inputs) * cell_bytes * costs.later_weight_byte /
+                                     larger(tile.fetchers, 1));
+
+  double start = costs.tile + first_inputs * cell_bytes * costs.weight_byte;
+  if (tile.fetches_in_bulk) {
+    const int first_cells = smaller(tile.warps, geometry.tasks) * tile.kernel.slots / geometry.panels.value;
+    const int first_rows =
+        geometry.staged_rows - tile.rows + smaller(tile.rows, divide_up(first_cells, tile.cols));
+    start += costs.bulk + first_rows * row_bytes * costs.bulk_byte;
+  } else {
+    start += geometry.staged_rows * row_bytes * engine.piece +
+             divide_up(geometry.staged_rows, tile.warps) * divide_up(row_bytes, warp_lanes * pack_bytes) *
+                 costs.piece_round;
+  }
+  if (tile.chunk > 0) start += costs.chunks + (divide_up(geometry.depth, tile.chunk) - 1) * costs.chunk;
+  return soft_max(computing, moving) +
+         start * (1 + (waves - 1) * (resident > 1 ? engine.later : 1) + (resident - 1) * engine.neighbour);
+}
+
+inline stencil_tile choose_tile(const stencil_problem& problem, const gpu_facts& gpu) {
+  stencil_tile best;
+  double least = HUGE_VAL;
+  for_each_tile(problem, gpu, [&](const stencil_tile& tile) {
+    const double cycles = estimate_cycles(problem, tile, gpu);
+    if (cycles >= least) return;
+    best = tile;
+    least = cycles;
+  });
+  return best;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::linalg

@@ -1,0 +1,255 @@
+// How a block stencil is cut into tiles, and where a tile's data lies in shared memory.
+//
+// A thread block takes one tile, which is a matrix product: [cells] x [taps * b] gathered from the field,
+// times [taps * b] x [b] from the blocks. It is cut into tasks of a few cells and outputs, each for one warp.
+// A tile's cells are numbered from the top, as slots, so the first tasks can start while its last rows are on
+// their way.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <preflight/matvec/arithmetic.hpp>
+#include <preflight/matvec/stencil/problem.hpp>
+
+namespace preflight::detail::linalg {
+inline namespace PREFLIGHT_RELEASE {
+
+/// The shape of a tensor core's product.
+inline constexpr int fragment_slots = 16;
+inline constexpr int fragment_outputs = 8;
+inline constexpr int fragment_depth = 4;
+
+inline constexpr int warp_schedulers = 4;  // in an SM
+
+/// Each lane of the warps that fetch in bulk has one row.
+inline constexpr int bulk_fetchers = 4;
+inline constexpr int most_staged_rows = bulk_fetchers * warp_lanes;
+
+/// What a block has on its way at once: enough to keep its SM's share of the memory busy.
+inline constexpr int bulk_window_bytes = 20 * 1024;
+
+inline constexpr int most_chunk_inputs = 128;
+
+enum class stencil_engine {
+  cells,             // each lane has whole cells, of a b that is known to the compiler
+  tensor_fragments,  // on the FP64 tensor cores, from sm_80 on
+  plain_fragments,   // the same layout in plain arithmetic
+};
+
+/// What one warp computes at a time.
+struct stencil_kernel {
+  stencil_engine engine;
+  int slots;
+  int outputs;
+
+  constexpr bool in_fragments() const { return engine != stencil_engine::cells; }
+  /// In a thread block. More would leave each too few registers.
+  constexpr int most_warps() const {
+    const int sums = slots * (outputs + outputs % fragment_outputs * 9);
+    return !in_fragments() ? 16 : sums <= 544 && slots <= 32 ? 24 : sums <= 640 ? 20 : 16;
+  }
+  /// In an SM, by the registers that the kernel takes.
+  constexpr int resident_warps(int element_bytes) const {
+    if (in_fragments()) return most_warps();
+    if (element_bytes == sizeof(double)) return outputs == 1 ? 28 : 16;
+    return outputs <= 3 ? 32 : outputs == 4 ? 24 : 20;
+  }
+  constexpr int most_threads() const { return most_warps() * warp_lanes; }
+  constexpr bool operator==(const stencil_kernel& other) const {
+    return engine == other.engine && slots == other.slots && outputs == other.outputs;
+  }
+};
+
+/// How the first thread blocks on each SM start one after another.
+struct stencil_stagger {
+  int cycles = 0;  // apart
+  unsigned blocks = 0;
+  divisor sms;
+};
+
+struct stencil_tile {
+  stencil_kernel kernel{};
+  int rows = 0;  // of cells
+  int cols = 0;
+  int warps = 0;     // that compute
+  int fetchers = 0;  // warps that do not
+  int chunk = 0;     // inputs whose weights take a turn in shared memory, a multiple of 4; 0 keeps all there
+  bool fetches_in_bulk = false;
+  stencil_stagger stagger{};
+
+  constexpr int threads() const { return (warps + fetchers) * warp_lanes; }
+};
+
+/// A tile along one axis, in cells.
+struct axis_span {
+  int own;    // that are in the field; none for a tile past its end
+  int first;  // of the tile with its halo, those that are in the field
+  int end;
+};
+
+/// How the rows or the columns are cut. With it a block finds its place in 32-bit arithmetic.
+struct tiled_axis {
+  int tile = 0;
+  int before = 0;  // the halo
+  int after = 0;
+  int last_tile = 0;  // its index
+  int in_last = 0;
+
+  constexpr tiled_axis() = default;
+  constexpr tiled_axis(std::int64_t cells, int per_tile, int halo_before, int halo_after)
+      : tile(per_tile),
+        before(halo_before),
+        after(halo_after),
+        last_tile(static_cast<int>((cells - 1) / per_tile)),
+        in_last(static_cast<int>((cells - 1) % per_tile) + 1) {}
+
+  __host__ __device__ constexpr axis_span span_of(int index) const {
+    // No halo reaches further than this many tiles.
+    constexpr int far = max_stencil_reach + 1;
+    const int ahead = in_last + smaller(last_tile - index, far) * tile;
+    return {smaller(ahead, tile), larger(before - smaller(index, far) * tile, 0),
+            ahead > 0 ? before + smaller(ahead, tile + after) : 0};
+  }
+};
+
+/// What the kernel needs to know of its tile, worked out once on the host. Sizes count elements.
+struct stencil_geometry {
+  std::int64_t field_pitch = 0;
+  std::int64_t tile_pitch = 0;   // from a tile's first element to that of the one below
+  std::int64_t halo_offset = 0;  // and from its halo's
+  tiled_axis down;
+  tiled_axis across;
+  int staged_rows = 0;
+  int staged_row_size = 0;
+  int row_pitch = 0;
+  bool fetches_in_bulk = false;
+  int window = 0;  // rows that are on their way at once
+  stencil_stagger stagger;
+
+  divisor b;
+  int warps = 0;
+  int tasks = 0;
+  divisor panels;  // tasks side by side across a cell's outputs
+  int slots = 0;
+  int band_rows = 0;
+  int down_bits = 0;  // 2^down_bits slots run down a band before they go right
+  int slots_apart = 0;
+  divisor band_slots;
+
+  bool stores_directly = false;
+  bool reuses_field = false;  // for the outboxes
+  int outbox_size = 0;
+  divisor last_width;  // outputs of the last panel
+
+  int tap_count = 0;
+  int depth = 0;  // inputs of a cell
+  int chunk = 0;
+  int weight_pitch = 0;
+  int weight_buffer = 0;                 // between the two chunks that take turns
+  int shifts[max_stencil_offsets] = {};  // from a slot's place in the staged field to each tap's cell
+  std::int64_t field_size = 0;
+};
+
+constexpr std::int64_t count_tiles(const stencil_problem& problem, const stencil_tile& tile) {
+  return divide_up(problem.rows, tile.rows) * divide_up(problem.cols, tile.cols);
+}
+
+/// Half a warp reads four elements from each of four cells, which miss each other's banks when they are an
+/// odd multiple of 4 apart. No cells of one row are if b is a multiple of 8, so those are taken from four
+/// rows.
+constexpr int band_rows(const stencil_kernel& kernel, int b) {
+  return !kernel.in_fragments() ? kernel.slots / warp_lanes : b % 8 == 0 ? 4 : 1;
+}
+
+constexpr int count_tasks(const stencil_kernel& kernel, int cells, int b) {
+  return divide_up(cells, kernel.slots) * divide_up(b, kernel.outputs);
+}
+
+constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil_tile& tile) {
+  const stencil_halo halo = halo_of(problem);
+  const int b = problem.b;
+  stencil_geometry geometry;
+  geometry.field_size = problem.rows * problem.cols * b;
+  geometry.field_pitch = problem.cols * b;
+  geometry.tile_pitch = tile.rows * geometry.field_pitch;
+  geometry.halo_offset = halo.above * geometry.field_pitch + halo.left * b;
+  geometry.down = {problem.rows, tile.rows, halo.above, halo.below};
+  geometry.across = {problem.cols, tile.cols, halo.left, halo.right};
+  geometry.staged_rows = halo.above + tile.rows + halo.below;
+  geometry.staged_row_size = (halo.left + tile.cols + halo.right) * b;
+  geometry.fetches_in_bulk = tile.fetches_in_bulk;
+  geometry.stagger = tile.stagger;
+  geometry.window =
+      round_up(larger(2, bulk_window_bytes / (geometry.staged_row_size * problem.element_bytes)),
+               larger(tile.fetchers, 1));
+
+  geometry.b = divisor(b);
+  geometry.warps = tile.warps;
+  geometry.tasks = count_tasks(tile.kernel, tile.rows * tile.cols, b);
+  geometry.panels = divisor(divide_up(b, tile.kernel.outputs));
+  const int band = tile.rows % band_rows(tile.kernel, b) == 0 ? band_rows(tile.kernel, b) : 1;
+  const int down = tile.kernel.in_fragments() ? band : 1;
+  geometry.band_rows = band;
+  geometry.down_bits = log2_up(down);
+  geometry.band_slots = divisor(down * tile.cols);
+  geometry.slots = tile.rows / band * geometry.band_slots.value;
+  geometry.slots_apart = b % 2 != 0 ? 4 : b % 4 != 0 ? 2 : 1;
+
+  geometry.stores_directly = tile.kernel.in_fragments() && tile.kernel.outputs % fragment_outputs == 0 &&
+                             b * problem.element_bytes % 32 == 0;
+  geometry.reuses_field = tile.kernel.in_fragments() && tile.chunk > 0 && geometry.tasks == tile.warps;
+  if (!geometry.stores_directly)
+    geometry.outbox_size = smaller(tile.kernel.slots, warp_lanes) * smaller(tile.kernel.outputs, b);
+  geometry.last_width = divisor(b - (geometry.panels.value - 1) * tile.kernel.outputs);
+
+  // Rows are padded so that slots keep to their pattern of banks where they wrap to the next row, as nearly
+  // as lets each row lie at the same distance from a 16-byte boundary as it does in x.
+  const int bank_cycle = 128 / problem.element_bytes;
+  const int pack = pack_bytes / problem.element_bytes;
+  geometry.row_pitch = down > 1 ? geometry.staged_row_size + 4
+                                : tile.cols * b + round_up((halo.left + halo.right) * b, bank_cycle);
+  while ((geometry.field_pitch - geometry.row_pitch) % pack != 0) ++geometry.row_pitch;
+
+  geometry.tap_count = problem.count;
+  geometry.depth = problem.count * b;
+  if (tile.kernel.in_fragments()) {
+    geometry.chunk = tile.chunk > 0 ? tile.chunk : round_up(larger(geometry.depth, 1), fragment_depth);
+    geometry.weight_pitch = geometry.chunk | 4;
+    geometry.weight_buffer = tile.chunk > 0 ? b * geometry.weight_pitch : 0;
+  }
+  for (int k = 0; k < problem.count; ++k) {
+    const stencil_offset offset = problem.offsets[k];
+    geometry.shifts[k] = (halo.above + offset.row) * geometry.row_pitch + (halo.left + offset.col) * b;
+  }
+  return geometry;
+}
+
+/// The elements in each of the kernel's shared spans.
+struct stencil_spans {
+  int field;
+  int weights;
+  int outboxes;
+  int sources;
+  int arrivals;
+
+  constexpr std::size_t bytes(std::size_t element_bytes) const {
+    return (field + weights + outboxes) * element_bytes + sources * sizeof(int) +
+           arrivals * sizeof(std::uint64_t);
+  }
+};
+
+constexpr stencil_spans spans_of(const stencil_problem& problem, const stencil_tile& tile,
+                                 const stencil_geometry& geometry) {
+  const int b = problem.b;
+  const int pack = pack_bytes / problem.element_bytes;
+  const int buffers = tile.chunk > 0 ? 2 : 1;
+  const int outboxes = tile.warps * geometry.outbox_size;
+  return {larger(geometry.staged_rows * geometry.row_pitch + pack, geometry.reuses_field ? outboxes : 0),
+          tile.kernel.in_fragments() ? buffers * b * geometry.weight_pitch
+                                     : problem.count * round_up(b * b, pack),
+          geometry.reuses_field ? 0 : outboxes, buffers * geometry.weight_pitch,
+          tile.fetches_in_bulk ? geometry.staged_rows : 0};
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::linalg
