@@ -25,6 +25,7 @@ struct dense_case {
   int a_shift = 0;  // elements past an aligned address
   int x_shift = 0;
   int y_shift = 0;
+  double slack = 1;  // for tiles that leave one thread a very long sum
 };
 
 // The spacing of T's values, relative to their size.
@@ -60,7 +61,7 @@ void check_product(const dense_case& c, std::mt19937& random, const Product& pro
   for (std::int64_t row = 0; row < c.rows; ++row) {
     const double value = c.alpha * static_cast<double>(sums[row]) + (c.beta == 0 ? 0 : c.beta * y[row]);
     expected.values.push_back(value);
-    expected.tolerances.push_back(spacing<T> * std::abs(value) + 32 * spacing<scalar> * std::sqrt(c.cols));
+    expected.tolerances.push_back(spacing<T> * std::abs(value) + 32 * c.slack * spacing<scalar> * std::sqrt(c.cols));
   }
 
   const guarded_array<T> device_a(a, c.a_shift);
@@ -150,9 +151,10 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
       linalg::current_gpu(call.who, reinterpret_cast<const void*>(&linalg::scale_vector<T>));
   constexpr int tiles_per_kernel = 10;
   std::mt19937 random(2);
-  for (const dense_case& c :
+  for (dense_case c :
        {dense_case{45, 16800, pf::row_major, 0, 2, 0.5}, dense_case{45, 16801, pf::row_major, 0, 2, 0.5},
         dense_case{200, 2501, pf::col_major, 0, 2, 0.5}, dense_case{201, 2501, pf::col_major, 0, 2, 0.5}}) {
+    c.slack = 16;
     const bool by_rows = c.layout == pf::row_major;
     const std::int64_t length = by_rows ? c.cols : c.rows;
     const linalg::dense_problem problem{{by_rows ? c.rows : c.cols, length, length}, by_rows, sizeof(T)};

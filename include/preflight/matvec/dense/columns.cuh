@@ -17,7 +17,7 @@ using pack_sums = sum_run<sum_type<T>, pack_size<T>>;
 template <int Depth, bool Ragged, class T, class Result>
 __device__ void add_columns(pack_sums<T>& sums, const dense_geometry& geometry, const T* a, const T* x,
                             int turns, const Result& result) {
-  const unsigned x_step = geometry.turn_columns;
+  const unsigned x_step = result.splits() * geometry.groups;
   bool is_first = true;
 #pragma unroll 1
   do {
@@ -48,7 +48,7 @@ template <int Depth, class T, class Result>
 __device__ void add_ragged_columns(pack_sums<T>& sums, const dense_geometry& geometry, const T* a,
                                    std::int64_t start, const T* x, int turns, const Result& result) {
   const auto start_of = [&](int turn) { return start + turn * geometry.step_elements; };
-  const auto factor_of = [&](int turn) { return x + std::int64_t{turn} * geometry.turn_columns; };
+  const auto factor_of = [&](int turn) { return x + std::int64_t{turn} * result.splits() * geometry.groups; };
   const int begin = turns > 0 && start < 0 ? 1 : 0;
   const int end = turns > begin && start_of(turns - 1) + pack_size<T> > geometry.a_size ? turns - 1 : turns;
   add_columns<Depth, true>(sums, geometry, a + start_of(begin), factor_of(begin), end - begin, result);
@@ -71,7 +71,7 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_columns(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,
                      dense_geometry geometry) {
   constexpr unsigned pack = pack_size<T>;
-  const tile_result<T, Meeting> result(alpha, beta, y, geometry);
+  const tile_result<T, Meeting> result(alpha, beta, y, geometry.shape.length, geometry);
   sum_type<T>* const table = result.table();  // [group or warp][lane][place in the pack]
   const dense_shape shape = geometry.shape;
   const unsigned lanes = geometry.lanes.value;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <preflight/matvec/dense/cluster.cuh>
 #include <preflight/matvec/dense/fold.cuh>
+#include <preflight/matvec/dense/load.cuh>
 #include <preflight/matvec/dense/mailbox.cuh>
 #include <preflight/matvec/dense/tile.hpp>
 #include <preflight/matvec/overlap.cuh>
@@ -15,14 +16,21 @@ inline namespace PREFLIGHT_RELEASE {
 /// Not a shared_span, whose offset would cost a small product one more miss in the constant cache.
 extern __shared__ __align__(16) unsigned char dense_scratch[];
 
+template <class T>
+__device__ T output_of(sum_type<T> alpha, sum_type<T> total, sum_type<T> beta, const T* old) {
+  total *= alpha;
+  if (beta != 0) total += beta * widen(*old);
+  return round_to<T>(total);
+}
+
 /// The part of y that a block computes, alone or with the others of its column of the grid.
 template <class T, meeting_place Meeting = meeting_place::none>
 class tile_result {
   using sum = sum_type<T>;
 
  public:
-  __device__ tile_result(sum alpha, sum beta, T* y, const dense_geometry& geometry)
-      : alpha_(alpha), beta_(beta), y_(y), geometry_(geometry) {}
+  __device__ tile_result(sum alpha, sum beta, T* y, std::int64_t size, const dense_geometry& geometry)
+      : alpha_(alpha), beta_(beta), y_(y), size_(size), geometry_(geometry) {}
 
   __device__ static unsigned split() { return Meeting == meeting_place::none ? 0 : blockIdx.y; }
   __device__ static unsigned splits() { return Meeting == meeting_place::none ? 1 : gridDim.y; }
@@ -56,10 +64,7 @@ class tile_result {
 
   __device__ void store(int output, sum total) const {
     const std::int64_t index = first_output() + output;
-    if (index >= geometry_.y_size) return;
-    total *= alpha_;
-    if (beta_ != 0) total += beta_ * widen(y_[index]);
-    y_[index] = round_to<T>(total);
+    if (index < size_) store_kept(y_ + index, output_of(alpha_, total, beta_, y_ + index), size_);
   }
 
   /// For every thread. Adds up the block's table, with sum_own(output, first, count) for some of its rows,
@@ -109,6 +114,7 @@ class tile_result {
   sum alpha_;
   sum beta_;
   T* y_;
+  std::int64_t size_;
   const dense_geometry& geometry_;
 };
 

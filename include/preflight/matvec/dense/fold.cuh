@@ -15,6 +15,16 @@ struct alignas(smaller<int>(Count * sizeof(Sum), pack_bytes)) sum_run {
   Sum of[Count];
 };
 
+/// Count is a power of two.
+template <int Count, class Sum>
+__device__ Sum sum_in_pairs(const Sum* parts) {
+  if constexpr (Count == 1) {
+    return *parts;
+  } else {
+    return sum_in_pairs<Count / 2>(parts) + sum_in_pairs<Count / 2>(parts + Count / 2);
+  }
+}
+
 /// Adds up the lanes of a warp whose indices differ only in the bits from `low` to below `high`. Each step
 /// also shares the sums out between two lanes, which halves the shuffles that are left. Calls
 /// write(first, run) for runs that hold every total once.
@@ -43,7 +53,7 @@ __device__ void fold_lanes(sum_run<Sum, Count> sums, unsigned low, unsigned high
   }
 }
 
-/// Adds up `count` sums in shared memory, each offset_of(i) bytes past `first`.
+/// Adds up `count` sums in shared memory, `stride` apart and each shift_of(i) further on.
 template <class Sum, class Offset>
 __device__ Sum sum_in_shared(const Sum* first, int count, int stride, Offset shift_of) {
   shared_address at = address_in_shared(first);
@@ -57,8 +67,7 @@ __device__ Sum sum_in_shared(const Sum* first, int count, int stride, Offset shi
       const shared_address from = at + (i * stride + shift_of(i)) * sizeof(Sum);
       parts[i] = i < count ? *static_cast<const Sum*>(__cvta_shared_to_generic(from)) : 0;
     }
-    total +=
-        ((parts[0] + parts[1]) + (parts[2] + parts[3])) + ((parts[4] + parts[5]) + (parts[6] + parts[7]));
+    total += sum_in_pairs<sums_at_once>(parts);
     at += sums_at_once * stride * sizeof(Sum);
     count -= sums_at_once;
   } while (count > 0);

@@ -3,6 +3,7 @@
 
 #include <iterator>
 #include <preflight/matvec/dense/columns.cuh>
+#include <preflight/matvec/dense/lean.cuh>
 #include <preflight/matvec/dense/narrow.cuh>
 #include <preflight/matvec/dense/rows.cuh>
 #include <preflight/matvec/dense/rules.hpp>
@@ -59,7 +60,9 @@ class dense_kernels_of {
     } else {
       constexpr dense_kernel each = dense_kernels[Index];
       if (!(each == wanted)) return find<Index + 1>(wanted);
-      if constexpr (each.family == dense_family::narrow_rows) {
+      if constexpr (each.family == dense_family::lean_rows) {
+        return descriptor<multiply_lean_rows<T, each.lanes, each.depth>>{};
+      } else if constexpr (each.family == dense_family::narrow_rows) {
         return descriptor<multiply_narrow_rows<T, each.rows, each.depth>>{};
       } else if constexpr (each.family == dense_family::narrow_columns) {
         return descriptor<multiply_narrow_columns<T, each.rows, each.depth>>{};

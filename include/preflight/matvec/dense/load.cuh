@@ -1,7 +1,8 @@
-// How the dense kernels read the matrix and x.
+// How the dense kernels read the matrix and x, and write y.
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <preflight/matvec/pack.cuh>
 
 namespace preflight::detail::linalg {
@@ -53,6 +54,26 @@ __device__ T load_entry(const T* from) {
 /// An aligned pack of x. Not by __ldg, which is only for memory that no overlapping kernel writes.
 __device__ inline uint4 load_pack(const void* first, unsigned index = 0) {
   return static_cast<const uint4*>(first)[index];
+}
+
+/// An element of a y of `size`. One that is a small part of L2 is asked to stay there: writing it to memory
+/// between the matrix's reads costs a tall product up to a tenth of its time.
+template <class T>
+__device__ void store_kept(T* to, T value, [[maybe_unused]] std::int64_t size) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+  constexpr std::int64_t most_kept = (8 << 20) / sizeof(T);
+  if (size <= most_kept) {
+    std::uint64_t policy = 0;
+    std::uint64_t bits = 0;
+    memcpy(&bits, &value, sizeof(value));
+    asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(policy));
+    asm volatile("st.global.L2::cache_hint.b%3 [%0], %1, %2;" ::"l"(to), "l"(bits), "l"(policy),
+                 "n"(8 * sizeof(T))
+                 : "memory");
+    return;
+  }
+#endif
+  *to = value;
 }
 
 /// The pack that starts `shift` elements into `low` and runs on into `high`.

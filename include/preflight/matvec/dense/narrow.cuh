@@ -14,7 +14,7 @@ template <class T, int Rows, int Depth>
 __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_narrow_rows(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,
                          dense_geometry geometry) {
-  const tile_result<T> result(alpha, beta, y, geometry);
+  const tile_result<T> result(alpha, beta, y, geometry.shape.lines, geometry);
   const row_bundle<T, Rows> rows(a, geometry, result.first_output());
   const unsigned length = geometry.shape.length;
 
@@ -51,7 +51,7 @@ template <class T, int Rows, int Depth>
 __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_narrow_columns(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,
                             dense_geometry geometry) {
-  const tile_result<T> result(alpha, beta, y, geometry);
+  const tile_result<T> result(alpha, beta, y, geometry.shape.length, geometry);
   const dense_shape shape = geometry.shape;
   const int output = threadIdx.x / warp_lanes * warp_lanes * Rows + threadIdx.x % warp_lanes;
   const std::int64_t first_row = result.first_output() + output;

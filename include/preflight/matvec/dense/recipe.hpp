@@ -25,6 +25,8 @@ constexpr int choose_lanes(const dense_problem& problem, const dense_recipe& rec
     return static_cast<int>(smaller<std::int64_t>(power_of_two_up(lanes), recipe.lanes));
   };
   switch (recipe.kernel.family) {
+    case dense_family::lean_rows:
+      return recipe.kernel.lanes;
     case dense_family::narrow_columns:
       return 1;
     case dense_family::narrow_rows:

@@ -76,7 +76,7 @@ __device__ sum_run<sum_type<T>, Rows> dot_rows(const row_bundle<T, Rows>& rows, 
   // A lane's first loose element is fetched now and used last, so that it costs no wait of its own.
   const int loose =
       Ragged && result.split() == 0 ? static_cast<int>(geometry.shape.length - body.packs * pack) : 0;
-  const auto loose_column = [&](int i) { return i < body.head ? i : i + body.packs * pack; };
+  const auto loose_column = [&](int i) { return i < body.head ? i : geometry.shape.length - (loose - i); };
   const bool has_loose = Ragged && static_cast<int>(rows.lane) < loose;
   T loose_entries[Rows] = {};
   T loose_factor{};
@@ -140,7 +140,7 @@ template <class T, int Rows, int Depth, bool Ragged, meeting_place Meeting>
 __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_rows(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,
                   dense_geometry geometry) {
-  const tile_result<T, Meeting> result(alpha, beta, y, geometry);
+  const tile_result<T, Meeting> result(alpha, beta, y, geometry.shape.lines, geometry);
   sum_type<T>* const table = result.table();  // [warp of the group][output]
   const bool has_table = Meeting != meeting_place::none || geometry.table_size > 0;
   if (result.multiplies()) {

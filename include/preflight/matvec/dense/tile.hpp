@@ -19,6 +19,13 @@ struct dense_shape {
   }
 };
 
+/// The same in 8 bytes, and in packs.
+struct lean_shape {
+  std::uint32_t lines = 0;
+  std::uint16_t packs = 0;
+  std::uint16_t pitch = 0;
+};
+
 struct dense_problem {
   dense_shape shape;
   bool lines_are_rows = true;
@@ -41,9 +48,21 @@ struct dense_problem {
 
   /// Whether some line starts or ends inside a pack.
   constexpr bool ragged() const { return !pointers_aligned || period() > 1 || shape.length % pack() != 0; }
+
+  constexpr bool has_lean_shape() const {
+    return shape.lines <= INT32_MAX && shape.pitch / pack() <= UINT16_MAX;
+  }
 };
 
-enum class dense_family { rows, ragged_rows, narrow_rows, columns, ragged_columns, narrow_columns };
+enum class dense_family {
+  rows,
+  ragged_rows,
+  narrow_rows,
+  columns,
+  ragged_columns,
+  narrow_columns,
+  lean_rows
+};
 
 /// Where the blocks that share a sum bring their parts together.
 enum class meeting_place { none, cluster, mailboxes };
@@ -54,6 +73,7 @@ struct dense_kernel {
   int rows;
   int depth;
   meeting_place meeting = meeting_place::none;
+  int lanes = 0;  // of lean rows; the other kernels take any
 
   constexpr bool is_narrow() const {
     return family == dense_family::narrow_rows || family == dense_family::narrow_columns;
@@ -65,16 +85,19 @@ struct dense_kernel {
     return family == dense_family::columns || family == dense_family::ragged_columns;
   }
   constexpr bool suits(const dense_problem& problem) const {
+    if (family == dense_family::lean_rows && !problem.has_lean_shape()) return false;
     const bool by_columns = shares_out_columns() || family == dense_family::narrow_columns;
     return by_columns != problem.lines_are_rows && (is_narrow() || is_ragged() == problem.ragged());
   }
   constexpr bool operator==(const dense_kernel& other) const {
-    return family == other.family && rows == other.rows && depth == other.depth && meeting == other.meeting;
+    return family == other.family && rows == other.rows && depth == other.depth && meeting == other.meeting &&
+           lanes == other.lanes;
   }
 };
 
 /// In a block: those that multiply, and with them the warp that finds a tile's mailboxes.
 inline constexpr int most_dense_threads = 512;
+inline constexpr int lean_threads = 256;
 inline constexpr int dense_kernel_threads = most_dense_threads + warp_lanes;
 
 /// How many partial sums a thread fetches before it waits for any.
@@ -119,28 +142,27 @@ constexpr table_plan plan_table(int rows, int columns, int threads) {
           static_cast<small>(parts)};
 }
 
-/// What a kernel needs to know of its tile, worked out once on the host.
+/// What a kernel needs to know of its tile, worked out once on the host. Each 64-byte line of its parameters
+/// costs a kernel 0.06 us. `lean` ends the first, and what is read before the mailboxes fills the second.
 struct dense_geometry {
+  lean_shape lean;
+
   dense_shape shape;
   std::int64_t step_elements = 0;  // from one of a thread's lines to its next
-  std::int64_t y_size = 0;
   divisor lanes;
-  int outputs = 0;     // elements of y that a block computes
-  int table_size = 0;  // the block's partial sums, in shared memory
   table_plan own;
-
-  int row_stride = 0;  // between the rows of one group
-
-  // In each turn of the column kernels, every group of every split takes one column.
-  int groups = 0;  // sets of `lanes` threads in a block
-  int turn_columns = 0;
-  int full_turns = 0;
+  std::uint16_t outputs = 0;     // elements of y that a block computes
+  std::uint16_t table_size = 0;  // the block's partial sums, in shared memory
+  std::uint16_t row_stride = 0;  // between the rows of one group
+  std::uint16_t groups = 0;      // sets of `lanes` threads in a block
+  int full_turns = 0;            // in which every group of every split takes one column
   int columns_left_over = 0;
 
   table_plan posted;
   int scratch = 0;  // sums in shared memory
   std::int64_t a_size = 0;
   std::int64_t x_size = 0;
+  std::int64_t y_size = 0;
   std::int64_t tiles = 0;  // blocks, not counting splits
 };
 
@@ -160,36 +182,41 @@ constexpr dense_geometry lay_out(const dense_problem& problem, const dense_tile&
   geometry.x_size = problem.inputs();
   geometry.y_size = problem.outputs();
   geometry.lanes = divisor(tile.lanes);
-  geometry.groups = tile.threads / tile.lanes;
+  const auto in_16_bits = [](std::int64_t count) { return static_cast<std::uint16_t>(count); };
+  if (problem.has_lean_shape())
+    geometry.lean = {static_cast<std::uint32_t>(shape.lines), in_16_bits(shape.length / pack),
+                     in_16_bits(shape.pitch / pack)};
 
+  int groups = tile.threads / tile.lanes;
+  int outputs = groups * tile.kernel.rows;
   int table = 0;
   int table_rows = 0;
   if (tile.kernel.shares_out_columns()) {
     const bool ragged = tile.kernel.is_ragged();
     // A thread keeps one sum per place in its pack, so all of its lines must be misaligned alike.
-    geometry.groups -= geometry.groups % problem.period();
+    groups -= groups % problem.period();
     // Misaligned lines slide by up to one pack, which the next tile reads again.
     const int covered = tile.lanes * pack - (ragged ? pack - 1 : 0);
-    geometry.outputs = shape.length <= covered ? static_cast<int>(shape.length) : covered / pack * pack;
-    table_rows = ragged ? geometry.groups : tile.threads / larger(tile.lanes, warp_lanes);
+    outputs = shape.length <= covered ? static_cast<int>(shape.length) : covered / pack * pack;
+    table_rows = ragged ? groups : tile.threads / larger(tile.lanes, warp_lanes);
     table = (ragged ? tile.threads : table_rows * tile.lanes) * pack;
-    geometry.turn_columns = tile.splits * geometry.groups;
-    geometry.full_turns = static_cast<int>(shape.lines / geometry.turn_columns);
-    geometry.columns_left_over = static_cast<int>(shape.lines % geometry.turn_columns);
-    geometry.step_elements = geometry.turn_columns * shape.pitch;
+    const int turn_columns = tile.splits * groups;
+    geometry.full_turns = static_cast<int>(shape.lines / turn_columns);
+    geometry.columns_left_over = static_cast<int>(shape.lines % turn_columns);
+    geometry.step_elements = turn_columns * shape.pitch;
   } else {
-    geometry.outputs = geometry.groups * tile.kernel.rows;
-    geometry.row_stride = row_stride_of(problem, tile);
+    geometry.row_stride = in_16_bits(row_stride_of(problem, tile));
     geometry.step_elements = geometry.row_stride * shape.pitch;
     if (tile.lanes > warp_lanes || tile.splits > 1) table_rows = divide_up(tile.lanes, warp_lanes);
-    table = geometry.outputs * table_rows;
+    table = outputs * table_rows;
   }
-  geometry.table_size = table;
-  geometry.own = plan_table(table_rows, geometry.outputs, tile.threads);
-  geometry.posted = plan_table(tile.splits, geometry.outputs, tile.threads);
-  if (table > 0)
-    geometry.scratch = scratch_header + table + tile.all_threads() +
-                       (tile.kernel.meeting == meeting_place::cluster ? tile.splits * geometry.outputs : 0);
+  geometry.groups = in_16_bits(groups);
+  geometry.outputs = in_16_bits(outputs);
+  geometry.table_size = in_16_bits(table);
+  geometry.own = plan_table(table_rows, outputs, tile.threads);
+  geometry.posted = plan_table(tile.splits, outputs, tile.threads);
+  const int inbox = tile.kernel.meeting == meeting_place::cluster ? tile.splits * outputs : 0;
+  if (table > 0) geometry.scratch = scratch_header + table + tile.all_threads() + inbox;
   geometry.tiles = divide_up(problem.outputs(), geometry.outputs);
   return geometry;
 }

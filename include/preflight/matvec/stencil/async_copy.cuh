@@ -9,11 +9,12 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Bytes is 4, 8 or 16, and both places are aligned to it.
-template <int Bytes>
+/// Bytes is 4, 8 or 16, and both places are aligned to it. What every SM reads at once comes far sooner
+/// through L1.
+template <int Bytes, bool ThroughL1 = true>
 __device__ void start_copy(shared_address target, const void* global) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
-  if constexpr (Bytes == 16) {
+  if constexpr (!ThroughL1) {
     asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(global) : "memory");
   } else {
     asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(global), "n"(Bytes)
@@ -45,7 +46,7 @@ __device__ inline void start_bulk_copy([[maybe_unused]] shared_address target,
 }
 
 /// The barriers of a stencil's thread block, whose warps come to them from different places in the code.
-enum class checkpoint { staged = 1, next_chunk, field_is_free };
+enum class checkpoint { staged = 1, next_chunk };
 
 template <checkpoint Name>
 __device__ void wait_at([[maybe_unused]] unsigned threads) {

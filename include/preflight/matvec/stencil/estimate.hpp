@@ -17,6 +17,8 @@ struct engine_costs {
   double piece;      // a byte that is fetched 16 at a time, before the first task
   double later;      // the share of a later tile's start that other tiles do not hide
   double neighbour;  // the same for a tile that starts beside the first
+  double tile;
+  double bulk;  // to start on it
 };
 
 /// Cycles of one SM.
@@ -25,27 +27,25 @@ struct stencil_costs {
   engine_costs fragments;
   double conversion;  // of a fragment's floats
   double odd_output;  // 8 cells of the output that is left over beside the fragments
-  double direct_output;
-  double boxed_output;
+  double packed_output;
+  double loose_output;
   double x_byte;
   double y_byte;
   double row;
   double piece_round;  // of a warp along a row
   double weight_byte;
   double later_weight_byte;  // on one fetching warp
-  double tile;
-  double bulk;
-  double bulk_byte;  // before the first task
+  double bulk_byte;          // before the first task
   double chunks;
   double chunk;
 };
 
 // clang-format off
 inline constexpr stencil_costs sm_90_costs = {
-    // multiply load   task  alone  piece  later neighbour
-    {0.688, 0.609, 36.9, 6.44, 0.0648, 0.645, 0.403},
-    {1.72, 0.582, 114, 7.61, 0.161, 0.403, 1.57},
-    0.372, 0.485, 0.255, 0.405, 0.0083, 0.0443, 36.3, 6.7, 0.0759, 0.111, 2200, 542, 0.0453, 2620, 947};
+    // multiply  load  task  alone   piece  later  neighbour  tile  bulk
+    {    0.612, 0.498, 57.6,  9.25, 0.0927,  0.18,     0.227,  203, 1580},
+    {     1.69, 0.551, 91.8,  7.34,  0.112, 0.428,      1.24, 2040,  328},
+    0.33, 0.498, 0.421, 0.375, 0.00387, 0.0402, 48.9, 16.1, 0.074, 0.106, 0.0359, 2600, 867};
 // clang-format on
 
 /// No other architecture has a fit of its own yet. Doubles are what differs most.
@@ -73,7 +73,7 @@ constexpr double task_cycles(const stencil_problem& problem, const stencil_kerne
                        (b * kernel.slots / 32.0 + b * b / 4.0) * costs.cells.load;
     const bool is_one_store = b * problem.element_bytes <= pack_bytes && b != 3;
     return problem.count * words * tap + costs.cells.task +
-           outputs * (is_one_store ? costs.direct_output : costs.boxed_output);
+           outputs * (is_one_store ? costs.packed_output : costs.loose_output);
   }
   const int down = kernel.slots / 8;
   const int across = kernel.outputs / fragment_outputs;
@@ -83,7 +83,7 @@ constexpr double task_cycles(const stencil_problem& problem, const stencil_kerne
                       (down * bank_conflicts + across + odd) * words * costs.fragments.load +
                       (words == 1 ? (down + across) * costs.conversion : 0);
   return divide_up(geometry.depth, fragment_depth) * step + costs.fragments.task +
-         outputs * (geometry.stores_directly ? costs.direct_output : costs.boxed_output);
+         outputs * (b % 2 == 0 ? costs.packed_output : costs.loose_output);
 }
 
 inline double estimate_cycles(const stencil_problem& problem, const stencil_tile& tile,
@@ -111,12 +111,12 @@ inline double estimate_cycles(const stencil_problem& problem, const stencil_tile
                                  (geometry.depth - first_inputs) * cell_bytes * costs.later_weight_byte /
                                      larger(tile.fetchers, 1));
 
-  double start = costs.tile + first_inputs * cell_bytes * costs.weight_byte;
+  double start = engine.tile + first_inputs * cell_bytes * costs.weight_byte;
   if (tile.fetches_in_bulk) {
     const int first_cells = smaller(tile.warps, geometry.tasks) * tile.kernel.slots / geometry.panels.value;
     const int first_rows =
         geometry.staged_rows - tile.rows + smaller(tile.rows, divide_up(first_cells, tile.cols));
-    start += costs.bulk + first_rows * row_bytes * costs.bulk_byte;
+    start += engine.bulk + first_rows * row_bytes * costs.bulk_byte;
   } else {
     start += geometry.staged_rows * row_bytes * engine.piece +
              divide_up(geometry.staged_rows, tile.warps) * divide_up(row_bytes, warp_lanes * pack_bytes) *

@@ -1,5 +1,5 @@
 // A warp's task as fragments of 16 slots by 8 outputs: on the FP64 tensor cores, or else in plain arithmetic.
-// Lane 4 s + p holds outputs 2 p and 2 p + 1 of each fragment, for its rows s and s + 8.
+// Lane 4 s + p holds columns 2 p and 2 p + 1 of each fragment, for its rows s and s + 8.
 #pragma once
 
 #include <preflight/matvec/stencil/stage.cuh>
@@ -77,9 +77,8 @@ class fragment_engine {
     }
   }
 
-  /// Where chunks take turns or the field is reused, each warp has exactly one task, and comes to the
-  /// barriers.
-  __device__ void run_task(const staged_tile<T>& tile, int task, T* outbox) const {
+  /// Where chunks take turns, each warp has exactly one task, and comes to the barriers.
+  __device__ void run_task(const staged_tile<T>& tile, int task, T* /*outbox*/) const {
     const int group = geometry_.panels.quotient(task);
     const int first_slot = group * Slots;
     const int first_output = (task - group * geometry_.panels.value) * Outputs;
@@ -97,14 +96,7 @@ class fragment_engine {
                  {weights_ + buffer * geometry_.weight_buffer, sources_ + buffer * geometry_.weight_pitch,
                   first_output, smaller(geometry_.chunk, geometry_.depth - first)});
     }
-    const divisor width =
-        first_output + Outputs <= geometry_.b.value ? divisor(Outputs) : geometry_.last_width;
-    if (extras == 0 && geometry_.stores_directly) {
-      store_directly(sums, tile, first_slot, first_output, width.value);
-    } else {
-      if (geometry_.reuses_field) wait_at<checkpoint::field_is_free>(geometry_.warps * warp_lanes);
-      store_through(outbox, sums, tile, first_slot, first_output, width);
-    }
+    store(sums, tile, first_slot, first_output);
   }
 
  private:
@@ -121,6 +113,13 @@ class fragment_engine {
     const int apart = geometry_.slots_apart;
     const int first = threadIdx.x / 4 % 4 * apart + threadIdx.x / 16 % 2 * (apart == 1 ? 4 : 1);
     return half / 2 * fragment_slots + half % 2 * (apart == 4 ? 2 : 8) + first;
+  }
+
+  /// The output of a fragment's column. An odd b is stored one element at a time, so there each store gets
+  /// four neighbours, in an order that keeps their weights in different banks.
+  __device__ int output_in(int column) const {
+    if (geometry_.b.value % 2 == 0) return column;
+    return column % 2 == 0 ? column / 2 : 4 + (column / 2 ^ 2);
   }
 
   /// A thread keeps its input and walks down the outputs, so a copy costs little more than two adds.
@@ -156,7 +155,8 @@ class fragment_engine {
       for (int k = 0; k < chunk.depth; ++k) {
 #pragma unroll
         for (int n = 0; n < 2 * across; ++n) {
-          const T weight = weights_of(chunk, n / 2 * fragment_outputs + n % 2 + threadIdx.x % 4 * 2)[k];
+          const T weight =
+              weights_of(chunk, n / 2 * fragment_outputs + output_in(threadIdx.x % 4 * 2 + n % 2))[k];
 #pragma unroll
           for (int h = 0; h < halves; ++h) sums[h][n] += input(places[h], chunk.sources[k]) * weight;
         }
@@ -173,7 +173,8 @@ class fragment_engine {
     const T* weights[across + extras];
 #pragma unroll
     for (int n = 0; n < across + extras; ++n) {
-      const int output = n < across ? n * fragment_outputs + lane / 4 : Outputs - extras + n - across;
+      const int output =
+          n < across ? n * fragment_outputs + output_in(lane / 4) : Outputs - extras + n - across;
       weights[n] = weights_of(chunk, output) + lane % 4;
     }
 
@@ -220,51 +221,33 @@ class fragment_engine {
     multiply(current);
   }
 
-  /// For cells of whole memory sectors.
-  __device__ void store_directly(const lane_sums& sums, const staged_tile<T>& tile, int first_slot,
-                                 int first_output, int width) const {
+  __device__ void store(const lane_sums& sums, const staged_tile<T>& tile, int first_slot,
+                        int first_output) const {
     using pair = std::conditional_t<sizeof(T) == sizeof(double), double2, float2>;
-    const int own = threadIdx.x % 4 * 2;
-    T* const y = tile.y() + (first_output + own);
-    const bool in_pairs = misalignment(y) % 2 == 0;
+    const int place = threadIdx.x % 4;
+    const int own[] = {output_in(2 * place), output_in(2 * place + 1)};
+    const int width = geometry_.b.value - first_output;
+    T* const y = tile.y() + first_output;
+    const bool in_pairs = (geometry_.b.value | first_output | misalignment(y)) % 2 == 0;
 #pragma unroll
     for (int h = 0; h < halves; ++h) {
       const int index = tile.output_of(tile.cell_of(first_slot + slot_in(h)));
+      const int room = index >= 0 ? width : 0;
 #pragma unroll
       for (int n = 0; n < across; ++n) {
         const pair both{static_cast<T>(sums[h][2 * n]), static_cast<T>(sums[h][2 * n + 1])};
-        T* const target = y + index + n * fragment_outputs;
-        const bool is_wanted = index >= 0 && n * fragment_outputs + own < width;
-        if (is_wanted && in_pairs) *reinterpret_cast<pair*>(target) = both;
-        if (is_wanted && !in_pairs) target[0] = both.x, target[1] = both.y;
+        const int at = n * fragment_outputs;
+        if (in_pairs && at < room - own[0]) *reinterpret_cast<pair*>(y + (index + own[0]) + at) = both;
+        if (!in_pairs && at < room - own[0]) (y + (index + own[0]))[at] = both.x;
+        if (!in_pairs && at < room - own[1]) (y + (index + own[1]))[at] = both.y;
       }
-    }
-  }
-
-  __device__ void store_through(T* outbox, const lane_sums& sums, const staged_tile<T>& tile, int first_slot,
-                                int first_output, divisor width) const {
-    const int own = threadIdx.x % 4 * 2;
 #pragma unroll
-    for (int first = 0; first < Slots; first += warp_lanes) {
-      const int slots = smaller(Slots - first, warp_lanes);
-#pragma unroll
-      for (int h = 0; h < slots / 8; ++h) {
-        T* const row = outbox + (slot_in(h) * width.value + own);
-#pragma unroll
-        for (int n = 0; n < 2 * across; ++n) {
-          const int output = n / 2 * fragment_outputs + n % 2;
-          if (output + own < width.value) row[output] = static_cast<T>(sums[first / 8 + h][n]);
-        }
-#pragma unroll
-        for (int output = Outputs - extras; output < Outputs; ++output) {
-          sum total = sums[first / 8 + h][2 * across + output % fragment_outputs];
-          total += __shfl_xor_sync(all_lanes, total, 1);
-          total += __shfl_xor_sync(all_lanes, total, 2);
-          if (own == 0 && output < width.value) row[output] = static_cast<T>(total);
-        }
+      for (int output = Outputs - extras; output < Outputs; ++output) {
+        sum total = sums[h][2 * across + output % fragment_outputs];
+        total += __shfl_xor_sync(all_lanes, total, 1);
+        total += __shfl_xor_sync(all_lanes, total, 2);
+        if (place == 0 && output < room) y[index + output] = static_cast<T>(total);
       }
-      const int index = tile.output_of(tile.cell_of(first_slot + first + threadIdx.x % warp_lanes));
-      empty_outbox<5>(outbox, slots, width, tile.y() + first_output, index);
     }
   }
 

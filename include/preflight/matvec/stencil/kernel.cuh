@@ -52,7 +52,7 @@ __global__ void __launch_bounds__((compiled_shape<Engine, Slots, Outputs>::most_
   await_copies();
   wait_at<checkpoint::staged>(blockDim.x);
 
-  T* const outbox = (geometry.reuses_field ? field : outboxes).data() + warp * geometry.outbox_size;
+  T* const outbox = outboxes.data() + warp * warp_lanes * Outputs;
 #pragma unroll 1
   for (int task = warp; task < geometry.tasks; task += geometry.warps) engine.run_task(tile, task, outbox);
 }

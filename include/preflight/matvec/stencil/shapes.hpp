@@ -33,7 +33,6 @@ inline std::array<stencil_tile, 3> shapes_of(stencil_tile tile, const stencil_pr
   tile.rows = tile.cols = 1;
   stencil_spans fixed = spans_of(problem, tile, lay_out(problem, tile));
   fixed.field = fixed.arrivals = 0;
-  if (tile.chunk > 0) fixed.outboxes = 0;
   const int room = shared_budget(gpu, blocks_per_sm) - static_cast<int>(fixed.bytes(problem.element_bytes)) -
                    span_padding_bytes;
   const int most_cells =

@@ -99,7 +99,7 @@ class staged_tile {
       const stretch packs = misalignment(x_) == 0 ? packs_of(row) : stretch{end_element_, end_element_};
 #pragma unroll 1
       for (int element = packs.begin + lane * pack; element < packs.end; element += warp_lanes * pack)
-        start_copy<pack_bytes>(target(row, element), source(row, element));
+        start_copy<pack_bytes, false>(target(row, element), source(row, element));
       const int packed = packs.end - packs.begin;
 #pragma unroll 1
       for (int i = first_element_ + lane; i < end_element_ - packed; i += warp_lanes) {

@@ -46,7 +46,7 @@ struct stencil_kernel {
   /// In a thread block. More would leave each too few registers.
   constexpr int most_warps() const {
     const int sums = slots * (outputs + outputs % fragment_outputs * 9);
-    return !in_fragments() ? 16 : sums <= 544 && slots <= 32 ? 24 : sums <= 640 ? 20 : 16;
+    return !in_fragments() ? 16 : sums <= 544 && slots <= 32 ? 24 : sums <= 640 ? 20 : sums <= 896 ? 16 : 12;
   }
   /// In an SM, by the registers that the kernel takes.
   constexpr int resident_warps(int element_bytes) const {
@@ -136,11 +136,6 @@ struct stencil_geometry {
   int slots_apart = 0;
   divisor band_slots;
 
-  bool stores_directly = false;
-  bool reuses_field = false;  // for the outboxes
-  int outbox_size = 0;
-  divisor last_width;  // outputs of the last panel
-
   int tap_count = 0;
   int depth = 0;  // inputs of a cell
   int chunk = 0;
@@ -195,13 +190,6 @@ constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil
   geometry.slots = tile.rows / band * geometry.band_slots.value;
   geometry.slots_apart = b % 2 != 0 ? 4 : b % 4 != 0 ? 2 : 1;
 
-  geometry.stores_directly = tile.kernel.in_fragments() && tile.kernel.outputs % fragment_outputs == 0 &&
-                             b * problem.element_bytes % 32 == 0;
-  geometry.reuses_field = tile.kernel.in_fragments() && tile.chunk > 0 && geometry.tasks == tile.warps;
-  if (!geometry.stores_directly)
-    geometry.outbox_size = smaller(tile.kernel.slots, warp_lanes) * smaller(tile.kernel.outputs, b);
-  geometry.last_width = divisor(b - (geometry.panels.value - 1) * tile.kernel.outputs);
-
   // Rows are padded so that slots keep to their pattern of banks where they wrap to the next row, as nearly
   // as lets each row lie at the same distance from a 16-byte boundary as it does in x.
   const int bank_cycle = 128 / problem.element_bytes;
@@ -243,11 +231,10 @@ constexpr stencil_spans spans_of(const stencil_problem& problem, const stencil_t
   const int b = problem.b;
   const int pack = pack_bytes / problem.element_bytes;
   const int buffers = tile.chunk > 0 ? 2 : 1;
-  const int outboxes = tile.warps * geometry.outbox_size;
-  return {larger(geometry.staged_rows * geometry.row_pitch + pack, geometry.reuses_field ? outboxes : 0),
-          tile.kernel.in_fragments() ? buffers * b * geometry.weight_pitch
-                                     : problem.count * round_up(b * b, pack),
-          geometry.reuses_field ? 0 : outboxes, buffers * geometry.weight_pitch,
+  const bool in_fragments = tile.kernel.in_fragments();
+  return {geometry.staged_rows * geometry.row_pitch + pack,
+          in_fragments ? buffers * b * geometry.weight_pitch : problem.count * round_up(b * b, pack),
+          in_fragments ? 0 : tile.warps * warp_lanes * b, buffers * geometry.weight_pitch,
           tile.fetches_in_bulk ? geometry.staged_rows : 0};
 }
 
