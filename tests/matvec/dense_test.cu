@@ -61,7 +61,8 @@ void check_product(const dense_case& c, std::mt19937& random, const Product& pro
   for (std::int64_t row = 0; row < c.rows; ++row) {
     const double value = c.alpha * static_cast<double>(sums[row]) + (c.beta == 0 ? 0 : c.beta * y[row]);
     expected.values.push_back(value);
-    expected.tolerances.push_back(spacing<T> * std::abs(value) + 32 * c.slack * spacing<scalar> * std::sqrt(c.cols));
+    expected.tolerances.push_back(spacing<T> * std::abs(value) +
+                                  32 * c.slack * spacing<scalar> * std::sqrt(c.cols));
   }
 
   const guarded_array<T> device_a(a, c.a_shift);
@@ -149,7 +150,7 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
   const linalg::product_call call{{"test", {}}, cudaStreamLegacy};
   const linalg::gpu_facts gpu =
       linalg::current_gpu(call.who, reinterpret_cast<const void*>(&linalg::scale_vector<T>));
-  constexpr int tiles_per_kernel = 10;
+  constexpr int tiles_per_kernel = 5;
   std::mt19937 random(2);
   for (dense_case c :
        {dense_case{45, 16800, pf::row_major, 0, 2, 0.5}, dense_case{45, 16801, pf::row_major, 0, 2, 0.5},

@@ -71,12 +71,14 @@ constexpr dense_tile tile_by(const dense_recipe& recipe, const dense_problem& pr
   tile.threads = larger(tile.threads, round_up((mixes ? problem.period() : 1) * tile.lanes, warp_lanes));
 
   const std::int64_t tiles = lay_out(problem, tile).tiles;
-  const std::int64_t wanted =
-      smaller(std::int64_t{recipe.blocks_per_sm} * sms / tiles, count_rounds(problem, tile));
+  const auto fills_gpu = [&](std::int64_t splits) { return 4 * tiles * splits >= 3 * sms; };
+  std::int64_t wanted = std::int64_t{recipe.blocks_per_sm} * sms / tiles;
+  if (constexpr int large = 4 << 20; problem.bytes() > large && !fills_gpu(wanted)) ++wanted;
+  wanted = smaller(wanted, count_rounds(problem, tile));
   tile.splits = static_cast<int>(larger<std::int64_t>(smaller(wanted, most_splits(problem, tile)), 1));
   // The mailboxes hold the sums of more blocks if each has fewer.
-  const bool lacks_room = tile.kernel.meeting == meeting_place::mailboxes && tile.splits < wanted &&
-                          4 * tiles * tile.splits < 3 * sms;
+  const bool lacks_room =
+      tile.kernel.meeting == meeting_place::mailboxes && tile.splits < wanted && !fills_gpu(tile.splits);
   if (lacks_room && tile.kernel.shares_out_columns() && fitted.lanes > 4) {
     fitted.lanes /= 2;
     return tile_by(fitted, problem, sms);

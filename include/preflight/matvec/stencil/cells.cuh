@@ -32,7 +32,7 @@ class cell_engine {
                             blocks_ + i);
   }
 
-  __device__ void run_task(const staged_tile<T>& tile, int task, T* outbox) const {
+  __device__ void run_task(const staged_tile<T>& tile, int task) const {
     const int slot = task * warp_lanes + threadIdx.x % warp_lanes;
     const T* const place = tile.place_of(slot);
     const cell top = tile.cell_of(slot);
@@ -42,17 +42,12 @@ class cell_engine {
 #pragma unroll(B <= 2 ? 4 : B <= 5 ? 2 : 1)
     for (int tap = 0; tap < geometry_.tap_count; ++tap) add_tap(sums, place + geometry_.shifts[tap], tap);
 
-    if (piece == B && misalignment(tile.y()) % piece == 0) {
+    const bool in_pieces = misalignment(tile.y()) % piece == 0;
 #pragma unroll
-      for (int c = 0; c < cells; ++c) {
-        if (c < tile.rows_from(top)) write(sums[c], tile.y() + tile.output_of({top.row + c, top.col}));
-      }
-    } else {
-#pragma unroll
-      for (int c = 0; c < cells; ++c) {
-        write(sums[c], outbox + threadIdx.x % warp_lanes * B);
-        empty_outbox<B>(outbox, warp_lanes, divisor(B), tile.y(), tile.output_of({top.row + c, top.col}));
-      }
+    for (int c = 0; c < cells; ++c) {
+      if (c >= tile.rows_from(top)) continue;
+      T* const to = tile.y() + tile.output_of({top.row + c, top.col});
+      in_pieces ? write<piece>(sums[c], to) : write<1>(sums[c], to);
     }
   }
 
@@ -80,12 +75,13 @@ class cell_engine {
     }
   }
 
+  template <int Piece>
   __device__ static void write(const T (&sums)[B], T* to) {
 #pragma unroll
-    for (int i = 0; i < B; i += piece) {
-      run<piece> part;
+    for (int i = 0; i < B; i += Piece) {
+      run<Piece> part;
       memcpy(&part, sums + i, sizeof(part));
-      *reinterpret_cast<run<piece>*>(to + i) = part;
+      *reinterpret_cast<run<Piece>*>(to + i) = part;
     }
   }
 

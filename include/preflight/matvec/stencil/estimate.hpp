@@ -67,23 +67,23 @@ constexpr double task_cycles(const stencil_problem& problem, const stencil_kerne
                              const stencil_geometry& geometry, const stencil_costs& costs) {
   const int b = problem.b;
   const double words = problem.element_bytes / 4.0;
-  const int outputs = kernel.slots * smaller(kernel.outputs, b);
+  const double storing =
+      kernel.slots * smaller(kernel.outputs, b) * (b % 2 == 0 ? costs.packed_output : costs.loose_output);
   if (!kernel.in_fragments()) {
     const double tap = b * b * kernel.slots / 128.0 * costs.cells.multiply +
                        (b * kernel.slots / 32.0 + b * b / 4.0) * costs.cells.load;
-    const bool is_one_store = b * problem.element_bytes <= pack_bytes && b != 3;
-    return problem.count * words * tap + costs.cells.task +
-           outputs * (is_one_store ? costs.packed_output : costs.loose_output);
+    return problem.count * words * tap + costs.cells.task + storing;
   }
   const int down = kernel.slots / 8;
-  const int across = kernel.outputs / fragment_outputs;
   const int odd = kernel.outputs % fragment_outputs;
+  const bool skips = kernel.skips_fragment() && round_up(b, kernel.outputs) - b >= fragment_outputs;
+  const int whole = kernel.outputs / fragment_outputs;
+  const double across = whole - (skips ? 1.0 / geometry.panels.value : 0);
   const int bank_conflicts = geometry.band_rows < band_rows(kernel, b) ? 2 : 1;
-  const double step = down * across / 2.0 * costs.fragments.multiply + down * odd * costs.odd_output +
+  const double step = down * across / 2 * costs.fragments.multiply + down * odd * costs.odd_output +
                       (down * bank_conflicts + across + odd) * words * costs.fragments.load +
                       (words == 1 ? (down + across) * costs.conversion : 0);
-  return divide_up(geometry.depth, fragment_depth) * step + costs.fragments.task +
-         outputs * (b % 2 == 0 ? costs.packed_output : costs.loose_output);
+  return divide_up(geometry.depth, fragment_depth) * step + costs.fragments.task + storing;
 }
 
 inline double estimate_cycles(const stencil_problem& problem, const stencil_tile& tile,

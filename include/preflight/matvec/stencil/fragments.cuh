@@ -14,7 +14,8 @@ inline constexpr bool has_double_fragments = false;
 inline constexpr bool has_double_fragments = true;
 #endif
 
-/// sums[16 x 8] += inputs[16 x 4] * weights[4 x 8], spread over the warp. A lane has two sums in each half.
+/// sums[16 x 8] += inputs[16 x 4] * weights[4 x 8], spread over the warp. A lane has two
+/// sums in each half.
 __device__ inline void multiply_fragment([[maybe_unused]] double* upper, [[maybe_unused]] double* lower,
                                          [[maybe_unused]] double upper_input,
                                          [[maybe_unused]] double lower_input,
@@ -41,6 +42,8 @@ class fragment_engine {
   static constexpr int halves = 2 * Slots / fragment_slots;
   static constexpr int across = Outputs / fragment_outputs;
   static constexpr int extras = Outputs % fragment_outputs;
+  static constexpr bool skips =
+      compiled_kernel<stencil_engine::tensor_fragments, Slots, Outputs>::skips_fragment;
   using lane_sums = sum[halves][2 * across + extras];
 
  public:
@@ -78,10 +81,10 @@ class fragment_engine {
   }
 
   /// Where chunks take turns, each warp has exactly one task, and comes to the barriers.
-  __device__ void run_task(const staged_tile<T>& tile, int task, T* /*outbox*/) const {
+  __device__ void run_task(const staged_tile<T>& tile, int task) const {
     const int group = geometry_.panels.quotient(task);
     const int first_slot = group * Slots;
-    const int first_output = (task - group * geometry_.panels.value) * Outputs;
+    const int first_output = panel_of(task, group) * Outputs;
     const T* places[halves];
 #pragma unroll
     for (int h = 0; h < halves; ++h) places[h] = tile.place_of(first_slot + slot_in(h));
@@ -106,6 +109,12 @@ class fragment_engine {
     int first_output;
     int depth;
   };
+
+  /// The last panel may be less work. Of two, each warp scheduler gets both in turn.
+  __device__ int panel_of(int task, int group) const {
+    const int panels = geometry_.panels.value;
+    return (task - group * panels) ^ (skips && panels == 2 ? task / warp_schedulers % 2 : 0);
+  }
 
   /// The slot of this lane's row in one half of a fragment. Four rows are read together, so they go to slots
   /// that lie an odd multiple of 4 elements apart, in different banks.
@@ -149,7 +158,11 @@ class fragment_engine {
   __device__ void accumulate(lane_sums& sums, const T* const (&places)[halves],
                              const resident_chunk& chunk) const {
     if constexpr (OnTensorCores) {
-      accumulate_on_tensor_cores(sums, places, chunk);
+      if (skips && chunk.first_output + Outputs - fragment_outputs >= geometry_.b.value) {
+        accumulate_on_tensor_cores<across - skips>(sums, places, chunk);
+      } else {
+        accumulate_on_tensor_cores<across>(sums, places, chunk);
+      }
     } else {
 #pragma unroll 4
       for (int k = 0; k < chunk.depth; ++k) {
@@ -166,42 +179,43 @@ class fragment_engine {
 
   /// An SM has too few warps here to hide shared memory's latency, so each step loads the next one's
   /// operands.
+  template <int Across>
   __device__ void accumulate_on_tensor_cores(lane_sums& sums, const T* const (&places)[halves],
                                              const resident_chunk& chunk) const {
     const int lane = threadIdx.x % warp_lanes;
     const int* const sources = chunk.sources + lane % 4;
-    const T* weights[across + extras];
+    const T* weights[Across + extras];
 #pragma unroll
-    for (int n = 0; n < across + extras; ++n) {
+    for (int n = 0; n < Across + extras; ++n) {
       const int output =
-          n < across ? n * fragment_outputs + output_in(lane / 4) : Outputs - extras + n - across;
+          n < Across ? n * fragment_outputs + output_in(lane / 4) : Outputs - extras + n - Across;
       weights[n] = weights_of(chunk, output) + lane % 4;
     }
 
     struct step {
       T inputs[halves];
-      T weights[across + extras];
+      T weights[Across + extras];
     };
     const auto load = [&](int k, int source) {
       step loaded;
 #pragma unroll
       for (int h = 0; h < halves; ++h) loaded.inputs[h] = input(places[h], source);
 #pragma unroll
-      for (int n = 0; n < across + extras; ++n) loaded.weights[n] = weights[n][k];
+      for (int n = 0; n < Across + extras; ++n) loaded.weights[n] = weights[n][k];
       return loaded;
     };
     const auto multiply = [&](const step& loaded) {
 #pragma unroll
-      for (int n = 0; n < across; ++n) {
+      for (int n = 0; n < Across; ++n) {
 #pragma unroll
         for (int h = 0; h < halves; h += 2)
           multiply_fragment(sums[h] + 2 * n, sums[h + 1] + 2 * n, loaded.inputs[h], loaded.inputs[h + 1],
                             loaded.weights[n]);
       }
 #pragma unroll
-      for (int n = across; n < across + extras; ++n) {
+      for (int n = Across; n < Across + extras; ++n) {
 #pragma unroll
-        for (int h = 0; h < halves; ++h) sums[h][across + n] += sum{loaded.inputs[h]} * loaded.weights[n];
+        for (int h = 0; h < halves; ++h) sums[h][Across + n] += sum{loaded.inputs[h]} * loaded.weights[n];
       }
     };
 

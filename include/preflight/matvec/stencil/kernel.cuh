@@ -10,11 +10,6 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-template <stencil_engine Engine, int Slots, int Outputs>
-struct compiled_shape {
-  static constexpr int most_threads = stencil_kernel{Engine, Slots, Outputs}.most_threads();
-};
-
 /// Only speed depends on this guess at which blocks share an SM.
 __device__ inline void wait_for_turn(const stencil_stagger& stagger) {
   if (stagger.cycles == 0) return;
@@ -27,10 +22,10 @@ __device__ inline void wait_for_turn(const stencil_stagger& stagger) {
 }
 
 template <class T, stencil_engine Engine, int Slots, int Outputs>
-__global__ void __launch_bounds__((compiled_shape<Engine, Slots, Outputs>::most_threads), 1)
+__global__ void __launch_bounds__((compiled_kernel<Engine, Slots, Outputs>::most_threads), 1)
     apply_stencil(const T* blocks, const T* x, T* y, const __grid_constant__ stencil_geometry geometry,
-                  shared_span<T> field, shared_span<T> weights, shared_span<T> outboxes,
-                  shared_span<int> sources, shared_span<arrival> arrivals) {
+                  shared_span<T> field, shared_span<T> weights, shared_span<int> sources,
+                  shared_span<arrival> arrivals) {
   using engine_type = std::conditional_t<
       Engine == stencil_engine::cells, cell_engine<T, Slots, Outputs>,
       fragment_engine<T, Slots, Outputs, has_double_fragments && Engine == stencil_engine::tensor_fragments>>;
@@ -52,9 +47,8 @@ __global__ void __launch_bounds__((compiled_shape<Engine, Slots, Outputs>::most_
   await_copies();
   wait_at<checkpoint::staged>(blockDim.x);
 
-  T* const outbox = outboxes.data() + warp * warp_lanes * Outputs;
 #pragma unroll 1
-  for (int task = warp; task < geometry.tasks; task += geometry.warps) engine.run_task(tile, task, outbox);
+  for (int task = warp; task < geometry.tasks; task += geometry.warps) engine.run_task(tile, task);
 }
 
 }  // namespace PREFLIGHT_RELEASE

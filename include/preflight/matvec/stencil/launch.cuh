@@ -13,8 +13,7 @@ template <class T>
 class stencil_kernels_of {
   static void needs_of(needs& need, buffer<const T> blocks, buffer<const T> x, buffer<T> y,
                        const stencil_geometry& geometry, shared_span<T> /*field*/, shared_span<T> /*weights*/,
-                       shared_span<T> /*outboxes*/, shared_span<int> /*sources*/,
-                       shared_span<arrival> /*arrivals*/) {
+                       shared_span<int> /*sources*/, shared_span<arrival> /*arrivals*/) {
     need.length(blocks, geometry.depth, geometry.b.value);
     need.length(x, geometry.field_size);
     need.length(y, geometry.field_size);
@@ -27,7 +26,7 @@ class stencil_kernels_of {
   using problem_type = stencil_problem;
   using tile_type = stencil_tile;
   using reference = kernel_ref<void(const T*, const T*, T*, stencil_geometry, shared_span<T>, shared_span<T>,
-                                    shared_span<T>, shared_span<int>, shared_span<arrival>),
+                                    shared_span<int>, shared_span<arrival>),
                                threads_multiple_of<warp_lanes>, its_contract>;
 
   static const void* any_kernel() {
@@ -42,10 +41,9 @@ class stencil_kernels_of {
     const stencil_spans spans = spans_of(problem, tile, lay_out(problem, tile));
     const std::int64_t down = divide_up(problem.rows, tile.rows);
     const std::int64_t layers = divide_up(down, most_grid_rows);
-    use(find(tile.kernel),
-        options(grid(divide_up(problem.cols, tile.cols), divide_up(down, layers), layers),
-                block(tile.threads()), shared<T>(spans.field), shared<T>(spans.weights),
-                shared<T>(spans.outboxes), shared<int>(spans.sources), shared<arrival>(spans.arrivals)));
+    use(find(tile.kernel), options(grid(divide_up(problem.cols, tile.cols), divide_up(down, layers), layers),
+                                   block(tile.threads()), shared<T>(spans.field), shared<T>(spans.weights),
+                                   shared<int>(spans.sources), shared<arrival>(spans.arrivals)));
   }
 
  private:

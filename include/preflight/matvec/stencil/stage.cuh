@@ -198,32 +198,5 @@ class staged_tile {
   int end_element_;
 };
 
-/// Writes the `width` outputs of each of a warp's cells to y, with neighbouring lanes on neighbouring
-/// elements: a store of part of a memory sector costs as much as one of the whole. Lane i has the `index` of
-/// cell i.
-template <int AtOnce, class T>
-__device__ void empty_outbox(const T* outbox, int cells, divisor width, T* y, int index) {
-  const int size = cells * width.value;
-  __syncwarp();
-#pragma unroll 1
-  for (int first = 0; first < size; first += AtOnce * warp_lanes) {
-    T values[AtOnce];
-    int targets[AtOnce];
-#pragma unroll
-    for (int turn = 0; turn < AtOnce; ++turn) {
-      const int i = first + turn * warp_lanes + threadIdx.x % warp_lanes;
-      const int from = width.quotient(i);
-      const int start = __shfl_sync(all_lanes, index, from);
-      targets[turn] = i < size ? start + (i - from * width.value) : -1;
-      values[turn] = outbox[smaller(i, size - 1)];
-    }
-#pragma unroll
-    for (int turn = 0; turn < AtOnce; ++turn) {
-      if (targets[turn] >= 0) y[targets[turn]] = values[turn];
-    }
-  }
-  __syncwarp();
-}
-
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::linalg

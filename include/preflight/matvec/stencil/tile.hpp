@@ -43,10 +43,18 @@ struct stencil_kernel {
   int outputs;
 
   constexpr bool in_fragments() const { return engine != stencil_engine::cells; }
+  /// Whether a cell's last task leaves out a fragment that lies past its outputs.
+  constexpr bool skips_fragment() const {
+    return in_fragments() && (outputs == 16 || outputs == 24 || outputs == 32);
+  }
   /// In a thread block. More would leave each too few registers.
   constexpr int most_warps() const {
     const int sums = slots * (outputs + outputs % fragment_outputs * 9);
-    return !in_fragments() ? 16 : sums <= 544 && slots <= 32 ? 24 : sums <= 640 ? 20 : sums <= 896 ? 16 : 12;
+    return !in_fragments()                               ? 16
+           : sums <= 544 && slots <= 32 && outputs <= 24 ? 24
+           : sums <= 640                                 ? 20
+           : sums <= 896                                 ? 16
+                                                         : 12;
   }
   /// In an SM, by the registers that the kernel takes.
   constexpr int resident_warps(int element_bytes) const {
@@ -58,6 +66,13 @@ struct stencil_kernel {
   constexpr bool operator==(const stencil_kernel& other) const {
     return engine == other.engine && slots == other.slots && outputs == other.outputs;
   }
+};
+
+/// For device code, which cannot call the host's functions.
+template <stencil_engine Engine, int Slots, int Outputs>
+struct compiled_kernel {
+  static constexpr int most_threads = stencil_kernel{Engine, Slots, Outputs}.most_threads();
+  static constexpr bool skips_fragment = stencil_kernel{Engine, Slots, Outputs}.skips_fragment();
 };
 
 /// How the first thread blocks on each SM start one after another.
@@ -216,13 +231,11 @@ constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil
 struct stencil_spans {
   int field;
   int weights;
-  int outboxes;
   int sources;
   int arrivals;
 
   constexpr std::size_t bytes(std::size_t element_bytes) const {
-    return (field + weights + outboxes) * element_bytes + sources * sizeof(int) +
-           arrivals * sizeof(std::uint64_t);
+    return (field + weights) * element_bytes + sources * sizeof(int) + arrivals * sizeof(std::uint64_t);
   }
 };
 
@@ -234,8 +247,7 @@ constexpr stencil_spans spans_of(const stencil_problem& problem, const stencil_t
   const bool in_fragments = tile.kernel.in_fragments();
   return {geometry.staged_rows * geometry.row_pitch + pack,
           in_fragments ? buffers * b * geometry.weight_pitch : problem.count * round_up(b * b, pack),
-          in_fragments ? 0 : tile.warps * warp_lanes * b, buffers * geometry.weight_pitch,
-          tile.fetches_in_bulk ? geometry.staged_rows : 0};
+          buffers * geometry.weight_pitch, tile.fetches_in_bulk ? geometry.staged_rows : 0};
 }
 
 }  // namespace PREFLIGHT_RELEASE

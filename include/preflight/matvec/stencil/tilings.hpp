@@ -17,7 +17,7 @@ inline constexpr stencil_kernel stencil_kernels[] = {
     {stencil_engine::tensor_fragments, 48, 16}, {stencil_engine::tensor_fragments, 32, 17},
     {stencil_engine::tensor_fragments, 16, 24}, {stencil_engine::tensor_fragments, 32, 32},
     {stencil_engine::tensor_fragments, 16, 40}, {stencil_engine::tensor_fragments, 16, 48},
-    {stencil_engine::tensor_fragments, 16, 56},
+    {stencil_engine::tensor_fragments, 16, 56}, {stencil_engine::tensor_fragments, 16, 32},
 
     {stencil_engine::plain_fragments, 32, 16},
 };
@@ -46,7 +46,8 @@ constexpr bool suits(const stencil_kernel& kernel, const stencil_problem& proble
   if (kernel.outputs % fragment_outputs != 0)
     return gpu.has_double_fragments() && computed < least && b <= 2 * kernel.outputs;
   if (kernel.outputs == fragment_outputs) return b <= 3 * fragment_outputs;
-  return computed <= least + (b > 32 ? fragment_outputs : 0);
+  return computed <=
+         least + (b > 32 || (b > kernel.outputs && kernel.skips_fragment()) ? fragment_outputs : 0);
 }
 
 /// Whether the weights may lie in shared memory whole, for a chunk of 0, or else take turns in chunks of this
@@ -114,9 +115,12 @@ void for_each_tile(const stencil_problem& problem, const gpu_facts& gpu, const V
           const bool has_fetchers = in_bulk || chunk > 0;
           if ((in_bulk && !gpu.has_bulk_copies()) || (has_fetchers && blocks_per_sm > 2)) continue;
           tile.fetches_in_bulk = in_bulk;
-          tile.fetchers = has_fetchers ? bulk_fetchers / blocks_per_sm : 0;
-          for (tile.warps = warp_schedulers; tile.warps <= 20; tile.warps += warp_schedulers) {
-            if (suits_warps(tile, problem.element_bytes, blocks_per_sm))
+          for (tile.warps = warp_schedulers; tile.warps <= kernel.most_warps(); tile.warps += 2) {
+            // Chunks limit a tile to one task for each warp, so there two fetchers may give way to two more.
+            const bool is_crowded = chunk > 0 && tile.warps + 2 == kernel.most_warps();
+            tile.fetchers = is_crowded ? 2 : has_fetchers ? bulk_fetchers / blocks_per_sm : 0;
+            if ((is_crowded || tile.warps % warp_schedulers == 0) &&
+                suits_warps(tile, problem.element_bytes, blocks_per_sm))
               for_each_shape(tile, problem, gpu, blocks_per_sm, visit);
           }
         }
