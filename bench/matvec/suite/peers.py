@@ -51,7 +51,14 @@ def as_peer(name: str, variants: int, product: Product) -> DensePeer:
         )
 
     def launch(
-        variant: int, stream: int, size: int, rows: int, cols: int, a: int, x: int, y: int
+        variant: int,
+        stream: int,
+        size: int,
+        rows: int,
+        cols: int,
+        a: int,
+        x: int,
+        y: int,
     ) -> bool:
         try:
             with torch.cuda.stream(torch.cuda.ExternalStream(stream)):

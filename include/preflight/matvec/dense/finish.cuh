@@ -16,11 +16,10 @@ inline namespace PREFLIGHT_RELEASE {
 /// Not a shared_span, whose offset would cost a small product one more miss in the constant cache.
 extern __shared__ __align__(16) unsigned char dense_scratch[];
 
+/// With beta = 0, y may hold anything.
 template <class T>
-__device__ T output_of(sum_type<T> alpha, sum_type<T> total, sum_type<T> beta, const T* old) {
-  total *= alpha;
-  if (beta != 0) total += beta * widen(*old);
-  return round_to<T>(total);
+__device__ sum_type<T> old_part_of(sum_type<T> beta, const T* output) {
+  return beta != 0 ? beta * widen(*output) : 0;
 }
 
 /// The part of y that a block computes, alone or with the others of its column of the grid.
@@ -64,7 +63,8 @@ class tile_result {
 
   __device__ void store(int output, sum total) const {
     const std::int64_t index = first_output() + output;
-    if (index < size_) store_kept(y_ + index, output_of(alpha_, total, beta_, y_ + index), size_);
+    if (index < size_)
+      store_kept(y_ + index, round_to<T>(alpha_ * total + old_part_of(beta_, y_ + index)), size_);
   }
 
   /// For every thread. Adds up the block's table, with sum_own(output, first, count) for some of its rows,

@@ -82,7 +82,7 @@ __global__ void scale_vector(sum_type<T> /*alpha*/, const T* /*a*/, const T* /*x
                              std::int64_t size) {
   const std::int64_t index = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
   await_previous_kernel();
-  if (index < size) y[index] = round_to<T>(beta == 0 ? 0 : beta * widen(y[index]));
+  if (index < size) y[index] = round_to<T>(old_part_of(beta, y + index));
 }
 
 template <class T>

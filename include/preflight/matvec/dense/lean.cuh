@@ -50,6 +50,8 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
     left -= Lanes * Depth;
   } while (left > 0);
 
+  const bool writes = threadIdx.x % Lanes == 0 && row < shape.lines;
+  const sum old_part = writes ? old_part_of(beta, y + row) : 0;
   sum total = sum_in_pairs<Depth>(sums);
 #pragma unroll
   for (int distance = 1; distance < warp_lanes; distance *= 2)
@@ -61,7 +63,7 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
     total = sum_in_pairs<warps>(
         reinterpret_cast<const sum_run<sum, warps>*>(tile_result<T>::table())[warp / warps].of);
   }
-  if (threadIdx.x % Lanes == 0 && row < shape.lines) y[row] = output_of(alpha, total, beta, y + row);
+  if (writes) y[row] = round_to<T>(alpha * total + old_part);
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -43,9 +43,9 @@ struct stencil_costs {
 // clang-format off
 inline constexpr stencil_costs sm_90_costs = {
     // multiply  load  task  alone   piece  later  neighbour  tile  bulk
-    {    0.612, 0.498, 57.6,  9.25, 0.0927,  0.18,     0.227,  203, 1580},
-    {     1.69, 0.551, 91.8,  7.34,  0.112, 0.428,      1.24, 2040,  328},
-    0.33, 0.498, 0.421, 0.375, 0.00387, 0.0402, 48.9, 16.1, 0.074, 0.106, 0.0359, 2600, 867};
+    {    0.631, 0.403, 76.2,  9.49,  0.106, 0.219,       0.2,  414, 1680},
+    {     1.48,  0.38,  135,  7.68, 0.0797, 0.428,     0.412, 1610,  270},
+    0.479, 0.422, 0.265, 0.279, 0.00254, 0.0391, 46, 21.2, 0.018, 0.133, 0.0457, 776, 1080};
 // clang-format on
 
 /// No other architecture has a fit of its own yet. Doubles are what differs most.
@@ -76,7 +76,9 @@ constexpr double task_cycles(const stencil_problem& problem, const stencil_kerne
   }
   const int down = kernel.slots / 8;
   const int odd = kernel.outputs % fragment_outputs;
-  const bool skips = kernel.skips_fragment() && round_up(b, kernel.outputs) - b >= fragment_outputs;
+  // With four panels, one scheduler has all that is saved.
+  const bool skips = geometry.panels.value % warp_schedulers != 0 && kernel.skips_fragment() &&
+                     round_up(b, kernel.outputs) - b >= fragment_outputs;
   const int whole = kernel.outputs / fragment_outputs;
   const double across = whole - (skips ? 1.0 / geometry.panels.value : 0);
   const int bank_conflicts = geometry.band_rows < band_rows(kernel, b) ? 2 : 1;
