@@ -11,9 +11,15 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// The type that products of T are summed in.
+/// The type that products of T are summed in. As an expression it would be in the kernels' symbols, where
+/// nvcc and the host compiler spell it differently.
 template <class T>
-using sum_type = std::conditional_t<sizeof(T) == sizeof(double), double, float>;
+struct sum_of {
+  using type = std::conditional_t<std::is_same_v<T, double>, double, float>;
+};
+
+template <class T>
+using sum_type = typename sum_of<T>::type;
 
 // Named conversions, because many projects switch off the half types' implicit ones.
 template <class T>

@@ -43,7 +43,7 @@ class fragment_engine {
   static constexpr int across = Outputs / fragment_outputs;
   static constexpr int extras = Outputs % fragment_outputs;
   static constexpr bool skips =
-      compiled_kernel<stencil_engine::tensor_fragments, Slots, Outputs>::skips_fragment;
+      kernel_constants<stencil_engine::tensor_fragments, Slots, Outputs>::skips_fragment;
   using lane_sums = sum[halves][2 * across + extras];
 
  public:
@@ -164,7 +164,7 @@ class fragment_engine {
         accumulate_on_tensor_cores<across>(sums, places, chunk);
       }
     } else {
-#pragma unroll 4
+#pragma unroll(across <= 4 ? 4 : 1)
       for (int k = 0; k < chunk.depth; ++k) {
 #pragma unroll
         for (int n = 0; n < 2 * across; ++n) {

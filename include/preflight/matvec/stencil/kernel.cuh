@@ -22,7 +22,7 @@ __device__ inline void wait_for_turn(const stencil_stagger& stagger) {
 }
 
 template <class T, stencil_engine Engine, int Slots, int Outputs>
-__global__ void __launch_bounds__((compiled_kernel<Engine, Slots, Outputs>::most_threads), 1)
+__global__ void __launch_bounds__((kernel_constants<Engine, Slots, Outputs>::most_threads), 1)
     apply_stencil(const T* blocks, const T* x, T* y, const __grid_constant__ stencil_geometry geometry,
                   shared_span<T> field, shared_span<T> weights, shared_span<int> sources,
                   shared_span<arrival> arrivals) {

@@ -70,7 +70,7 @@ struct stencil_kernel {
 
 /// For device code, which cannot call the host's functions.
 template <stencil_engine Engine, int Slots, int Outputs>
-struct compiled_kernel {
+struct kernel_constants {
   static constexpr int most_threads = stencil_kernel{Engine, Slots, Outputs}.most_threads();
   static constexpr bool skips_fragment = stencil_kernel{Engine, Slots, Outputs}.skips_fragment();
 };
