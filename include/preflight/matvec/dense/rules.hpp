@@ -198,7 +198,7 @@ inline constexpr dense_rule portable_rules[] = {
     {   6144,     768,    128, {{dense_family::ragged_columns, 1, 8, meeting_place::none     }, 128,   4,  0}},
     {    384,     any,    128, {{dense_family::ragged_columns, 1, 8, meeting_place::mailboxes}, 256,  16,  1}},
     {   6144,     any,    128, {{dense_family::ragged_columns, 1, 8, meeting_place::none     }, 256,   4,  0}},
-    {    any,     any,    128, {{dense_family::narrow_columns, 4, 8, meeting_place::none     }, 128,   1,  0}},
+    {  32768,     192,    any, {{dense_family::ragged_columns, 1, 8, meeting_place::mailboxes}, 128,  16,  2}},
     {    any,     192,    any, {{dense_family::narrow_columns, 4, 8, meeting_place::none     }, 128,   1,  0}},
     {   1024,    3072,    any, {{dense_family::ragged_columns, 1, 4, meeting_place::mailboxes}, 512,   8,  1}},
     {   1024,     any,    any, {{dense_family::ragged_columns, 1, 8, meeting_place::mailboxes}, 512,  32,  1}},
