@@ -11,6 +11,7 @@ class cell_engine {
   static constexpr int cells = Slots / warp_lanes;
   static constexpr int pack = pack_size<T>;
   static constexpr int block_pitch = round_up(B * B, pack);
+  static constexpr int taps_at_once = B <= 2 ? 4 : B <= 5 ? 2 : 1;
   static constexpr int piece = B % pack == 0 ? pack : B % 2 == 0 ? 2 : 1;  // what a cell is aligned to
 
   template <int Count>
@@ -39,7 +40,7 @@ class cell_engine {
     if (!tile.await_slots(task * warp_lanes, warp_lanes)) return;
 
     T sums[cells][B] = {};
-#pragma unroll(B <= 2 ? 4 : B <= 5 ? 2 : 1)
+#pragma unroll taps_at_once
     for (int tap = 0; tap < geometry_.tap_count; ++tap) add_tap(sums, place + geometry_.shifts[tap], tap);
 
     const bool in_pieces = misalignment(tile.y()) % piece == 0;

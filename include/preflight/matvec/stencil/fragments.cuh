@@ -44,6 +44,7 @@ class fragment_engine {
   static constexpr int extras = Outputs % fragment_outputs;
   static constexpr bool skips =
       kernel_constants<stencil_engine::tensor_fragments, Slots, Outputs>::skips_fragment;
+  static constexpr int plain_inputs_at_once = across <= 4 ? 4 : 1;  // more would spill
   using lane_sums = sum[halves][2 * across + extras];
 
  public:
@@ -164,7 +165,7 @@ class fragment_engine {
         accumulate_on_tensor_cores<across>(sums, places, chunk);
       }
     } else {
-#pragma unroll(across <= 4 ? 4 : 1)
+#pragma unroll plain_inputs_at_once
       for (int k = 0; k < chunk.depth; ++k) {
 #pragma unroll
         for (int n = 0; n < 2 * across; ++n) {
