@@ -24,7 +24,7 @@ __device__ inline std::uint64_t first_out_of_l2() {
 template <bool Ragged>
 __device__ uint4 load_entries(const void* first, unsigned index = 0) {
   const uint4* const from = static_cast<const uint4*>(first) + index;
-  uint4 pack;
+  uint4 pack{};
   if constexpr (Ragged) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     asm volatile("ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
@@ -38,8 +38,6 @@ __device__ uint4 load_entries(const void* first, unsigned index = 0) {
     asm volatile("ld.global.L1::no_allocate.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(pack.x), "=r"(pack.y), "=r"(pack.z), "=r"(pack.w)
                  : "l"(from));
-#else
-    pack = *from;
 #endif
   }
   return pack;
