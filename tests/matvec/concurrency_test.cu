@@ -113,7 +113,7 @@ TEST_CASE("calls on many streams at once give the bits that they give alone") {
   }
 }
 
-TEST_CASE("so do calls from several threads, and graphs beside them") {
+TEST_CASE("calls from several threads, and graphs beside them, give the bits that they give alone") {
   for (const shape& each : split_shapes) {
     const callers all(each, 6);
     std::deque<captured_graph> graphs;

@@ -55,8 +55,8 @@ struct divisor {
   std::uint32_t reciprocal = std::uint32_t{1} << 31;
 
   constexpr divisor() = default;
-  __host__ __device__ constexpr explicit divisor(int by)
-      : value(by), reciprocal(divide_up(std::uint32_t{1} << 31, static_cast<std::uint32_t>(by))) {}
+  constexpr explicit divisor(int by)
+      : value(by), reciprocal(static_cast<std::uint32_t>(divide_up(std::int64_t{1} << 31, by))) {}
 
   __host__ __device__ constexpr int quotient(int n) const {
     return static_cast<int>(std::uint64_t{static_cast<std::uint32_t>(n) * 2} * reciprocal >> 32);

@@ -19,7 +19,7 @@ class tiled_plan {
 
   tiled_plan(const typename Kernels::problem_type& problem, const typename Kernels::tile_type& tile,
              const gpu_facts& gpu, call_site at = {})
-      : tile_(tile), geometry_(lay_out(problem, tile)) {
+      : geometry_(lay_out(problem, tile)) {
     Kernels::with_launch(problem, tile, [&](const auto& descriptor, const auto& sizes) {
       plain_ = descriptor.configure(sizes, cudaStreamLegacy, overlap_previous(false), at);
       overlapping_ = descriptor.configure(sizes, cudaStreamLegacy, overlap_previous(gpu.has_overlap()), at);
@@ -27,16 +27,13 @@ class tiled_plan {
     plain_.status().throw_if_failed();
   }
 
-  const typename Kernels::tile_type& tile() const { return tile_; }
-
   template <class... Arguments>
   void launch(const product_call& call, const Arguments&... arguments) const {
     (call.overlaps ? overlapping_ : plain_).on(call.stream).at(call.who.site)(arguments..., geometry_);
   }
 
  private:
-  typename Kernels::tile_type tile_;
-  decltype(lay_out(typename Kernels::problem_type(), tile_)) geometry_;
+  decltype(lay_out(typename Kernels::problem_type(), typename Kernels::tile_type())) geometry_;
   typename Kernels::reference::plan_type plain_;
   typename Kernels::reference::plan_type overlapping_;
 };

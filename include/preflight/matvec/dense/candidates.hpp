@@ -1,7 +1,6 @@
 // The dense tiles that are worth a tuner's time.
 #pragma once
 
-#include <algorithm>
 #include <preflight/matvec/dense/rules.hpp>
 #include <string>
 #include <vector>
@@ -53,11 +52,9 @@ constexpr bool is_promising(const dense_problem& problem, const dense_tile& tile
     return true;
   const bool fills_gpu = in_flight >= smaller<std::int64_t>(bytes_per_sm / 3, 14000) &&
                          blocks >= smaller<std::int64_t>(bytes_per_sm / 256, 3 * sms / 4);
-  const int least_lanes = problem.lines_are_rows  ? (rounds <= 8    ? 1
-                                                     : rounds <= 32 ? 32
-                                                                    : 64)
-                          : bytes_per_sm < 300000 ? 2
-                                                  : 8;
+  const int least_row_lanes = rounds <= 8 ? 1 : rounds <= 32 ? 32 : 64;
+  const int least_column_lanes = bytes_per_sm < 300000 ? 2 : 8;
+  const int least_lanes = problem.lines_are_rows ? least_row_lanes : least_column_lanes;
   return fills_gpu && tile.lanes >= smaller<std::int64_t>(least_lanes, problem.line_packs());
 }
 

@@ -19,7 +19,7 @@ struct dense_shape {
   }
 };
 
-/// The same in 8 bytes, and in packs.
+/// A dense_shape in 8 bytes, with its length and pitch in packs.
 struct lean_shape {
   std::uint32_t lines = 0;
   std::uint16_t packs = 0;
@@ -97,8 +97,9 @@ struct dense_kernel {
 
 /// In a block: those that multiply, and with them the warp that finds a tile's mailboxes.
 inline constexpr int most_dense_threads = 512;
-inline constexpr int lean_threads = 256;
 inline constexpr int dense_kernel_threads = most_dense_threads + warp_lanes;
+
+inline constexpr int lean_threads = 256;  // in a block of lean rows
 
 /// How many partial sums a thread fetches before it waits for any.
 inline constexpr int sums_at_once = 8;
@@ -142,8 +143,9 @@ constexpr table_plan plan_table(int rows, int columns, int threads) {
           static_cast<small>(parts)};
 }
 
-/// What a kernel needs to know of its tile, worked out once on the host. Each 64-byte line of its parameters
-/// costs a kernel 0.06 us. `lean` ends the first, and what is read before the mailboxes fills the second.
+/// What a kernel needs to know of its tile, worked out once on the host. The order matters: each 64-byte line
+/// of the parameters that a kernel reads costs it 0.06 us. `lean` shares the first line with the call's
+/// arguments, and the fields up to `posted` fill the second.
 struct dense_geometry {
   lean_shape lean;
 

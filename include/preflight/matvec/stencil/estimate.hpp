@@ -18,7 +18,7 @@ struct engine_costs {
   double later;      // the share of a later tile's start that other tiles do not hide
   double neighbour;  // the same for a tile that starts beside the first
   double tile;
-  double bulk;  // to start on it
+  double bulk;  // to start fetching in bulk
 };
 
 /// Cycles of one SM.

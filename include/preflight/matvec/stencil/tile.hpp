@@ -47,16 +47,15 @@ struct stencil_kernel {
   constexpr bool skips_fragment() const {
     return in_fragments() && (outputs == 16 || outputs == 24 || outputs == 32);
   }
-  /// In a thread block. More would leave each too few registers.
+  /// The most warps in a thread block that leave each enough registers not to spill.
   constexpr int most_warps() const {
+    if (!in_fragments()) return 16;
+    // An output beside the fragments takes about the registers of ten inside them.
     const int sums = slots * (outputs + outputs % fragment_outputs * 9);
-    return !in_fragments()                               ? 16
-           : sums <= 544 && slots <= 32 && outputs <= 24 ? 24
-           : sums <= 640                                 ? 20
-           : sums <= 896                                 ? 16
-                                                         : 12;
+    if (sums <= 544 && slots <= 32 && outputs <= 24) return 24;
+    return sums <= 640 ? 20 : sums <= 896 ? 16 : 12;
   }
-  /// In an SM, by the registers that the kernel takes.
+  /// The warps that fit in an SM, by the registers that the kernel takes.
   constexpr int resident_warps(int element_bytes) const {
     if (in_fragments()) return most_warps();
     if (element_bytes == sizeof(double)) return outputs == 1 ? 28 : 16;
