@@ -5,6 +5,7 @@
 #include <preflight/matvec.cuh>
 #include <preflight/matvec/dense/candidates.hpp>
 #include <random>
+#include <set>
 #include <type_traits>
 #include <vector>
 
@@ -152,9 +153,12 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
       linalg::current_gpu(call.who, reinterpret_cast<const void*>(&linalg::scale_vector<T>));
   constexpr int tiles_per_kernel = 5;
   std::mt19937 random(2);
+  std::set<const linalg::dense_kernel*> tried;
   for (dense_case c :
        {dense_case{45, 16800, pf::row_major, 0, 2, 0.5}, dense_case{45, 16801, pf::row_major, 0, 2, 0.5},
-        dense_case{200, 2501, pf::col_major, 0, 2, 0.5}, dense_case{201, 2501, pf::col_major, 0, 2, 0.5}}) {
+        dense_case{45, 2040, pf::row_major, 0, 2, 0.5}, dense_case{45, 248, pf::row_major, 0, 2, 0.5},
+        dense_case{45, 13, pf::row_major, 0, 2, 0.5}, dense_case{200, 2501, pf::col_major, 0, 2, 0.5},
+        dense_case{201, 2501, pf::col_major, 0, 2, 0.5}}) {
     c.slack = 16;
     const bool by_rows = c.layout == pf::row_major;
     const std::int64_t length = by_rows ? c.cols : c.rows;
@@ -166,6 +170,7 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
           .push_back(tile);
     });
     for (const auto& of_kernel : tiles) {
+      tried.insert(of_kernel.first);
       for (int i = 0; i < tiles_per_kernel; ++i) {
         const linalg::dense_tile& tile = of_kernel.second[random() % of_kernel.second.size()];
         INFO(name_of(tile));
@@ -173,5 +178,9 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
         check_product<T>(c, random, [&](auto... arguments) { plan.launch(call, arguments...); });
       }
     }
+  }
+  for (const linalg::dense_kernel& kernel : linalg::dense_kernels) {
+    if (gpu.has_clusters() || kernel.meeting != linalg::meeting_place::cluster)
+      CHECK(tried.count(&kernel) == 1);
   }
 }

@@ -152,7 +152,7 @@ TEST_CASE("alone: after a fault, a product is neither made nor launched" * docte
   product(1, junk, x.data(), 0, y.data());
   check_refused([] { pf::synchronize(); }, pf::errc::kernel_fault, "illegal");
   check_refused([&] { product(1, junk, x.data(), 0, y.data()); }, pf::errc::kernel_fault,
-                " at dense_use_test.cu:");
+                "This launch was not made.");
   check_refused([] { return pf::matvec<float>(4, 1 << 20, pf::col_major); }, pf::errc::kernel_fault,
                 "illegal");
   check_refused([] { return pf::block_stencil<float>(9, 9, 9, {{0, 0}}); }, pf::errc::kernel_fault,

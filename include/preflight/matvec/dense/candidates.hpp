@@ -13,8 +13,8 @@ template <class Visit>
 void for_each_recipe(const dense_problem& problem, const gpu_facts& gpu, const Visit& visit) {
   for (const dense_kernel& kernel : dense_kernels) {
     if (!kernel.suits(problem) || (kernel.meeting == meeting_place::cluster && !gpu.has_clusters())) continue;
-    if (kernel.family == dense_family::lean_rows) {
-      visit(dense_recipe{kernel, lean_threads, kernel.lanes, 0});
+    if (kernel.is_lean()) {
+      visit(dense_recipe{kernel, lean_threads(kernel.is_ragged(), kernel.lanes), kernel.lanes, 0});
       continue;
     }
     for (int threads = 128; threads <= most_dense_threads; threads *= 2) {
@@ -36,8 +36,7 @@ constexpr bool is_promising(const dense_problem& problem, const dense_tile& tile
   if (kernel.family == dense_family::narrow_columns)
     return problem.inputs() <= 512 && problem.outputs() >= 128 * sms;
   const std::int64_t rounds = count_rounds(problem, tile);
-  if (kernel.family == dense_family::lean_rows && tile.lanes * kernel.depth > 4 * problem.line_packs())
-    return false;
+  if (kernel.is_lean() && tile.lanes * kernel.depth > 4 * problem.line_packs()) return false;
   if (kernel.family == dense_family::narrow_rows && (rounds > 8 || !problem.ragged())) return false;
 
   const std::int64_t blocks = lay_out(problem, tile).tiles * tile.splits;
@@ -62,7 +61,7 @@ constexpr bool is_promising(const dense_problem& problem, const dense_tile& tile
 inline std::string name_of(const dense_tile& tile) {
   const dense_kernel& kernel = tile.kernel;
   std::string name = kernel.is_narrow() ? "narrow " : kernel.is_ragged() ? "ragged " : "";
-  if (kernel.family == dense_family::lean_rows) name = "lean ";
+  if (kernel.is_lean()) name = "lean " + name;
   name += std::to_string(kernel.rows) + " x " + std::to_string(kernel.depth) + ", " +
           std::to_string(tile.lanes) + " of " + std::to_string(tile.threads) + " threads";
   if (tile.splits == 1) return name;

@@ -62,6 +62,8 @@ class dense_kernels_of {
       if (!(each == wanted)) return find<Index + 1>(wanted);
       if constexpr (each.family == dense_family::lean_rows) {
         return descriptor<multiply_lean_rows<T, each.lanes, each.depth>>{};
+      } else if constexpr (each.family == dense_family::lean_ragged_rows) {
+        return descriptor<multiply_lean_ragged_rows<T, each.lanes, each.rows, each.depth>>{};
       } else if constexpr (each.family == dense_family::narrow_rows) {
         return descriptor<multiply_narrow_rows<T, each.rows, each.depth>>{};
       } else if constexpr (each.family == dense_family::narrow_columns) {

@@ -26,6 +26,7 @@ constexpr int choose_lanes(const dense_problem& problem, const dense_recipe& rec
   };
   switch (recipe.kernel.family) {
     case dense_family::lean_rows:
+    case dense_family::lean_ragged_rows:
       return recipe.kernel.lanes;
     case dense_family::narrow_columns:
       return 1;
@@ -62,9 +63,9 @@ constexpr std::int64_t most_splits(const dense_problem& problem, const dense_til
 }
 
 constexpr dense_tile tile_by(const dense_recipe& recipe, const dense_problem& problem, int sms) {
-  // A block of a ragged kernel holds a line of each alignment, unless each thread has only one row.
-  const bool mixes =
-      recipe.kernel.is_ragged() && (recipe.kernel.shares_out_columns() || recipe.kernel.rows > 1);
+  // A block of these holds a line of each alignment.
+  const bool mixes = recipe.kernel.family == dense_family::ragged_columns ||
+                     (recipe.kernel.family == dense_family::ragged_rows && recipe.kernel.rows > 1);
   dense_recipe fitted = recipe;
   if (mixes) fitted.lanes = smaller(recipe.lanes, most_dense_threads / problem.period());
   dense_tile tile{recipe.kernel, recipe.threads, choose_lanes(problem, fitted)};

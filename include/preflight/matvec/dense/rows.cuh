@@ -5,6 +5,7 @@
 #include <preflight/matvec/dense/finish.cuh>
 #include <preflight/matvec/dense/load.cuh>
 #include <preflight/preflight.cuh>
+#include <type_traits>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
@@ -44,24 +45,26 @@ struct row_bundle {
 };
 
 /// The part of a row that is read in aligned packs. The few elements around it are read one by one.
+template <class Count>
 struct row_body {
   int head = 0;     // elements before it
   int x_shift = 0;  // misalignment of the part of x that goes with it
-  std::int64_t packs = 0;
+  Count packs = 0;
 };
 
-template <bool Ragged, class T>
-__device__ row_body find_body(const T* row, const T* x, std::int64_t length) {
+template <bool Ragged, class T, class Count>
+__device__ row_body<Count> find_body(const T* row, const T* x, Count length) {
+  using natural = std::make_unsigned_t<Count>;
   constexpr unsigned pack = pack_size<T>;
   if constexpr (Ragged) {
     // Each pack of x is spliced from two aligned ones, and both must lie inside x.
     int head = (pack - misalignment(row)) % pack;
     const int x_shift = misalignment(x + head);
     if (head < x_shift) head += pack;
-    const std::uint64_t room = larger<std::int64_t>(length - head + x_shift - pack, 0);
-    return {head, x_shift, static_cast<std::int64_t>(room / pack)};
+    const natural room = larger<Count>(length - head + x_shift - pack_size<T>, 0);
+    return {head, x_shift, static_cast<Count>(room / pack)};
   } else {
-    return {0, 0, static_cast<std::int64_t>(static_cast<std::uint64_t>(length) / pack)};
+    return {0, 0, static_cast<Count>(static_cast<natural>(length) / pack)};
   }
 }
 
@@ -71,7 +74,7 @@ __device__ sum_run<sum_type<T>, Rows> dot_rows(const row_bundle<T, Rows>& rows, 
                                                const dense_geometry& geometry, const Result& result) {
   constexpr int pack = pack_size<T>;
   const unsigned lanes = rows.lanes;
-  const row_body body = find_body<Ragged>(rows.starts[0], x, geometry.shape.length);
+  const row_body<std::int64_t> body = find_body<Ragged>(rows.starts[0], x, geometry.shape.length);
 
   // A lane's first loose element is fetched now and used last, so that it costs no wait of its own.
   const int loose =

@@ -19,10 +19,10 @@ struct dense_shape {
   }
 };
 
-/// A dense_shape in 8 bytes, with its length and pitch in packs.
+/// A dense_shape in 8 bytes. It counts packs, or elements if the problem is ragged.
 struct lean_shape {
   std::uint32_t lines = 0;
-  std::uint16_t packs = 0;
+  std::uint16_t length = 0;
   std::uint16_t pitch = 0;
 };
 
@@ -49,8 +49,9 @@ struct dense_problem {
   /// Whether some line starts or ends inside a pack.
   constexpr bool ragged() const { return !pointers_aligned || period() > 1 || shape.length % pack() != 0; }
 
+  constexpr int lean_unit() const { return ragged() ? 1 : pack(); }
   constexpr bool has_lean_shape() const {
-    return shape.lines <= INT32_MAX && shape.pitch / pack() <= UINT16_MAX;
+    return shape.lines <= INT32_MAX && shape.pitch / lean_unit() <= UINT16_MAX;
   }
 };
 
@@ -61,11 +62,20 @@ enum class dense_family {
   columns,
   ragged_columns,
   narrow_columns,
-  lean_rows
+  lean_rows,
+  lean_ragged_rows
 };
 
 /// Where the blocks that share a sum bring their parts together.
 enum class meeting_place { none, cluster, mailboxes };
+
+/// Aligned lean rows of this depth have no loop, which saves 0.05 us.
+inline constexpr int one_round_depth = 4;
+
+/// In a block of lean rows.
+__host__ __device__ constexpr int lean_threads(bool ragged, int lanes) {
+  return ragged ? larger(lanes, 128) : 256;
+}
 
 /// One thread's loads in flight are `depth` along the sum, for each of `rows` rows or packs of rows.
 struct dense_kernel {
@@ -79,13 +89,19 @@ struct dense_kernel {
     return family == dense_family::narrow_rows || family == dense_family::narrow_columns;
   }
   constexpr bool is_ragged() const {
-    return family == dense_family::ragged_rows || family == dense_family::ragged_columns;
+    return family == dense_family::ragged_rows || family == dense_family::ragged_columns ||
+           family == dense_family::lean_ragged_rows;
+  }
+  constexpr bool is_lean() const {
+    return family == dense_family::lean_rows || family == dense_family::lean_ragged_rows;
   }
   constexpr bool shares_out_columns() const {
     return family == dense_family::columns || family == dense_family::ragged_columns;
   }
   constexpr bool suits(const dense_problem& problem) const {
-    if (family == dense_family::lean_rows && !problem.has_lean_shape()) return false;
+    if (is_lean() && !problem.has_lean_shape()) return false;
+    if (family == dense_family::lean_rows && depth == one_round_depth && problem.line_packs() > lanes * depth)
+      return false;
     const bool by_columns = shares_out_columns() || family == dense_family::narrow_columns;
     return by_columns != problem.lines_are_rows && (is_narrow() || is_ragged() == problem.ragged());
   }
@@ -98,8 +114,6 @@ struct dense_kernel {
 /// In a block: those that multiply, and with them the warp that finds a tile's mailboxes.
 inline constexpr int most_dense_threads = 512;
 inline constexpr int dense_kernel_threads = most_dense_threads + warp_lanes;
-
-inline constexpr int lean_threads = 256;  // in a block of lean rows
 
 /// How many partial sums a thread fetches before it waits for any.
 inline constexpr int sums_at_once = 8;
@@ -186,8 +200,8 @@ constexpr dense_geometry lay_out(const dense_problem& problem, const dense_tile&
   geometry.lanes = divisor(tile.lanes);
   const auto in_16_bits = [](std::int64_t count) { return static_cast<std::uint16_t>(count); };
   if (problem.has_lean_shape())
-    geometry.lean = {static_cast<std::uint32_t>(shape.lines), in_16_bits(shape.length / pack),
-                     in_16_bits(shape.pitch / pack)};
+    geometry.lean = {static_cast<std::uint32_t>(shape.lines), in_16_bits(shape.length / problem.lean_unit()),
+                     in_16_bits(shape.pitch / problem.lean_unit())};
 
   int groups = tile.threads / tile.lanes;
   int outputs = groups * tile.kernel.rows;
@@ -219,7 +233,9 @@ constexpr dense_geometry lay_out(const dense_problem& problem, const dense_tile&
   geometry.posted = plan_table(tile.splits, outputs, tile.threads);
   const int inbox = tile.kernel.meeting == meeting_place::cluster ? tile.splits * outputs : 0;
   if (table > 0) geometry.scratch = scratch_header + table + tile.all_threads() + inbox;
-  geometry.tiles = divide_up(problem.outputs(), geometry.outputs);
+  // A lean ragged group's rows lie a pack's count apart, so those come in whole runs.
+  const int run = tile.kernel.family == dense_family::lean_ragged_rows ? tile.kernel.rows * pack : 1;
+  geometry.tiles = divide_up(round_up(problem.outputs(), run), geometry.outputs);
   return geometry;
 }
 

@@ -46,7 +46,7 @@ __device__ inline void start_bulk_copy([[maybe_unused]] shared_address target,
 }
 
 /// The barriers of a stencil's thread block, whose warps come to them from different places in the code.
-enum class checkpoint { staged = 1, next_chunk };
+enum class checkpoint { staged = 1, chunk_used, ready_for_first, ready_for_second, ready_for_rest };
 
 template <checkpoint Name>
 __device__ void wait_at([[maybe_unused]] unsigned threads) {

@@ -35,7 +35,8 @@ struct stencil_costs {
   double piece_round;  // of a warp along a row
   double weight_byte;
   double later_weight_byte;  // on one fetching warp
-  double bulk_byte;          // before the first task
+  double bulk_byte;          // before each scheduler has a task
+  double later_bulk_byte;    // after those, until each warp has one
   double chunks;
   double chunk;
 };
@@ -45,7 +46,7 @@ inline constexpr stencil_costs sm_90_costs = {
     // multiply  load  task  alone   piece  later  neighbour  tile  bulk
     {    0.631, 0.403, 76.2,  9.49,  0.106, 0.219,       0.2,  414, 1680},
     {     1.48,  0.38,  135,  7.68, 0.0797, 0.428,     0.412, 1610,  270},
-    0.479, 0.422, 0.265, 0.279, 0.00254, 0.0391, 46, 21.2, 0.018, 0.133, 0.0457, 776, 1080};
+    0.479, 0.422, 0.265, 0.279, 0.00254, 0.0391, 46, 21.2, 0.018, 0.133, 0.055, 0.025, 776, 600};
 // clang-format on
 
 /// No other architecture has a fit of its own yet. Doubles are what differs most.
@@ -115,10 +116,13 @@ inline double estimate_cycles(const stencil_problem& problem, const stencil_tile
 
   double start = engine.tile + first_inputs * cell_bytes * costs.weight_byte;
   if (tile.fetches_in_bulk) {
-    const int first_cells = smaller(tile.warps, geometry.tasks) * tile.kernel.slots / geometry.panels.value;
-    const int first_rows =
-        geometry.staged_rows - tile.rows + smaller(tile.rows, divide_up(first_cells, tile.cols));
-    start += engine.bulk + first_rows * row_bytes * costs.bulk_byte;
+    const auto bytes_for = [&](int tasks) {
+      const int cells = smaller(tasks, geometry.tasks) * tile.kernel.slots / geometry.panels.value;
+      return (geometry.staged_rows - tile.rows + smaller(tile.rows, divide_up(cells, tile.cols))) * row_bytes;
+    };
+    const int first_bytes = bytes_for(warp_schedulers);
+    start += engine.bulk + first_bytes * costs.bulk_byte +
+             (bytes_for(tile.warps) - first_bytes) * costs.later_bulk_byte;
   } else {
     start += geometry.staged_rows * row_bytes * engine.piece +
              divide_up(geometry.staged_rows, tile.warps) * divide_up(row_bytes, warp_lanes * pack_bytes) *

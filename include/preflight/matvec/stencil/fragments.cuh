@@ -2,6 +2,7 @@
 // Lane 4 s + p holds columns 2 p and 2 p + 1 of each fragment, for its rows s and s + 8.
 #pragma once
 
+#include <preflight/matvec/stencil/handover.cuh>
 #include <preflight/matvec/stencil/stage.cuh>
 #include <type_traits>
 
@@ -72,12 +73,14 @@ class fragment_engine {
 
   /// For the warps that do not compute: each later chunk, while the one before it is used.
   __device__ void stream_weights(crew fetchers) const {
+    const chunk_handover handover(geometry_);
 #pragma unroll 1
     for (int first = geometry_.chunk, buffer = 1; first < geometry_.depth;
          first += geometry_.chunk, buffer ^= 1) {
+      handover.await_room(first);
       fetch_weights(fetchers, first, buffer);
       await_copies();
-      wait_at<checkpoint::next_chunk>(blockDim.x);
+      handover.announce();
     }
   }
 
@@ -94,7 +97,7 @@ class fragment_engine {
     lane_sums sums = {};
 #pragma unroll 1
     for (int first = 0, buffer = 0; first < geometry_.depth; first += geometry_.chunk, buffer ^= 1) {
-      if (first > 0) wait_at<checkpoint::next_chunk>(blockDim.x);
+      if (first > 0) chunk_handover(geometry_).await_chunk(first);
       if (!is_in_field) continue;
       accumulate(sums, places,
                  {weights_ + buffer * geometry_.weight_buffer, sources_ + buffer * geometry_.weight_pitch,
@@ -132,17 +135,26 @@ class fragment_engine {
     return column % 2 == 0 ? column / 2 : 4 + (column / 2 ^ 2);
   }
 
-  /// A thread keeps its input and walks down the outputs, so a copy costs little more than two adds.
+  /// A thread keeps its input and walks down the outputs, so a copy costs little more than two adds. All wait
+  /// for the first chunk, so there the warps share out the outputs; later, fewer at once disturb the tasks
+  /// less.
   template <int Piece>
   __device__ void fetch_in_pieces(crew team, int first, int depth, T* weights) const {
     const int b = geometry_.b.value;
+    const int pitch = geometry_.weight_pitch;
+    const bool by_outputs = first == 0 && extras == 0;  // a kernel with extras would spill
+    const crew along = by_outputs ? crew{0, 1} : team;
+    const crew down = by_outputs ? team : crew{0, 1};
 #pragma unroll 1
-    for (int k = team.thread() * Piece; k < depth; k += team.threads() * Piece) {
-      const T* source = blocks_ + (first + k + geometry_.b.quotient(first + k) * (b * b - b));
-      shared_address target = address_in_shared(weights + k);
+    for (int k = along.thread() * Piece; k < depth; k += along.threads() * Piece) {
+      const T* source = blocks_ + (first + k + geometry_.b.quotient(first + k) * (b * b - b) + down.warp * b);
+      shared_address target = address_in_shared(weights + k + down.warp * pitch);
 #pragma unroll 4
-      for (int output = 0; output < b; ++output, source += b, target += geometry_.weight_pitch * sizeof(T))
+      for (int output = down.warp; output < b; output += down.warps) {
         start_copy<Piece * sizeof(T)>(target, source);
+        source += down.warps * b;
+        target += down.warps * pitch * sizeof(T);
+      }
     }
   }
 

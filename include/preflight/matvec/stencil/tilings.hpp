@@ -57,7 +57,7 @@ constexpr bool suits_weights(const stencil_tile& tile, const stencil_problem& pr
   const int depth = problem.count * problem.b;
   if (tile.chunk == 0) return depth * input_bytes <= budget / 5 * 4;
   if (!tile.kernel.in_fragments() || tile.chunk >= depth || depth * input_bytes < budget / 4) return false;
-  // Each turn costs a barrier, so only the two largest chunks that fit are tried.
+  // Each turn costs a handover, so only the two largest chunks that fit are tried.
   const int largest = budget / 8 * 5 / (2 * input_bytes);
   return tile.chunk <= largest && 4 * tile.chunk > smaller(largest, most_chunk_inputs);
 }
