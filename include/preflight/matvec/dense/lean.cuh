@@ -79,8 +79,8 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
   if (writes) y[row] = round_to<T>(alpha * total + old_part);
 }
 
-/// The same for rows and x at any address. A group takes Rows rows that lie a pack's count apart: those are
-/// aligned alike, and so share each spliced pack of x.
+/// The lean product for rows and x at any address. A group of Lanes threads takes Rows rows, pack_size<T>
+/// apart: those are aligned alike, and so share each spliced pack of x.
 template <class T, int Lanes, int Rows, int Depth>
 __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_lean_ragged_rows(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,

@@ -19,13 +19,13 @@ __device__ inline std::uint64_t first_out_of_l2() {
 }
 #endif
 
-/// An aligned pack of the matrix. Ragged lines share memory sectors with their neighbours, so only those go
-/// into L1. L1::no_allocate was seen to act on L2 as evict_first does.
-template <bool Ragged>
+/// An aligned pack of the matrix. IntoL1 is for ragged lines, which share memory sectors with their
+/// neighbours. L1::no_allocate was seen to act on L2 as evict_first does.
+template <bool IntoL1>
 __device__ uint4 load_entries(const void* first, unsigned index = 0) {
   const uint4* const from = static_cast<const uint4*>(first) + index;
   uint4 pack{};
-  if constexpr (Ragged) {
+  if constexpr (IntoL1) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
     asm volatile("ld.global.L2::cache_hint.v4.u32 {%0, %1, %2, %3}, [%4], %5;"
                  : "=r"(pack.x), "=r"(pack.y), "=r"(pack.z), "=r"(pack.w)

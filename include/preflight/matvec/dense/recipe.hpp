@@ -63,7 +63,7 @@ constexpr std::int64_t most_splits(const dense_problem& problem, const dense_til
 }
 
 constexpr dense_tile tile_by(const dense_recipe& recipe, const dense_problem& problem, int sms) {
-  // A block of these holds a line of each alignment.
+  // In these kernels, a block must hold a line of each alignment.
   const bool mixes = recipe.kernel.family == dense_family::ragged_columns ||
                      (recipe.kernel.family == dense_family::ragged_rows && recipe.kernel.rows > 1);
   dense_recipe fitted = recipe;

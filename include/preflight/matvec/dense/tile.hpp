@@ -69,10 +69,10 @@ enum class dense_family {
 /// Where the blocks that share a sum bring their parts together.
 enum class meeting_place { none, cluster, mailboxes };
 
-/// Aligned lean rows of this depth have no loop, which saves 0.05 us.
+/// The depth at which the aligned lean kernel has no loop. That saves 0.05 us, but limits a row's length.
 inline constexpr int one_round_depth = 4;
 
-/// In a block of lean rows.
+/// The threads in a block of a lean kernel.
 __host__ __device__ constexpr int lean_threads(bool ragged, int lanes) {
   return ragged ? larger(lanes, 128) : 256;
 }
@@ -233,7 +233,7 @@ constexpr dense_geometry lay_out(const dense_problem& problem, const dense_tile&
   geometry.posted = plan_table(tile.splits, outputs, tile.threads);
   const int inbox = tile.kernel.meeting == meeting_place::cluster ? tile.splits * outputs : 0;
   if (table > 0) geometry.scratch = scratch_header + table + tile.all_threads() + inbox;
-  // A lean ragged group's rows lie a pack's count apart, so those come in whole runs.
+  // The lean ragged kernel interleaves its groups over runs of rows, so the last run needs all its groups.
   const int run = tile.kernel.family == dense_family::lean_ragged_rows ? tile.kernel.rows * pack : 1;
   geometry.tiles = divide_up(round_up(problem.outputs(), run), geometry.outputs);
   return geometry;

@@ -135,14 +135,14 @@ class fragment_engine {
     return column % 2 == 0 ? column / 2 : 4 + (column / 2 ^ 2);
   }
 
-  /// A thread keeps its input and walks down the outputs, so a copy costs little more than two adds. All wait
-  /// for the first chunk, so there the warps share out the outputs; later, fewer at once disturb the tasks
-  /// less.
+  /// A thread keeps its input and walks down the outputs, so a copy costs little more than two adds. The
+  /// whole block waits for the first chunk, so the warps share out its outputs to fetch it sooner. Later
+  /// chunks come with fewer copies at once, which disturbs the computing warps less.
   template <int Piece>
   __device__ void fetch_in_pieces(crew team, int first, int depth, T* weights) const {
     const int b = geometry_.b.value;
     const int pitch = geometry_.weight_pitch;
-    const bool by_outputs = first == 0 && extras == 0;  // a kernel with extras would spill
+    const bool by_outputs = first == 0 && extras == 0;  // with extra outputs, registers would spill
     const crew along = by_outputs ? crew{0, 1} : team;
     const crew down = by_outputs ? team : crew{0, 1};
 #pragma unroll 1
