@@ -23,7 +23,7 @@ endforeach()
 # The dry run opens the system's zstd and LZ4 when it meets compressed code.
 target_link_libraries(preflight_dry_run INTERFACE preflight ${CMAKE_DL_LIBS})
 target_link_libraries(preflight_tune INTERFACE preflight_dry_run)
-target_link_libraries(preflight_benchmark INTERFACE preflight)
+target_link_libraries(preflight_benchmark INTERFACE preflight_dry_run)
 include(cmake/preflight_tune.cmake)
 preflight_detail_complete_tuning(preflight_tune preflight_benchmark)
 

@@ -5,14 +5,18 @@ include("${CMAKE_CURRENT_LIST_DIR}/preflight_require.cmake")
 
 function(preflight_detail_complete_tuning tune benchmark)
   # One file of each target compiles the engine, with that target's flags, so an edit does not compile it again.
-  set(engine "${CMAKE_BINARY_DIR}/preflight-engine/engine")
-  foreach(extension cpp cu)
-    file(CONFIGURE OUTPUT "${engine}.${extension}"
-      CONTENT "#include <preflight/dry_run/engine.hpp>\n#include <preflight/tune/engine.hpp>\n")
+  foreach(part dry_run tune)
+    set(${part}_engine "${CMAKE_BINARY_DIR}/preflight-engine/${part}")
+    foreach(extension cpp cu)
+      file(CONFIGURE OUTPUT "${${part}_engine}.${extension}" CONTENT "#include <preflight/${part}/engine.hpp>\n")
+    endforeach()
+    set(${part}_engine "$<BUILD_INTERFACE:${${part}_engine}.$<IF:$<BOOL:$<CXX_COMPILER_ID>>,cpp,cu>>")
   endforeach()
-  set_property(TARGET ${tune} APPEND PROPERTY INTERFACE_SOURCES
-    "$<BUILD_INTERFACE:${engine}.$<IF:$<BOOL:$<CXX_COMPILER_ID>>,cpp,cu>>")
-  target_compile_definitions(${tune} INTERFACE "$<BUILD_INTERFACE:PREFLIGHT_SEPARATE_ENGINE>")
+  set_property(TARGET ${tune} APPEND PROPERTY INTERFACE_SOURCES "${dry_run_engine}" "${tune_engine}")
+  set_property(TARGET ${benchmark} APPEND PROPERTY INTERFACE_SOURCES "${dry_run_engine}")
+  foreach(target ${tune} ${benchmark})
+    target_compile_definitions(${target} INTERFACE "$<BUILD_INTERFACE:PREFLIGHT_SEPARATE_ENGINE>")
+  endforeach()
 
   # The last directory that can see the targets. By its end, the project has named any copies of its own.
   set(scope "${CMAKE_SOURCE_DIR}")

@@ -12,7 +12,7 @@ foreach(source
   run_example(${name} ${name})
 endforeach()
 target_link_libraries(source_module PRIVATE nvrtc_alone)
-target_link_libraries(tune_matvec PRIVATE tune_engine preflight::benchmark)
+target_link_libraries(tune_matvec PRIVATE tune_engine benchmark_engine)
 
 target_link_libraries(tune_product PRIVATE tune_engine)
 

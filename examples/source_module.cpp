@@ -17,7 +17,7 @@ int main() try {
   options.flags = {"-DFACTOR=2"};
   const pf::library module = pf::compile(source, options);    // SourceModule(source, options=[...])
   const auto scale = module.get<void(float*, int)>("scale");  // get_function("scale").prepare("Pi")
-  const auto plan = scale.configure(pf::cover(n), pf::balanced_block());
+  const auto plan = scale.configure(pf::cover(n), pf::auto_block());
   for (int i = 0; i < 10; ++i) plan(values, n);  // prepared_call(grid, block, values, n)
 
   pf::synchronize();

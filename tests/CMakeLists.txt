@@ -35,8 +35,14 @@ add_library(dry_run_engine OBJECT dry_run/engine.cpp)
 target_link_libraries(dry_run_engine PUBLIC preflight::dry_run PRIVATE preflight_warnings)
 target_compile_definitions(dry_run_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
 target_compile_options(dry_run_engine PRIVATE $<$<CONFIG:Release>:-O2>)
+set_target_properties(dry_run_engine PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-# What preflight::tune gives, compiled once for all programs.
+# What preflight::benchmark gives, compiled once for all programs.
+add_library(benchmark_engine STATIC $<TARGET_OBJECTS:dry_run_engine>)
+target_link_libraries(benchmark_engine PUBLIC preflight::dry_run benchmark::benchmark)
+target_compile_definitions(benchmark_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
+
+# The same for preflight::tune.
 add_library(tune_engine STATIC tune/engine.cpp $<TARGET_OBJECTS:dry_run_engine>)
 target_link_libraries(tune_engine PUBLIC preflight::dry_run PRIVATE nlohmann_json::nlohmann_json preflight_warnings)
 target_compile_definitions(tune_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
@@ -72,8 +78,7 @@ add_subdirectory(headers)
 add_subdirectory(matvec)
 add_subdirectory(package)
 add_subdirectory(runtime)
-add_subdirectory(released)  # after runtime, whose fake driver it uses
-add_subdirectory(dry_run)   # likewise, and after the GPU tests that it runs again
+add_subdirectory(dry_run)   # after runtime, whose fake driver it uses, and after the GPU tests that it runs again
 add_subdirectory(run)       # likewise
 add_subdirectory(tune)      # likewise
 add_subdirectory(verify)

@@ -1,4 +1,4 @@
-// The time of a kernel with few threads under auto_block and balanced_block, over that of the best fixed
+// The time of a kernel with few threads under auto_block, over that of the best fixed
 // block.
 #include <preflight/tune/measure.hpp>
 
@@ -41,9 +41,8 @@ int main() try {
     double best = microseconds(pf::block(1024), matrix, sums, rows);
     for (int threads = 32; threads < 1024; threads *= 2)
       best = std::min(best, microseconds(pf::block(threads), matrix, sums, rows));
-    std::printf("%6d rows: best fixed block %7.1f us; over that, auto_block %5.2f and balanced_block %4.2f\n",
-                rows, best, microseconds(pf::auto_block(), matrix, sums, rows) / best,
-                microseconds(pf::balanced_block(), matrix, sums, rows) / best);
+    std::printf("%6d rows: best fixed block %7.1f us; over that, auto_block %5.2f \n", rows, best,
+                microseconds(pf::auto_block(), matrix, sums, rows) / best);
   }
   return 0;
 } catch (const pf::error& error) {

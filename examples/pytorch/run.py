@@ -36,6 +36,14 @@ def main() -> int:
                 scale(values, 0.5)
                 torch.testing.assert_close(values, expected)
 
+    values = torch.ones(100, device="cuda")
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        scale(values, 2.0)
+    for _ in range(3):
+        graph.replay()
+    torch.testing.assert_close(values, torch.full_like(values, 8.0))
+
     try:
         scale(torch.ones(8, device="cuda", dtype=torch.float16), 1e6)
     except RuntimeError as refusal:

@@ -2,23 +2,11 @@
 #include <ATen/Dispatch.h>
 #include <ATen/core/Tensor.h>
 #include <c10/cuda/CUDAGuard.h>
-#include <c10/cuda/CUDAStream.h>
 #include <torch/library.h>
 
-#define PREFLIGHT_REQUIRE_STREAM  // PyTorch's current stream is not always the default one
 #include <preflight/preflight.cuh>
 
 namespace pf = preflight;
-
-// A float then passes for one of these only through pf::narrow, which refuses a value that does not fit.
-template <>
-struct pf::number_like<c10::Half> {
-  using type = __half;
-};
-template <>
-struct pf::number_like<c10::BFloat16> {
-  using type = __nv_bfloat16;
-};
 
 namespace {
 
@@ -30,9 +18,8 @@ __global__ void scale_kernel(T* values, int count, T factor) {
 
 template <class T>
 void launch_scale(const at::Tensor& values, double factor) {
-  // A refusal throws pf::error, which Python sees as a RuntimeError.
-  pf::kernel<scale_kernel<T>>{}.configure(pf::cover(values.numel()), pf::balanced_block(),
-                                          c10::cuda::getCurrentCUDAStream())(
+  // It goes to PyTorch's current stream. A refusal throws pf::error, which Python sees as a RuntimeError.
+  pf::kernel<scale_kernel<T>>{}.configure(pf::cover(values.numel()), pf::auto_block())(
       values.data_ptr<T>(), pf::narrow(values.numel()), pf::narrow(factor));
 }
 

@@ -1,6 +1,7 @@
 // pf::run_benchmark: pf::measure under Google Benchmark. In CMake, link preflight::benchmark.
 #pragma once
 
+#include <preflight/dry_run.hpp>
 #include <preflight/tune/measure.hpp>
 
 #include <benchmark/benchmark.h>

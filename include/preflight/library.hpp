@@ -17,7 +17,8 @@ struct library_access;
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// A cubin, a fatbin or PTX, loaded. Copies share one image, and references and plans keep it loaded.
+/// A cubin, a fatbin or PTX, loaded. Copies share one image, and references, plans, graphs and variables keep
+/// it loaded.
 class library {
  public:
   /// Empty: get throws.
@@ -60,15 +61,16 @@ class library {
   }
 
   /// A __device__, __constant__ or __managed__ variable on the current device, by its plain, qualified or
-  /// mangled name. It lives as long as the image stays loaded. Throws pf::error unless it is a whole number
-  /// of T.
+  /// mangled name. It is a pf::buffer<T> that keeps the library loaded; held as `auto`, only while it lives.
+  /// Throws pf::error unless it is a whole number of T.
   template <class T, bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
-  buffer<T> global(const std::string& name) const {
+  detail::owning_buffer<T> global(const std::string& name) const {
     detail::memory_range range{};
     detail::get_global(loaded_.get(), name, detail::element_of<T>(), range)
         .template throw_if_failed<HasExceptions>();
-    buffer<T> found;
-    detail::buffer_access::set(found, range, 0);
+    detail::owning_buffer<T> found;
+    detail::buffer_access::set<T>(found, range, 0);
+    found.library = detail::counted_ref<detail::counted>::share(loaded_.get());
     return found;
   }
 

@@ -23,6 +23,10 @@ struct converting_half {
   operator float() const { return __half2float(kept); }
   __half kept;
 };
+// NOLINTNEXTLINE(readability-identifier-naming): PyTorch's, which needs no number_like
+struct c10::Half : converting_half {
+  using converting_half::converting_half;
+};
 struct holding_half {
   __half kept;
 };
@@ -89,6 +93,7 @@ bool fits(Given given) {
 static_assert(!passes<converting_half, float> && !passes<float, converting_half> &&
               !passes<converting_half, __nv_bfloat16> && !passes<row_index, long> &&
               !passes<float, row_index>);
+static_assert(!passes<c10::Half, float> && !passes<float, c10::Half> && passes<c10::Half, __half>);
 static_assert(passes<converting_half, __half> && passes<__half, holding_half> && passes<long, row_index> &&
               passes<row_index, short>);
 

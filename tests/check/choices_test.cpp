@@ -70,28 +70,27 @@ TEST_CASE("a launch's carveout gives the blocks that were measured on an H100") 
     CHECK(detail::compute_occupancy({16}, detail::h100_facts(), 64, bytes, percent).blocks_per_sm == blocks);
 }
 
-TEST_CASE("balanced_block spreads a small cover, and is auto_block for anything else") {
+TEST_CASE("auto_block spreads a small cover, and goes by occupancy for anything else") {
   const profile on;
-  const auto threads = [&](auto grid) { return on(grid, pf::balanced_block()).shape.threads(); };
-  CHECK(on(pf::cover(8192), pf::auto_block()).shape.threads() == 1024);
+  const auto threads = [&](auto grid) { return on(grid, pf::auto_block()).shape.threads(); };
   CHECK(threads(pf::cover(8192)) == 32);
   CHECK(threads(pf::cover(1)) == 32);
   CHECK(threads(pf::cover(1 << 24)) == 1024);
   CHECK(threads(pf::cover(100, 100000)) == 128);
   CHECK(threads(pf::grid(2)) == 1024);
   CHECK(threads(pf::fill_device()) == 1024);
-  CHECK(on(pf::cover(0), pf::balanced_block()).shape.empty());
-  expect_refusal(on(pf::cover(-1), pf::balanced_block()).status, pf::errc::grid, {"negative"});
+  CHECK(on(pf::cover(0), pf::auto_block()).shape.empty());
+  expect_refusal(on(pf::cover(-1), pf::auto_block()).status, pf::errc::grid, {"negative"});
 
   for (long long n = 132 * 32; n < 3000000; n += n / 7) {
-    const detail::launch_shape shape = on(pf::cover(n), pf::balanced_block()).shape;
+    const detail::launch_shape shape = on(pf::cover(n), pf::auto_block()).shape;
     const long long busiest = (shape.grid.x + 131LL) / 132 * shape.threads();
     INFO(n);
     CHECK(shape.grid.x >= 132);
     CHECK(busiest <= (n / 132 + 64) * 8 / 7);
   }
   const profile bounded{traits<pf::min_threads<100>, pf::threads_power_of_two>};
-  CHECK(bounded(pf::cover(8192), pf::balanced_block()).shape.threads() == 128);
+  CHECK(bounded(pf::cover(8192), pf::auto_block()).shape.threads() == 128);
 }
 
 TEST_CASE("a required block is picked, and no other passes") {
@@ -99,8 +98,8 @@ TEST_CASE("a required block is picked, and no other passes") {
   on.kernel.required_block[0] = 64;
   on.kernel.required_block[1] = 2;
   on.kernel.required_block[2] = 1;
-  for (const verdict& each : {on(pf::cover(640), pf::auto_block()), on(pf::cover(640), pf::balanced_block()),
-                              on(pf::cover(640), pf::block(64, 2)), on(pf::grid(10), pf::block(1))}) {
+  for (const verdict& each : {on(pf::cover(640), pf::auto_block()), on(pf::cover(640), pf::block(64, 2)),
+                              on(pf::grid(10), pf::block(1))}) {
     expect_ok(each.status);
     CHECK((each.shape.block.x == 64 && each.shape.block.y == 2 && each.shape.grid.x == 10 &&
            each.shape.shared_bytes == 512));

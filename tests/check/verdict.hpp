@@ -29,10 +29,7 @@ struct profile {
   template <class... Options>
   verdict operator()(const Options&... options) const {
     const detail::request asked = detail::make_request(options...);
-    const detail::launch_case launch{described, asked, kernel, device,
-                                     detail::occurrences<decltype(pf::balanced_block()), Options...> > 0
-                                         ? detail::block_with_best_balance
-                                         : detail::block_with_best_occupancy};
+    const detail::launch_case launch{described, asked, kernel, device, detail::block_with_best_balance};
     verdict result;
     if (const detail::violation broken = detail::settle_on_profile(launch, result.shape)) {
       detail::text why;

@@ -155,7 +155,7 @@ void give_sets(float* data, int n) {
 #endif
 
 #ifdef FAIL_SET_REPEATS  // may repeat
-  sized.configure(sizes, pf::balanced_block(), pf::shared<float>(n))(data);
+  sized.configure(sizes, pf::auto_block(), pf::shared<float>(n))(data);
 #else
   sized.configure(sizes, pf::call_site(), pf::shared<float>(n))(data);
 #endif

@@ -9,11 +9,20 @@ function(add_dry_run_test name)
   target_link_libraries(test_dry_run_${name} PRIVATE dry_run_engine)
 endfunction()
 
-add_dry_run_test(ptx instructions/chains_test.cpp ptx/checked_test.cpp ptx/fuzz_test.cpp ptx/limits_test.cpp)
+add_dry_run_test(ptx instructions/chains_test.cpp ptx/checked_test.cpp ptx/fuzz_test.cpp ptx/limits_test.cpp
+  ptx/operands_test.cpp)
 compile_as_one_file(test_dry_run_ptx)
 use_fake_cuda(test_dry_run_ptx)
 target_link_libraries(test_dry_run_ptx PRIVATE image_files)
 set_tests_properties(dry_run_ptx PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)
+
+add_executable(one_fake_launch_dry $<TARGET_OBJECTS:one_fake_launch>)
+target_link_libraries(one_fake_launch_dry PRIVATE dry_run_engine)
+use_fake_cuda(one_fake_launch_dry)
+add_dependencies(one_fake_launch_dry one_fake_launch)
+add_dependencies(cpu_tests one_fake_launch_dry)
+expect_output(environment.no_ptx one_fake_launch_dry "PREFLIGHT_CHECK=1;LAUNCH_AGAIN=1"
+  "^preflight: lone at one_launch.cpp[^\n]*not judged[^\n]*\nlaunched\n$")
 
 # These are judged on the profile of an H100, whatever GPU is here. Clang's -O0 would be device code's too.
 set(own_architectures "${CMAKE_CUDA_ARCHITECTURES}")
@@ -26,7 +35,7 @@ target_include_directories(write_kernels PRIVATE ..)
 add_custom_command(OUTPUT kernels.cu COMMAND write_kernels kernels.cu 1 120 DEPENDS write_kernels VERBATIM)
 set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/kernels.cu" PROPERTIES COMPILE_OPTIONS -w)
 
-set(on_profile mistakes_test.cu shapes_test.cu generated/quick_test.cu "${CMAKE_CURRENT_BINARY_DIR}/kernels.cu")
+set(on_profile lowered_test.cu mistakes_test.cu shapes_test.cu generated/quick_test.cu "${CMAKE_CURRENT_BINARY_DIR}/kernels.cu")
 add_dry_run_test(kernels ${on_profile})
 if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
   add_dry_run_test(kernels_debug ${on_profile})

@@ -25,6 +25,11 @@ inline void expect_remark(const pf::dry_report& report, const std::string& part)
   CHECK(all_said(report).find(part) != std::string::npos);
 }
 
+inline void expect_not_followed(const pf::dry_report& report, const std::string& why) {
+  CHECK(!report);
+  expect_refusal(report.status(), pf::errc::image, {why});
+}
+
 // The kernel takes (const In*, Out*, scalars...), and touches the last of just this many elements of each.
 template <auto Kernel, class In = float, class Out = float, class... Traits, class Options, class... Scalars>
 void fits_exactly(const Options& options, long long in, long long out, Scalars... scalars) {

@@ -224,9 +224,10 @@ __global__ void waits_first(float* out) {
   *out = 1;
 }
 
-TEST_CASE("a launch that overlaps its predecessor and never waits gets a remark") {
+TEST_CASE("a launch that overlaps its predecessor and never waits is refused") {
   const auto options = pf::options(on_h100(1, 1), pf::overlap_previous());
-  expect_remark(pf::dry_run(pf::kernel<unguarded>{}, options, floats(1)), "no griddepcontrol.wait");
+  expect_refusal(pf::dry_run(pf::kernel<unguarded>{}, options, floats(1)).status(), pf::errc::unsupported,
+                 {"no griddepcontrol.wait"});
   expect_clean(pf::dry_run(pf::kernel<waits_first>{}, options, floats(1)));
 }
 

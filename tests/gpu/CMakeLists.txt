@@ -1,4 +1,4 @@
-foreach(name attributes configure contexts differential endurance graph modern pointers shapes spans)
+foreach(name attributes configure contexts differential endurance graph modern pointers shapes spans streams)
   preflight_add_gpu_test(${name} ${name}_test.cu)
 endforeach()
 target_compile_options(test_gpu_shapes PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--extended-lambda>)
@@ -30,9 +30,10 @@ function(add_gpu_run name program environment)
 endfunction()
 
 # Checked mode must refuse nothing that is right.
-foreach(name contexts graph shapes)
+foreach(name contexts graph shapes streams)
   add_gpu_run(checked.${name} test_gpu_${name} PREFLIGHT_CHECK=1)
 endforeach()
+set_tests_properties(gpu.streams gpu.checked.streams PROPERTIES RUN_SERIAL ON)
 add_gpu_run(checked.attributes test_gpu_attributes "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1" "-tc=*handle*")
 add_gpu_run(checked.modern test_gpu_modern "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
 
@@ -59,7 +60,7 @@ foreach(way exit reset thread)
   set_tests_properties(gpu.fault.own_macro.${way} PROPERTIES
     PASS_REGULAR_EXPRESSION "preflight: at exit: [^\n]*running:\n  guilty at fault_test.cu")
 endforeach()
-add_gpu_run(queue_depth test_gpu_fault "PREFLIGHT_CHECK=1;CUDA_SCALE_LAUNCH_QUEUES=4x" "-tc=a longer queue*")
+add_gpu_run(fault.plain_wait test_gpu_fault PREFLIGHT_CHECK=1 "-tc=a wait that*")
 add_gpu_run(fault.unchecked test_gpu_fault PREFLIGHT_CHECK=0 -tc=unchecked)
 
 add_subdirectory(programs)

@@ -33,13 +33,6 @@ __global__ void guilty(int* data, fault_kind kind, int tag, float weight) {
 
 __global__ void past_span(int* out, int index, pf::shared_span<int> span) { *out = span[index]; }
 
-// Sets flags[1] if it gives up.
-__global__ void wait_for_host(volatile int* flags) {
-  for (const long long start = clock64(); flags[0] == 0 && flags[1] == 0;) {
-    if (clock64() - start > 10000000000LL) flags[1] = 1;
-  }
-}
-
 std::string setting(const char* name) {
   const char* const value = std::getenv(name);
   REQUIRE_MESSAGE(value, "set ", std::string(name));
@@ -168,21 +161,21 @@ TEST_CASE("the program's own error macro sees the fault") {
     CHECK(cudaDeviceSynchronize() == cudaErrorIllegalAddress);
   };
   setting("FAULT_EXIT") == "thread" ? std::thread(fault).join() : fault();
-  if (setting("FAULT_EXIT") == "reset") cudaDeviceReset();
+  if (setting("FAULT_EXIT") != "reset") return;
+  cudaDeviceReset();
+  std::exit(1);
 }
 
-TEST_CASE("a longer queue holds as many checked launches as the default one holds plain") {
-  const device_array<int> count;
-  int* flags = nullptr;
-  REQUIRE_CUDA(cudaMallocHost(&flags, 2 * sizeof(int)));
-  flags[0] = flags[1] = 0;
-  const auto step = one_thread(pf::kernel<innocent>{});
-  step(count.get(), 0);
-  one_thread(pf::kernel<wait_for_host>{})(flags);
-  for (int i = 0; i < 1022; ++i) step(count.get(), 0);
-  *static_cast<volatile int*>(flags) = 1;
-  CHECK(count.first() == 1023);
-  CHECK(flags[1] == 0);
+TEST_CASE("a wait that is not preflight's leaves a short list with the launch in it") {
+  const device_array<int> data(4);
+  const auto harmless = one_thread(pf::kernel<innocent>{});
+  const auto harmful = one_thread(pf::kernel<guilty>{});
+  harmful(data.get(), no_fault, 1, 0.0F);
+  harmless(data.get(), 200000000);
+  for (int i = 0; i < 600; ++i) harmful(data.get(), i == 500 ? illegal : no_fault, i, 0.0F);
+  const pf::status report = pf::diagnose(cudaDeviceSynchronize());
+  expect_refusal(report, pf::errc::kernel_fault, {"may have been running", ", 500, 0)", "pf::synchronize"});
+  CHECK((!mentions(report, ", 468, 0)") && !mentions(report, ", 532, 0)")));
 }
 
 }  // namespace

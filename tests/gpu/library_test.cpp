@@ -106,6 +106,33 @@ TEST_CASE("a required block is picked from each format, and another is refused")
   }
 }
 
+TEST_CASE("a stored shared_span of version 1 gets its memory") {
+  for (const char* format : {"span_version_1.cubin", "span_version_1.ptx"}) {
+    const device_array<int> size;
+    pf::library::from_file(image_path(format))
+        .get<void(int*, pf::shared_span<float>)>("span_size<float>")
+        .configure(pf::grid(1), pf::block(1), pf::shared<float>(15000))(size.get());
+    CHECK(size.first() == 15000);
+  }
+}
+
+TEST_CASE("a graph outlives its library, whether it was captured or built") {
+  const device_array<float> out(2);
+  const owned_stream stream;
+  const auto plan = [&] {
+    return pf::library::from_file(image_path("cubin"))
+        .get<void(float*, float)>("set")
+        .configure(pf::grid(1), pf::block(1), stream);
+  };
+  owned_graph captured(stream, [&, loaded = plan()] { loaded(out.get(), 1.0F); });
+  owned_graph built;
+  plan().add_node(built.graph, {}, out.get() + 1, 2.0F);
+  static_cast<void>(plan());  // a load releases what ended graphs held
+  captured.run();
+  built.run();
+  CHECK(out.read() == std::vector<float>{1, 2});
+}
+
 TEST_CASE("PTX with no .address_size is the driver's to judge") {
   const pf::status loaded = load(with_line(read_image("required.ptx"), ".address_size", ""));
   MESSAGE(std::string(loaded.message()));

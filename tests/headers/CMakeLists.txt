@@ -1,6 +1,6 @@
 # Each header compiles alone. Those of the core need only the host compiler.
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
-list(REMOVE_ITEM headers preflight/dry_run.hpp preflight/tune.hpp)  # tests/package has these
+list(REMOVE_ITEM headers preflight/benchmark.hpp preflight/dry_run.hpp preflight/tune.hpp)  # tests/package has these
 list(REMOVE_ITEM headers preflight/product_tuner.cuh)  # an example includes it first
 # A header that another includes first is already compiled alone there, and needs no file of its own.
 set(all_headers ${headers})
@@ -24,7 +24,7 @@ foreach(header IN LISTS headers)
 endforeach()
 add_library(each_header OBJECT ${sources})
 target_compile_options(each_header PRIVATE -O0)
-target_link_libraries(each_header PRIVATE preflight::benchmark nlohmann_json::nlohmann_json preflight_warnings)
+target_link_libraries(each_header PRIVATE preflight::preflight benchmark::benchmark nlohmann_json::nlohmann_json preflight_warnings)
 
 # One real launch in each dialect, and from the single file.
 foreach(name cpp20 no_exceptions single_file)

@@ -13,7 +13,7 @@ __global__ void take_numbers(__half /*a*/, __nv_bfloat16 /*b*/, float /*c*/, int
 
 void run(double real, __half small, long whole, int count) {
   pf::kernel<take_numbers, pf::max_threads<256>>{}.configure(
-      pf::options(pf::cover(whole), pf::balanced_block()), pf::shared<float>(count), pf::min_occupancy(0.1))(
+      pf::options(pf::cover(whole), pf::auto_block()), pf::shared<float>(count), pf::min_occupancy(0.1))(
       pf::narrow(real), pf::narrow(small), pf::narrow(small), pf::narrow(whole), count);
 }
 

@@ -35,7 +35,7 @@ set_tests_properties(run.no_driver PROPERTIES LABELS project SKIP_RETURN_CODE 77
 
 # preflight's own tests and examples that launch nothing wrong. Each group compiles its programs only if it has a GPU.
 set(own_tests test_gpu_contexts test_gpu_graph test_gpu_shapes test_gpu_spans test_gpu_spans_debug test_gpu_nvrtc test_gpu_library
-  test_gpu_configure test_gpu_matvec_dense test_gpu_matvec_stencil conjugate_gradient fallback first_launch prepared_launch
+  test_gpu_configure test_gpu_streams test_gpu_matvec_dense test_gpu_matvec_stencil conjugate_gradient fallback first_launch prepared_launch
   source_module static_shared_blocks)
 list(TRANSFORM own_tests REPLACE ".+" "$<TARGET_FILE:\\0>")
 list(JOIN own_tests "|" own_tests)

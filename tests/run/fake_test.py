@@ -1,5 +1,6 @@
 """preflight-run with no GPU. PROGRAM runs on the fake driver, and BUILD_DIR is installed by CMAKE."""
 
+import json
 import os
 import re
 import shutil
@@ -31,9 +32,26 @@ class Findings(Case):
         self.assertEqual((first["grid"], first["launches"]), ([200, 1, 1], 2))
         self.assertEqual(first["occupancy"]["blocks_per_sm"], 8)
         self.assertEqual(first["reach"], [{"begin": 0, "end": 4096}, None])
+        
+    def test_idle_sms_are_named_only_where_the_time_is_worth_having(self) -> None:
+        self.assertNotIn("idle", watch(PROGRAM, "small", "sleep").err)
         self.assertIn(
-            "most SMs idle: fill, with 4 blocks on 132 SMs", watch(PROGRAM, "small").err
+            "most SMs idle: fill, with 4 blocks on 132 SMs, for about",
+            watch(PROGRAM, "endless_fill", "sleep").err,
         )
+
+    def test_the_report_has_each_field_of_version_1(self) -> None:
+        def fields(value: object, path: str = "") -> set[tuple[str, type]]:
+            inner: list[tuple[str, object]] = []
+            if isinstance(value, dict):
+                inner = [(f"{path}.{key}", each) for key, each in value.items()]
+            elif isinstance(value, list):
+                inner = [(f"{path}[]", each) for each in value]
+            return {(path, type(value))}.union(*(fields(v, p) for p, v in inner))
+
+        stored = Path(__file__).with_name("report_version_1.json").read_bytes()
+        today = watch(PROGRAM, "right", "overrun", "stuck").report
+        self.assertLessEqual(fields(json.loads(stored)), fields(today))
 
     def test_a_repeated_mistake_is_one_finding_over_all_processes(self) -> None:
         run = watch("sh", "-c", '"$0" close overrun && "$0" overrun', PROGRAM)
@@ -60,7 +78,7 @@ class Findings(Case):
     def test_a_fault_names_the_running_launch_alone(self) -> None:
         start = ("right", "right", "stuck", "right", "right", "fault")
         for end, status in ((("synchronize", "abort"), -6), (("right",), 0), ((), 0)):
-            run = watch(PROGRAM, *start, *end)
+            run = watch(PROGRAM, *start, *end, options=("--error-exitcode=0",))
             self.assert_finds(
                 run, "This launch was running:\n  <stuck>[^\n]* grid .7,[^\n]*\nIt is"
             )
@@ -91,7 +109,20 @@ class Options(Case):
             "sh", "-c", 'cat; echo "$1"; exit 7', "sh", "--stop $x", given="in\n"
         )
         self.assertEqual((run.status, run.out), (7, "in\n--stop $x\n"))
-        self.assertEqual(watch(PROGRAM, "overrun", "fail").status, 3)
+        self.assertEqual(watch(PROGRAM, "right", "fail").status, 3)
+
+    def test_a_finding_or_nothing_to_watch_is_a_failure(self) -> None:
+        for steps, status in (("overrun", 1), ("say", 125)):
+            self.assertEqual(watch(PROGRAM, steps).status, status)
+            as_program = watch(PROGRAM, steps, options=("--error-exitcode", "0"))
+            self.assertEqual(as_program.status, 0)
+        self.assertIn("error: no launch was watched", watch("true").err)
+        run = watch(PROGRAM, "right", options=("--only", "other"))
+        self.assertEqual(run.status, 125)
+        self.assertIn("--only picks none", run.err)
+
+    def test_the_queues_are_left_as_they_are(self) -> None:
+        self.assertNotIn("CUDA_SCALE_LAUNCH_QUEUES", watch("env").out)
 
     def test_error_exitcode_stop_and_only(self) -> None:
         code = ("--error-exitcode", "9")
@@ -136,7 +167,7 @@ class Options(Case):
                 125,
                 "seconds above 0, not 1m",
             ),
-            (watch(PROGRAM, options=("--error-exitcode=256",)), 125, "from 1 to 255"),
+            (watch(PROGRAM, options=("--error-exitcode=256",)), 125, "from 0 to 255"),
             (watch(PROGRAM, options=("--html",)), 125, "--html needs a value"),
             (
                 watch(PROGRAM, "say", options=("--html", "/no/such/x")),

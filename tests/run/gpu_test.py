@@ -56,7 +56,7 @@ class Mistakes(Case):
             program = built("unported", "-g")
             run = watch(program, mistake)
             self.assert_finds(run, f"^{kernel}{site(mistake)}.*{words}")
-            self.assertEqual((run.status, run.out), (0, "before\nafter\n"))
+            self.assertEqual((run.status, run.out), (1, "before\nafter\n"))
             self.assert_clean(watch(program, mistake, "right"))
 
     def test_before_a_launch(self) -> None:
@@ -65,6 +65,18 @@ class Mistakes(Case):
         self.check("unused", "leaves_alone", "argument 2 .0xdead0000. is freed")
         for way in ("overrun", "captured", "packed", "node", "thread"):
             self.check(way, "fill", "bytes 4096 to 4099 of argument 1.* 1025 float")
+
+    def test_a_template_has_its_own_call_site(self) -> None:
+        self.check("template", "fill_as<float>", "1025 float")
+
+    def test_a_node_with_null_in_its_message(self) -> None:
+        self.check("null_in_name", "nullspace", "1025 float")
+
+    def test_a_node_is_judged_in_its_own_context(self) -> None:
+        self.check("other_context", "fill", "1025 float")
+
+    def test_right_launches_that_are_hard_to_follow(self) -> None:
+        self.assert_clean(watch(built("unported", "-g"), "hard_to_follow"))
 
     def test_refusals(self) -> None:
         self.check(
@@ -86,7 +98,7 @@ class Mistakes(Case):
 class Faults(Case):
     def test_the_launch_behind_a_fault_is_named_before_an_abort(self) -> None:
         program = built("unported", "-g")
-        run = watch(program, "fault")
+        run = watch(program, "fault", options=("--error-exitcode=0",))
         self.assert_finds(
             run, f"This launch was running:\n  follow{site('fault')}.*, 1500\\)"
         )
@@ -149,6 +161,10 @@ class Builds(Case):
             f"not judged, 100 launches of fill: it has no PTX.*code=compute_{gpu}",
         )
         self.assert_finds(watch(program, "freed"), "argument 1 .* is freed or junk")
+
+    def test_a_stripped_program_names_no_function(self) -> None:
+        run = watch(built("unported", "-Xlinker=-s,-export-dynamic"), "overrun")
+        self.assertRegex(run.report["findings"][0]["message"], r"^fill (at|in) unported\w*\+0x")
 
     def test_code_for_another_gpu(self) -> None:
         other = 80 if capability() // 10 != 8 else 90

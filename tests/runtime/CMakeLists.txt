@@ -56,10 +56,13 @@ expect_output(environment.trace one_fake_launch PREFLIGHT_TRACE=yes
 expect_output(environment.misspelt one_fake_launch PREFLIGHT_CHECK=maybe "^refused\n.*PREFLIGHT_CHECK is \"maybe\"")
 expect_output(environment.no_gpu one_real_launch CUDA_VISIBLE_DEVICES=-1
   "^no device\nlone at one_launch.cpp:[0-9]+: .*nvidia-smi")
+set(launched "^preflight: [^\n]*the dry run is not linked[^\n]*\nlaunched\n$")
+expect_output(environment.no_dry_run one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_AGAIN=1" "${launched}")
 expect_output(exit.fault one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_fault"
-  "preflight: at exit: [^\n]*This launch was running:\n  lone at one_launch.cpp")
-expect_output(exit.reset one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_reset"
+  "preflight: at exit: [^\n]*This launch may have been running:\n  lone at one_launch.cpp")
+expect_output(exit.reset one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_reset_and_failure"
   "preflight: at exit: a context was reset[^\n]*\n  lone at one_launch.cpp")
-expect_output(exit.still_running one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=never" "^launched\n$")
-expect_output(exit.explained one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_explained_fault" "^launched\n$")
+expect_output(exit.tidy_reset one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_reset" "${launched}")
+expect_output(exit.still_running one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=never" "${launched}")
+expect_output(exit.explained one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_explained_fault" "${launched}")
 expect_output(exit.unchecked one_fake_launch "PREFLIGHT_CHECK=0;LAUNCH_ENDS=in_fault" "^launched\n$")

@@ -105,6 +105,14 @@ TEST_CASE("a graph's launches are listed, those with a freed argument first") {
                   "(nullptr, 39)", "and 8 earlier"});
 }
 
+TEST_CASE("markers take under 5% of a queue that does not move") {
+  cudaSetDevice(fake::large);
+  const fake::stream stuck{&fake::primary_context(fake::large), true};
+  for (int i = 0; i < 973; ++i) REQUIRE(launch_with(0, stuck).ok());
+  CHECK((stuck.markers > 0 && 973 + stuck.markers <= 1021));
+  fake::resume();
+}
+
 TEST_CASE("a running launch keeps its record while any number of others pass it") {
   cudaSetDevice(fake::large);
   expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,

@@ -51,14 +51,12 @@ TEST_SUITE("a supported driver" * doctest::skip(fake::driver_is("11.8"))) {
     CHECK(fake::last_launch().config.gridDimX == 2 * 16);
   }
 
-  TEST_CASE("a fault's launch is named, or listed where there are no markers") {
+  TEST_CASE("a fault's launch is named, also where there are no markers") {
     const fake::stream stuck{&fake::primary_context(fake::large)};
     compiled.never_ends = true;
     pf::kernel<step>{}.configure(pf::grid(77), pf::block(1), stuck)(nullptr);
-    const bool has_markers = !fake::driver_is("no_pinning") && !fake::driver_is("no_writes");
-    expect_refusal(
-        pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,
-        {has_markers ? "This launch was running" : "cannot write checked mode's markers", "grid (77, 1, 1)"});
+    expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,
+                   {"This launch ", "grid (77, 1, 1)"});
   }
 }
 

@@ -54,10 +54,14 @@ struct kernel {
   kernel* next;
 };
 
+inline std::atomic<unsigned long long> stream_count{0};
+
 struct stream {
   context* owner;
   mutable bool stalled = false;
   bool is_capturing = false;
+  mutable std::atomic<int> markers{0};  // that were put on it
+  unsigned long long id = ++stream_count;
   operator cudaStream_t() const { return reinterpret_cast<cudaStream_t>(const_cast<stream*>(this)); }
 };
 
@@ -75,6 +79,7 @@ struct node {
   std::map<const node*, int> edges;  // from each node that it waits for, with its type
   bool is_enabled = true;
   bool is_destroyed = false;
+  CUcontext context = nullptr;
 };
 
 inline const node& node_of(cudaGraphNode_t handle) { return *reinterpret_cast<const node*>(handle); }
@@ -84,6 +89,12 @@ inline cudaGraph_t graph() { return reinterpret_cast<cudaGraph_t>(&node_of); }
 inline cudaGraphExec_t instance() { return reinterpret_cast<cudaGraphExec_t>(&node_of); }
 
 int loaded_libraries();
+
+// Every event that waits behind a stalled stream is done.
+void resume();
+
+// Destroys the user objects that graphs own.
+void end_graphs();
 
 context& primary_context(int device);
 

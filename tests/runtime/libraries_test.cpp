@@ -37,13 +37,48 @@ TEST_CASE("a required block reaches configure, and a plan keeps its library") {
 TEST_CASE("a variable is a buffer of its own length") {
   cudaSetDevice(fake::large);
   const pf::library library = load(read_image("required.ptx"));
-  const pf::buffer<float> table = library.global<float>("ns::table");
+  const auto table = library.global<float>("ns::table");
   CHECK((reinterpret_cast<CUdeviceptr>(table.data()) == fake::memory_of(fake::large) && table.size() == 10));
   expect_refusal(thrown_by([&] { library.global<float4>("ns::table"); }), pf::errc::signature,
                  {"40 B", "16 B"});
   expect_refusal(thrown_by([&] { library.global<float>("table"); }), pf::errc::image,
                  {"table", "namespaces"});
   expect_refusal(thrown_by([] { pf::library().global<float>("table"); }), pf::errc::image, {"empty"});
+}
+
+TEST_CASE("a graph and a variable's buffer each keep their library") {
+  cudaSetDevice(fake::large);
+  const auto plan_on = [](cudaStream_t stream) {
+    return load(read_image("required.ptx"))
+        .get<void(int*)>("open")
+        .configure(pf::grid(1), pf::block(1), stream);
+  };
+  const fake::stream captured{&fake::primary_context(fake::large), false, true};
+  plan_on(nullptr)(nullptr);
+  CHECK(fake::loaded_libraries() == 0);
+  plan_on(captured)(nullptr);
+  plan_on(nullptr).add_node(fake::graph(), {}, nullptr);
+  CHECK(fake::loaded_libraries() == 2);
+  fake::end_graphs();
+  {
+    const auto table = load(read_image("required.ptx")).global<float>("ns::table");
+    CHECK(fake::loaded_libraries() == 1);
+  }
+  CHECK(fake::loaded_libraries() == 0);
+
+  // A plain buffer cannot tell when it is last used.
+  const pf::buffer<float> plain = load(read_image("required.ptx")).global<float>("ns::table");
+  CHECK((plain.size() == 10 && fake::loaded_libraries() == 1));
+}
+
+TEST_CASE("a stored shared_span of version 1 is known as one") {
+  static fake::kernel stored{nullptr, "_Z9span_sizeIfEvPiN9preflight11shared_spanIT_Lm16EEE"};
+  stored.parameter_bytes = {8, 8};
+  expect_ok(load(read_image("span_version_1.ptx"))
+                .get<void(int*, pf::shared_span<float>)>("span_size<float>")
+                .configure(pf::grid(1), pf::block(1), pf::shared<float>(100))
+                .try_launch(nullptr));
+  CHECK(fake::last_launch().config.sharedMemBytes == 400);
 }
 
 TEST_CASE("a kernel that needs linking is refused as such, and its neighbours are not") {

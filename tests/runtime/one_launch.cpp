@@ -18,9 +18,10 @@ const std::string ending = std::getenv("LAUNCH_ENDS") ? std::getenv("LAUNCH_ENDS
 void before_launch() { compiled.never_ends = !ending.empty(); }
 
 void after_launch() {
-  if (ending == "in_reset") fake::primary_context(0).id += 100;
+  if (ending.rfind("in_reset", 0) == 0) fake::primary_context(0).id += 100;
   if (ending == "in_fault" || ending == "in_explained_fault") fake::fault(CUDA_ERROR_ILLEGAL_ADDRESS);
   if (ending == "in_explained_fault") static_cast<void>(pf::diagnose(CUDA_ERROR_ILLEGAL_ADDRESS));
+  if (ending == "in_reset_and_failure") std::exit(1);
 }
 #else
 void before_launch() {}
@@ -30,6 +31,7 @@ void after_launch() {}
 int main() {
   before_launch();
   const pf::status outcome = pf::kernel<lone>{}.configure(pf::grid(2), pf::block(64)).try_launch();
+  if (std::getenv("LAUNCH_AGAIN")) pf::kernel<lone>{}.configure(pf::grid(1), pf::block(1))();
   std::printf("%s\n", outcome.code() == pf::errc::no_device ? "no device"
                       : outcome.ok()                        ? "launched"
                                                             : "refused");

@@ -41,13 +41,15 @@ foreach(format IN ITEMS shapes.ptx shapes.debug.ptx)
   target_sources(make_image_files PRIVATE "${image_dir}/kernels.${format}")
 endforeach()
 
-configure_file(support/required.ptx "${image_dir}/kernels.required.ptx" COPYONLY)
-foreach(format cubin fatbin)
-  add_custom_command(OUTPUT "${image_dir}/kernels.required.${format}"
-    COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -${format} -arch=sm_${own_architecture} kernels.required.ptx
-      -o kernels.required.${format}
-    DEPENDS "${image_dir}/kernels.required.ptx" WORKING_DIRECTORY "${image_dir}" VERBATIM)
-  target_sources(make_image_files PRIVATE "${image_dir}/kernels.required.${format}")
+foreach(name required span_version_1)
+  configure_file(support/${name}.ptx "${image_dir}/kernels.${name}.ptx" COPYONLY)
+  foreach(format cubin fatbin)
+    add_custom_command(OUTPUT "${image_dir}/kernels.${name}.${format}"
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -${format} -arch=sm_${own_architecture} kernels.${name}.ptx
+        -o kernels.${name}.${format}
+      DEPENDS "${image_dir}/kernels.${name}.ptx" WORKING_DIRECTORY "${image_dir}" VERBATIM)
+    target_sources(make_image_files PRIVATE "${image_dir}/kernels.${name}.${format}")
+  endforeach()
 endforeach()
 
 add_library(image_files INTERFACE)

@@ -16,8 +16,8 @@ if(NOT CMAKE_CXX_FLAGS MATCHES -fsanitize)
 endif()
 target_compile_definitions(test_tune PRIVATE "STORED_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}/stored\"")
 
-preflight_add_gpu_test(tune gpu/measure_test.cu gpu/results_test.cu gpu/tuner_test.cu)
-target_link_libraries(test_gpu_tune PRIVATE tune_engine preflight::benchmark nvrtc_alone)
+preflight_add_gpu_test(tune gpu/measure_test.cu gpu/results_test.cu gpu/safety_test.cu gpu/tuner_test.cu)
+target_link_libraries(test_gpu_tune PRIVATE tune_engine benchmark_engine nvrtc_alone)
 target_compile_options(test_gpu_tune PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,Clang>:--cuda-include-ptx=all>)
 add_gpu_run(checked.tune test_gpu_tune PREFLIGHT_CHECK=1)
 # Those that lose the context or take all memory are skipped above, and have a process and the GPU to themselves.

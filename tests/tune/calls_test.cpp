@@ -15,6 +15,17 @@ TEST_CASE("a call takes the nearest sizes that were tuned with its flags, and el
   CHECK(tuner.choice(nullptr, 100, true) == "plain");
 }
 
+TEST_CASE("a winner that nothing vouches for takes only the sizes that it was compared at") {
+  cudaSetDevice(fake::large);
+  scaling tuner("scale");
+  add_tiled_and_paired(tuner.add("plain", pf::kernel<plain_stub>{}, with_block(32)));
+  tuner.load(stored_path);
+  for (int round = 0; round < 2; ++round) {
+    CHECK(tuner.choice(nullptr, 100, false) == "tiled");
+    CHECK(tuner.choice(nullptr, 101, false) == "plain");
+  }
+}
+
 TEST_CASE("the winner is configured for each call, and the next best is taken on a refusal") {
   const scaling tuner = loaded();
   const auto launches = [&](int n, const fake::kernel& expected) {
@@ -74,9 +85,9 @@ TEST_CASE("a tuner names its own misuse") {
 
 // A sanitizer has a malloc of its own. The fake has no function to measure or allocate device memory with.
 #if defined(COUNTS_CALLS)
-TEST_CASE("a call allocates nothing and takes no lock, with new sizes and past a refusal too") {
+TEST_CASE("a call allocates nothing and takes no lock, with sizes that were seen, and past a refusal too") {
   const scaling tuner = loaded();
-  for (const int n : {100, 25600, 25601, 60001}) tuner(nullptr, n, false);
+  for (int n = 1; n < 100000; n += 33) tuner(nullptr, n, false);
   const counted_calls before = calls_so_far();
   for (int n = 1; n < 100000; n += 33) tuner(nullptr, n, false);
   const counted_calls after = calls_so_far();

@@ -26,6 +26,8 @@ void pairs(pf::needs& need, pf::buffer<int> /*out*/, int n, bool /*flag*/) {
   need.that(n % 2 == 0, "n is even");
 }
 
+void any_size(pf::needs& /*need*/, pf::buffer<int> /*out*/, int /*n*/, bool /*flag*/) {}
+
 using scaling = pf::tuner<void(int*, int, bool)>;
 
 auto with_block(int threads) {
@@ -33,11 +35,15 @@ auto with_block(int threads) {
 }
 
 // "tiled" runs out of shared memory from 58,113 on.
-void add_the_rest(scaling& tuner) {
-  tuner.add("tiled", pf::kernel<tiled_stub, pf::extern_shared<float>>{},
+template <class... TiledTraits>
+void add_tiled_and_paired(scaling& tuner) {
+  tuner.add("tiled", pf::kernel<tiled_stub, pf::extern_shared<float>, TiledTraits...>{},
             [](int*, int n, bool) { return pf::options(pf::grid(1), pf::block(64), pf::shared<float>(n)); });
   tuner.add("paired", pf::kernel<paired_stub, pf::contract<pairs>>{}, with_block(128));
 }
+
+// With no code to read, only a contract lets a winner take new sizes.
+void add_the_rest(scaling& tuner) { add_tiled_and_paired<pf::contract<any_size>>(tuner); }
 
 scaling untuned() {
   cudaSetDevice(fake::large);

@@ -75,9 +75,9 @@ TEST_CASE(
 
 TEST_CASE("every descriptor is counted, and those with only a warning are verified") {
   const verify::gate_result result = gate_run::of_fixtures("release").result;
-  CHECK(result.descriptors.verified == 29);
+  CHECK(result.descriptors.verified == 28);
   CHECK(result.descriptors.not_verified == 3);
-  CHECK(result.descriptors.refused == 16);
+  CHECK(result.descriptors.refused == 17);
   CHECK(result.other_kernels == 1);
 }
 
@@ -137,6 +137,19 @@ TEST_CASE("files left from an earlier list of architectures are passed over") {
   gate_run run = copy.run();
   REQUIRE(run.units[0].images().size() == 1);
   CHECK(run.units[0].images()[0].architecture == "sm_90");
+}
+
+// The object has this, and was compiled by g++ with -DPREFLIGHT_VERIFY:
+//   void tile(float*) {}
+//   constexpr pf::kernel<tile, pf::max_threads<256>, pf::extern_shared<double>, pf::cooperative>
+//   tile_kernel{};
+TEST_CASE("a stored record of version 1 is read") {
+  const verify::host_object stored =
+      verify::parse_host_object(verify::read_file(FIXTURE_SOURCES "/record_version_1.o"));
+  REQUIRE(stored.descriptors.size() == 1);
+  const verify::host_descriptor& read = stored.descriptors[0];
+  CHECK((read.function == "_Z4tilePf" && read.extern_element == "double"));
+  CHECK((read.described.bounds.max_threads == 256 && read.described.cooperative));
 }
 
 TEST_CASE("a record of another version is named and not read") {

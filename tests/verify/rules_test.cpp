@@ -31,20 +31,20 @@ std::string against_baseline(gate_run& run, const char* kernel, Edit edit, long 
 
 }  // namespace
 
-TEST_CASE("findings in unported code are warnings, and errors under STRICT") {
+TEST_CASE("what surely fails in unported code is an error, and the rest is one under STRICT") {
   const gate_run lax(unported);
-  CHECK(count_at(lax.findings, verify::severity::error) == 0);
-  CHECK(lax.result.other_kernels_with_findings == 9);
+  CHECK(count_at(lax.findings, verify::severity::warning) == 2);
+  CHECK(lax.result.other_kernels_with_findings == 10);
   const gate_run strict(unported, true);
   CHECK(count_at(strict.findings, verify::severity::error) == static_cast<int>(lax.findings.size()));
 }
 
-TEST_CASE("STRICT refuses what is not verified, and leaves the warnings about a descriptor's largest block") {
+TEST_CASE("STRICT refuses what is not verified, and each warning") {
   const gate_run strict(gate_run::fixtures("release"), true);
   CHECK(strict.result.descriptors.not_verified == 0);
   CHECK_CONTAINS(strict.messages(), "error: preflight: 'recursive' is not verified");
   CHECK_CONTAINS(strict.messages(), "error: preflight: 'synchronises' synchronises its grid");
-  CHECK_CONTAINS(strict.messages(), "warning: preflight: 'holds_140' uses");
+  CHECK_CONTAINS(strict.messages(), "error: preflight: 'holds_140' uses");
 }
 
 TEST_CASE("REQUIRE_DESCRIPTORS refuses each kernel that has none, with one to paste") {
@@ -84,14 +84,18 @@ TEST_CASE("a baseline names each figure that got worse, and no other") {
   CHECK_CONTAINS(against_baseline(run, "holds_140", [](json& e) { e["occupancy"].back()["threads"] = 512; }),
                  "with 512 threads, 0 blocks fit");
 
+  const std::string renamed = against_baseline(run, "padded", [](json& e) { e["symbol"] = "_Z4gonePf"; });
+  CHECK_CONTAINS(renamed, "note: preflight: 'padded' is not in the baseline for sm_90");
+  CHECK_CONTAINS(renamed, "note: preflight: 'gone' is in the baseline for sm_90, and no kernel");
+
   verify::finding_list found(false);
   CHECK_FALSE(verify::hold_against_baseline(verify::make_entries(run.code, 0), {}, "base.json", found));
   CHECK_CONTAINS(messages_of(found.in_order()), "nothing was compared");
 }
 
-TEST_CASE("a baseline from release 0.1 opens, also as an editor saves it, and a bad one says why not") {
+TEST_CASE("a baseline of version 1 opens, also as an editor saves it, and a bad one says why not") {
   using doctest::Contains;
-  const std::string stored = verify::read_file(FIXTURE_SOURCES "/report-0.1.0.json");
+  const std::string stored = verify::read_file(FIXTURE_SOURCES "/report_version_1.json");
   const std::vector<verify::stored_entry> entries = verify::parse_baseline(stored);
   REQUIRE(entries.size() == 1);
   CHECK(entries[0].symbol == "_Z6stagedPf");
@@ -130,18 +134,18 @@ TEST_CASE("the report leads with the worst kernels, and --only picks by name or 
   gate_run run(unported);
   std::vector<verify::report_entry> entries = verify::make_entries(run.code, 0);
   const verify::ranking all = verify::worst_first(entries, run.findings);
-  CHECK(all.front().warnings > 0);
+  CHECK(all.front().errors > 0);
   CHECK(all.back().warnings == 0);
   const std::string table = verify::as_table(all);
-  CHECK(detail::starts_with(table, "Summary of 16 kernels, the worst first: 9 with findings"));
+  CHECK(detail::starts_with(table, "Summary of 17 kernels, the worst first: 10 with findings"));
   CHECK(table.find("  huge_stack\n") < table.find("  only_prints\n"));
-  CHECK_CONTAINS(verify::as_summary(all, 3), "and 13 more");
+  CHECK_CONTAINS(verify::as_summary(all, 3), "and 14 more");
   CHECK_CONTAINS(table, "pf::kernel<two_phases, pf::cooperative>");
   CHECK_CONTAINS(table, "pf::kernel<only_ranks> ");
   CHECK_CONTAINS(table, "void (*scale_function)(float* data, int count) = scale; ");
 
   verify::keep_only({"unported.cu"}, entries, run.findings);
-  CHECK(verify::worst_first(entries, run.findings).size() == 16);
+  CHECK(verify::worst_first(entries, run.findings).size() == 17);
   verify::keep_only({"bounded<*8>", "sum"}, entries, run.findings);
   CHECK(verify::worst_first(entries, run.findings).size() == 2);
   CHECK(run.findings.size() == 3);

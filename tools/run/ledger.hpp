@@ -5,19 +5,21 @@
 #include <preflight/check/limit.hpp>
 #include <preflight/dry_run/report.hpp>
 #include <preflight/support/words.hpp>
-#include <preflight/watch/journal.hpp>
+#include <preflight/watch/suspects.hpp>
 
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <array>
 
+#include "common/patterns.hpp"
+
 namespace preflight::detail::run {
 
 using namespace tools;
 
 // Raise this with any change to this file.
-inline constexpr int ledger_version = 1;
+inline constexpr int ledger_version = 2;
 
 inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
 inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
@@ -80,6 +82,7 @@ struct kernel_row {
   kernel_facts facts;
   device_facts device;
   int argument_count = 0;
+  bool is_users = true;  // else its launches are some library's choice
   bool uses_extern_shared = false;
   int static_variables[most_static_variables] = {};  // their bytes, up to the first 0
   counter launches[outcome_count] = {};
@@ -90,6 +93,7 @@ struct configuration_row {
   launch_shape shape;
   occupancy resident;
   counter launches = 0;
+  counter nanoseconds = 0;  // for which they were seen to be running
   byte_range shared_reach;
   byte_range reaches[recorded_arguments];
 };
@@ -130,24 +134,16 @@ struct finding_row {
   counter count = 0;
 };
 
-// A launch that directly follows another on its stream starts when that one ends, and so needs no marker of
-// its own before it. `serial` tells the uses of a slot apart.
-struct chain_link {
-  counter serial;
-  counter follows_serial;  // 0 if the launch has its own first marker
-  unsigned follows_slot;
-};
-
 // Its markers are registered with CUDA, which takes whole pages.
-struct alignas(4096) chained_journal {
+struct alignas(4096) timed_journal {
   journal book;
-  chain_link links[journal_slots];
+  configuration_row* configurations[journal_slots];  // of each slot, in the watched process; may be null
 };
 
 inline constexpr unsigned most_journals = 16;
 
 struct ledger {
-  chained_journal journals[most_journals];
+  timed_journal journals[most_journals];
   unsigned journal_count;
   bool is_full;  // some table had no room
   counter graph_launches;
@@ -166,22 +162,6 @@ struct ledger {
                : "";
   }
 };
-
-// Marks each launch as running whose forerunner has ended, so that add_running lists it.
-inline void follow_chains(chained_journal& chained) {
-  marker_line* const markers = chained.book.markers;
-  for (unsigned slot = 0; slot < std::min(chained.book.slots_in_use, journal_slots); ++slot) {
-    const chain_link& link = chained.links[slot];
-    const unsigned before = link.follows_slot % journal_slots;
-    const bool has_started =
-        link.follows_serial != 0 && (__atomic_load_n(&markers[before].value, __ATOMIC_ACQUIRE) == slot_free ||
-                                     chained.links[before].serial != link.follows_serial);
-    unsigned expected = slot_queued;
-    if (has_started)
-      __atomic_compare_exchange_n(&markers[slot].value, &expected, slot_running, false, __ATOMIC_RELAXED,
-                                  __ATOMIC_RELAXED);
-  }
-}
 
 // What stays the same when a mistake is repeated with other sizes and addresses.
 inline std::string gist_of(std::string_view sentence) {

@@ -1,4 +1,4 @@
-// Tells NVIDIA's shared libraries by their paths.
+// Tells libraries' code from the user's.
 #pragma once
 
 #include <preflight/support/strings.hpp>
@@ -17,6 +17,11 @@ inline std::string_view file_name_of(std::string_view path) { return path.substr
 
 inline bool is_cuda_itself(std::string_view path) {
   return starts_with_any(file_name_of(path), {"libcuda.so", "libcudart", "libcupti"});
+}
+
+// For the name of a function or a kernel, of those that are compiled into the user's own files.
+inline bool is_from_template_library(std::string_view name) {
+  return starts_with_any(name, {"preflight::", "thrust::", "cub::", "cuda::"});
 }
 
 // Those that launch kernels of their own.

@@ -12,9 +12,6 @@ void set_environment(const command_line& options, const std::string& library) {
   std::string patterns;
   for (const std::string& pattern : options.only) write(patterns, pattern, "\n");
   options.only.empty() ? unsetenv(patterns_variable) : setenv(patterns_variable, patterns.c_str(), 1);
-  // Markers take room in a stream's queue. A program that fills the queue while a kernel waits for it would
-  // hang.
-  setenv("CUDA_SCALE_LAUNCH_QUEUES", "4x", 0);
 }
 
 // False if it cannot be written.
@@ -39,7 +36,14 @@ int run(const command_line& options) {
   if (end.is_own_error) return own_error;
   ledgers.harvest(true);
   say(as_summary(ledgers.run));
-  if (options.error_exit_code != 0 && !ledgers.run.findings.empty()) end = {options.error_exit_code};
+  if (options.error_exit_code != 0 && !ledgers.run.findings.empty()) {
+    end = {options.error_exit_code};
+  } else if (options.error_exit_code != 0 && ledgers.run.launches().all() + ledgers.run.graph_launches == 0) {
+    say(joined("error: no launch was watched",
+               ledgers.run.unwatched_launches > 0 ? ", since --only picks none of the kernels" : "",
+               ", so nothing was checked. --error-exitcode 0 allows that."));
+    if (end.status == 0) end = {own_error};
+  }
   const bool has_json = options.json.empty() || write_report(options.json, as_json(ledgers.run, end.status));
   const bool has_html = options.html.empty() || write_report(options.html, as_html(ledgers.run));
   if (!has_json || !has_html) return own_error;

@@ -16,7 +16,7 @@ They are looked for in OBJECT.keep, beside the object, and in the current folder
 
   --keep-dir FOLDER      look for them here too; may repeat
   --linked OBJECT        take kernels and device functions from it, but do not judge it; may repeat
-  --strict               make errors of all that is not verified, and of the findings in a kernel's code
+  --strict               make errors of warnings, and of all that is not verified
   --require-descriptors  refuse a kernel of your own sources that has no descriptor
   --baseline FILE        fail if spills or local memory grow, or occupancy falls, against a stored --json
   --table                print the report, the worst kernels first

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <tuple>
 #include <utility>
 
 #include "matvec/sweep/variant.hpp"
@@ -10,13 +9,10 @@
 namespace bench {
 
 /// The kernel takes (const float* a, const float* x, float* y, int rows, int cols), and then any shared
-/// spans. `options(rows, cols)` returns its `configure` options, but for the stream, as a tuple.
+/// spans. `options_for(rows, cols)` returns its `configure` options, but for the stream, as one pf::options.
 template <auto Kernel, class... Traits, class Options>
-variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> descriptor, Options options) {
+variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> descriptor, Options options_for) {
   namespace pf = preflight;
-  const auto options_for = [options](int rows, int cols) {
-    return std::apply([](auto... each) { return pf::options(each...); }, options(rows, cols));
-  };
   const auto add_to = [=](sweep_tuner& tuner) {
     tuner.add(name, descriptor, [=](const float*, const float*, float*, int rows, int cols) {
       return options_for(rows, cols);

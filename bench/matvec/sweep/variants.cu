@@ -2,7 +2,6 @@
 #include <cstddef>
 #include <preflight/preflight.cuh>
 #include <string>
-#include <tuple>
 #include <vector>
 
 #include "matvec/sweep/make_variant.cuh"
@@ -20,7 +19,7 @@ variant tile() {
       "tile_" + std::to_string(block_rows) + "x" + std::to_string(Cols) + "_" + std::to_string(Warps) +
           "warps",
       pf::kernel<tiled_matvec<Warps, Rows, Cols>, pf::exact_block<Warps * 32>>{}, [](int rows, int /*cols*/) {
-        return std::tuple(pf::grid((rows + block_rows - 1) / block_rows), pf::shared<float4, Cols / 4>());
+        return pf::options(pf::grid((rows + block_rows - 1) / block_rows), pf::shared<float4, Cols / 4>());
       });
 }
 
@@ -49,7 +48,7 @@ std::vector<variant> all_variants() {
       tile<16, 2, 16384>(),
       tile<32, 1, 4096>(),
       make_variant("one_warp_per_row", pf::kernel<one_warp_per_row, pf::exact_block<32>>{},
-                   [](int rows, int /*cols*/) { return std::tuple(pf::grid(rows)); }),
+                   [](int rows, int /*cols*/) { return pf::options(pf::grid(rows)); }),
   };
 }
 

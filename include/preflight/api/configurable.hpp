@@ -4,6 +4,7 @@
 #include <preflight/api/plan.hpp>
 
 #include <preflight/check/option_gate.hpp>
+#include <preflight/driver/pytorch_stream.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -33,10 +34,8 @@ struct configurable<type_list<Parameters...>, type_list<Traits...>> {
 // The search that a list of options asks for; null if none does.
 template <class... Options>
 constexpr block_search search_among(type_list<Options...> /*options*/) {
-  if constexpr (occurrences<automatic_block<block_goal::balance>, Options...> > 0) {
+  if constexpr (occurrences<automatic_block, Options...> > 0) {
     return block_with_best_balance;
-  } else if constexpr (occurrences<automatic_block<block_goal::occupancy>, Options...> > 0) {
-    return block_with_best_occupancy;
   } else {
     return nullptr;
   }
@@ -94,7 +93,7 @@ class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
             class O9 = no_option, class O10 = no_option, class O11 = no_option, class O12 = no_option,
             class O13 = no_option, class O14 = no_option, class O15 = no_option, class O16 = no_option,
             bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
-            bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM>
+            missing_stream Missing = PREFLIGHT_FILE_MISSING_STREAM>
   [[nodiscard]] PREFLIGHT_LOCAL plan_type configure(
       const O1& o1 = {}, const O2& o2 = {}, const O3& o3 = {}, const O4& o4 = {}, const O5& o5 = {},
       const O6& o6 = {}, const O7& o7 = {}, const O8& o8 = {}, const O9& o9 = {}, const O10& o10 = {},
@@ -104,11 +103,14 @@ class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
     if constexpr (Configurable::is_valid) {
       using described_type = typename Configurable::described_type;
       using given = flat_options<O1, O2, O3, O4, O5, O6, O7, O8, O9, O10, O11, O12, O13, O14, O15, O16>;
-      if constexpr (option_gate<described_type, typename Configurable::sized_elements, RequireStream,
-                                given>::passes()) {
+      using gate = option_gate<described_type, typename Configurable::sized_elements,
+                               Missing == missing_stream::is_refused, given>;
+      if constexpr (gate::passes()) {
         const auto& handle = static_cast<const Handle&>(*this);
         prepared_launch& prepared = plan_maker::prepared_of(made);
         if (const counted_ref<counted>* library = handle.library()) prepared.library = *library;
+        if constexpr (Missing == missing_stream::is_pytorchs && gate::options.count(option_kind::stream) == 0)
+          prepared.current_stream = pytorch_stream;
         plan_maker::fill<PerThread, at_run_time<O1>, at_run_time<O2>, at_run_time<O3>, at_run_time<O4>,
                          at_run_time<O5>, at_run_time<O6>, at_run_time<O7>, at_run_time<O8>, at_run_time<O9>,
                          at_run_time<O10>, at_run_time<O11>, at_run_time<O12>, at_run_time<O13>,

@@ -12,7 +12,9 @@
 
 namespace preflight {
 
-/// A failed status, thrown. It is one type in every shared library, and in every release.
+inline namespace PREFLIGHT_RELEASE {
+
+/// A failed status, thrown. It is one type in every shared library.
 class __attribute__((visibility("default"))) error : public std::exception {
  public:
   /// Keeps the status.
@@ -27,6 +29,8 @@ class __attribute__((visibility("default"))) error : public std::exception {
  private:
   preflight::status status_;
 };
+
+}  // namespace PREFLIGHT_RELEASE
 
 namespace detail {
 inline namespace PREFLIGHT_RELEASE {

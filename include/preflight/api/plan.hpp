@@ -42,7 +42,9 @@ class plan {
     return prepared_.bound ? occupancy_of(*prepared_.bound, prepared_.shape) : preflight::occupancy();
   }
   /// The stream that it launches on. A per-thread default stream is cudaStreamPerThread.
-  cudaStream_t stream() const noexcept { return prepared_.stream; }
+  cudaStream_t stream() const noexcept {
+    return prepared_.current_stream ? prepared_.current_stream() : prepared_.stream;
+  }
 
   /// The same plan on another stream.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
@@ -50,6 +52,7 @@ class plan {
     plan moved = *this;
     moved.prepared_.stream = resolve_stream<PerThread>(other);
     moved.prepared_.stream_owner = nullptr;
+    moved.prepared_.current_stream = nullptr;
     return moved;
   }
 

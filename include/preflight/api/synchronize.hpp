@@ -24,6 +24,7 @@ template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
           bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
 PREFLIGHT_LOCAL void synchronize(cudaStream_t stream) {
   const detail::last_error_guard guard;
+  detail::watch_until_ended(detail::resolve_stream<PerThread>(stream), false);
   diagnose(cudaStreamSynchronize(stream)).template throw_if_failed<HasExceptions>();
 }
 
@@ -39,6 +40,7 @@ PREFLIGHT_INLINE inline void synchronize(const Stream& stream) {
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
 PREFLIGHT_LOCAL void synchronize() {
   const detail::last_error_guard guard;
+  detail::watch_until_ended(nullptr, true);
   diagnose(cudaDeviceSynchronize()).template throw_if_failed<HasExceptions>();
 }
 

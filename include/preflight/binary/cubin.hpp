@@ -30,6 +30,7 @@ struct cubin {
   bool is_relocatable = false;
   bool marks_spills = false;
   std::map<std::string, machine_function, std::less<>> functions;
+  std::vector<std::string> variables;  // in global and constant memory
 };
 
 class cubin_reader {
@@ -70,6 +71,11 @@ class cubin_reader {
       constexpr int entry_point = 0x10;
       machine_function* const function = (symbol.other & entry_point) != 0 ? find(symbol.name) : nullptr;
       if (function) function->is_kernel = true;
+      const std::string_view home =
+          symbol.section < elf_.sections.size() ? elf_.sections[symbol.section].name : "";
+      if ((starts_with(home, ".nv.global") || home == ".nv.constant3") && symbol.size != 0 &&
+          !starts_with(symbol.name, "."))
+        result_.variables.emplace_back(symbol.name);
     }
     for (const auto& [name, function] : result_.functions) {
       if (function.registers > 255) fault_.note(flaw::damaged, name + " has too many registers");

@@ -20,6 +20,7 @@ enum section_type : std::uint32_t {
   symbol_table = 2,
   relocations = 4,
   no_bytes = 8,
+  exported_symbols = 11,
   long_indices = 18,
   first_processor_type = 0x70000000,
 };
@@ -99,6 +100,7 @@ struct elf_section {
 struct elf_symbol {
   std::string_view name;
   std::uint64_t value;
+  std::uint64_t size;
   std::uint32_t section;  // 0 if it is in none
   int type;
   int other;
@@ -131,6 +133,13 @@ class elf_file {
     }
     for (const elf_section& section : sections) {
       if (section.header.type == elf::symbol_table && symbols.empty()) read_symbols(section);
+    }
+  }
+
+  // Adds those of a program or a shared library that outlive `strip`.
+  void add_exported_symbols() {
+    for (const elf_section& section : sections) {
+      if (section.header.type == elf::exported_symbols) read_symbols(section);
     }
   }
 
@@ -196,7 +205,7 @@ class elf_file {
       std::uint32_t section = symbol.section < first_special_index ? symbol.section : 0;
       if (symbol.section == index_is_elsewhere)
         section = read_at<std::uint32_t>(long_indices, i * sizeof(section), "a symbol's section", fault);
-      symbols.push_back({string_at(names, symbol.name), symbol.value, section, symbol.info & 0xF,
+      symbols.push_back({string_at(names, symbol.name), symbol.value, symbol.size, section, symbol.info & 0xF,
                          symbol.other, symbol.info >> 4 == 0, symbol.section != 0});
     }
   }

@@ -1,4 +1,4 @@
-// How auto_block and balanced_block choose.
+// How auto_block chooses.
 #pragma once
 
 #include <preflight/check/settle.hpp>

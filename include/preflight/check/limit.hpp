@@ -1,9 +1,10 @@
-// pf::occupancy, and the pf::limit that it names. Releases share both, so their layouts are fixed.
+// pf::occupancy, and the pf::limit that it names.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 /// What keeps more blocks from being resident on an SM.
 enum class limit {
@@ -40,4 +41,5 @@ struct occupancy {
   limit limited_by = limit::threads;  ///< Of several limits that tie, the first.
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

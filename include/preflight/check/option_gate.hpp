@@ -93,14 +93,14 @@ struct option_gate<Described, Wanted, RequireStream, type_list<Options...>> {
     } else if constexpr (options.count(option_kind::unknown) > 0) {
       static_assert(Wanted::size < 0,
                     "preflight: configure takes only grid, cover, fill_device, block, auto_block, "
-                    "balanced_block, shared, min_occupancy, cluster, overlap_previous, attribute, call_site, "
+                    "shared, min_occupancy, cluster, overlap_previous, attribute, call_site, "
                     "options and a stream; a profile is for dry_run. The kernel's arguments go in a second "
                     "pair of parentheses.");
     } else if constexpr (options.repeats()) {
       static_assert(
           Wanted::size < 0,
           "preflight: only shared and attribute may repeat. Give one grid (or cover, or fill_device), one "
-          "block (or auto_block, or balanced_block) and one of each other option.");
+          "block (or auto_block) and one of each other option.");
     } else if constexpr (options.count(option_kind::attribute) > max_attributes) {
       static_assert(Wanted::size < 0,
                     "preflight: a launch can have at most 16 of pf::attribute. Give each attribute once.");
@@ -109,7 +109,7 @@ struct option_gate<Described, Wanted, RequireStream, type_list<Options...>> {
                     "preflight: the launch has no grid. Add pf::grid, pf::cover or pf::fill_device().");
     } else if constexpr (options.count(option_kind::block) == 0 && !Described::value.bounds.has_exact) {
       static_assert(Wanted::size < 0,
-                    "preflight: the launch has no block. Add pf::block or pf::balanced_block(), or give the "
+                    "preflight: the launch has no block. Add pf::block or pf::auto_block(), or give the "
                     "descriptor an exact_block.");
     } else if constexpr (!std::is_same_v<Wanted, given>) {
       return refuse_shared_sizes<Wanted, given>();

@@ -1,4 +1,4 @@
-// pf::status: the outcome of a check or a launch. Releases share these types, so their layouts are fixed.
+// pf::status: the outcome of a check or a launch.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -10,6 +10,7 @@
 #include <cstring>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 /// The kind of a failure.
 enum class errc {
@@ -124,4 +125,5 @@ class status {
   detail::counted_ref<detail::counted> message_;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/describe/parameters.hpp>
+#include <preflight/support/counted.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
@@ -35,6 +36,15 @@ inline constexpr bool views_as =
     (std::is_void_v<To> || std::is_same_v<std::remove_cv_t<From>, std::remove_cv_t<To>>);
 
 struct buffer_access;
+
+// What pf::library::global gives: a buffer that keeps its library loaded.
+template <class T>
+struct owning_buffer : buffer<T> {
+  counted_ref<counted> library;
+};
+
+template <class T>
+inline constexpr bool is_buffer<owning_buffer<T>> = true;
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail
@@ -71,6 +81,21 @@ class buffer {
   template <class Other, std::enable_if_t<detail::views_as<Other, T>, int> = 0>
   PREFLIGHT_INLINE constexpr buffer(const buffer<Other>& other) noexcept
       : data_(other.data_), bytes_(other.bytes_), position_(other.position_) {}
+
+  /// From a variable of a pf::library. A plain buffer cannot tell when it is done, so that library then stays
+  /// loaded.
+  template <class Other, std::enable_if_t<detail::views_as<Other, T>, int> = 0>
+  buffer(const detail::owning_buffer<Other>& variable) noexcept
+      : buffer(static_cast<const buffer<Other>&>(variable)) {
+    detail::keep_for_good(variable.library.get());
+  }
+
+  /// The same.
+  template <class Other, std::enable_if_t<detail::views_as<Other, T>, int> = 0>
+  buffer& operator=(const detail::owning_buffer<Other>& variable) noexcept {
+    *this = buffer(variable);
+    return *this;
+  }
 
   /// The first element.
   __host__ __device__ constexpr T* data() const noexcept { return data_; }

@@ -152,7 +152,7 @@ constexpr conversion classify() {
     return conversion::unrelated;
   } else if constexpr (is_number<Parameter> && std::is_enum_v<given>) {
     return classify<Parameter, std::underlying_type_t<given>>();
-  } else if constexpr (std::is_base_of_v<Parameter, given>) {
+  } else if constexpr (std::is_base_of_v<Parameter, given> && !is_buffer<given>) {
     return conversion::slices;
   } else if constexpr (std::is_aggregate_v<Parameter> || converts_in_braces<Parameter, Reference>) {
     return conversion::implicit;

@@ -5,9 +5,11 @@
 #include <preflight/support/compiler.hpp>
 
 namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
 
 enum class errc;
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight
 
 namespace preflight::detail {

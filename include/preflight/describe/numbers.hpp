@@ -10,14 +10,22 @@ struct __half;
 struct __nv_bfloat16;
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
 
+// NOLINTBEGIN(readability-identifier-naming): PyTorch's, without its headers
+namespace c10 {
+struct Half;
+struct BFloat16;
+}  // namespace c10
+// NOLINTEND(readability-identifier-naming)
+
 namespace preflight {
 
 /// Specialise this to give a number type of your own the argument rules of a built-in one, and narrow:
-/// `template <> struct pf::number_like<c10::Half> { using type = __half; };`
+/// `template <> struct pf::number_like<my_half> { using type = __half; };`. PyTorch's half types need none.
 template <class T>
 struct number_like {
   /// An arithmetic type, __half or __nv_bfloat16. Any other type is no number.
-  using type = T;
+  using type = std::conditional_t<std::is_same_v<T, c10::Half>, __half,
+                                  std::conditional_t<std::is_same_v<T, c10::BFloat16>, __nv_bfloat16, T>>;
 };
 
 }  // namespace preflight

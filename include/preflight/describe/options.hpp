@@ -29,9 +29,6 @@ struct constant_block : block_option {
   PREFLIGHT_INLINE constexpr constant_block() : block_option{{X, Y, Z}} {}
 };
 
-enum class block_goal { occupancy, balance };
-
-template <block_goal Goal>
 struct automatic_block {};
 
 template <class T>
@@ -175,12 +172,9 @@ constexpr detail::constant_block<X, Y, Z> block() {
   return {};
 }
 
-/// The block with the best occupancy within the descriptor's bounds; the largest, where several tie. It does
-/// not look at the grid, so a small cover(n) leaves most SMs idle: see balanced_block.
-constexpr detail::automatic_block<detail::block_goal::occupancy> auto_block() { return {}; }
-
-/// Like auto_block, but shrinks the block until the blocks of cover(n) spread evenly over all SMs.
-constexpr detail::automatic_block<detail::block_goal::balance> balanced_block() { return {}; }
+/// The largest block with the best occupancy within the descriptor's bounds. With cover(n), it shrinks until
+/// the blocks spread evenly over all SMs.
+constexpr detail::automatic_block auto_block() { return {}; }
 
 /// Extern shared memory, as a count of T. Leaving T out is caught by configure, which knows what it should
 /// be.

@@ -77,14 +77,7 @@ inline constexpr bool is_behind_handle =
     occurrences<std::remove_cv_t<T>, CUevent_st, CUgraphDeviceUpdatableNode_st, CUgraphExec_st, CUstream_st> >
     0;
 
-// The numbers are kept in the journal that releases share.
-enum class value_kind : unsigned char {
-  signed_integer = 0,
-  unsigned_integer = 1,
-  real = 2,
-  pointer = 3,
-  other = 4
-};
+enum class value_kind : unsigned char { signed_integer, unsigned_integer, real, pointer, other };
 
 enum class pointee_kind : unsigned char {
   none,

@@ -101,11 +101,9 @@ struct option_meaning<constant_block<X, Y, Z>> : option_meaning<block_option> {
   static constexpr option_facts facts = {option_kind::block, true, {X, Y, Z}};
 };
 
-template <block_goal Goal>
-struct option_meaning<automatic_block<Goal>> : option_of<option_kind::block> {
-  PREFLIGHT_INLINE static void apply(request& r, automatic_block<Goal> /*option*/) {
-    r.automatic_block = true;
-  }
+template <>
+struct option_meaning<automatic_block> : option_of<option_kind::block> {
+  PREFLIGHT_INLINE static void apply(request& r, automatic_block /*option*/) { r.automatic_block = true; }
 };
 
 template <class T>

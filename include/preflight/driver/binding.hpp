@@ -15,8 +15,7 @@ struct binding {
   unsigned long long context_id = 0;
   CUkernel handle = nullptr;
   CUfunction function = nullptr;
-  mutable bool opted_in = false;       // to large shared memory, unless the user has lowered it since
-  mutable bool lacks_markers = false;  // checked mode could not write its markers in this context
+  mutable bool opted_in = false;  // to large shared memory, unless the user has lowered it since
   kernel_facts kernel;
   device_facts device;
   mutable passed_blocks passed;
@@ -34,6 +33,9 @@ struct kernel_state {
   unsigned long long identity =
       0;  // the dry run's number for it, which unlike an address is never used again
   binding* bindings = nullptr;
+  // For a loaded kernel: makes a graph own its library. With no graph, that is the one which `stream` is
+  // captured into.
+  void (*keep_for_graph)(const kernel_state& self, CUgraph graph, CUstream stream) = nullptr;
 };
 
 }  // namespace PREFLIGHT_RELEASE

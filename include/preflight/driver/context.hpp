@@ -85,5 +85,26 @@ class PREFLIGHT_LOCAL stream_context {
   unsigned long long id_ = 0;
 };
 
+// While it lives, this thread's calls are judged by another mode of capture. Under the default one, many
+// calls would break a capture that is open on some other stream.
+class PREFLIGHT_LOCAL capture_mode_scope {
+ public:
+  PREFLIGHT_INLINE explicit capture_mode_scope(
+      CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED) noexcept
+      : mode_(mode) {
+    swap();
+  }
+  capture_mode_scope(const capture_mode_scope&) = delete;
+  capture_mode_scope& operator=(const capture_mode_scope&) = delete;
+  PREFLIGHT_INLINE ~capture_mode_scope() { swap(); }
+
+ private:
+  PREFLIGHT_COLD void swap() noexcept {
+    if (the_driver().loaded == CUDA_SUCCESS) the_driver().swap_capture_mode(&mode_);
+  }
+
+  CUstreamCaptureMode mode_;
+};
+
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -126,6 +126,10 @@ struct PREFLIGHT_LOCAL driver : driver_table {
                             const CUlaunchConfig*);
   PREFLIGHT_DRIVER_FUNCTION(swap_capture_mode, "cuThreadExchangeStreamCaptureMode", CUstreamCaptureMode*);
   PREFLIGHT_DRIVER_FUNCTION(write_value, "cuStreamWriteValue32", CUstream, CUdeviceptr, cuuint32_t, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(stream_id, "cuStreamGetId", CUstream, unsigned long long*);
+  PREFLIGHT_DRIVER_FUNCTION(create_event, "cuEventCreate", CUevent*, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(record_event, "cuEventRecord", CUevent, CUstream);
+  PREFLIGHT_DRIVER_FUNCTION(query_event, "cuEventQuery", CUevent);
   PREFLIGHT_DRIVER_FUNCTION(register_host, "cuMemHostRegister", void*, size_t, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(host_device_pointer, "cuMemHostGetDevicePointer", CUdeviceptr*, void*, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(pointer_attributes, "cuPointerGetAttributes", unsigned, CUpointer_attribute*,

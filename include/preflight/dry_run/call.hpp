@@ -17,15 +17,10 @@ struct dry_call {
   block_search search;
   const profile_option* profile;  // null for the current GPU
   argument_values values;
+  bool needs_following = true;  // a kernel that cannot be followed is refused
 };
 
 PREFLIGHT_LOCAL void run_dry(const dry_call& call, dry_findings& found) noexcept;
-
-// A hash of the code that a bound kernel runs; 0 if that code cannot be read.
-PREFLIGHT_LOCAL std::uint64_t fingerprint_of(kernel_state& kernel, const binding& bound);
-
-// What a launch may do through each of its parameters. The plan must be bound.
-PREFLIGHT_LOCAL std::vector<argument_use> uses_of(const prepared_launch& plan, void* const* arguments);
 
 // An option or a set of them, without the profile, which it leaves in `found`.
 template <class Option>

@@ -1,8 +1,9 @@
-// Defines what call.hpp declares.
+// Defines what call.hpp and queries.hpp declare.
 #pragma once
 
 #if !defined(__CUDA_ARCH__)
 
+#include <preflight/dry_run/judge/coverage.hpp>
 #include <preflight/dry_run/judge/entry_points.hpp>
 
 namespace preflight::detail {
@@ -23,8 +24,23 @@ __attribute__((weak)) std::uint64_t fingerprint_of(kernel_state& kernel, const b
   return dry::known_on_gpu(kernel, bound)->code.fingerprint;
 }
 
-__attribute__((weak)) std::vector<argument_use> uses_of(const prepared_launch& plan, void* const* arguments) {
-  return dry::uses_on_gpu(plan, arguments);
+__attribute__((weak)) launch_effects effects_of(const planned_call& call) {
+  return dry::find_effects(dry::followed_call(call));
+}
+
+__attribute__((weak)) launch_effects effects_of(const CUDA_KERNEL_NODE_PARAMS_v2& node,
+                                                const std::vector<unsigned>& parameter_bytes,
+                                                const device_facts& device, const void* host_code) {
+  return dry::find_effects(node, parameter_bytes, device, host_code);
+}
+
+__attribute__((weak)) coverage coverage_of(const planned_call& call, const planned_call& reference,
+                                           int arguments, const std::vector<int>& ignored) {
+  return dry::find_coverage(call, reference, arguments, ignored);
+}
+
+__attribute__((weak)) std::vector<argument_part> deciding_parts(const planned_call& call) {
+  return dry::find_deciding_parts(call);
 }
 // NOLINTEND(misc-definitions-in-headers)
 

@@ -23,14 +23,9 @@ struct byte_range {
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// What a launch may do through one argument. Both stay true for a kernel that is not followed in full.
-struct argument_use {
-  bool may_read = true;
-  bool may_write = true;
-};
-
 struct dry_findings {
   status outcome;
+  bool is_followed = true;  // else the first remark says why not
   std::vector<std::string> remarks;
   std::vector<byte_range> reaches;  // by parameter
   byte_range shared_reach;
@@ -53,9 +48,10 @@ inline namespace PREFLIGHT_RELEASE {
 /// What dry_run found. Its figures are zero if configure's own checks refuse the launch.
 class dry_report {
  public:
-  /// The first refusal of configure, the contract or the dry run.
+  /// The first refusal of configure, the contract or the dry run. It has errc::image if the kernel could not
+  /// be followed at all, as without PTX.
   preflight::status status() const noexcept { return found_.outcome; }
-  /// Whether nothing refuses the launch.
+  /// Whether the kernel was followed, and nothing refuses the launch.
   explicit operator bool() const noexcept { return found_.outcome.ok(); }
 
   /// False where something was not judged.

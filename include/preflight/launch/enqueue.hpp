@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/launch/use_plan.hpp>
+#include <preflight/watch/journal_entry.hpp>
 #include <preflight/watch/trace.hpp>
 
 namespace preflight::detail {
@@ -36,6 +37,8 @@ PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver&
                          result == CUDA_ERROR_INVALID_CLUSTER_SIZE))
     result = opt_in_and_launch(plan, calls, config, arguments);
   if (PREFLIGHT_UNLIKELY(extra) && result == CUDA_SUCCESS) config.return_node_handle(*extra);
+  if (PREFLIGHT_UNLIKELY(plan.kernel->keep_for_graph) && plan.stream && result == CUDA_SUCCESS)
+    plan.kernel->keep_for_graph(*plan.kernel, nullptr, plan.stream);
   return result;
 }
 
@@ -51,12 +54,12 @@ PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, co
   dry_verdict dry;
   if (status verdict = verdict_on(plan, launch, dry); !verdict.ok()) return verdict;
 
-  journal_entry markers;
-  const bool is_unmarked = on.check && (launch.is_for_graph || !markers.open(launch));
+  journal_entry entry;
+  if (on.check && !launch.is_for_graph) entry.open(launch);
   result = enqueue(plan, calls, arguments);
-  markers.close(launch, result == CUDA_SUCCESS);
+  entry.close(launch, result);
   if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
-  if (is_unmarked) remember_unmarked(launch);
+  if (on.check && launch.is_for_graph) remember_captured(launch);
   if (on.trace) {
     text line;
     add_site(line, plan);
@@ -73,6 +76,12 @@ PREFLIGHT_INLINE inline bool keeps_contract(const prepared_launch& plan, void* c
 // The fast path, for a sound plan in its own context with no mode on. Each line that it runs shows in a
 // launch's time. All else goes through use_plan.
 PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values values) noexcept {
+  if (PREFLIGHT_UNLIKELY(plan.current_stream)) {
+    prepared_launch on_current = plan;
+    on_current.stream = plan.current_stream();
+    on_current.current_stream = nullptr;
+    return launch(on_current, values);
+  }
   if (PREFLIGHT_LIKELY(plan.bound && !values.lost && !plan.shape.empty() && !the_modes().any &&
                        !is_exiting() && keeps_contract(plan, values.addresses))) {
     stream_context context(plan.stream, plan.stream_owner);

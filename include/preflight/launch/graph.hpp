@@ -17,6 +17,8 @@ struct PREFLIGHT_LOCAL graph_driver : driver_table {
                                     const CUgraphNode*, const CUgraphNode*, const CUgraphEdgeData*, size_t);
   PREFLIGHT_DRIVER_FUNCTION(destroy_node, "cuGraphDestroyNode", CUgraphNode);
   PREFLIGHT_DRIVER_FUNCTION(node_type, "cuGraphNodeGetType", CUgraphNode, CUgraphNodeType*);
+  PREFLIGHT_DRIVER_FUNCTION(get_kernel, "cuGraphKernelNodeGetParams", CUgraphNode,
+                            CUDA_KERNEL_NODE_PARAMS_v2*);
   PREFLIGHT_DRIVER_FUNCTION(get_attribute, "cuGraphKernelNodeGetAttribute", CUgraphNode, CUlaunchAttributeID,
                             CUlaunchAttributeValue*);
   PREFLIGHT_DRIVER_FUNCTION(set_attribute, "cuGraphKernelNodeSetAttribute", CUgraphNode, CUlaunchAttributeID,
@@ -36,6 +38,7 @@ struct node_target {
   node_list after;
   cudaGraphExec_t instance = nullptr;
   cudaGraphNode_t node = nullptr;
+  CUfunction function = nullptr;  // that the node has in its graph
 };
 
 // A node cannot be tried again as a launch can, so the opt-ins are raised first.
@@ -118,8 +121,10 @@ PREFLIGHT_LOCAL inline status add_kernel_node(const prepared_launch& plan, const
   // The attributes come last, since a node that has become device-updatable cannot be destroyed.
   if (result == CUDA_SUCCESS) result = set_node_attributes(graphs, plan, target.node);
   if (result != CUDA_SUCCESS) graphs.destroy_node(target.node);
+  if (result == CUDA_SUCCESS && plan.kernel->keep_for_graph)
+    plan.kernel->keep_for_graph(*plan.kernel, target.graph, nullptr);
   if (result == CUDA_SUCCESS && the_modes().check)
-    remember_unmarked(as_watched(plan, calls, arguments, true));
+    remember_captured(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
 }
 
@@ -147,8 +152,11 @@ PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, co
   }
   result = graphs.update(target.instance, target.node, &node);
   if (result == CUDA_SUCCESS) result = graphs.set_enabled(target.instance, target.node, 1);
+  // Only a graph can own something, and an instance only what its graph did. So a library that is new to it
+  // stays for good.
+  if (result == CUDA_SUCCESS && target.function != node.func) keep_for_good(plan.library.get());
   if (result == CUDA_SUCCESS && the_modes().check)
-    remember_unmarked(as_watched(plan, calls, arguments, true));
+    remember_captured(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
 }
 
@@ -175,12 +183,18 @@ PREFLIGHT_LOCAL inline status update_node(const prepared_launch& plan, argument_
                                           cudaGraphExec_t instance, cudaGraphNode_t node) noexcept {
   if (plan.bound && (!instance || !node))
     return refuse(plan, errc::argument, "the instantiated graph or the node is null.");
-  node_target target{nullptr, {}, instance, node};
-  status outcome = use_plan(plan, values, update_kernel_node, &target);
-  if (!outcome.ok() || !plan.shape.empty()) return outcome;
+  if (!plan.bound) return refusal_of(plan);
   const graph_driver& graphs = the_graph_driver();
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
   CUresult result = graphs.loaded != CUDA_SUCCESS ? graphs.loaded : graphs.node_type(node, &type);
+  CUDA_KERNEL_NODE_PARAMS_v2 now = {};
+  if (result == CUDA_SUCCESS && type == CU_GRAPH_NODE_TYPE_KERNEL) graphs.get_kernel(node, &now);
+  // A node cannot change its context, whichever is current.
+  stream_context of_node(nullptr, now.ctx);
+  of_node.enter();
+  node_target target{nullptr, {}, instance, node, now.func};
+  status outcome = use_plan(plan, values, update_kernel_node, &target);
+  if (!outcome.ok() || !plan.shape.empty()) return outcome;
   if (result == CUDA_SUCCESS && type != CU_GRAPH_NODE_TYPE_EMPTY)
     result = graphs.set_enabled(instance, node, 0);
   return graph_failure(result, plan);

@@ -18,7 +18,6 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-int block_with_best_occupancy(const launch_case&);
 int block_with_best_balance(const launch_case&);
 PREFLIGHT_LOCAL CUresult find_by_stub(const kernel_state&, binding&) noexcept;
 PREFLIGHT_LOCAL kernel_state* state_of_stub(const void*) noexcept;
@@ -31,6 +30,7 @@ PREFLIGHT_LOCAL status add_node(const prepared_launch&, argument_values, cudaGra
                                 cudaGraphNode_t&) noexcept;
 PREFLIGHT_LOCAL status update_node(const prepared_launch&, argument_values, cudaGraphExec_t,
                                    cudaGraphNode_t) noexcept;
+PREFLIGHT_LOCAL void watch_until_ended(cudaStream_t, bool) noexcept;
 PREFLIGHT_LOCAL status cuda_failure(CUresult, const prepared_launch*, const device_facts*) noexcept;
 
 }  // namespace PREFLIGHT_RELEASE

@@ -20,6 +20,7 @@ struct prepared_launch {
   const binding* bound = nullptr;  // null when refused
   cudaStream_t stream = nullptr;
   CUcontext stream_owner = nullptr;  // of a created stream that configure saw; it is the binding's context
+  cudaStream_t (*current_stream)() = nullptr;  // gives each launch its stream, if none was named
   launch_shape shape;
   call_site site{"", 0};
   kernel_state* kernel = nullptr;

@@ -56,7 +56,7 @@ PREFLIGHT_INLINE inline watched_launch as_watched(const prepared_launch& plan, c
 PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const watched_launch& launch,
                                              bool is_checked, const dry_verdict& dry) noexcept {
   text why;
-  const CUresult result = is_checked ? find_bad_pointer(launch, dry.in_bounds, why) : CUDA_SUCCESS;
+  const CUresult result = is_checked ? find_bad_pointer(launch, dry.pointers, why) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
   errc code = why.empty() ? errc::ok : errc::pointer;
   const description& d = launch.described;
@@ -64,6 +64,28 @@ PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const 
     code = d.contract({d, launch.shape, launch.arguments, is_checked ? bytes_left_at : nullptr}, &why);
   if (code == errc::ok && dry.code == errc::ok) return {};
   return code != errc::ok ? refuse(plan, code, why.c_str()) : refuse(plan, dry.code, dry.why.c_str());
+}
+
+// Someone who turns checked mode on must not believe in checks that do not run.
+__attribute__((visibility("default"))) PREFLIGHT_INLINE inline bool& has_told_of_gap() noexcept {
+  static bool for_whole_process = false;
+  return for_whole_process;
+}
+
+PREFLIGHT_COLD inline void tell_of_gap(const prepared_launch& plan, const dry_verdict& dry) noexcept {
+  if (__atomic_load_n(&has_told_of_gap(), __ATOMIC_RELAXED) ||
+      __atomic_exchange_n(&has_told_of_gap(), true, __ATOMIC_RELAXED))
+    return;
+  text line;
+  if (dry_run_launch) {
+    add_site(line, plan);
+    line.add("%s PREFLIGHT_TRACE=1 names any other such kernel.", dry.why_not_followed.c_str());
+  } else {
+    line.add(
+        "PREFLIGHT_CHECK checks pointers and names faults, but no sizes: the dry run is not linked. Include "
+        "<preflight/dry_run.hpp> in one file.");
+  }
+  static_cast<void>(std::fprintf(stderr, "preflight: %s\n", line.c_str()));
 }
 
 // The slow path's last word before CUDA sees a launch. `dry` is left with the dry run's remarks.
@@ -76,6 +98,7 @@ PREFLIGHT_COLD inline status verdict_on(const prepared_launch& plan, const watch
   }
   if (on.check) report_faults_at_exit();
   if (on.check && dry_run_launch) dry_run_launch(launch, dry);
+  if (on.check && (!dry_run_launch || !dry.why_not_followed.empty())) tell_of_gap(plan, dry);
   return judge_arguments(plan, launch, on.check, dry);
 }
 

@@ -1,7 +1,8 @@
-// An image in the driver, kept for as long as any library, reference or plan needs it.
+// An image in the driver, kept for as long as any library, reference, plan, variable or graph needs it.
 #pragma once
 
 #include <preflight/launch/failure.hpp>
+#include <preflight/library/graph_reference.hpp>
 #include <preflight/library/image.hpp>
 #include <preflight/library/lookup.hpp>
 
@@ -35,6 +36,7 @@ PREFLIGHT_LOCAL inline const library_driver& the_library_driver() noexcept {
 struct loaded_kernel : image_kernel {
   CUkernel handle = nullptr;
   const image* source = nullptr;
+  counted* owner = nullptr;         // its library
   mutable kernel_state state = {};  // its key is this object
 };
 
@@ -62,6 +64,11 @@ PREFLIGHT_LOCAL inline CUresult find_loaded(const kernel_state& self, binding& f
   return the_library_driver().kernel_function(&found.function, found.handle);
 }
 
+PREFLIGHT_LOCAL inline void keep_loaded_for_graph(const kernel_state& self, CUgraph graph,
+                                                  CUstream stream) noexcept {
+  give_to_graph(static_cast<const loaded_kernel*>(self.key)->owner, graph, stream);
+}
+
 inline void add_loaded_name(const kernel_state& self, text& out) noexcept {
   out.add("%s", static_cast<const loaded_kernel*>(self.key)->name.c_str());
 }
@@ -78,8 +85,12 @@ PREFLIGHT_LOCAL inline CUresult read_kernels(loaded_library& library) {
     const char* symbol = "";
     result = libraries.kernel_name(&symbol, handles[i]);
     loaded_kernel& kernel = library.kernels[i];
-    kernel = {
-        describe_symbol(symbol), handles[i], &library.source, {find_loaded, add_loaded_name, &kernel, true}};
+    kernel = {describe_symbol(symbol),
+              handles[i],
+              &library.source,
+              &library,
+              {find_loaded, add_loaded_name, &kernel, true}};
+    kernel.state.keep_for_graph = keep_loaded_for_graph;
     // cuKernelGetParamInfo tells the count only by calling the first index past it an invalid value. For a
     // kernel of a relocatable cubin that needs linking, it answers "not found" at once.
     std::vector<parameter_place>& places = kernel.parameters.places;
@@ -138,6 +149,7 @@ PREFLIGHT_LOCAL inline status load_failure(CUresult result, const driver& calls,
 // Loads for the current device at once, so that a bad image fails here and not at some later launch.
 PREFLIGHT_LOCAL inline status load_library(std::string_view bytes, const std::string& origin,
                                            counted_ref<loaded_library>& loaded) {
+  release_ended_references();
   counted_ref<loaded_library> owner(
       new loaded_library{{1, destroy_library}, nullptr, origin, inspect_image(bytes), {}, {}});
   loaded_library& library = *owner.get();

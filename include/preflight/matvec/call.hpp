@@ -55,7 +55,7 @@ struct product_call {
   }
 };
 
-template <bool PerThread, bool RequireStream, class... Options>
+template <bool PerThread, missing_stream Missing, class... Options>
 product_call read_options(caller who, const Options&... options) {
   constexpr int streams = (0 + ... + int{is_stream<Options>});
   constexpr int sites = occurrences<call_site, Options...>;
@@ -67,10 +67,11 @@ product_call read_options(caller who, const Options&... options) {
       "preflight: after its arrays a product takes only a stream, overlap_previous and a call_site, "
       "each at most once.");
   static_assert(
-      !RequireStream || streams > 0 || !are_known,
+      Missing != missing_stream::is_refused || streams > 0 || !are_known,
       "preflight: PREFLIGHT_REQUIRE_STREAM is defined, so a product needs a stream. Pass one last.");
   product_call call{who};
   if constexpr (are_known) (call.take(options), ...);
+  if constexpr (Missing == missing_stream::is_pytorchs && streams == 0) call.stream = pytorch_stream();
   // The null stream means what it does in the caller's file.
   if (call.stream == nullptr) call.stream = PerThread ? cudaStreamPerThread : cudaStreamLegacy;
   return call;

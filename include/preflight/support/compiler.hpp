@@ -41,9 +41,11 @@
 #endif
 
 #if defined(PREFLIGHT_REQUIRE_STREAM)
-#define PREFLIGHT_FILE_REQUIRES_STREAM true
+#define PREFLIGHT_FILE_MISSING_STREAM ::preflight::detail::missing_stream::is_refused
+#elif defined(TORCH_EXTENSION_NAME) || defined(C10_API)  // from PyTorch's build, or from any of its headers
+#define PREFLIGHT_FILE_MISSING_STREAM ::preflight::detail::missing_stream::is_pytorchs
 #else
-#define PREFLIGHT_FILE_REQUIRES_STREAM false
+#define PREFLIGHT_FILE_MISSING_STREAM ::preflight::detail::missing_stream::is_default
 #endif
 
 #if defined(__cpp_exceptions)
@@ -54,6 +56,9 @@
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
+
+// What becomes of a launch that names no stream.
+enum class missing_stream { is_default, is_refused, is_pytorchs };
 
 // Holds any 64-bit extent, signed or not, and its product with a size, so that no check can wrap.
 using wide = __int128_t;

@@ -4,8 +4,7 @@
 #include <preflight/support/compiler.hpp>
 
 namespace preflight::detail {
-
-// Part of pf::status, which releases share: neither layout here may change.
+inline namespace PREFLIGHT_RELEASE {
 
 // The base of a heap object that `counted_ref` owns.
 struct counted {
@@ -15,6 +14,11 @@ struct counted {
 
 PREFLIGHT_COLD inline void release(counted* object) noexcept {
   if (__atomic_sub_fetch(&object->references, 1, __ATOMIC_ACQ_REL) == 0) object->destroy(object);
+}
+
+// For a user whose end cannot be known. `object` may be null.
+PREFLIGHT_INLINE inline void keep_for_good(counted* object) noexcept {
+  if (object) __atomic_add_fetch(&object->references, 1, __ATOMIC_RELAXED);
 }
 
 template <class T>
@@ -49,4 +53,5 @@ class counted_ref {
   T* object_ = nullptr;
 };
 
+}  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

@@ -4,12 +4,13 @@
 /// The first part of preflight's version.
 #define PREFLIGHT_VERSION_MAJOR 0
 /// The second part of preflight's version.
-#define PREFLIGHT_VERSION_MINOR 2
+#define PREFLIGHT_VERSION_MINOR 3
 /// The third part of preflight's version.
 #define PREFLIGHT_VERSION_PATCH 0
 
 // The linker keeps one copy of each inline function, whichever release it came from. So all code stands in an
-// inline namespace named after the version, such as v0_2_0. Only what releases share is outside it.
+// inline namespace named after the version, such as v0_3_0. Only shared_span and the descriptor's record
+// are outside it, since users' images and objects store their names.
 #define PREFLIGHT_JOIN_VERSION(major, minor, patch) v##major##_##minor##_##patch
 #define PREFLIGHT_EXPAND_VERSION(major, minor, patch) PREFLIGHT_JOIN_VERSION(major, minor, patch)
 #define PREFLIGHT_RELEASE \

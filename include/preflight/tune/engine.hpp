@@ -3,6 +3,7 @@
 
 #if !defined(__CUDA_ARCH__)
 
+#include <preflight/tune/choose/new_call.hpp>
 #include <preflight/tune/choose/review.hpp>
 #include <preflight/tune/choose/trial.hpp>
 #include <preflight/tune/store/file.hpp>
@@ -18,6 +19,10 @@ inline namespace PREFLIGHT_RELEASE {
 
 // Weak rather than inline, so that they are there for files with PREFLIGHT_SEPARATE_ENGINE.
 // NOLINTBEGIN(misc-definitions-in-headers)
+__attribute__((weak)) bool admits_anew(const tuner_state& tuner, const proposed_call& proposed) {
+  return judge_new_call(tuner, proposed);
+}
+
 __attribute__((weak)) void add_candidate(tuner_state& tuner, std::unique_ptr<candidate> added) {
   require_sound_name(added->name, "candidate");
   const std::lock_guard<std::mutex> lock(tuner.lock);
@@ -27,6 +32,7 @@ __attribute__((weak)) void add_candidate(tuner_state& tuner, std::unique_ptr<can
          joined(heading_of(tuner), "it already has a candidate named ", in_quotes(added->name), "."));
   place = std::move(added);
   tuner.settings.candidates.push_back(place.get());
+  if (tuner.settings.candidates.size() == 1) tuner.admitted.set_up(*place);
   tuner.first = tuner.settings.candidates[0];
   if (tuner.results.empty()) return;
   reviewer review(tuner, nullptr);
@@ -45,7 +51,7 @@ __attribute__((weak)) tuning run_tuner(tuner_state& tuner, const timing_method& 
   kept_result fresh;
   tuning_facts& facts = fresh.facts;
   try {
-    facts = trial(settings, method, stream, arguments).run();
+    facts = trial(settings, method, stream, arguments).run(tuner.admitted.has_structs());
   } catch (const error& failure) {
     throw error(prefixed(heading_of(tuner), failure.status()));
   }

@@ -5,6 +5,7 @@
 #include <preflight/tune/timing.hpp>
 
 #include <iosfwd>
+#include <map>
 #include <string>
 #include <utility>
 #include <vector>
@@ -42,6 +43,8 @@ struct tuning_facts {
   std::string best;
   std::vector<candidate_result> candidates;  // the default first
   std::string why_stale;
+  std::map<std::string, std::string>
+      struct_sizes{};  // by candidate: a hash of the sizes in struct arguments, if there are any
 };
 
 // engine.hpp defines these.

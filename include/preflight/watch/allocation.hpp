@@ -6,6 +6,9 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
+// The least that CUDA aligns an allocation to.
+inline constexpr CUdeviceptr allocation_alignment = 256;
+
 struct address_range {
   unsigned long long begin;
   unsigned long long end;

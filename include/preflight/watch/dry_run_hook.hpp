@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/check/status.hpp>
+#include <preflight/watch/pointers.hpp>
 #include <preflight/watch/watched_launch.hpp>
 
 namespace preflight::detail {
@@ -14,8 +15,8 @@ struct dry_verdict {
   errc code = errc::ok;
   text why;
   text remarks;  // only for the trace
-  unsigned long long in_bounds =
-      0;  // a bit for each argument that is seen to lead to live memory, and no other
+  text why_not_followed;
+  pointer_uses pointers;
 };
 
 // Null unless some file includes <preflight/dry_run.hpp>. Being a weak symbol, it needs no constructor to run

@@ -7,18 +7,24 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-PREFLIGHT_COLD inline void report_at_exit() noexcept {
-  if (__atomic_load_n(&unmarked_v1().fault_was_explained, __ATOMIC_RELAXED)) return;
+// As std::atexit, and so undone by dlclose. Unlike that, glibc hands its function the exit status.
+int at_exit_with_status(void (*run)(void*, int), void* data, void* library) noexcept __asm__("__cxa_atexit");
+PREFLIGHT_LOCAL extern char own_library __asm__("__dso_handle");
+
+PREFLIGHT_COLD inline void report_at_exit(void* /*data*/, int exit_status) noexcept {
+  if (__atomic_load_n(&the_journals().fault_was_explained, __ATOMIC_RELAXED)) return;
   // cuCtxGetId returns the error that ended the current context, and waits for nothing. The thread that exits
   // may not be the one that launched, so each context with a running launch is made current in turn.
   const driver& calls = the_driver();
   unsigned long long id = 0;
   cudaError_t code = to_runtime(calls.context_id(nullptr, &id));
   text cut_off;
-  for (const journal* book = first_of(journals_v1().first); book && !cause_of_fault(code);
+  for (const journal* book = first_of(the_journals().first); book && !cause_of_fault(code);
        book = book->next) {
     text running;
-    if (add_running(running, *book) == 0) continue;
+    suspects found;
+    add_running(running, *book, found);
+    if (found.count == 0) continue;
     code = to_runtime(calls.push_context(book->context));
     if (code == cudaSuccess) {
       CUcontext popped = nullptr;
@@ -33,22 +39,25 @@ PREFLIGHT_COLD inline void report_at_exit() noexcept {
   if (cause_of_fault(code)) {
     out.add("%s (%s). ", cudaGetErrorString(code), cudaGetErrorName(code));
     explain_fault(out, code);
-  } else if (!cut_off.empty()) {
-    // Some error macros call cudaDeviceReset before they exit, which clears the error.
+  } else if (!cut_off.empty() && exit_status != 0) {
+    // Some error macros call cudaDeviceReset before they exit, which clears the error. So do programs that
+    // went well.
     out.add(
-        "a context was reset or destroyed while this was running:\n%sIf the program saw a fault, that is the "
+        "a context was reset or destroyed while this may have been running:\n%sIf the program saw a fault, "
+        "that is the "
         "likely cause.",
         cut_off.c_str());
   } else {
     return;
   }
-  __atomic_store_n(&unmarked_v1().fault_was_explained, true, __ATOMIC_RELAXED);
+  __atomic_store_n(&the_journals().fault_was_explained, true, __ATOMIC_RELAXED);
   static_cast<void>(std::fprintf(stderr, "preflight: at exit: %s\n", out.c_str()));
 }
 
 // Call this once CUDA has started. Exit handlers run in reverse, so the report then comes before CUDA's end.
 PREFLIGHT_COLD inline void report_faults_at_exit() noexcept {
-  static const bool registered = std::atexit(report_at_exit) == 0 && std::at_quick_exit(report_at_exit) == 0;
+  static const bool registered = at_exit_with_status(report_at_exit, nullptr, &own_library) == 0 &&
+                                 std::at_quick_exit([] { report_at_exit(nullptr, EXIT_FAILURE); }) == 0;
   static_cast<void>(registered);
 }
 

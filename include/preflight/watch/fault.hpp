@@ -1,69 +1,42 @@
-// Errors after which the context is lost, and the launches that may be behind one.
+// Puts a fault into words, with the launches that may be behind it.
 #pragma once
 
-#include <preflight/watch/journal.hpp>
+#include <preflight/watch/captured.hpp>
 #include <preflight/watch/modes.hpp>
-#include <preflight/watch/unmarked.hpp>
+#include <preflight/watch/suspects.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// What happened, for each error that driver_types.h says ends the context or that the hardware raises on its
-// own. Every later call returns it too. Null for any other error.
-PREFLIGHT_COLD inline const char* cause_of_fault(cudaError_t code) noexcept {
-  constexpr int contained = 226;           // has a name from CUDA 12.8
-  constexpr int tensor_memory_leak = 721;  // likewise
-  const int number = code;
-  if (code == cudaErrorIllegalAddress || code == cudaErrorLaunchTimeout || code == cudaErrorAssert ||
-      (code >= cudaErrorHardwareStackError && code <= cudaErrorLaunchFailure) ||
-      number == tensor_memory_leak) {
-    return "A kernel that was launched earlier has faulted";
-  }
-  if (number == contained)
-    return "A kernel that was launched earlier has faulted on another GPU's memory, or the hardware has "
-           "failed";
-  if (code == cudaErrorECCUncorrectable || code == cudaErrorNvlinkUncorrectable)
-    return "The GPU's memory or its NVLink failed under earlier work, which nvidia-smi -q shows";
-  if (code == cudaErrorMpsClientTerminated) return "The MPS server has ended this process's earlier work";
-  if (code == cudaErrorExternalDevice)
-    return "A device outside CUDA, for which earlier work waited, has failed";
-  return nullptr;
-}
-
-PREFLIGHT_COLD inline void add_suspects(text& out) noexcept {
+PREFLIGHT_COLD inline void name_checked_suspects(text& out) noexcept {
   if (!the_modes().check)
     return out.add("Run the program again with PREFLIGHT_CHECK=1 to have the running launch named. ");
-  __atomic_store_n(&unmarked_v1().fault_was_explained, true, __ATOMIC_RELAXED);
+  __atomic_store_n(&the_journals().fault_was_explained, true, __ATOMIC_RELAXED);
   text list;
-  int running = 0;
-  bool overflowed = false;
-  for (const journal* book = first_of(journals_v1().first); book; book = book->next) {
-    overflowed = overflowed || __atomic_load_n(&book->overflowed, __ATOMIC_RELAXED);
-    running += add_running(list, *book);
-  }
-  if (running > 0) {
-    running == 1 ? out.add("This launch was running:\n")
-                 : out.add("These %d launches were running:\n", running);
-    out.add(
-        "%s%s is the cause, unless a graph or work launched outside preflight was running on another "
-        "stream. ",
-        list.c_str(), running == 1 ? "It" : "One of them");
+  const suspects found = add_all_running(list);
+  if (found.count > 0) {
+    add_suspects(out, found, list);
+    out.add(", unless a graph or work launched outside preflight %s. ",
+            found.are_sure ? "was running on another stream" : "ran beside it or after it");
+    if (!found.are_sure && found.count > 1)
+      out.add("To have one named, wait with pf::synchronize, or run the program under preflight-run. ");
   } else {
-    add_unmarked(list, false,
-                 "This system cannot write checked mode's markers (cuMemHostRegister or cuStreamWriteValue32 "
-                 "failed), so the running launch is not known. These were made");
-    out.add("%s", !list.empty() ? list.c_str()
-                                : "No checked launch was running, so the fault came from work launched "
-                                  "outside preflight or inside a graph. ");
-    add_unmarked(out, true, "These launches were captured in graphs or added to them");
+    out.add(
+        "No checked launch was running, so the fault came from work launched outside preflight or inside a "
+        "graph. ");
   }
+  if (found.count == 0 || !found.are_sure) add_captured(out);
+  bool overflowed = false;
+  for (const journal* book = first_of(the_journals().first); book; book = book->next)
+    overflowed = overflowed || __atomic_load_n(&book->overflowed, __ATOMIC_RELAXED);
   if (overflowed)
-    out.add("More than %u launches were queued at once, and those beyond were not followed. ", journal_slots);
+    out.add("More than %u launches or %u streams were busy at once, and those beyond were not followed. ",
+            journal_slots, journal_streams);
 }
 
 // `code` must have a cause_of_fault. preflight-run sees more launches, and words the suspects itself.
 PREFLIGHT_COLD inline void explain_fault(text& out, cudaError_t code,
-                                         void (*name_suspects)(text&) = add_suspects) noexcept {
+                                         void (*name_suspects)(text&) = name_checked_suspects) noexcept {
   out.add("%s; the call that reports it is not the cause. ", cause_of_fault(code));
   name_suspects(out);
   out.add(

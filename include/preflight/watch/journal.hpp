@@ -1,128 +1,162 @@
-// Which launches were running when a kernel faulted. The stream itself writes a marker to pinned memory
-// before and after each launch; the markers outlive the fault, and nothing waits for them.
+// The launches of a context that are not known to have ended, kept so that a fault can be traced to one of
+// them.
 #pragma once
 
 #include <preflight/support/spin_lock.hpp>
+#include <preflight/watch/fault_cause.hpp>
 #include <preflight/watch/snapshot.hpp>
+
+#include <ctime>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
+// Two things tell how far a stream has come:
+// - An event after each launch. Without timing, it takes no room in the stream's queue and holds up no other
+//   stream. But after a fault, CUDA no longer answers for it.
+// - A marker before a launch, which the stream writes to pinned memory. It outlives a fault, but takes a
+//   place in the queue as a launch does, so only some launches get one. After a launch it would hold up the
+//   streams that share its hardware queue.
+
+inline constexpr unsigned journal_slots = 16384;
+inline constexpr unsigned journal_streams = 1024;
+inline constexpr unsigned no_slot = journal_slots;
+
+// Together, these take under 5% of a queue of 1,024.
+inline constexpr unsigned marker_spacing = 32;
+inline constexpr unsigned extra_markers = 16;
+
+enum marker : unsigned { no_marker, marker_queued, marker_written };
+
+// A cache line each, so that the host does not wait for one that the GPU is writing.
+struct alignas(64) marker_line {
+  unsigned value;
+};
+
+// Threads may share a stream, so one launch is known to precede another only if it was closed before that was
+// opened.
+struct journal_slot {
+  launch_snapshot launch;
+  CUevent ended;
+  unsigned long long opened;
+  unsigned long long closed;  // 0 while CUDA's call has not returned
+  unsigned next;              // in its stream, or among the free
+};
+
+struct stream_queue {
+  unsigned long long id;
+  unsigned first;
+  unsigned last;
+  unsigned unmarked;    // launches since the last marker
+  long long seen_busy;  // when `first` was last seen not to have ended; 0 if never
+};
+
+// The markers are our own memory, registered, because a reset would free CUDA's.
+struct journal {
+  marker_line markers[journal_slots];
+  journal_slot slots[journal_slots];
+  stream_queue streams[journal_streams];  // those that have a slot
+  unsigned extra[extra_markers];          // the latest slots whose markers were beyond the spacing
+  unsigned stream_count;
+  unsigned slot_count;  // of those that were ever used
+  unsigned first_free;
+  unsigned long long stamp;  // counts openings and closings
+  long long seen_lost;       // when an event first gave an error; 0 if never
+  journal* next;
+  CUcontext context;
+  unsigned long long context_id;  // written last
+  CUdeviceptr device_markers;     // 0 where the GPU cannot write them
+  int device;
+  bool overflowed;
+  bool locked;
+};
+
+struct journal_list {
+  journal* first;
+  bool locked;               // only while a journal is started
+  bool fault_was_explained;  // a message has named the fault, so report_at_exit stays silent
+};
+
+// One for the whole process, so that a shared library can name a launch that another made.
+__attribute__((visibility("default"))) PREFLIGHT_INLINE inline journal_list& the_journals() noexcept {
+  static journal_list all;
+  return all;
+}
+
+PREFLIGHT_COLD inline long long nanoseconds_now() noexcept {
+  timespec now = {};
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000000000LL + now.tv_nsec;
+}
+
+PREFLIGHT_INLINE inline unsigned marker_of(const journal& book, unsigned slot) noexcept {
+  return __atomic_load_n(&book.markers[slot].value, __ATOMIC_ACQUIRE);
+}
+
 PREFLIGHT_COLD inline journal* find_journal(unsigned long long context_id) noexcept {
-  journal* found = first_of(journals_v1().first);
+  journal* found = first_of(the_journals().first);
   while (found && __atomic_load_n(&found->context_id, __ATOMIC_ACQUIRE) != context_id) found = found->next;
   return found;
 }
 
-// Null where the GPU cannot be given host memory: confidential computing has no cuMemHostRegister.
 PREFLIGHT_COLD inline journal* start_journal(const driver& calls, const binding& bound) noexcept {
-  const spin_lock lock(journals_v1().locked);
+  const spin_lock lock(the_journals().locked);
   journal* book = find_journal(bound.context_id);
   CUcontext context = nullptr;
   if (book || calls.current_context(&context) != CUDA_SUCCESS) return book;
 
   // A context at the address of an earlier one has replaced it, as after a reset, and takes over its journal.
-  book = first_of(journals_v1().first);
+  book = first_of(the_journals().first);
   while (book && book->context != context) book = book->next;
   if (!book) {
     constexpr std::size_t page = 65536;
     book = static_cast<journal*>(std::aligned_alloc(page, round_up(sizeof(journal), page)));
     if (!book) return nullptr;
-    std::memset(book->markers, 0, sizeof(book->markers));  // before a fault on another thread can read them
+    std::memset(book->extra, 0, sizeof(journal) - offsetof(journal, extra));
     book->context = context;
     book->context_id = ~0ULL;
-    book->overflowed = false;
-    push_front(journals_v1().first, book);
-  } else {
-    std::memset(book->markers, 0, sizeof(book->markers));
+    push_front(the_journals().first, book);
   }
-  book->next_slot = 0;
-  book->slots_in_use = 64;
+  const spin_lock own_lock(book->locked);
+  std::memset(book->markers, 0, sizeof(book->markers));
+  book->stream_count = book->slot_count = 0;
+  book->first_free = no_slot;
+  for (unsigned& slot : book->extra) slot = no_slot;
+  book->seen_lost = 0;
   book->device = bound.device.ordinal;
-
-  // Registering would otherwise break a capture that is open on another stream.
-  CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_RELAXED;
-  calls.swap_capture_mode(&mode);
-  CUresult result = calls.register_host(book->markers, sizeof(book->markers), CU_MEMHOSTREGISTER_DEVICEMAP);
-  if (result == CUDA_SUCCESS || result == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) {
-    result = calls.host_device_pointer(&book->device_markers, book->markers, 0);
-  }
-  calls.swap_capture_mode(&mode);
-  if (result != CUDA_SUCCESS) return nullptr;
+  // Confidential computing has no cuMemHostRegister.
+  const CUresult result =
+      calls.register_host(book->markers, sizeof(book->markers), CU_MEMHOSTREGISTER_DEVICEMAP);
+  if ((result != CUDA_SUCCESS && result != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) ||
+      calls.host_device_pointer(&book->device_markers, book->markers, 0) != CUDA_SUCCESS)
+    book->device_markers = 0;
   __atomic_store_n(&book->context_id, bound.context_id, __ATOMIC_RELEASE);
   return book;
 }
 
-// The markers around one launch. A slot is taken again only once its launch has ended, so a slow kernel keeps
-// its snapshot however many launches pass it.
-class PREFLIGHT_LOCAL journal_entry {
- public:
-  // False if markers cannot be written. The launch then goes ahead without them. Without `marks_start` the
-  // slot stays queued until the launch ends, for a caller that can tell by other means when it starts.
-  PREFLIGHT_COLD bool open(const watched_launch& launch, bool marks_start = true) noexcept {
-    if (__atomic_load_n(&launch.bound.lacks_markers, __ATOMIC_RELAXED)) return false;
-    journal* book = find_journal(launch.bound.context_id);
-    if (PREFLIGHT_UNLIKELY(!book)) book = start_journal(launch.calls, launch.bound);
-    if (PREFLIGHT_UNLIKELY(!book)) {
-      __atomic_store_n(&launch.bound.lacks_markers, true, __ATOMIC_RELAXED);
+// Frees the slots of a stream's launches that have ended. True if none is left: the last stream then takes
+// its place. The caller holds the journal's lock and a capture_mode_scope, and knows that the context lives.
+PREFLIGHT_COLD inline bool drop_ended(const driver& calls, journal& book, stream_queue& stream) noexcept {
+  const long long now = nanoseconds_now();
+  for (; stream.first != no_slot; stream.seen_busy = 0) {
+    journal_slot& slot = book.slots[stream.first];
+    if (slot.closed == 0 || book.seen_lost != 0) return false;
+    const CUresult result = calls.query_event(slot.ended);
+    if (result == CUDA_ERROR_NOT_READY || (result != CUDA_SUCCESS && cause_of_fault(to_runtime(result)))) {
+      (result == CUDA_ERROR_NOT_READY ? stream.seen_busy : book.seen_lost) = now;
       return false;
     }
-    for (unsigned tries = 0; tries < 2 * journal_slots; ++tries) {
-      const unsigned in_use = __atomic_load_n(&book->slots_in_use, __ATOMIC_RELAXED);
-      slot_ = __atomic_fetch_add(&book->next_slot, 1, __ATOMIC_RELAXED) & (in_use - 1);
-      unsigned expected = slot_free;
-      if (__atomic_compare_exchange_n(&book->markers[slot_].value, &expected, slot_queued, false,
-                                      __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)) {
-        book_ = book;
-        __builtin_prefetch(&book->markers[(slot_ + 1) & (in_use - 1)], 1);
-        take_snapshot(book->launches[slot_], launch);
-        if (!marks_start || mark(launch, slot_running) == CUDA_SUCCESS) return true;
-        __atomic_store_n(&book->markers[slot_].value, slot_free, __ATOMIC_RELEASE);
-        book_ = nullptr;
-        return false;
-      }
-      if (in_use < journal_slots) {
-        __atomic_store_n(&book->slots_in_use, 2 * in_use, __ATOMIC_RELAXED);
-        __atomic_store_n(&book->next_slot, in_use, __ATOMIC_RELAXED);
-      }
-    }
-    __atomic_store_n(&book->overflowed, true, __ATOMIC_RELAXED);
-    return true;
+    const unsigned next = slot.next;
+    slot.next = book.first_free;
+    book.first_free = stream.first;
+    stream.first = next;
   }
+  stream = book.streams[--book.stream_count];
+  return true;
+}
 
-  PREFLIGHT_INLINE void close(const watched_launch& launch, bool launched) noexcept {
-    if (!book_) return;
-    // A launch that was never made cannot be a suspect, even if its first marker has landed.
-    if (!launched) book_->launches[slot_].line = never_launched;
-    mark(launch, slot_free);
-  }
-
-  // Null if the launch has no slot.
-  const journal* book() const noexcept { return book_; }
-  unsigned slot() const noexcept { return slot_; }
-
- private:
-  PREFLIGHT_COLD CUresult mark(const watched_launch& launch, marker value) const noexcept {
-    return launch.calls.write_value(launch.stream, book_->device_markers + slot_ * sizeof(marker_line), value,
-                                    CU_STREAM_WRITE_VALUE_DEFAULT);
-  }
-
-  journal* book_ = nullptr;
-  unsigned slot_ = 0;
-};
-
-// Lists the launches of one journal that have started and not ended, and counts them.
-PREFLIGHT_COLD inline int add_running(text& list, const journal& book) noexcept {
-  int running = 0;
-  for (unsigned slot = 0; slot < journal_slots; ++slot) {
-    if (__atomic_load_n(&book.markers[slot].value, __ATOMIC_ACQUIRE) != slot_running ||
-        book.launches[slot].line == never_launched) {
-      continue;
-    }
-    ++running;
-    add_snapshot(list, book.launches[slot], book.device, 0);
-  }
-  return running;
+PREFLIGHT_COLD inline void drop_all_ended(const driver& calls, journal& book) noexcept {
+  for (unsigned i = book.stream_count; i-- > 0;) drop_ended(calls, book, book.streams[i]);
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -93,14 +93,23 @@ PREFLIGHT_COLD inline CUresult find_allocation(const watched_launch& launch, CUd
   return result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result;
 }
 
+// What the dry run has seen of a launch's pointers, with a bit for each of the first 64 arguments.
+struct pointer_uses {
+  unsigned long long in_bounds = 0;  // it leads to live memory, though it may point outside it
+  unsigned long long unused = 0;
+};
+
+PREFLIGHT_INLINE constexpr unsigned long long bit_of(int argument) noexcept {
+  return argument < 64 ? 1ULL << argument : 0;
+}
+
 // Says in `why` what is wrong with the first bad pointer argument, and leaves it empty if none is bad.
-// An argument with a bit in `in_bounds` may point outside its array, as a biased pointer does.
-PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, unsigned long long in_bounds,
+PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, const pointer_uses& seen,
                                                 text& why) noexcept {
   const int device = launch.bound.device.ordinal;
   for (int i = 0; i < launch.described.parameter_count && why.empty(); ++i) {
     const parameter& p = launch.described.parameters[i];
-    if (p.pointee == pointee_kind::none && !p.view) continue;
+    if ((p.pointee == pointee_kind::none && !p.view) || (seen.unused & bit_of(i)) != 0) continue;
     const memory_range given = p.view ? p.view(launch.arguments[i]) : range_in(launch.arguments[i]);
     const auto address = reinterpret_cast<CUdeviceptr>(given.start);
     if (address == 0 || given.bytes == 0) continue;
@@ -113,10 +122,16 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, un
       result = find_allocation(launch, address - 1, before);
       if (found.type == 0 || before.device_address != 0) found = before;
     }
+    if (result == CUDA_SUCCESS && found.type == 0 && given.bytes == unknown_length) {
+      // So is one just before an allocation, for indices that start at 1.
+      const CUdeviceptr start = round_up(address, allocation_alignment);
+      if (allocation_around(launch.calls, start).begin == start)
+        result = find_allocation(launch, start, found);
+    }
     if (result != CUDA_SUCCESS) return result;
 
     const bool is_out_of_reach = found.type != 0 && found.device_address == 0;
-    if (const char* const fault = found.type == 0 && (i >= 64 || (in_bounds >> i & 1) == 0)
+    if (const char* const fault = found.type == 0 && (seen.in_bounds & bit_of(i)) == 0
                                       ? fault_of_unregistered(launch, address, p.pointee)
                                       : nullptr) {
       why.add("argument %d (0x%llx) %s", i + 1, address, fault);

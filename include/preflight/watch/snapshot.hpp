@@ -1,11 +1,32 @@
 // Takes a snapshot of a launch, and puts one into words.
 #pragma once
 
-#include <preflight/watch/process_state.hpp>
 #include <preflight/watch/watched_launch.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
+
+inline constexpr int recorded_arguments = 48;
+
+// It points to nothing, so it outlives the plan and the kernel's library.
+struct launch_snapshot {
+  char name[128];
+  char file[64];
+  int line;  // never_launched, if CUDA refused the launch
+  int argument_count;
+  unsigned grid[3];
+  unsigned block[3];
+  unsigned cluster[3];
+  unsigned shared_bytes;
+  bool cooperative;
+  bool overlap_previous;
+  CUstream stream;
+  value_kind kinds[recorded_arguments];
+  unsigned short sizes[recorded_arguments];
+  unsigned long long values[recorded_arguments];  // the first 8 bytes of each
+};
+
+inline constexpr int never_launched = -1;
 
 PREFLIGHT_COLD inline void take_snapshot(launch_snapshot& kept, const watched_launch& launch) noexcept {
   static_assert(sizeof(kept.name) == sizeof(binding::name) && sizeof(kept.grid) == sizeof(dim3));

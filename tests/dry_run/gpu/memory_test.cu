@@ -79,6 +79,35 @@ TEST_CASE(
   expect_ok(run<fill_and_end>(256, reinterpret_cast<float*>(first.get()), 255));
 }
 
+TEST_CASE("the start of an allocation is not taken for the end of the one before it") {
+  const device_array<float> first(128), second(128), third(128);
+  REQUIRE(second.get() == first.get() + 128);
+  for (const long long start : {0, -1}) {
+    const pf::status refused = fill_with(second.get(), 130, start);
+    CHECK(refused.code() == pf::errc::pointer);
+    CHECK_MESSAGE(std::string(refused.message()).find("has 0 B") == std::string::npos,
+                  std::string(refused.message()));
+  }
+}
+
+__global__ void gather(const float* in, const int* places, float* out) {
+  out[own_index()] = in[places[own_index()] + 1];
+}
+
+__global__ void tally(const int* keys, int* counts, const int* weights, bool is_weighted) {
+  atomicAdd(counts + keys[own_index()], is_weighted ? weights[own_index()] : 1);
+}
+
+TEST_CASE("behind loaded indices, a pointer may count from 1, and a stale one may go unused") {
+  const device_array<float> in(16 << 20), out(128);
+  const device_array<int> zeros(128), counts(1);
+  expect_ok(run<gather>(128, in.get() - 1, zeros.get(), out.get()));
+  const int* const freed = device_array<int>(16 << 20).get() + (4 << 20);
+  expect_ok(run<tally>(128, zeros.get(), counts.get(), freed, false));
+  expect_refusal(run<tally>(128, zeros.get(), counts.get(), freed, true), pf::errc::pointer,
+                 {"argument 3", "freed"});
+}
+
 TEST_CASE("inside a pool, only a buffer shows that it is short") {
   const device_array<float> pool(5 << 20);
   expect_ok(fill_with(pool.get() + 1024, 1024));
@@ -239,8 +268,9 @@ TEST_CASE("kernels from an image or from source, and their variables") {
     expect_refusal(plan.try_launch(pf::buffer(out.get(), 0), 1.0F), pf::errc::pointer, {"at least 1 float"});
   }
   const auto from_cubin = pf::library::from_file(image_path("cubin")).get<void(float*, float)>("set");
-  expect_remark(pf::dry_run(from_cubin, pf::options(pf::grid(1), pf::block(1)), pf::pretend<float>(0), 1.0F),
-                "no PTX");
+  expect_refusal(
+      pf::dry_run(from_cubin, pf::options(pf::grid(1), pf::block(1)), pf::pretend<float>(1), 1.0F).status(),
+      pf::errc::image, {"no PTX"});
 
   const pf::library compiled = pf::compile(
       "__device__ float table[10]; namespace ns { __constant__ float steps[3] = {1, 2, 3}; } __managed__ int "

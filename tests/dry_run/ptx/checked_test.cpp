@@ -38,6 +38,36 @@ TEST_CASE("a remembered shape is held against each launch's own pointer, and its
     CHECK(plan.try_launch(memory() + offset, 0).ok() == (offset % 8 == 0 && offset < 4096));
 }
 
+TEST_CASE("a pointer that the launch leaves alone may be stale, and one for indices from 1 passes") {
+  // The address of the second store is loaded.
+  const auto plan =
+      kernel_with(
+          "setp.eq.u64 %q, %n, 0;\n@%q st.global.u8 [%p], 0;\nld.global.u32 %x, [table];\n"
+          "cvt.u64.u32 %r0, %x;\nmov.u64 %r1, table;\nadd.u64 %r1, %r1, %r0;\nst.global.u8 [%r1], 0;\n",
+          ".global .align 4 .b8 table[64];\n")
+          .configure(pf::grid(1), pf::block(1), pf::shared<char>(0));
+  expect_ok(plan.try_launch(memory() + 8192, 1));
+  expect_refusal(plan.try_launch(memory() + 8192, 0), pf::errc::pointer, {"freed or junk"});
+
+  const auto gather =
+      kernel_with(
+          "ld.global.u32 %x, [table];\ncvt.u64.u32 %r0, %x;\nadd.u64 %r1, %p, %r0;\nst.global.u8 [%r1], 0;\n",
+          ".global .align 4 .b8 table[64];\n")
+          .configure(pf::grid(1), pf::block(1), pf::shared<char>(0));
+  expect_ok(gather.try_launch(memory() - 1, 0));
+  expect_ok(gather.try_launch(memory() - 4000, 0));
+  expect_refusal(gather.try_launch(memory() + 8192, 0), pf::errc::pointer, {"freed or junk"});
+}
+
+TEST_CASE("a node is updated in its own context, whichever is current") {
+  const auto plan = writer().configure(pf::grid(1), pf::block(32), pf::shared<char>(0));
+  cudaGraphNode_t node = plan.add_node(fake::graph(), {}, memory(), 0);
+  cudaSetDevice(fake::small);
+  expect_ok(plan.try_update_node(fake::instance(), node, memory(), 4064));
+  expect_refusal(plan.try_update_node(fake::instance(), node, memory(), 4065), pf::errc::pointer,
+                 {"at least 4097"});
+}
+
 TEST_CASE("many threads get their own verdicts") {
   const auto kernel = writer();
   std::atomic<int> wrong{0};

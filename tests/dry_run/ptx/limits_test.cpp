@@ -1,4 +1,4 @@
-// PTX that the dry run does not know, or that is past its limits, gives a remark.
+// PTX that the dry run does not know, or that is past its limits, gives a remark or a false report.
 #include "dry_run/ptx/loaded_ptx.hpp"
 
 namespace {
@@ -28,16 +28,16 @@ TEST_CASE("a call that cannot be looked into may not return") {
 }
 
 TEST_CASE("each limit of size or nesting") {
-  expect_remark(run(overrun, repeated("//" + std::string(1021, '.') + "\n", 32 * 1024)), "over 32 MiB");
-  expect_remark(run(repeated("neg.s64 %n, %n;\n", 300001) + overrun), "over 300000 statements");
-  expect_remark(run(repeated("{\n", 100) + overrun + repeated("}\n", 100)), "nested too deeply");
+  expect_not_followed(run(overrun, repeated("//" + std::string(1021, '.') + "\n", 32 * 1024)), "over 32 MiB");
+  expect_not_followed(run(repeated("neg.s64 %n, %n;\n", 300001) + overrun), "over 300000 statements");
+  expect_not_followed(run(repeated("{\n", 100) + overrun + repeated("}\n", 100)), "nested too deeply");
   const auto loops = [](int depth) {
     std::string body = overrun;
     for (int i = 0; i < depth; ++i)
       body.insert(0, "L" + std::to_string(i) + ":\n").append("@%q bra L" + std::to_string(i) + ";\n");
     return "setp.eq.u64 %q, %n, 0;\n" + body;
   };
-  expect_remark(run(loops(18)), "nested over 16 deep");
+  expect_not_followed(run(loops(18)), "nested over 16 deep");
   CHECK(!run(loops(3)));
 }
 

@@ -70,6 +70,11 @@ void take(const std::string& step) {
   }
   if (step == "abort") std::abort();
   if (step == "fail") std::exit(3);
+  if (step == "sleep") usleep(300000);
+  if (step == "endless_fill") {
+    fill.never_ends = true;
+    FILL(4, 256, 0);
+  }
   if (step == "say") std::puts("said");
   if (step == "wait" && std::fflush(stdout) == 0) pause();
 }

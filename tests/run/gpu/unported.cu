@@ -29,6 +29,28 @@ __global__ void fill(float* data, float value, int count) {
   if (i < count) data[i] = value;
 }
 
+template <class T>
+__global__ void fill_as(T* data, int count) {
+  if (const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < count) data[i] = 1;
+}
+
+__global__ void nullspace(float* data, float value, int count) { data[count - 1] = value; }
+
+__global__ void shrink(char* out, const char* in, int from, int to, float step) {
+  const auto nearest = [=](int place) {
+    return min(static_cast<int>(lroundf((place + 0.5F) * step)), from - 1);
+  };
+  for (int i = blockIdx.x * blockDim.x + threadIdx.x; i < to * to; i += gridDim.x * blockDim.x) {
+    int at = nearest(i / to) * from + nearest(i % to);
+    for (int plane = 0; plane < 4; ++plane, at += from * from) out[plane * to * to + i] = in[at];
+  }
+}
+
+__global__ void gather(const float* from_one, const int* places, float* out, const float* weights,
+                       bool is_weighted) {
+  out[places[0]] = from_one[places[threadIdx.x] + 1] * (is_weighted ? *weights : 1);
+}
+
 __global__ void follow(float* const* table, int step) { *table[0] = static_cast<float>(step); }
 __global__ void leaves_alone(float* data, const float* spare, bool uses_spare) {
   data[0] = uses_spare ? *spare : 1;
@@ -126,7 +148,7 @@ void launch_packed(float* data) {
   cuLaunchKernel(function, 5, 1, 1, 256, 1, 1, 0, nullptr, nullptr, extra);  // site: packed
 }
 
-void add_node(float* data) {
+void add_node(float* data, void (*kernel)(float*, float, int)) {
   cudaGraph_t graph = nullptr;
   cudaGraphNode_t node = nullptr;
   cudaGraphCreate(&graph, 0);
@@ -134,10 +156,38 @@ void add_node(float* data) {
   float value = 1;
   int count = is_right ? 1024 : 1025;
   void* arguments[] = {static_cast<void*>(&target), &value, &count};
-  const cudaKernelNodeParams launch{reinterpret_cast<void*>(fill), 5, 256, 0, arguments, nullptr};
+  const cudaKernelNodeParams launch{reinterpret_cast<void*>(kernel), 5, 256, 0, arguments, nullptr};
   cudaGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
   target = data;
   cudaGraphKernelNodeSetParams(node, &launch);  // site: node
+}
+
+// The node is updated while no context is current.
+void update_node_from_outside(float* data) {
+  CUgraph graph = nullptr;
+  CUgraphNode node = nullptr;
+  CUcontext own = nullptr;
+  float value = 1;
+  int count = 1024;
+  void* arguments[] = {static_cast<void*>(&data), &value, &count};
+  CUDA_KERNEL_NODE_PARAMS launch{nullptr, 5, 1, 1, 256, 1, 1, 0, arguments, nullptr, nullptr, nullptr};
+  cudaGetFuncBySymbol(&launch.func, reinterpret_cast<const void*>(fill));
+  cuGraphCreate(&graph, 0);
+  cuGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
+  cuCtxPopCurrent(&own);
+  count = is_right ? 1024 : 1025;
+  cuGraphKernelNodeSetParams(node, &launch);  // site: other_context
+  cuCtxPushCurrent(own);
+}
+
+void launch_hard_ones(float* data) {
+  shrink<<<256, 64>>>(allocate<char>(std::size_t{4} * 64 * 64), allocate<char>(std::size_t{4} * 270 * 270),
+                      270, 64, 4);
+  float* const from_one = allocate<float>(16 << 20) - 1;
+  int* const places = allocate<int>(32);
+  auto* const stale = allocate<float>(16 << 20);
+  cudaFree(stale);
+  gather<<<1, 32>>>(from_one, places, data, stale, false);
 }
 
 void make(const std::string& mistake, float* data) {
@@ -179,7 +229,10 @@ void make(const std::string& mistake, float* data) {
       fill<<<5, 256, 0, stream>>>(data, 1, is_right ? 1024 : 1025);  // site: captured
     });
   if (mistake == "packed") launch_packed(data);
-  if (mistake == "node") add_node(data);
+  if (mistake == "node" || mistake == "null_in_name") add_node(data, mistake == "node" ? fill : nullspace);
+  if (mistake == "other_context") update_node_from_outside(data);
+  if (mistake == "template") fill_as<<<5, 256>>>(data, is_right ? 1024 : 1025);  // site: template
+  if (mistake == "hard_to_follow") launch_hard_ones(data);
   if (mistake == "thread")
     std::thread([&] { fill<<<5, 256>>>(data, 1, is_right ? 1024 : 1025); }).join();  // site: thread
   if (mistake == "fault") fault_among_many(data, 1);

@@ -5,6 +5,8 @@
 
 #include <cstdio>
 #include <cstdlib>
+#include <deque>
+#include <mutex>
 #include <utility>
 
 namespace fake {
@@ -177,10 +179,26 @@ CUresult context_id(context* asked, unsigned long long* out) {
                                                 : answer(out, (asked ? asked : current)->id.load());
 }
 
+// An event is done unless its stream had stalled when it was recorded.
+using event = std::atomic<bool>;
+
+stream& stream_of(CUstream handle) { return own_stream(handle) ? *own_stream(handle) : default_stream(); }
+
+std::deque<event>& all_events() {
+  static auto* const all = new std::deque<event>;
+  return *all;
+}
+
+CUresult create_event(event** out, unsigned /*flags*/) {
+  static std::mutex lock;
+  const std::lock_guard<std::mutex> guard(lock);
+  return answer(out, &all_events().emplace_back(true));
+}
+
 CUresult write_value(CUstream on, unsigned* address, unsigned value, unsigned /*flags*/) {
   if (driver_is("no_writes")) return CUDA_ERROR_NOT_SUPPORTED;
-  if (!(own_stream(on) ? *own_stream(on) : default_stream()).stalled)
-    __atomic_store_n(address, value, __ATOMIC_RELEASE);
+  ++stream_of(on).markers;
+  if (!stream_of(on).stalled) __atomic_store_n(address, value, __ATOMIC_RELEASE);
   return CUDA_SUCCESS;
 }
 
@@ -196,6 +214,17 @@ std::vector<entry> driver_entries() {
       {"cuOccupancyMaxActiveClusters", active_clusters},
       {"cuPointerGetAttributes", pointer_attributes},
       {"cuStreamWriteValue32", write_value},
+      {"cuStreamGetId",
+       [](CUstream asked, unsigned long long* out) { return answer(out, stream_of(asked).id); }, 12000},
+      {"cuEventCreate", create_event},
+      {"cuEventRecord",
+       [](event* recorded, CUstream on) { return answer(recorded, !stream_of(on).stalled); }},
+      {"cuEventQuery",
+       [](event* asked) {
+         return sticky_error != CUDA_SUCCESS ? sticky_error.load()
+                : *asked                     ? CUDA_SUCCESS
+                                             : CUDA_ERROR_NOT_READY;
+       }},
       {"cuCtxGetId", context_id, 12000},
       {"cuOccupancyMaxPotentialClusterSize",
        [](int* out, function* asked, const CUlaunchConfig* /*config*/) {
@@ -270,6 +299,10 @@ kernel::kernel(const void* its_stub, const char* its_symbol, preflight::detail::
     functions[device].device = device;
     functions[device].shared_opt_in = 49152 - facts.static_shared;
   }
+}
+
+void resume() {
+  for (event& each : all_events()) each = true;
 }
 
 context& primary_context(int device) { return contexts[device]; }

@@ -2,6 +2,7 @@
 #include <runtime/fake/entries.hpp>
 
 #include <deque>
+#include <utility>
 
 namespace fake {
 namespace {
@@ -10,6 +11,8 @@ node* add(CUgraphNodeType type, const CUDA_KERNEL_NODE_PARAMS_v2& parameters) {
   static std::deque<node> nodes;
   return &nodes.emplace_back(node{type, parameters, {}, {}});
 }
+
+std::vector<std::pair<CUhostFn, void*>> user_objects;
 
 // A node cannot wait for another twice.
 CUresult add_edge(node* from, node* to, int type) {
@@ -20,7 +23,9 @@ CUresult add_kernel(node** out, CUgraph /*graph*/, node** /*after*/, std::size_t
                     const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
   const auto* const called = reinterpret_cast<const function*>(parameters->func);
   if (static_cast<int>(parameters->sharedMemBytes) > called->shared_opt_in) return CUDA_ERROR_INVALID_VALUE;
-  return answer(out, add(CU_GRAPH_NODE_TYPE_KERNEL, *parameters));
+  *out = add(CU_GRAPH_NODE_TYPE_KERNEL, *parameters);
+  (*out)->context = reinterpret_cast<CUcontext>(current_context());
+  return CUDA_SUCCESS;
 }
 
 CUresult add_empty(node** out, CUgraph /*graph*/, node** after, std::size_t count) {
@@ -38,10 +43,27 @@ CUresult set_attribute(node* set, CUlaunchAttributeID id, const CUlaunchAttribut
 
 }  // namespace
 
+void end_graphs() {
+  for (const auto& [destroy, data] : std::exchange(user_objects, {})) destroy(data);
+}
+
 std::vector<entry> graph_entries() {
   return {
       {"cuGraphAddKernelNode", add_kernel, 12000},
       {"cuGraphAddEmptyNode", add_empty},
+      {"cuGraphKernelNodeGetParams",
+       [](node* asked, CUDA_KERNEL_NODE_PARAMS_v2* out) {
+         *out = asked->parameters;
+         return answer(&out->ctx, asked->context);
+       },
+       12000},
+      {"cuStreamGetCaptureInfo", [](CUstream /*stream*/, void* /*status*/, void* /*id*/, CUgraph* out,
+                                    void* /*nodes*/, void* /*count*/) { return answer(out, graph()); }},
+      {"cuUserObjectCreate",
+       [](void** out, void* data, CUhostFn destroy, unsigned /*references*/, unsigned /*flags*/) {
+         return answer(out, &user_objects.emplace_back(destroy, data));
+       }},
+      {"cuGraphRetainUserObject", [](CUgraph, void*, unsigned, unsigned) { return CUDA_SUCCESS; }},
       {"cuGraphKernelNodeSetAttribute", set_attribute},
       {"cuGraphKernelNodeGetAttribute",
        [](node* asked, CUlaunchAttributeID id, CUlaunchAttributeValue* out) {

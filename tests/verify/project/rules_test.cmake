@@ -37,6 +37,8 @@ endif()
 
 set_frame(150000)
 configure("" "80 90")
+expect(FAILS --build "${build}" SAYS "kernels.cu:1: error: preflight: 'table' has a stack frame of 6")
+set_frame(15000)
 expect(PASSES --build "${build}" SAYS "kernels.cu:1: warning: preflight: 'table' has a stack frame of 6")
 configure(STRICT "80 90")
 expect(FAILS --build "${build}" SAYS "kernels.cu:1: error: preflight: 'table' has a stack frame of 6")

@@ -39,9 +39,8 @@ class launch_arguments {
   // Why they cannot be read; empty if they can.
   const std::string& missing() const { return missing_; }
 
-  // The checks read a length behind each pointer. `left_out` makes a pointer null, which they pass over.
-  template <class LeftOut>
-  void* const* with_lengths(LeftOut left_out) {
+  // The checks read a length behind each pointer.
+  void* const* with_lengths() {
     const auto count = static_cast<std::size_t>(described_->parameter_count);
     ranges_.resize(count);
     ranged_.assign(addresses_, addresses_ + count);
@@ -49,7 +48,7 @@ class launch_arguments {
       const parameter& p = described_->parameters[i];
       if (p.bytes != sizeof(void*)) continue;
       ranges_[i] = {nullptr, unknown_length};
-      if (!left_out(i)) std::memcpy(static_cast<void*>(&ranges_[i].start), addresses_[i], sizeof(void*));
+      std::memcpy(static_cast<void*>(&ranges_[i].start), addresses_[i], sizeof(void*));
       ranged_[i] = &ranges_[i];
     }
     return ranged_.data();

@@ -9,7 +9,6 @@ namespace preflight::detail::run {
 struct api_call {
   const CUpti_CallbackData& data;
   bool has_per_thread_stream;
-  counter number;  // among the driver's calls
 
   bool is_entering() const { return data.callbackSite == CUPTI_API_ENTER; }
   CUresult result() const {
@@ -32,20 +31,19 @@ void on_launch(const api_call& call) {
   if (!call.is_entering()) return thread_watch::own().leave(call.result());
   launch_call launch = call_of(call.parameters<Parameters>());
   launch.stream = call.resolved(launch.stream);
-  thread_watch::own().enter(launch, call.number);
+  thread_watch::own().enter(launch);
 }
 
 template <class Parameters>
 void on_node(const api_call& call) {
   thread_watch& watch = thread_watch::own();
-  call.is_entering() ? watch.enter(call_of_node(call.parameters<Parameters>().nodeParams), call.number)
+  call.is_entering() ? watch.enter(call_of_node(call.parameters<Parameters>().nodeParams))
                      : watch.leave(call.result());
 }
 
 inline void on_graph_launch(const api_call& call) {
   if (!call.is_entering()) return thread_watch::own().leave_graph(call.result());
-  thread_watch::own().enter_graph(call.resolved(call.parameters<cuGraphLaunch_params>().hStream),
-                                  call.number);
+  thread_watch::own().enter_graph(call.resolved(call.parameters<cuGraphLaunch_params>().hStream));
 }
 
 // `Parameters` is void where CUPTI does not give them.
@@ -67,24 +65,38 @@ void after(const api_call& call) {
   if (!call.is_entering() && call.result() == CUDA_SUCCESS) Note(call.parameters<Parameters>());
 }
 
+// A module or a function is in the context of its module, or else in the current one.
+template <class Handle>
+void note_context(Handle handle, const void* owner = nullptr) {
+  CUcontext current = nullptr;
+  constexpr bool has_context = std::is_same_v<Handle, CUmodule> || std::is_same_v<Handle, CUfunction>;
+  if (has_context && the_driver().loaded == CUDA_SUCCESS &&
+      the_driver().current_context(&current) == CUDA_SUCCESS)
+    the_images().set_context(handle, the_images().context_of(owner, current));
+}
+
 template <class Parameters, auto Handle, auto Image>
 void note_memory(const Parameters& p) {
   the_images().add(*(p.*Handle), loaded_image::of_memory(p.*Image));
+  note_context(*(p.*Handle));
 }
 
 template <class Parameters, auto Handle, auto Path>
 void note_file(const Parameters& p) {
   the_images().add(*(p.*Handle), loaded_image::of_file(p.*Path));
+  note_context(*(p.*Handle));
 }
 
 template <class Parameters, auto Handle, auto Owner>
 void note_alias(const Parameters& p) {
   the_images().add_alias(*(p.*Handle), p.*Owner);
+  note_context(*(p.*Handle));
 }
 
 template <class Parameters, auto Handle, auto Owner>
 void note_named(const Parameters& p) {
   the_images().add_alias(*(p.*Handle), p.*Owner, p.name);
+  note_context(*(p.*Handle), p.*Owner);
 }
 
 template <class Parameters, auto Handle>
@@ -103,9 +115,15 @@ inline void on_memory_change(const api_call& call) {
   if (!call.is_entering()) ++memory_epoch;
 }
 
+inline void on_possible_context_end(const api_call& call) {
+  call.is_entering() ? event_poller::of_process().pause() : event_poller::of_process().resume();
+  on_memory_change(call);
+}
+
 // Some error macros reset the device before they exit, which would clear a fault that no call has reported.
 inline void on_context_end(const api_call& call) {
-  call.is_entering() ? look_for_fault() : on_memory_change(call);
+  if (call.is_entering()) look_for_fault();
+  on_possible_context_end(call);
 }
 
 inline void on_other_call(const api_call& /*call*/) {}
@@ -157,12 +175,6 @@ inline const std::map<std::string_view, call_handler>& named_handlers() {
 #undef PREFLIGHT_NOTE
 #undef PREFLIGHT_HANDLE
 
-// Whether a launch after this call may have to wait for it.
-inline bool may_enqueue(const std::string& name) {
-  return !contains(name, "Get") && !contains(name, "Query") && !contains(name, "Occupancy") &&
-         !contains(name, "SetAttribute");
-}
-
 // Null for a function that is not watched at all. `name` has no "_ptsz".
 inline call_handler handler_for(const std::string& name) {
   if (const auto named = named_handlers().find(name); named != named_handlers().end()) return named->second;
@@ -170,16 +182,19 @@ inline call_handler handler_for(const std::string& name) {
   if (starts_with_any(name, {"__cuda", "cudaGetError", "cudaCreateChannelDesc", "cudaGetLastError",
                              "cudaPeekAtLastError"}))
     return nullptr;
-  // These come with every launch, from us or from the program, and hold up no stream.
-  if (starts_with_any(name,
-                      {"cuStreamWriteValue32", "cuPointerGetAttribute", "cuCtxGetId", "cuCtxGetCurrent",
-                       "cuCtxGetDevice", "cuStreamGetCtx", "cuStreamIsCapturing", "cuStreamGetCaptureInfo",
-                       "cuGetProcAddress", "cuKernelGetName", "cuFuncGetName", "cudaGetDevice_"}))
+  // These come with every launch, from us or from the program.
+  if (starts_with_any(name, {"cuStreamWriteValue32", "cuStreamGetId", "cuThreadExchangeStreamCaptureMode",
+                             "cuPointerGetAttribute", "cuCtxGetId", "cuCtxGetCurrent", "cuCtxGetDevice",
+                             "cuStreamGetCtx", "cuStreamIsCapturing", "cuStreamGetCaptureInfo",
+                             "cuGetProcAddress", "cuKernelGetName", "cuFuncGetName", "cudaGetDevice_"}))
     return nullptr;
   if (starts_with_any(name, {"cuCtxDestroy", "cuDevicePrimaryCtxReset"})) return on_context_end;
+  if (starts_with_any(name, {"cuDevicePrimaryCtxRelease", "cuGreenCtxDestroy", "cuCtxDetach",
+                             "cudaDeviceReset", "cudaThreadExit"}))
+    return on_possible_context_end;
   if (starts_with(name, "cuda")) return on_other_call;
   for (const char* const part : {"Alloc", "Free", "Map", "Unmap", "egister", "Access", "Trim", "MemHandle",
-                                 "PoolDestroy", "PoolImport", "ExternalMemory", "CtxRelease", "SetLimit"}) {
+                                 "PoolDestroy", "PoolImport", "ExternalMemory", "SetLimit"}) {
     if (contains(name, part)) return on_memory_change;
   }
   return on_other_call;

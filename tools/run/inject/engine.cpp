@@ -57,8 +57,10 @@ void take_program(const dry::program& code, image_findings& found) {
   }
   for (const dry::basic_block& block : code.blocks) {
     for (const dry::instruction& step : block.code) {
-      found.reads_cluster_size |= step.op == dry::operation::launch_number &&
-                                  step.index >= dry::cluster_length && step.index < dry::extern_shared_bytes;
+      found.reads_cluster_size |=
+          step.op == dry::operation::remote_window ||
+          (step.op == dry::operation::launch_number && step.index >= dry::cluster_length &&
+           step.index < dry::extern_shared_bytes);
     }
   }
 }
@@ -90,12 +92,14 @@ image_findings find_kernel(const std::vector<std::string_view>& images, const st
   return found;
 }
 
-dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch) {
+dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch, bool is_node) {
   const binding& bound = launch.bound;
-  const dry::judged_launch given{launch.described,           launch.shape, launch.arguments, bound.device,
-                                 bound.kernel.static_shared, &launch};
+  dry::judged_launch given{launch.described,           launch.shape, launch.arguments, bound.device,
+                           bound.kernel.static_shared, &launch};
+  given.may_lack_pointers = is_node;
+  given.may_skip_wait = true;  // nobody has said that it depends on the launch before it
   dry::judgement judged = dry::judge(*kernel.known, given, true).give_verdict();
-  dry_outcome outcome{judged.code, std::move(judged.why), judged.in_bounds, 0, std::move(judged.found)};
+  dry_outcome outcome{judged.code, std::move(judged.why), judged.pointers, 0, std::move(judged.found)};
   for (const dry::argument_read& read : dry::knowledge::of_process().reads_of(*kernel.known))
     outcome.arguments_read |= 1ULL << (read.argument % 64);
   return outcome;

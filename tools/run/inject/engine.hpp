@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/dry_run/report.hpp>
+#include <preflight/watch/pointers.hpp>
 #include <preflight/watch/watched_launch.hpp>
 
 #include <memory>
@@ -29,11 +30,11 @@ image_findings find_kernel(const std::vector<std::string_view>& images, const st
 struct dry_outcome {
   errc code = errc::ok;
   std::string why;
-  unsigned long long in_bounds = 0;
+  pointer_uses pointers;
   unsigned long long arguments_read = 0;  // a bit for each that any launch's verdict has depended on
   dry_findings found;
 };
 
-dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch);
+dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch, bool is_node);
 
 }  // namespace preflight::detail::run

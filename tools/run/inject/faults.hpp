@@ -3,32 +3,20 @@
 
 #include <preflight/watch/fault.hpp>
 
+#include "run/inject/journals.hpp"
 #include "run/inject/kernels.hpp"
-#include "run/inject/markers.hpp"
 
 namespace preflight::detail::run {
 
 inline constexpr const char* graph_name = "a graph";
 
-// Gives how many were running.
-inline int list_suspects(text& out) {
+inline void list_suspects(text& out) {
   text list;
-  int running = 0;
-  for (const journal* book = first_of(journals_v1().first); book; book = book->next) {
-    if (chained_journal* const links = chained(book)) follow_chains(*links);
-    running += add_running(list, *book);
-  }
-  if (running > 0) {
-    running == 1 ? out.add("This launch was running:\n")
-                 : out.add("These %d launches were running:\n", running);
-    out.add("%s%s is the cause%s. ", list.c_str(), running == 1 ? "It" : "One of them",
-            only_patterns().empty() ? "" : ", unless a kernel that --only leaves out ran beside it");
-  }
-  if (contains(list.c_str(), joined("  ", graph_name, " at ")))
-    add_unmarked(out, true, "These launches were captured in graphs or added to them");
-  add_unmarked(out, false,
-               "This system cannot write markers, so the running launch is not known. These were made");
-  return running;
+  const suspects found = add_all_running(list);
+  if (found.count == 0) return out.add("No launch was running, so it came from other work, such as a copy. ");
+  add_suspects(out, found, list);
+  out.add("%s. ", only_patterns().empty() ? "" : ", unless a kernel that --only leaves out ran beside it");
+  if (contains(list.c_str(), joined("  ", graph_name, " at "))) add_captured(out);
 }
 
 // Every later call returns the error too, so a process has one fault.
@@ -41,18 +29,14 @@ inline void report_if_fault(CUresult result) {
   const std::lock_guard<std::mutex> lock(*one_report);
   if (std::exchange(is_reported, true)) return;
 
-  text suspects;
-  list_suspects(suspects);
-  const bool is_left_out = suspects.empty() && !only_patterns().empty();
+  text running;
+  const bool is_left_out = !only_patterns().empty() && add_all_running(running).count == 0;
   text out;
   out.add("%s (%s). ", cudaGetErrorString(code), cudaGetErrorName(code));
   if (is_left_out) {
     out.add("No kernel that --only picks was running.");
   } else {
-    explain_fault(out, code, [](text& to) {
-      if (list_suspects(to) == 0 && !contains(to.c_str(), "These were made"))
-        to.add("No launch was running, so it came from other work, such as a copy. ");
-    });
+    explain_fault(out, code, list_suspects);
   }
   the_recorder().report(is_left_out ? finding_kind::note : finding_kind::fault, errc::kernel_fault, "", 0,
                         out.c_str(), "");
@@ -64,10 +48,10 @@ inline void look_for_fault() {
   if (calls.loaded != CUDA_SUCCESS) return;
   counter id = 0;
   report_if_fault(calls.context_id(nullptr, &id));
-  for (const journal* book = first_of(journals_v1().first); book; book = book->next) {
-    if (chained_journal* const links = chained(book)) follow_chains(*links);
-    text running;
-    if (add_running(running, *book) == 0 || calls.push_context(book->context) != CUDA_SUCCESS) continue;
+  for (const journal* book = first_of(the_journals().first); book; book = book->next) {
+    if (__atomic_load_n(&book->stream_count, __ATOMIC_RELAXED) == 0 ||
+        calls.push_context(book->context) != CUDA_SUCCESS)
+      continue;
     const CUresult result = calls.context_id(nullptr, &id);
     CUcontext popped = nullptr;
     calls.pop_context(&popped);

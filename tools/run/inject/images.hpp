@@ -4,6 +4,7 @@
 #include <preflight/binary/elf.hpp>
 #include <preflight/binary/fatbin.hpp>
 
+#include <cuda.h>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -119,6 +120,24 @@ class image_registry {
     if (name) by_symbol_[name] = handle;
   }
 
+  // For a module or a function, which unlike a library or a kernel belong to one context.
+  void set_context(const void* handle, CUcontext context) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    contexts_[handle] = context;
+  }
+
+  CUcontext context_of(const void* handle, CUcontext otherwise) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    const auto known = contexts_.find(handle);
+    return known != contexts_.end() && known->second ? known->second : otherwise;
+  }
+
+  void forget_context(CUcontext context) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    for (auto each = contexts_.begin(); each != contexts_.end();)
+      each = each->second == context ? contexts_.erase(each) : std::next(each);
+  }
+
   // Gives the handles that went with it.
   std::vector<const void*> remove(const void* handle) {
     const std::lock_guard<std::mutex> lock(mutex_);
@@ -130,6 +149,7 @@ class image_registry {
       const auto alias = by_handle_.find(each);
       if (alias == by_handle_.end() || alias->second != image) continue;
       by_handle_.erase(alias);
+      contexts_.erase(each);
       gone.push_back(each);
     }
     return gone;
@@ -159,6 +179,7 @@ class image_registry {
   std::mutex mutex_;
   std::unordered_map<const void*, std::shared_ptr<loaded_image>> by_handle_;
   std::map<std::string, const void*, std::less<>> by_symbol_;
+  std::unordered_map<const void*, CUcontext> contexts_;
 };
 
 inline image_registry& the_images() {

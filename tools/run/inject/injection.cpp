@@ -7,7 +7,6 @@ namespace {
 struct watched_function {
   call_handler handler = nullptr;
   bool has_per_thread_stream = false;
-  bool is_counted = false;
 };
 
 constexpr CUpti_CallbackId most_functions = 2048;
@@ -16,10 +15,10 @@ watched_function runtime_functions[most_functions];
 
 void on_api_call(bool is_driver, CUpti_CallbackId id, const CUpti_CallbackData& data) {
   const watched_function& function = (is_driver ? driver_functions : runtime_functions)[id % most_functions];
-  const bool is_counted = function.is_counted && data.callbackSite == CUPTI_API_ENTER;
-  const api_call call{data, function.has_per_thread_stream, is_counted ? ++driver_calls : 0};
-  if (function.handler && (data.functionParams || function.handler == on_runtime_launch<void>))
-    function.handler(call);
+  const api_call call{data, function.has_per_thread_stream};
+  const bool needs_no_parameters =
+      function.handler == on_runtime_launch<void> || function.handler == on_possible_context_end;
+  if (function.handler && (data.functionParams || needs_no_parameters)) function.handler(call);
   if (!call.is_entering() && call.result() != CUDA_SUCCESS) report_if_fault(call.result());
 }
 
@@ -28,7 +27,9 @@ void on_callback(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_Callback
   const int programs_errno = errno;
   try {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      close_journal(static_cast<const CUpti_ResourceData*>(data)->context);
+      CUcontext const ending = static_cast<const CUpti_ResourceData*>(data)->context;
+      close_journal(ending);
+      the_images().forget_context(ending);
     } else {
       on_api_call(domain == CUPTI_CB_DOMAIN_DRIVER_API, id, *static_cast<const CUpti_CallbackData*>(data));
     }
@@ -46,8 +47,7 @@ CUptiResult enable(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domai
     if (cuptiGetCallbackName(domain, id, &given) != CUPTI_SUCCESS || !given) continue;
     std::string name = given;
     erase_all(name, "_ptsz");
-    functions[id] = {handler_for(name), name != given,
-                     domain == CUPTI_CB_DOMAIN_DRIVER_API && may_enqueue(name)};
+    functions[id] = {handler_for(name), name != given};
     const CUptiResult result =
         functions[id].handler ? cuptiEnableCallback(1, subscriber, domain, id) : CUPTI_SUCCESS;
     if (result != CUPTI_SUCCESS && functions[id].handler != on_other_call) return result;

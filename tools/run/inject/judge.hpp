@@ -25,7 +25,7 @@ inline configuration_row* configuration_for(watched_kernel& kernel, const launch
   const std::string key =
       joined(index, " ", std::string_view(reinterpret_cast<const char*>(sizes.data()), sizeof(sizes)));
   configuration_row* const added = the_recorder().row_for(book.configurations, key, [&] {
-    return configuration_row{index, shape, occupancy_of(kernel.bound, shape), 0, {}, {}};
+    return configuration_row{index, shape, occupancy_of(kernel.bound, shape), 0, 0, {}, {}};
   });
   if (added) kernel.configurations.push_back(added);
   return added;
@@ -59,15 +59,9 @@ inline dry_outcome dry_run_of(const seen_launch& launch, const launch_shape& sha
     dry.found.remarks = {"The launch is not judged: its cluster size is chosen later."};
     return dry;
   }
-  dry = follow_launch(
-      *code.followed,
-      launch.as_watched(shape, launch.arguments.with_lengths([](std::size_t) { return false; })));
+  dry = follow_launch(*code.followed, launch.as_watched(shape, launch.arguments.with_lengths()),
+                      launch.call.is_node);
   launch.kernel.deciding_arguments |= dry.arguments_read;
-  // A node is often added with null pointers, which an update fills in.
-  if (launch.call.is_node && contains(dry.why, "null")) {
-    dry.code = errc::ok;
-    dry.found.remarks.emplace_back("Not judged: a node with a null pointer, which may be set later.");
-  }
   return dry;
 }
 
@@ -88,15 +82,9 @@ inline verdict judge_launch(const seen_launch& launch) {
   const dry_outcome dry = dry_run_of(launch, limits.shape());
   verdict found{outcome_of(kernel, dry.found), keep_findings(kernel, limits.shape(), dry.found)};
 
-  // Nobody has described this kernel, so a pointer that it surely leaves alone may hold anything.
-  const auto is_unused = [&](std::size_t i) {
-    return found.reached == judged && dry.code == errc::ok &&
-           dry.found.reaches[i].begin == dry.found.reaches[i].end;
-  };
   text why;
   if (!kernel.is_from_library)
-    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths(is_unused)),
-                     dry.in_bounds, why);
+    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths()), dry.pointers, why);
   if (!why.empty() || dry.code != errc::ok)
     found.finding = launch.report(finding_kind::before_launch, why.empty() ? dry.code : errc::pointer,
                                   why.empty() ? dry.why : why.c_str());

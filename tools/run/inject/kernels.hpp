@@ -150,6 +150,7 @@ class kernel_loader {
       row.symbol = records.keep(kernel.symbol);
       row.why_not_judged = records.keep(kernel.code.why_not);
       row.facts = facts;
+      row.is_users = !kernel.is_from_library && !is_from_template_library(written_name(kernel.symbol));
       row.device = bound.device;
       row.argument_count = kernel.described.parameter_count;
       row.uses_extern_shared = kernel.code.uses_extern_shared;

@@ -16,6 +16,7 @@ struct launch_call {
   bool has_cluster = false;
   bool may_change_cluster = false;  // a preferred size leaves the choice to the GPU
   bool is_node = false;
+  CUcontext context = nullptr;  // that a node names, if any
   cudaStream_t stream = nullptr;
   void** arguments = nullptr;
   void** extra = nullptr;  // may hold all arguments in one buffer
@@ -87,6 +88,7 @@ launch_call call_of_node(const Node* node) {
   launch_call call = with_driver_sizes(node->func, *node);
   if constexpr (!std::is_same_v<Node, CUDA_KERNEL_NODE_PARAMS_v1>) {
     if (!node->func) call.handle = node->kern;
+    call.context = node->ctx;
   }
   call.is_node = true;
   call.arguments = node->kernelParams;

@@ -8,14 +8,12 @@
 
 namespace preflight::detail::run {
 
-// Whether this thread is in our own code, whose calls of the driver are not the program's.
-inline thread_local bool is_watching = false;
-
 // Exit handlers run in reverse, so one that is registered at the first launch runs while CUDA still answers.
 inline void look_for_fault_at_exit() {
   static const pid_t own_process = getpid();
   static const int registered = std::atexit([] {
     if (getpid() != own_process || std::exchange(is_watching, true)) return;
+    event_poller::of_process().pause();
     look_for_fault();
     is_watching = false;
   });
@@ -38,21 +36,26 @@ class thread_watch {
 
   bool driver_saw_launch = false;  // within the current call of the runtime
 
-  // `number` is the call's among the driver's.
-  void enter(const launch_call& call, counter number) {
+  void enter(const launch_call& call) {
     driver_saw_launch = true;
-    is_marked_ = false;
+    is_in_journal_ = false;
     kernel_ = nullptr;
     if (!call.handle) return;
     call_ = call;
+    // A node has no stream, and runs in its kernel's context or the one that it names.
+    std::optional<stream_context> of_node;
+    if (CUcontext const own = call.is_node ? the_images().context_of(call.handle, call.context) : nullptr)
+      of_node.emplace(nullptr, own).enter();
     stream_context context(call.stream);
     if (!find_kernel(context, nullptr)) return;
+    if (of_node) context.calls.current_context(&owner_);
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    const bool can_mark = !call.stream || context.calls.is_capturing(call.stream, &capture) == CUDA_SUCCESS;
+    const bool is_stream_sound =
+        !call.stream || context.calls.is_capturing(call.stream, &capture) == CUDA_SUCCESS;
     is_for_graph_ = call.is_node || capture != CU_STREAM_CAPTURE_STATUS_NONE;
     verdict_ = memo_.of(seen());
-    is_marked_ = can_mark && !is_for_graph_ && kernel_->is_loaded;
-    if (is_marked_) markers_.open(seen().as_given(), number);
+    is_in_journal_ = is_stream_sound && !is_for_graph_ && kernel_->is_loaded;
+    if (is_in_journal_) open_entry(entry_, seen().as_given(), verdict_.configuration);
   }
 
   void leave(CUresult result) {
@@ -63,11 +66,11 @@ class thread_watch {
     }
     stream_context context(call_.stream, owner_);
     context.enter();
-    if (is_marked_) markers_.close(seen().as_given(), result == CUDA_SUCCESS);
+    if (is_in_journal_) entry_.close(seen().as_given(), result);
     if (result == CUDA_SUCCESS) {
       count_one(kernel_->row->launches[verdict_.reached]);
       if (verdict_.configuration) count_one(verdict_.configuration->launches);
-      if (is_for_graph_) remember_unmarked(seen().as_given());
+      if (is_for_graph_) remember_captured(seen().as_given());
     } else {
       report_refusal(result);
     }
@@ -87,8 +90,8 @@ class thread_watch {
     call_ = {};
   }
 
-  void enter_graph(cudaStream_t stream, counter number) {
-    is_marked_ = false;
+  void enter_graph(cudaStream_t stream) {
+    is_in_journal_ = false;
     stream_context context(stream);
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUdevice device = 0;
@@ -96,7 +99,7 @@ class thread_watch {
         (stream && context.calls.is_capturing(stream, &capture) != CUDA_SUCCESS))
       return;
     const bool has_picked_kernel =
-        only_patterns().empty() || __atomic_load_n(&unmarked_v1().count, __ATOMIC_RELAXED) > 0;
+        only_patterns().empty() || __atomic_load_n(&the_captured().count, __ATOMIC_RELAXED) > 0;
     if (capture != CU_STREAM_CAPTURE_STATUS_NONE || !has_picked_kernel) return;
     std::strcpy(graph_.name, graph_name);  // NOLINT(bugprone-unsafe-functions)
     graph_.context_id = context.id();
@@ -104,16 +107,17 @@ class thread_watch {
     owner_ = context.owner();
     call_.stream = stream;
     site_ = sites_.site_here(&graph_);
-    is_marked_ = true;
-    markers_.open(graph_launch(), number);
+    is_in_journal_ = true;
+    look_for_fault_at_exit();
+    open_entry(entry_, graph_launch(), nullptr);
   }
 
   void leave_graph(CUresult result) {
     if (result == CUDA_SUCCESS) count_one(the_recorder().book().graph_launches);
-    if (!is_marked_) return;
+    if (!is_in_journal_) return;
     stream_context context(call_.stream, owner_);
     context.enter();
-    markers_.close(graph_launch(), result == CUDA_SUCCESS);
+    entry_.close(graph_launch(), result);
   }
 
  private:
@@ -163,7 +167,7 @@ class thread_watch {
 
   site_finder sites_;
   verdict_memo memo_;
-  launch_markers markers_;
+  journal_entry entry_;
   binding graph_;
 
   // Of the launch that is inside CUDA.
@@ -173,7 +177,7 @@ class thread_watch {
   CUcontext owner_ = nullptr;
   int site_ = 0;
   bool is_for_graph_ = false;
-  bool is_marked_ = false;
+  bool is_in_journal_ = false;
   verdict verdict_;
 };
 

@@ -1,6 +1,8 @@
 // From the host's call stack at a launch to the place in the user's code, by addr2line.
 #pragma once
 
+#include <preflight/binary/elf.hpp>
+#include <preflight/binary/mapped_file.hpp>
 #include <preflight/binary/symbol.hpp>
 
 #include <spawn.h>
@@ -53,18 +55,25 @@ class site_reader {
     described_site found;
     bool is_in_preflight = false;
     bool has_passed_stub = false;
+    bool follows_stub = false;
     for (int i = 0; i < std::min(row.depth, most_frames); ++i) {
       const std::string file = book.string_at(row.frames[i].file);
       if (is_cuda_itself(file) || is_nvidia_library(file) || is_python_glue(file)) continue;
       if (starts_with_any(file_name_of(file), {"python", "libpython", "libc.so", "libc-"})) break;
-      for (const source_frame& frame : frames_at(book, row, i)) {
+      const std::vector<source_frame>& frames = frames_at(book, row, i);
+      for (const source_frame& frame : frames) {
         const std::string& function = frame.function;
         // preflight opts in and tries again when the first try is refused.
         if (!is_in_preflight && starts_with(function, "preflight::"))
           found.is_preflights_first_try = ends_with(function, "::enqueue");
         is_in_preflight |= starts_with(function, "preflight::");
+        follows_stub = follows_stub || is_launch_stub(frame);
         if (is_plumbing(frame)) continue;
-        if (bare_name(function) == bare_name(written_name(symbol)) && !std::exchange(has_passed_stub, true))
+        // addr2line may give an inlined function the name of the one around it.
+        const bool is_misnamed =
+            &frame == frames.data() && frames.size() > 1 && function == frames.back().function;
+        if (((follows_stub && is_misnamed) || bare_name(function) == bare_name(written_name(symbol))) &&
+            !std::exchange(has_passed_stub, true))
           continue;
         if (function == "_start") return found;
         found.words = !frame.place.empty()
@@ -93,14 +102,18 @@ class site_reader {
            starts_with_any(file_name_of(file), {"libffi", "_ctypes", "cuda_utils", "__triton_launcher"});
   }
 
+  // What nvcc generates between a kernel's host function and cudart.
+  static bool is_launch_stub(const source_frame& frame) {
+    return contains(frame.function, "__device_stub_") || contains(frame.place, ".stub.c:");
+  }
+
   static bool is_plumbing(const source_frame& frame) {
     const std::string& function = frame.function;
     const bool is_cudart = starts_with(function, "cuda") && function.size() > 4 && function[4] >= 'A' &&
-                           function[4] <= 'Z' &&
-                           (frame.place.empty() || contains(frame.place, "/cuda_runtime.h:"));
-    return function.empty() || is_cudart || contains(function, "__device_stub_") ||
-           starts_with_any(function, {"__cuda", "libcudart_static",
-                                      "cudart::", "preflight::", "thrust::", "cub::", "cuda::"}) ||
+                           function[4] <= 'Z' && frame.place.empty();
+    return function.empty() || is_cudart || is_launch_stub(frame) || is_from_template_library(function) ||
+           starts_with_any(function, {"__cuda", "libcudart_static", "cudart::"}) ||
+           contains(frame.place, "/cuda_runtime.h:") || contains(frame.place, "/include/crt/") ||
            contains(frame.place, "/include/preflight/") || contains(frame.place, "/preflight.cuh:") ||
            contains(frame.place, "/thrust/") || contains(frame.place, "/cub/");
   }
@@ -122,18 +135,38 @@ class site_reader {
     std::string_view rest = output;
     const auto next_line = [&] { return std::string(take_line(rest)); };
     while (starts_with(rest, "0x")) {
-      std::vector<source_frame>& frames = in_file[std::strtoull(next_line().c_str(), nullptr, 16)];
+      const counter address = std::strtoull(next_line().c_str(), nullptr, 16);
+      std::vector<source_frame>& frames = in_file[address];
       for (frames.clear(); !rest.empty() && !starts_with(rest, "0x");) {
         const std::string function = next_line();
         const std::string place = next_line();
         const bool has_line = !starts_with(place, "??") && !ends_with(place, ":?") && !ends_with(place, ":0");
-        frames.push_back({function == "??" ? "" : written_name(function.substr(0, function.find('.'))),
+        // With no line, addr2line names the last symbol before the address, however far that is.
+        const bool is_known = function != "??" && (has_line || is_in_function(file, address));
+        frames.push_back({!is_known ? "" : written_name(function.substr(0, function.find('.'))),
                           has_line ? place.substr(0, place.find(" (discriminator")) : ""});
       }
     }
     return in_file[wanted];
   }
 
+  bool is_in_function(const std::string& file, counter address) {
+    const auto [known, is_new] = functions_.try_emplace(file);
+    std::map<counter, counter>& ends = known->second;
+    if (is_new) {
+      const mapped_file mapped(file);
+      elf_file read(mapped.bytes());
+      read.add_exported_symbols();
+      for (const elf_symbol& each : read.symbols) {
+        if (each.type == elf::function_symbol && each.size != 0) ends[each.value] = each.value + each.size;
+      }
+    }
+    const auto after = ends.upper_bound(address);
+    return after != ends.begin() && address < std::prev(after)->second;
+  }
+
+  std::map<std::string, std::map<counter, counter>>
+      functions_;  // for each file, from their starts to their ends
   std::map<std::string, std::map<counter, std::vector<source_frame>>> frames_;
 };
 

@@ -57,9 +57,9 @@ class collector {
     for (auto& [segment, each] : ledgers_) {
       ledger& book = *each.book;
       for (unsigned i = 0; i < std::min(book.journal_count, most_journals); ++i) {
-        follow_chains(book.journals[i]);
         text list;
-        add_running(list, book.journals[i].book);
+        suspects found;
+        add_running(list, book.journals[i].book, found);
         const std::string lines = with_sites(list.c_str(), book);
         for (std::string_view rest = lines; !rest.empty();) {
           std::string line(take_line(rest));
@@ -148,6 +148,7 @@ class collector {
       return;
     }
     same->launches += row.launches;
+    same->nanoseconds += row.nanoseconds;
     widen(same->shared_reach, row.shared_reach);
     for (int i = 0; i < recorded_arguments; ++i) widen(same->reaches[i], row.reaches[i]);
   }

@@ -17,7 +17,7 @@ Runs an unchanged program, and watches every CUDA launch that it or its child pr
 that would overrun its memory, that CUDA refuses, that faults, or that is still running at Ctrl-C. Findings and a
 summary go to standard error.
 
-  --error-exitcode N  exit with N, from 1 to 255, after a finding
+  --error-exitcode N  exit with N after a finding, and not with 1.  With 0, exit as the program did
   --stop              end the program at the first finding, before that launch is made
   --timeout SECONDS   name the running launches and end the program after this long
   --only PATTERN      watch only kernels whose name has this text, with * and ?; may repeat
@@ -25,8 +25,8 @@ summary go to standard error.
   --html FILE         write the same as a page
   --help              print this
 
-The exit status is the program's, except: N as above, 1 after --stop, 124 after --timeout, 125 for an error of
-preflight-run's own, 126 if the program cannot be run, and 127 if it is not found.
+The exit status is the program's, except: 1 or N after a finding, 124 after --timeout, 125 for an error of
+preflight-run's own or if it watched no launch, 126 if the program cannot be run, and 127 if it is not found.
 )";
 
 enum exit_status { stopped = 1, timed_out = 124, own_error = 125, not_runnable = 126, not_found = 127 };
@@ -40,7 +40,7 @@ struct failure : std::runtime_error {
 struct command_line {
   bool help = false;
   bool stop = false;
-  int error_exit_code = 0;
+  int error_exit_code = 1;
   double timeout = 0;
   std::vector<std::string> only;
   std::string json;
@@ -56,8 +56,8 @@ inline void set_option(command_line& options, const std::string& name, const std
   const double number = std::strtod(value.c_str(), &end);
   const bool is_number = *end == '\0' && value.find_first_not_of("0123456789.") == std::string::npos;
   if (name == "error-exitcode") {
-    if (!is_number || number < 1 || number > 255 || number != std::floor(number))
-      refuse_usage(joined("--error-exitcode needs a whole number from 1 to 255, not ", value));
+    if (!is_number || number > 255 || number != std::floor(number))
+      refuse_usage(joined("--error-exitcode needs a whole number from 0 to 255, not ", value));
     options.error_exit_code = static_cast<int>(number);
   } else if (name == "timeout") {
     if (!is_number || number <= 0 || number > 1e9)

@@ -39,7 +39,7 @@ inline void write_kernel(std::string& out, const kernel_total& kernel, const std
     write(out, "<tr><td>", sizes_in_words(shape.grid),
           shape.cluster.x != 0 ? joined(", clusters of ", sizes_in_words(shape.cluster)) : "",
           shape.cooperative ? ", cooperative" : "", shape.overlap_previous ? ", overlapping" : "",
-          kernel.leaves_most_sms_idle(row) ? " (most SMs idle)" : "", "<td>", sizes_in_words(shape.block),
+          &row == kernel.idle_configuration() ? " (most SMs idle)" : "", "<td>", sizes_in_words(shape.block),
           "<td>", shape.shared_bytes, "<td>", row.launches, "<td>", percent(row.resident), "<td>",
           html_limiter(row.resident.limited_by), "<td>", html_reaches(row), "\n");
   }

@@ -82,8 +82,8 @@ inline void write_idle(std::string& out, const std::vector<const kernel_total*>&
       continue;
     }
     write(out, "\n  most SMs idle: ", short_name_of(*kernel), ", with ",
-          count_of(blocks_in(idle->shape), "block"), " on ", kernel->first.device.sm_count, " SMs, in ",
-          count_of(idle->launches, "launch"));
+          count_of(blocks_in(idle->shape), "block"), " on ", kernel->first.device.sm_count,
+          " SMs, for about ", idle->nanoseconds / 1000000, " ms in ", count_of(idle->launches, "launch"));
   }
   if (left_out > 0) write(out, "\n  most SMs idle: ", left_out, " more, which --html lists");
 }

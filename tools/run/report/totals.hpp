@@ -58,16 +58,19 @@ struct kernel_total {
     return blocks_in(each.shape) < static_cast<counter>(first.device.sm_count + 1) / 2;
   }
 
-  // The most launched configuration that leaves most SMs idle, if half of the launches or more do. Else null.
+  // Of the configurations that leave most SMs idle and whose time is worth having, the one that ran longest.
+  // Null if there is none, or if the grid is not the user's to choose.
   const configuration_row* idle_configuration() const {
-    const configuration_row* idlest = nullptr;
-    long long idle_less_busy = 0;
+    constexpr counter least_nanoseconds = 2000000;
+    constexpr counter least_for_each = 50000;  // a shorter launch is mostly its fixed cost
+    const configuration_row* longest = nullptr;
     for (const configuration_row& each : configurations) {
-      const bool is_idle = leaves_most_sms_idle(each);
-      idle_less_busy += static_cast<long long>(each.launches) * (is_idle ? 1 : -1);
-      if (is_idle && (!idlest || each.launches > idlest->launches)) idlest = &each;
+      if (!first.is_users || !leaves_most_sms_idle(each) ||
+          each.nanoseconds < std::max(least_nanoseconds, least_for_each * each.launches))
+        continue;
+      if (!longest || each.nanoseconds > longest->nanoseconds) longest = &each;
     }
-    return idle_less_busy >= 0 ? idlest : nullptr;
+    return longest;
   }
 
   kernel_outline outline() const {

@@ -23,13 +23,13 @@ class claim_judge {
     if (judge_launch_bounds()) judge_registers();
     if (d_.sizing == shared_sizing::fixed || d_.sizing == shared_sizing::per_thread) judge_shared_size();
     if (!d_.cooperative && synchronises_grid(kernel_)) {
-      say(severity::strict_warning,
+      say(severity_of_grid_sync(kernel_),
           "synchronises its grid, which faults unless the launch is cooperative, but its descriptor does not "
           "say so. Add pf::cooperative.");
     }
     say(severity::warning, spills_of(kernel_));
-    say(severity::strict_warning, emptiness_of(kernel_, sources_));
-    say(severity::strict_warning, traps_of(kernel_));
+    for (const verdict& each : {emptiness_of(kernel_, sources_), traps_of(kernel_)})
+      say(each.level, each.text);
     for (const std::string& gap : gaps_of(kernel_)) say(severity::not_verified, gap);
     return std::move(verdicts_);
   }
@@ -75,7 +75,7 @@ class claim_judge {
                              : build.effects.has_integer_access ? joined("std::int", bytes * 8, "_t")
                              : bytes == 8                       ? "double"
                                                                 : "float";
-    say(severity::strict_warning, "keeps values of ", bytes, " B in the extern __shared__ array '",
+    say(severity::warning, "keeps values of ", bytes, " B in the extern __shared__ array '",
         build.extern_array, "', but its descriptor counts that memory in ", element_, ", of ", described,
         " B, so a launch may give it too little. Write pf::extern_shared<", type, ">.");
   }

@@ -40,6 +40,23 @@ inline std::string frame_of(const kernel_build& build) {
   return joined("has a stack frame of ", build.facts.local_bytes, " B on ", build.architecture);
 }
 
+// A launch surely fails only if it does so on every architecture built. A library's kernel may never be
+// launched.
+template <class Fails>
+severity severity_where(const compiled_kernel_code& kernel, Fails fails) {
+  return std::all_of(kernel.builds.begin(), kernel.builds.end(), fails) && kernel.is_users_own()
+             ? severity::error
+             : severity::warning;
+}
+
+inline severity severity_of_grid_sync(const compiled_kernel_code& kernel) {
+  const auto is_sure = [](const kernel_build& b) {
+    return b.effects.synchronises_grid() && !b.can_switch_off_sync;
+  };
+  return std::any_of(kernel.builds.begin(), kernel.builds.end(), is_sure) ? severity::error
+                                                                          : severity::warning;
+}
+
 inline std::string large_frame_of(const compiled_kernel_code& kernel) {
   constexpr long long reservation_worth_a_warning = 1LL << 30;
   constexpr const char* remedy = ". Move its large local arrays to global memory.";
@@ -101,23 +118,25 @@ std::string remedy_for_missing_code(const compiled_kernel_code& kernel, Holds la
                 "; if it is for a later GPU, launch it only there.");
 }
 
-inline std::string emptiness_of(const compiled_kernel_code& kernel, source_files& sources) {
+inline verdict emptiness_of(const compiled_kernel_code& kernel, source_files& sources) {
   const auto has_effect = [](const kernel_build& b) { return b.effects.has_effect; };
   const auto is_empty = [&](const kernel_build& b) { return !has_effect(b) && !is_superseded(kernel, b); };
   const std::string where = architectures_where(kernel, is_empty);
   if (where.empty() || !kernel.is_users_own()) return {};
   if (!has_effect(worst_build(kernel, has_effect)) && !depends_on_architecture(kernel, sources)) return {};
-  return joined("has an empty body on ", where,
-                ", so a launch there does nothing. Look for a test of __CUDA_ARCH__. ",
-                remedy_for_missing_code(kernel, is_empty));
+  return {severity_where(kernel, is_empty),
+          joined("has an empty body on ", where,
+                 ", so a launch there does nothing. Look for a test of __CUDA_ARCH__. ",
+                 remedy_for_missing_code(kernel, is_empty))};
 }
 
-inline std::string traps_of(const compiled_kernel_code& kernel) {
+inline verdict traps_of(const compiled_kernel_code& kernel) {
   const auto traps = [&](const kernel_build& b) { return b.always_traps && !is_superseded(kernel, b); };
   const std::string where = architectures_where(kernel, traps);
   if (where.empty()) return {};
-  return joined("ends in a trap on every path on ", where, ", so each launch there faults. ",
-                remedy_for_missing_code(kernel, traps));
+  return {severity_where(kernel, traps),
+          joined("ends in a trap on every path on ", where, ", so each launch there faults. ",
+                 remedy_for_missing_code(kernel, traps))};
 }
 
 // Each completes "it is not verified: it ...".
@@ -136,17 +155,20 @@ inline std::vector<std::string> gaps_of(const compiled_kernel_code& kernel) {
 // told.
 inline std::vector<verdict> judge_code(const compiled_kernel_code& kernel, source_files& sources) {
   std::vector<verdict> verdicts;
-  const auto say = [&](severity level, const std::string& text) {
-    if (!text.empty()) verdicts.push_back({level, text});
+  const auto say = [&](const verdict& found) {
+    if (!found.text.empty()) verdicts.push_back(found);
   };
-  say(severity::strict_warning, large_frame_of(kernel));
-  say(severity::strict_warning, traps_of(kernel));
-  say(severity::strict_warning, emptiness_of(kernel, sources));
+  const auto is_over_limit = [](const kernel_build& b) {
+    return static_cast<bool>(check_local({}, b.facts.local_bytes));
+  };
+  say({severity_where(kernel, is_over_limit), large_frame_of(kernel)});
+  say(traps_of(kernel));
+  say(emptiness_of(kernel, sources));
   const std::string spills = spills_of(kernel);
   const std::vector<std::string> gaps = gaps_of(kernel);
   if ((spills.empty() && gaps.empty()) || !kernel.is_users_own()) return verdicts;
-  say(severity::strict_warning, spills);
-  for (const std::string& gap : gaps) say(severity::not_verified, gap);
+  say({severity::warning, spills});
+  for (const std::string& gap : gaps) say({severity::not_verified, gap});
   return verdicts;
 }
 

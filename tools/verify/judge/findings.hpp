@@ -8,11 +8,11 @@
 
 namespace preflight::detail::verify {
 
-// A strict_warning is about something that release 0.1 let pass, so it fails a build only on request.
-enum class severity { note, warning, strict_warning, not_verified, error };
+// An error is for what surely fails. STRICT makes errors of the two before it.
+enum class severity { note, warning, not_verified, error };
 
 inline const char* name_of(severity level) {
-  constexpr const char* names[] = {"note", "warning", "warning", "not verified", "error"};
+  constexpr const char* names[] = {"note", "warning", "not verified", "error"};
   return names[static_cast<int>(level)];
 }
 
@@ -41,8 +41,7 @@ class finding_list {
   // Gives the level at which it is shown.
   severity add(const verdict& v, const std::string& location, const std::string& kernel) {
     const std::string subject = kernel.empty() ? "this file" : joined("'", kernel, "'");
-    const finding f{is_strict_ && v.level >= severity::strict_warning ? severity::error : v.level, location,
-                    kernel,
+    const finding f{is_strict_ && v.level >= severity::warning ? severity::error : v.level, location, kernel,
                     v.level == severity::not_verified ? joined(subject, " is not verified: it ", v.text, ".")
                                                       : joined(subject, " ", v.text)};
     if (!printed_.insert(compiler_form(f)).second) return f.level;

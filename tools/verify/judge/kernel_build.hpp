@@ -19,6 +19,7 @@ struct kernel_build {
   std::string extern_user;                  // the device function that names it; empty for the kernel
   unit* extern_home = nullptr;              // the file that does
   bool can_switch_off_extern = false;
+  bool can_switch_off_sync = false;
   bool spills = false;
   bool always_traps = false;
   ptx_effects effects;
@@ -52,6 +53,7 @@ class build_maker {
     build_.effects = root.head->effects;
     build_.always_traps = root.always_traps;
     build_.can_switch_off_extern = image.ptx->behaviours.at(&kernel_).can_switch_off_extern;
+    build_.can_switch_off_sync = image.ptx->behaviours.at(&kernel_).can_switch_off_sync;
     build_.facts.static_shared = clamped(aligned_bytes_);
     build_.has_machine_code = image.machine != nullptr;
     if (build_.has_machine_code) {

@@ -11,7 +11,8 @@ class launch_judge {
   void add(const compiled_kernel_code& kernel) {
     const kernel_build& with_extern = with_extern_shared(kernel);
     const bool needs_extern = !with_extern.extern_array.empty() && !with_extern.can_switch_off_extern;
-    const demands own{&kernel, needs_extern ? &with_extern : nullptr, synchronises_grid(kernel)};
+    const demands own{&kernel, needs_extern ? &with_extern : nullptr, synchronises_grid(kernel),
+                      severity_of_grid_sync(kernel)};
     for (const unit* const home : {static_cast<const unit*>(kernel.home), any_object}) {
       for (const std::string& name : {bare_name(kernel.name), unqualified(kernel.name)})
         by_name_.try_emplace({home, name}, own).first->second.keep_common(own);
@@ -25,9 +26,10 @@ class launch_judge {
     for (const launch_site& launch : object.sites().launches) {
       const demands* const needed = demands_of(launch, object);
       if (!needed) continue;
-      for (const std::string& text :
-           {missing_shared(launch, *needed), large_block(launch, *needed), not_cooperative(*needed)}) {
-        if (!text.empty()) say(launch.kernel, launch.location, verdict{severity::strict_warning, text});
+      for (const verdict& each : {verdict{severity::error, missing_shared(launch, *needed)},
+                                  verdict{severity::error, large_block(launch, *needed)},
+                                  verdict{needed->without_cooperation, not_cooperative(*needed)}}) {
+        if (!each.text.empty()) say(launch.kernel, launch.location, each);
       }
     }
   }
@@ -43,11 +45,13 @@ class launch_judge {
     const compiled_kernel_code* roomiest;
     const kernel_build* with_extern;
     bool is_cooperative;
+    severity without_cooperation;
 
     void keep_common(const demands& other) {
       if (most_threads(*other.roomiest) > most_threads(*roomiest)) roomiest = other.roomiest;
       if (!other.with_extern) with_extern = nullptr;
       is_cooperative = is_cooperative && other.is_cooperative;
+      without_cooperation = std::min(without_cooperation, other.without_cooperation);
     }
   };
 

@@ -47,6 +47,7 @@ struct ptx_behaviour {
   ptx_effects effects;
   bool always_traps = false;
   bool can_switch_off_extern = false;    // each access to extern shared memory may lie behind a flag
+  bool can_switch_off_sync = false;      // and so may each grid.sync()
   std::vector<std::string> first_calls;  // those before any branch, which every thread makes
 };
 
@@ -60,7 +61,7 @@ class behaviour_reader {
   }
 
   ptx_behaviour read(std::string_view text) && {
-    if (function_.body == 0) return {{}, false, false, function_.calls};  // an alias
+    if (function_.body == 0) return {{}, false, false, false, function_.calls};  // an alias
     ptx_lexer in(text, function_.body);
     ptx_statement_reader body(in);
     for (ptx_statement statement; body.next(statement);) {
@@ -74,6 +75,7 @@ class behaviour_reader {
     result_.always_traps = std::any_of(traps_.begin(), traps_.end(), runs) &&
                            std::none_of(returns_.begin(), returns_.end(), runs) && !(loops_ && stores_);
     result_.can_switch_off_extern = tests_flag_ && !accesses_without_flag_;
+    result_.can_switch_off_sync = tests_flag_ && !syncs_without_flag_;
     return std::move(result_);
   }
 
@@ -158,7 +160,9 @@ class behaviour_reader {
     ptx_effects& effects = result_.effects;
     stores_ = stores_ || (operation != "ld" && !is_private);
     effects.has_effect |= stores_ || contains(word, ".volatile");
-    effects.arrives_at_barrier |= starts_with(word, "atom.add.release.gpu");
+    const bool arrives = starts_with(word, "atom.add.release.gpu");
+    effects.arrives_at_barrier |= arrives;
+    syncs_without_flag_ |= arrives && skipped_to_.empty();
     if (function_.is_kernel && starts_with(word, "ld.param") && bracket != tokens.begin())
       origins_[tokens[0]] = origin::parameter;
     if (origin_of(base) != origin::extern_shared) return;
@@ -209,6 +213,7 @@ class behaviour_reader {
   bool stores_ = false;
   bool tests_flag_ = false;
   bool accesses_without_flag_ = false;
+  bool syncs_without_flag_ = false;
 };
 
 }  // namespace preflight::detail::verify

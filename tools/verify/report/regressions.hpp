@@ -56,7 +56,7 @@ inline std::vector<std::string> regressions_of(const report_entry& entry, const 
   return found;
 }
 
-// Whether any entry is worse. A kernel or an architecture that only one side has is passed over.
+// Whether any entry is worse. A kernel or an architecture that only one side has gets a note.
 inline bool hold_against_baseline(const std::vector<report_entry>& entries,
                                   const std::vector<stored_entry>& baseline, const std::string& path,
                                   finding_list& findings) {
@@ -88,14 +88,20 @@ inline bool hold_against_baseline(const std::vector<report_entry>& entries,
         .built.push_back(&entry);
   }
 
-  bool has_compared = false;
   bool is_worse = false;
+  std::set<const stored_entry*> matched;
   for (const auto* const groups : {&by_file, &by_signature}) {
     for (const auto& [key, group] : *groups) {
       const bool is_one_to_one = group.stored.size() == group.built.size();
-      for (std::size_t i = 0; i < group.built.size() && !group.stored.empty(); ++i) {
+      if (!group.built.empty()) matched.insert(group.stored.begin(), group.stored.end());
+      for (std::size_t i = 0; i < group.built.size(); ++i) {
         const report_entry& entry = *group.built[i];
-        has_compared = true;
+        if (group.stored.empty()) {
+          findings.add({severity::note, joined("is not in the baseline for ", entry.build->architecture,
+                                               ", so it was not compared.")},
+                       entry.location, entry.kernel->name);
+          continue;
+        }
         for (const std::string& text :
              regressions_of(entry, *group.stored[is_one_to_one ? i : 0], is_one_to_one)) {
           findings.add({severity::error, text}, entry.location, entry.kernel->name);
@@ -104,7 +110,13 @@ inline bool hold_against_baseline(const std::vector<report_entry>& entries,
       }
     }
   }
-  if (!has_compared && !entries.empty()) {
+  for (const stored_entry& stored : baseline) {
+    if (matched.count(&stored) != 0) continue;
+    findings.add({severity::note, joined("is in the baseline for ", stored.architecture,
+                                         ", and no kernel of this build matches it.")},
+                 path, written_name(stored.symbol));
+  }
+  if (matched.empty() && !entries.empty()) {
     findings.add({severity::not_verified,
                   "is a baseline with none of these kernels on these architectures, so nothing was compared"},
                  path, "");

@@ -137,6 +137,11 @@ class builder {
     return all;
   }
 
+  slot cluster_blocks() {
+    const slot plane = multiply(launch(cluster_length), launch(cluster_length + 1));
+    return multiply(plane, launch(cluster_length + 2));
+  }
+
   slot lane() {
     return modulo(rank(block_length, [&](int i) { return launch(thread_index + i); }), number(32));
   }

@@ -141,9 +141,7 @@ class decoder {
           note_location(statement.tokens, caller);
           break;
         case statement_kind::declaration:
-          if (statement.word == ".branchtargets")
-            names_.scopes.back().target_lists[last_label] = statement.tokens;
-          names_.declare(statement.word, range_of(statement.tokens));
+          decode_declaration(statement, function, last_label);
           break;
         case statement_kind::instruction:
           decode_instruction(statement, returned);
@@ -156,6 +154,27 @@ class decoder {
     out_.block().next = afterwards;
     out_.current = afterwards;
     active_.pop_back();
+  }
+
+  void decode_declaration(const ptx_statement& statement, const ptx_function& function,
+                          std::string_view last_label) {
+    if (statement.word == ".branchtargets") names_.scopes.back().target_lists[last_label] = statement.tokens;
+    if (statement.word == ".pragma") return note_pragma(statement.tokens);
+    for (const meaning each : names_.declare(statement.word, range_of(statement.tokens))) {
+      if (each.variable < 0 || !is_frame(made().variables[each.variable].name)) continue;
+      const auto [objects, is_new] = frames_.try_emplace(&function);
+      if (is_new) objects->second = frame_objects(text_, function.body);
+      names_.split_frame(each.variable, objects->second);
+    }
+  }
+
+  // nvcc writes the mask of "used_bytes_mask 4095" in decimal, and Triton in hexadecimal.
+  void note_pragma(const std::vector<std::string_view>& tokens) {
+    constexpr std::string_view name = "used_bytes_mask";
+    for (const std::string_view token : tokens) {
+      if (const std::size_t at = token.find(name); at != std::string_view::npos)
+        s_.used_bytes = std::strtoull(std::string(token.substr(at + name.size())).c_str(), nullptr, 0);
+    }
   }
 
   // ".loc 2 107 3, function_name $L__info_string0, inlined_at 1 20 3"
@@ -192,7 +211,11 @@ class decoder {
     if (!decode_moving(s_) && !decode_memory(s_, vector_loads_) && !decode_integer(s_, flags_) &&
         !decode_real(s_))
       decode_unknown(statement);
+    decode_signalled_barrier(s_);
+    if (!is_hint() && (s_.has_unread_address() || (name == "wgmma" && s_.code.has("mma_async"))))
+      note_unfollowed_addresses(statement);
     s_.finish();
+    s_.used_bytes = 0;
   }
 
   void decode_unknown(const ptx_statement& statement) {
@@ -206,14 +229,19 @@ class decoder {
     if (s_.code.has("cc")) {
       for (const slot flag : {flags_.carry, flags_.borrow}) s_.write_register(flag, out_.unknown({'p', 1}));
     }
-    const bool has_address = std::count(statement.tokens.begin(), statement.tokens.end(), "[") != 0;
-    const bool cannot_overrun =
-        opcode::is_among(name, {"prefetch", "prefetchu", "applypriority", "createpolicy", "fence", "tex",
-                                "tld4", "txq", "suld", "sust", "sured", "suq"});
-    if ((!has_address || cannot_overrun) && !(name == "wgmma" && s_.code.has("mma_async"))) return;
+  }
+
+  // These name an address, and touch nothing there.
+  bool is_hint() const {
+    return opcode::is_among(
+        s_.code.name, {"prefetch", "prefetchu", "applypriority", "createpolicy", "fence", "txq", "suq"});
+  }
+
+  void note_unfollowed_addresses(const ptx_statement& statement) {
     out_.emit(operation::arrive, {s_.guard}, {},
               out_.add_site(site_kind::unknown_instruction, std::string(statement.word.substr(0, 80))));
-    if (s_.code.space_at() == space::generic || s_.code.space_at() == space::local)
+    const bool takes_handle = opcode::is_among(s_.code.name, {"tex", "tld4", "suld", "sust", "sured"});
+    if (!takes_handle && (s_.code.space_at() == space::generic || s_.code.space_at() == space::local))
       out_.emit(operation::forget, {s_.guard});
   }
 
@@ -337,6 +365,7 @@ class decoder {
   carry_flags flags_;
   std::vector<const ptx_function*> active_;
   std::vector<vector_load> vector_loads_;
+  std::map<const ptx_function*, std::set<long long>> frames_;
   std::map<std::array<long long, 3>, source_line> outermost_;
   long long statements_ = 0;
 };

@@ -6,7 +6,8 @@
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
 
-// Compilers widen an aligned load past what the source reads, so only the elements that are used count.
+// Compilers widen an aligned load past what the source reads. Without a pragma that says which bytes are
+// used, the elements whose registers are read count.
 struct vector_load {
   block_id block;
   std::size_t access;  // its place in the block
@@ -20,13 +21,47 @@ inline bool may_be_followed(space where) {
 
 inline void emit_access(statement_operands& s, site_kind kind, space where, slot address, slot bytes,
                         wide alignment, slot guard) {
-  if (where == space::local || where == space::parameter) return;
   const int aligned_to = is_power_of_two(alignment) && alignment <= 128 ? static_cast<int>(alignment) : 1;
   s.out.emit(operation::access, {address, bytes, guard}, {}, s.out.add_site(kind, {}, where, aligned_to));
 }
 
+// `rule` finishes "thread (0, 0, 0) of block (0, 0, 0) would ".
+inline void forbid(statement_operands& s, slot is_broken, std::string rule) {
+  s.out.emit(operation::arrive, {s.out.decide(s.guard, is_broken, 0)}, {},
+             s.out.add_site(site_kind::broken_rule, std::move(rule)));
+}
+
+inline slot is_no_multiple(builder& out, slot x, int of) {
+  return out.at_least(out.modulo(x, out.number(of)), out.number(1));
+}
+
+// Most accesses to parameters and to the frame have a constant address, and need no following.
+inline bool is_within_frame_or_parameter(statement_operands& s, std::size_t index, int bytes) {
+  const variable_offset fixed = s.fixed_address(index);
+  if (fixed.variable < 0) return false;
+  const variable& v = s.out.made.variables[fixed.variable];
+  return v.is_private() && (v.bytes == 0 || fixed.offset + bytes <= v.bytes);
+}
+
 inline int vector_length(const opcode& code) {
   return code.has("v2") ? 2 : code.has("v4") ? 4 : code.has("v8") ? 8 : 1;
+}
+
+inline void emit_load(statement_operands& s, slot address, int element_bytes, int count,
+                      std::vector<vector_load>& vector_loads) {
+  builder& out = s.out;
+  const int bytes = element_bytes * count;
+  const wide used = s.used_bytes & (two_to(std::min(bytes, 64)) - 1);
+  const int first = used != 0 ? bit_length(used & -used) - 1 : 0;
+  const slot start = out.add(address, out.number(first));
+  emit_access(s, site_kind::read, s.code.space_at(), start,
+              out.number(used != 0 ? bit_length(used) - first : bytes), bytes, s.guard);
+  out.made.sites.back().unused_bytes = first;
+  const std::vector<token_range> results = elements_of(s.at(0));
+  if (used != 0 || count == 1 || results.size() != static_cast<std::size_t>(count)) return;
+  vector_load& added =
+      vector_loads.emplace_back(vector_load{out.current, out.block().code.size() - 1, element_bytes, {}});
+  for (const token_range result : results) added.results.push_back(s.register_in(result));
 }
 
 inline bool decode_load(statement_operands& s, std::vector<vector_load>& vector_loads) {
@@ -37,14 +72,8 @@ inline bool decode_load(statement_operands& s, std::vector<vector_load>& vector_
   const int count = vector_length(s.code);
   if (each == 0) return false;
   const slot address = s.address(1);
-  emit_access(s, site_kind::read, where, address, out.number(each * count), each * count, s.guard);
   const std::vector<token_range> results = elements_of(s.at(0));
-  if (count > 1 && results.size() == static_cast<std::size_t>(count) && where != space::local &&
-      where != space::parameter) {
-    vector_load& added =
-        vector_loads.emplace_back(vector_load{out.current, out.block().code.size() - 1, each, {}});
-    for (const token_range result : results) added.results.push_back(s.register_in(result));
-  }
+  if (!is_within_frame_or_parameter(s, 1, each * count)) emit_load(s, address, each, count, vector_loads);
   if (!may_be_followed(where) || type.bits > 64 || results.size() != static_cast<std::size_t>(count)) {
     s.write_unknown(s.at(0), type);
     return true;
@@ -67,9 +96,12 @@ inline bool decode_store(statement_operands& s) {
   const bool is_plain = s.code.name == "st";
   const int bytes = type.bits / 8 * vector_length(s.code);
   if (bytes == 0 || s.code.has("bulk")) return false;
-  const slot address = s.address(s.code.name == "atom" ? 1 : 0);
-  emit_access(s, is_plain ? site_kind::write : site_kind::update, where, address, out.number(bytes), bytes,
-              s.guard);
+  const std::size_t address_index = s.code.name == "atom" ? 1 : 0;
+  const slot address = s.address(address_index);
+  out.made.has_word_atomics |= !is_plain && bytes == 4 && type.is_integer();
+  if (!is_within_frame_or_parameter(s, address_index, bytes))
+    emit_access(s, is_plain ? site_kind::write : site_kind::update, where, address, out.number(bytes), bytes,
+                s.guard);
   s.write_unknown(s.at(0), type);
   const std::vector<token_range> values = elements_of(s.at(1));
   const number_type each{type.letter, std::min(type.bits / 8 * 8, 64)};
@@ -89,8 +121,9 @@ inline bool decode_store(statement_operands& s) {
 // cp.async, and the bulk copies that have plain addresses.
 inline bool decode_copy(statement_operands& s) {
   builder& out = s.out;
-  if (s.code.has("prefetch") || !s.at(0).is_in("[") || s.code.has("mbarrier")) return true;
-  if (s.code.has("tensor") || s.code.has("cp_mask") || s.code.has("ignore_oob") || !s.at(1).is_in("["))
+  if (!s.at(0).is_in("[") || s.code.has("mbarrier")) return true;
+  if (s.code.has("prefetch") || s.code.has("tensor") || s.code.has("cp_mask") || s.code.has("ignore_oob") ||
+      !s.at(1).is_in("["))
     return false;
   const slot bytes = s.number(2, u32);
   const wide alignment = s.code.has("bulk") ? 16 : out.constant_in(bytes);
@@ -103,6 +136,13 @@ inline bool decode_copy(statement_operands& s) {
   }
   emit_access(s, site_kind::read, s.code.space_at(1), s.address(1), source_bytes, alignment, s.guard);
   emit_access(s, site_kind::write, s.code.space_at(0), s.address(0), bytes, alignment, s.guard);
+  if (s.code.has("bulk"))
+    forbid(s, is_no_multiple(out, bytes, 16), "make a bulk copy whose size is no multiple of 16 B.");
+  if (s.code.has("multicast::cluster")) {
+    const slot mask = s.number(4, {'u', 16});
+    forbid(s, out.at_least(mask, out.power_of_two(out.cluster_blocks(), 16)),
+           "multicast to a block that its cluster does not have. Check the mask, and the cluster's size.");
+  }
   return true;
 }
 
@@ -137,9 +177,19 @@ inline bool decode_fragment(statement_operands& s) {
   const slot stride = s.operands.size() > 2 ? s.number(2, {'s', 32}) : out.number(columns);
   const slot last =
       out.add(first, out.quotient(out.multiply(stride, out.number((rows - 1) * bits)), out.number(8)));
+  // The PTX ISA aligns each row to the fragment's size. The programming guide asks that only of the first,
+  // and 16 B of the stride, as NVIDIA's samples have it.
+  const auto registers = static_cast<int>(elements_of(s.at(loads ? 0 : 1)).size());
+  const int alignment = std::clamp(registers * (bits == 64 ? 8 : 4), 4, 32);
+  const int stride_alignment = std::min(alignment, 16);
   for (const slot row : {first, last})
     emit_access(s, loads ? site_kind::read : site_kind::write, s.code.space_at(), row,
-                out.number(columns * bits / 8), bits / 8, s.guard);
+                out.number(columns * bits / 8), row == first ? alignment : 1, s.guard);
+  if (s.operands.size() > 2) {
+    forbid(s, is_no_multiple(out, out.multiply(stride, out.number(bits)), 8 * stride_alignment),
+           "give wmma a stride that is no multiple of " + std::to_string(stride_alignment) +
+               " B. Pad the matrix's rows.");
+  }
   s.write_unknown(s.at(0));
   return true;
 }
@@ -150,15 +200,37 @@ inline bool decode_address_change(statement_operands& s) {
   const space where = s.code.space_at();
   if (s.code.name == "isspacep")
     return s.write(out.emit(operation::is_in_space, {address}, {}, static_cast<std::uint32_t>(where)), {});
-  if (s.code.name == "mapa") return s.write(out.add(address, out.emit(operation::remote_window, {})));
+  if (s.code.name == "mapa")
+    return s.write(out.emit(operation::remote_window, {address, s.number(2, u32)}, s.code.type()));
   // Only shared addresses are short enough for a program to tell them from generic ones.
   if (where != space::shared) return s.write(address);
   const slot window = out.emit(operation::window, {});
   return s.write(s.code.has("to") ? out.subtract(address, window) : out.add(address, window));
 }
 
+// An asynchronous instruction that signals an mbarrier names it as its last address.
+inline void decode_signalled_barrier(statement_operands& s) {
+  const std::vector<std::string_view>& modifiers = s.code.modifiers;
+  if (s.code.name == "mbarrier" || std::none_of(modifiers.begin(), modifiers.end(), [](std::string_view m) {
+        return starts_with(m, "mbarrier");
+      }))
+    return;
+  for (std::size_t i = s.operands.size(); i-- > 0;) {
+    if (s.at(i).is_in("["))
+      return emit_access(s, site_kind::update, s.code.space_at(), s.address(i), s.out.number(8), 8, s.guard);
+  }
+}
+
+// "add.u64 %rd1, %SP, 16"
+inline bool decode_frame_address(statement_operands& s) {
+  if (s.at(1).size() != 1 || s.at(2).size() != 1 || !is_frame_pointer(*s.at(1).first)) return false;
+  const variable_offset place = s.names.place_of(*s.at(1).first, literal_of(*s.at(2).first).value_or(0));
+  return place.variable >= 0 && s.write(s.address_at(place));
+}
+
 inline bool decode_memory(statement_operands& s, std::vector<vector_load>& vector_loads) {
   const std::string_view name = s.code.name;
+  if (name == "add") return decode_frame_address(s);
   if (name == "ld" || name == "ldu") return decode_load(s, vector_loads);
   if (name == "st" || name == "atom" || name == "red") return decode_store(s);
   if (name == "cvta" || name == "isspacep" || name == "mapa") return decode_address_change(s);

@@ -1,6 +1,7 @@
 // What a name in a function's body stands for: a register, a variable or a number of the launch.
 #pragma once
 
+#include <preflight/dry_run/code/frame.hpp>
 #include <preflight/dry_run/code/syntax.hpp>
 
 #include <unordered_map>
@@ -13,6 +14,12 @@ struct meaning {
   int variable = -1;
 };
 
+// A constant offset from a variable.
+struct variable_offset {
+  int variable = -1;
+  wide offset = 0;
+};
+
 // The names between two braces.
 struct scope {
   std::unordered_map<std::string_view, meaning> names;
@@ -21,8 +28,9 @@ struct scope {
   std::unordered_map<std::string_view, std::vector<std::string_view>> target_lists;
   std::vector<std::pair<block_id, std::string_view>> branches;  // whose label may come later
   std::size_t first_variable = 0;
-  bool has_cells = false;    // variables in local memory or parameters
-  bool is_function = false;  // it sees nothing of the scopes before it
+  std::map<long long, int> frame;  // for a function, the variable that starts at each offset from %SP
+  bool has_cells = false;          // variables in local memory or parameters
+  bool is_function = false;        // it sees nothing of the scopes before it
 };
 
 class name_table {
@@ -76,6 +84,30 @@ class name_table {
     return known->second;
   }
 
+  // Gives each object of the frame a variable of its own, so that an index cannot run from one into the next.
+  void split_frame(int whole, const std::set<long long>& starts) {
+    std::vector<variable>& variables = out_.made.variables;
+    const variable frame = variables[whole];
+    if (starts.empty() || *starts.rbegin() >= frame.bytes || !scopes.back().is_function) return;
+    for (auto start = starts.begin(); start != starts.end(); ++start) {
+      scopes.back().frame[*start] = static_cast<int>(variables.size());
+      variable& object = variables.emplace_back(frame);
+      object.bytes = (std::next(start) != starts.end() ? *std::next(start) : frame.bytes) - *start;
+      if (*start != 0) object.alignment = std::min(frame.alignment, *start & -*start);
+    }
+  }
+
+  // Where `name` plus `offset` lies, if that name is a variable's or the frame's.
+  variable_offset place_of(std::string_view name, wide offset) {
+    if (!is_frame_pointer(name)) return {find(name).variable, offset};
+    const auto function =
+        std::find_if(scopes.rbegin(), scopes.rend(), [](const scope& each) { return each.is_function; });
+    if (function == scopes.rend() || function->frame.empty()) return {};
+    const auto object = std::prev(
+        function->frame.upper_bound(static_cast<long long>(std::clamp<wide>(offset, 0, huge_ptx_size))));
+    return {object->second, offset - object->first};
+  }
+
   // The text that a variable of the file starts out with.
   std::string string_in(int index) const {
     constexpr std::size_t longest = 200;
@@ -114,11 +146,7 @@ class name_table {
     if (name == "%laneid") return out_.lane();
     if (name == "%dynamic_smem_size") return out_.launch(extern_shared_bytes);
     if (name == "%cluster_ctarank") return out_.rank(cluster_length, in_cluster);
-    if (name == "%cluster_nctarank") {
-      const slot last = out_.rank(
-          cluster_length, [&](int i) { return out_.add(out_.launch(cluster_length + i), out_.number(-1)); });
-      return out_.add(last, out_.number(1));
-    }
+    if (name == "%cluster_nctarank") return out_.cluster_blocks();
     if (!starts_with(name, "%lanemask_")) return 0;
     const slot own = out_.power_of_two(out_.lane(), 32);
     const slot edge = ends_with(name, "le") || ends_with(name, "gt") ? out_.add(own, own) : own;

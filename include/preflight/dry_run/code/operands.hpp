@@ -26,6 +26,7 @@ class statement_operands {
   opcode code;
   std::vector<token_range> operands;
   slot guard = 0;
+  std::uint64_t used_bytes = 0;  // a bit for each byte of the next load, by its pragma; 0 if it has none
   std::unordered_map<int, int> holds_address;  // from one variable to another
 
   statement_operands(builder& its_builder, name_table& its_names) : out(its_builder), names(its_names) {}
@@ -36,6 +37,7 @@ class statement_operands {
     guard = statement.guard.empty() ? out.number(1) : value_of_name(statement.guard, {'p', 1});
     if (statement.is_negated) guard = out.opposite(guard);
     first_new_ = static_cast<slot>(out.made.slots.size());
+    addresses_read_ = 0;
   }
 
   bool is_guarded() { return guard != out.number(1); }
@@ -88,8 +90,30 @@ class statement_operands {
   slot number(std::size_t index, number_type type) { return out.reduce(read(index, type), type); }
   slot number(std::size_t index) { return number(index, code.type()); }
 
+  // For an operand such as [name+8], where that is a variable or the frame.
+  variable_offset fixed_address(std::size_t index) {
+    const token_range inside = at(index).is_in("[") ? at(index).inside() : token_range{};
+    if (inside.size() == 1) return names.place_of(*inside.first, 0);
+    const bool is_sum = inside.size() == 3 && inside.first[1] == "+";
+    const std::optional<wide> offset = is_sum ? literal_of(inside.first[2]) : std::nullopt;
+    return offset ? names.place_of(*inside.first, *offset) : variable_offset{};
+  }
+
+  slot address_at(const variable_offset& place) {
+    return out.add(address_of(place.variable), out.number(place.offset));
+  }
+
   slot address(std::size_t index) {
+    addresses_read_ |= 1ULL << index % 64;
+    if (const variable_offset fixed = fixed_address(index); fixed.variable >= 0) return address_at(fixed);
     return read(at(index).is_in("[") ? at(index).inside() : token_range{}, {'u', 64});
+  }
+
+  bool has_unread_address() const {
+    for (std::size_t i = 0; i < operands.size(); ++i) {
+      if (operands[i].is_in("[") && (addresses_read_ >> i % 64 & 1) == 0) return true;
+    }
+    return false;
   }
 
   slot register_in(token_range operand) {
@@ -137,24 +161,27 @@ class statement_operands {
   }
 
  private:
+  slot address_of(int variable) {
+    const slot address = out.emit(operation::address_of, {}, {}, variable);
+    known_of(address).address_of = variable;
+    return address;
+  }
+
   slot value_of_name(std::string_view name, number_type type) {
     const meaning found = names.find(name);
     if (found.in_register != 0) {
       known_of(found.in_register).is_read = true;
       return found.in_register;
     }
-    if (found.variable >= 0) {
-      const slot address = out.emit(operation::address_of, {}, {}, found.variable);
-      known_of(address).address_of = found.variable;
-      return address;
-    }
+    if (found.variable >= 0) return address_of(found.variable);
     const slot special = names.special(name);
     return special != 0 ? special : out.unknown(type);
   }
 
   std::vector<provenance> known_;
   std::vector<std::pair<slot, slot>> writes_;
-  slot first_new_ = 0;  // those from here on belong to this instruction alone
+  slot first_new_ = 0;                // those from here on belong to this instruction alone
+  std::uint64_t addresses_read_ = 0;  // a bit for each operand
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -34,7 +34,7 @@ enum class operation : std::uint8_t {
   launch_number,  // `index` is a launch_number
   address_of,     // the variable `index`
   window,         // from a shared address to a generic one
-  remote_window,  // from a shared address to the same in another block
+  remote_window,  // a shared address and a rank: the same place in that block of the cluster
   is_in_space,    // `index` is a space
   shuffle,        // a value, and the lane to take it from
   load,           // from an address that may be in local memory or a parameter
@@ -77,6 +77,9 @@ struct variable {
   long long alignment = 1;
   int argument = -1;  // from 0, for a parameter of the kernel
   bool is_extern_shared = false;
+
+  // Each thread has its own.
+  bool is_private() const { return lives_in == space::local || lives_in == space::parameter; }
 };
 
 struct source_line {
@@ -90,6 +93,7 @@ enum class site_kind : std::uint8_t {
   update,
   failed_assert,
   trap,
+  broken_rule,  // of the PTX ISA, on an operand that is no address
   loop,
   unknown_instruction,
   unknown_call,
@@ -103,7 +107,8 @@ struct site {
   int alignment = 1;
   source_line at;
   source_line in_kernel;  // the call that leads there
-  std::string detail;     // an assert's condition, an opcode or a callee
+  std::string detail;     // an assert's condition, a broken rule, an opcode or a callee
+  int unused_bytes = 0;   // in front of an access: its alignment counts from the first of them
 };
 
 using block_id = std::uint32_t;
@@ -142,6 +147,7 @@ struct program {
   long long extern_alignment = 16;  // the strictest of any extern shared array beside the kernel
   bool waits_for_previous = false;  // by griddepcontrol.wait
   bool calls_unknown_code = false;
+  bool has_word_atomics = false;  // of 4 bytes, by which smaller ones are made
 };
 
 }  // namespace PREFLIGHT_RELEASE

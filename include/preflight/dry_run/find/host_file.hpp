@@ -1,12 +1,9 @@
 // The program or shared library that a kernel's stub lies in, and the fatbins there that have the kernel.
 #pragma once
 
+#include <preflight/binary/mapped_file.hpp>
 #include <preflight/binary/symbol.hpp>
 #include <preflight/dry_run/find/selection.hpp>
-
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <memory>
 
@@ -94,7 +91,7 @@ class host_file {
  public:
   std::vector<code_unit> units;
 
-  explicit host_file(const std::string& path) : bytes_(mapped(path)), elf_(bytes_) {
+  explicit host_file(const std::string& path) : file_(path), elf_(file_.bytes()) {
     for (const elf_section& section : elf_.sections) {
       const bool is_relocatable = section.name == "__nv_relfatbin";
       if (section.name != ".nv_fatbin" && !is_relocatable) continue;
@@ -105,11 +102,6 @@ class host_file {
         at += std::max(read.bytes, fatbin_magic.size());
       }
     }
-  }
-  host_file(const host_file&) = delete;
-  host_file& operator=(const host_file&) = delete;
-  ~host_file() {
-    if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
   }
 
   bool is_readable() const { return !elf_.fault; }
@@ -144,15 +136,7 @@ class host_file {
   }
 
  private:
-  static std::string_view mapped(const std::string& path) {
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-    const off_t size = file < 0 ? 0 : lseek(file, 0, SEEK_END);
-    void* const start = size > 0 ? mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0) : MAP_FAILED;
-    if (file >= 0) close(file);
-    return start == MAP_FAILED ? std::string_view() : std::string_view(static_cast<const char*>(start), size);
-  }
-
-  std::string_view bytes_;
+  mapped_file file_;
   elf_file elf_;
 };
 

@@ -13,6 +13,8 @@ struct kernel_code {
   std::string symbol;  // empty if the kernel was not found
   program followed;    // its fault finishes "The launch is not judged: "
   kernel_facts facts;
+  std::vector<std::string>
+      variables;  // in global and constant memory: those that it names, or else all of its file
   std::uint64_t fingerprint = 0;  // of the machine code, or else of the PTX
   bool has_machine_code = false;  // else the facts lack the registers
   bool knows_shared_layout = false;
@@ -35,6 +37,8 @@ class kernel_reader {
     code.followed.fault = selected.ptx.fault;
     if (selected.ptx.fault.empty()) read_program(std::move(selected.ptx.bytes), code);
     if (selected.machine_code) take_facts(*selected.machine_code, code);
+    if (selected.machine_code && !code.followed.fault.empty() && code.variables.empty())
+      code.variables = selected.machine_code->variables;
     return code;
   }
 
@@ -74,6 +78,13 @@ class kernel_reader {
     if (code.fingerprint == 0) code.fingerprint = fingerprint_in(text_, module_, code.symbol);
     code.followed = prepare_program(text_, module_, kernel);
     if (!code.followed.fault.empty()) code.followed.fault += ".";
+    if (code.followed.fault.empty() && !code.followed.calls_unknown_code) {
+      for (const variable& each : code.followed.variables) {
+        if (each.lives_in == space::global) code.variables.push_back(each.name);
+      }
+    } else {
+      for (const auto& each : module_.globals) code.variables.push_back(each.first);
+    }
     kernel_facts& facts = code.facts;
     facts.compiled_for = module_.sm;
     facts.needs_cluster = kernel.needs_cluster ? 1 : 0;
@@ -107,9 +118,11 @@ inline bool is_same_program(const program& a, const program& b) {
                    [](const slot_info& x, const slot_info& y) { return x.constant == y.constant; }) &&
          same_each(a.variables, b.variables,
                    [](const variable& x, const variable& y) { return x.bytes == y.bytes; }) &&
-         same_each(
-             a.sites, b.sites,
-             [](const site& x, const site& y) { return x.kind == y.kind && x.alignment == y.alignment; }) &&
+         same_each(a.sites, b.sites,
+                   [](const site& x, const site& y) {
+                     return x.kind == y.kind && x.alignment == y.alignment &&
+                            x.unused_bytes == y.unused_bytes;
+                   }) &&
          same_each(a.blocks, b.blocks, [&](const basic_block& x, const basic_block& y) {
            return std::tie(x.test, x.taken, x.next) == std::tie(y.test, y.taken, y.next) &&
                   same_each(x.code, y.code, same_instruction);

@@ -14,6 +14,7 @@ struct origin {
   int byte = 0;   // within the argument
 
   auto key() const { return std::tie(kind, index, byte); }
+  bool is_argument() const { return kind == base_kind::pointer || kind == base_kind::word; }
 };
 
 struct event {
@@ -34,14 +35,32 @@ class event_log {
   std::vector<event> accesses;
   std::vector<event> arrivals;
 
-  event_log(graph& g, const program& code) : g_(g), code_(code) {}
+  std::vector<event> remote_accesses;  // where they name a block that the cluster lacks; `begin` is its rank
+
+  event_log(graph& g, const program& code, const launch_facts& launch)
+      : g_(g), code_(code), launch_(launch) {}
+
+  struct position {
+    std::ptrdiff_t accesses, arrivals, remote_accesses;
+  };
+
+  position now() const {
+    return {accesses.end() - accesses.begin(), arrivals.end() - arrivals.begin(),
+            remote_accesses.end() - remote_accesses.begin()};
+  }
+
+  void go_back_to(const position& earlier) {
+    accesses.resize(earlier.accesses);
+    arrivals.resize(earlier.arrivals);
+    remote_accesses.resize(earlier.remote_accesses);
+  }
 
   void arrive(std::uint32_t site, condition outer, condition path) {
     if (path != never && !g_.is_spent()) arrivals.push_back({site, outer, path, {}, {}, {}, {}});
   }
 
-  void access(std::uint32_t site, condition outer, condition path, const value& address, const value& bytes,
-              int splits = 0) {
+  void access(std::uint32_t site, condition outer, condition path, value address, const value& bytes,
+              int alignment, int splits = 0) {
     constexpr int most_splits = 3;
     if (path == never) return;
     g_.assume(outer, path);
@@ -54,21 +73,35 @@ class event_log {
         g_.assume(outer, narrower);
         substitution taking(g_, g_[choice].newest_leaf);
         taking.replace(value_of(choice), g_.operand(choice, side));
-        access(site, outer, narrower, taking(address), bytes, splits + 1);
+        access(site, outer, narrower, taking(address), bytes, alignment, splits + 1);
       }
       return;
     }
+    const cluster_address remote =
+        split_by_block(g_, address, code_.sites[site].addresses == space::shared ? 32 : 64);
+    address = remote.in_own_block;
     event made{site, outer, path, {}, {}, bytes, {}};
-    if (!locate(made, address)) return;
-    const int alignment = code_.sites[site].alignment;
-    if (alignment > 1 && !g_.has(made.begin).unknown) made.misalignment = modulo(g_, address, alignment);
+    locate(made, address);
+    if (alignment > 1) made.misalignment = modulo(g_, address - code_.sites[site].unused_bytes, alignment);
     made.bound = g_.range_here(made.begin);
     made.bound.high += g_.range_here(bytes).high;
+    if (is_plainly_private(made)) return;
+    const wide blocks = wide{launch_.cluster[0]} * launch_.cluster[1] * launch_.cluster[2];
+    const condition is_lost = remote.rank ? g_.both(path, test(g_, *remote.rank - blocks, false)) : never;
     g_.work += 8;
-    if (!g_.is_spent()) accesses.push_back(made);
+    if (g_.is_spent()) return;
+    accesses.push_back(made);
+    if (is_lost != never) remote_accesses.push_back({site, outer, is_lost, made.from, *remote.rank, {}, {}});
   }
 
  private:
+  // Within a local variable or a parameter, as nearly every access under -G is.
+  bool is_plainly_private(const event& e) const {
+    if (e.from.kind != base_kind::variable) return false;
+    const variable& v = code_.variables[e.from.index];
+    return v.is_private() && e.misalignment == value() && (v.bytes == 0 || e.bound.is_within({0, v.bytes}));
+  }
+
   // One between bases, or between data and something that is known.
   node_id choice_to_split(node_id id, int& looks) {
     const node& n = g_[id];
@@ -112,8 +145,7 @@ class event_log {
     return best;
   }
 
-  // False for local memory and parameters, which no launch sizes.
-  bool locate(event& made, value address) {
+  void locate(event& made, value address) {
     const auto windows_in = [&](const value& v) {
       return terms_of(g_, v, [&](const term& t) { return is_base(t, base_kind::window); });
     };
@@ -128,7 +160,6 @@ class event_log {
       const space lives_in = info.kind == base_kind::pointer || info.kind == base_kind::word
                                  ? space::global
                                  : code_.variables[info.index].lives_in;
-      if (lives_in == space::local || lives_in == space::parameter) return false;
       if (is_shared == (lives_in == space::shared)) {
         made.from = {info.kind, info.index, info.byte};
         address = subtract(g_, address, value_of(base));
@@ -140,11 +171,11 @@ class event_log {
         made.from = {base_kind::span, g_.base_at(mark.node).index, made.from.index};
     }
     made.begin = as_integer(g_, without_pointers(g_, address), bits, true);
-    return true;
   }
 
   graph& g_;
   const program& code_;
+  const launch_facts& launch_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

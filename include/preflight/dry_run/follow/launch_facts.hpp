@@ -3,6 +3,10 @@
 
 #include <preflight/dry_run/code/program.hpp>
 
+#include <algorithm>
+#include <tuple>
+#include <vector>
+
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -21,15 +25,6 @@ struct argument_view {
   }
 };
 
-struct launch_facts {
-  unsigned block[3] = {1, 1, 1};
-  unsigned grid[3] = {1, 1, 1};
-  unsigned cluster[3] = {1, 1, 1};
-  unsigned shared_bytes = 0;
-  int extern_start = -1;  // the shared address of the most aligned extern array; -1 if it is not known
-  const argument_view* arguments = nullptr;  // one for each of the program's parameters, of its size
-};
-
 // Bytes of an argument that a run has read.
 struct argument_read {
   int argument = 0;
@@ -37,6 +32,24 @@ struct argument_read {
   int bytes = 0;
   // Where they are a likely address, only these bits of it mattered.
   std::uint64_t bits_used = ~0ULL;
+
+  auto place() const { return std::tuple(argument, offset, bytes); }
+};
+
+inline bool is_among(const argument_read& read, const std::vector<argument_read>& all) {
+  return std::any_of(all.begin(), all.end(),
+                     [&](const argument_read& each) { return each.place() == read.place(); });
+}
+
+struct launch_facts {
+  unsigned block[3] = {1, 1, 1};
+  unsigned grid[3] = {1, 1, 1};
+  unsigned cluster[3] = {1, 1, 1};
+  unsigned shared_bytes = 0;
+  int extern_start = -1;  // the shared address of the most aligned extern array; -1 if it is not known
+  const argument_view* arguments = nullptr;  // one for each of the program's parameters, of its size
+  std::vector<argument_read>
+      unknown_values{};  // these count as data, so that the outcome holds for any value
 };
 
 }  // namespace PREFLIGHT_RELEASE

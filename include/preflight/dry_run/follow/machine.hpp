@@ -12,8 +12,9 @@ class machine {
   const program& code;
   const launch_facts& launch;
   memory held{g, code, launch};
-  event_log log{g, code};
-  value indices[6];  // the thread's, then the block's
+  event_log log{g, code, launch};
+  value indices[6];            // the thread's, then the block's
+  bool has_open_loop = false;  // only data, or something else that is not followed, ends it
 
   machine(const program& its_code, const launch_facts& its_launch) : code(its_code), launch(its_launch) {
     for (int axis = 0; axis < 3; ++axis)
@@ -29,12 +30,16 @@ class machine {
     for (std::size_t i = 0; i < block.live.size(); ++i) registers_[block.live[i]] = now.registers[i];
     g.work += 4 + static_cast<long long>(block.live.size() + now.cells.size()) / 4;
     for (const instruction& each : block.code) {
-      if (++g.work > graph::most_work) return never;
+      ++g.work;
+      if (g.is_spent()) return never;
       g.assume(outer, now.path);
       const value in[3] = {registers_[each.in[0]], registers_[each.in[1]], registers_[each.in[2]]};
       if (each.op < operation::store) {
         const std::optional<value> computed = compute(g, each, in);
         registers_[each.result] = computed ? *computed : look_up(each, in, outer, now);
+        if (code.has_word_atomics && each.op == operation::bitwise &&
+            each.applies.name == function_name::bit_and)
+          note_rounding(in[0], in[1], registers_[each.result], each.bits);
       } else if (each.op <= operation::release) {
         change_cells(each, in, now.cells);
       } else if (!is_trial) {
@@ -58,7 +63,7 @@ class machine {
     if (how.op == operation::load) return held.load(now.cells, in[0], how.bits / 8, how.is_signed);
     if (how.op == operation::address_of) return held.address_of(how.index);
     if (how.op == operation::window) return held.window();
-    if (how.op == operation::remote_window) return held.remote_window();
+    if (how.op == operation::remote_window) return held.in_block(in[0], in[1], how.bits);
     if (how.op == operation::is_in_space) return held.is_in(static_cast<space>(how.index), in[0]);
     if (how.op == operation::shuffle) return in_lane(in[0], in[1], g.both(outer, now.path));
     if (how.index < block_length) return indices[how.index];
@@ -108,10 +113,28 @@ class machine {
 
   void record(const instruction& how, const value* in, condition outer, condition path) {
     if (how.op == operation::arrive) return log.arrive(how.index, outer, g.both(path, is_set(g, in[0])));
-    const condition touches = g.both(is_set(g, in[2]), test(g, in[1] - 1, false));
-    log.access(how.index, outer, g.both(path, touches), in[0], in[1]);
+    const condition touches = g.both(path, g.both(is_set(g, in[2]), test(g, in[1] - 1, false)));
+    const site& place = code.sites[how.index];
+    const auto word =
+        std::find_if(words_.rbegin(), words_.rend(), [&](const auto& each) { return each.first == in[0]; });
+    const bool is_part_of_word =
+        word != words_.rend() && place.alignment == 4 && place.kind != site_kind::write;
+    is_part_of_word ? log.access(how.index, outer, touches, word->second, 1, 1)
+                    : log.access(how.index, outer, touches, in[0], in[1], place.alignment);
   }
 
+  // An atomic of 1 or 2 bytes is made on the aligned word around them, whose other bytes it leaves as they
+  // are. Its address is `p & ~3`, or `p - (p & 3)`.
+  void note_rounding(const value& address, const value& mask, const value& result, int bits) {
+    constexpr std::size_t most_words = 64;
+    if (!mask.is_constant() || !g.has(address).has_base()) return;
+    const wide kept = centred_modulo(mask.offset, two_to(bits));
+    if (kept != -4 && kept != -3 && kept != 3 && kept != 2) return;
+    if (words_.size() == most_words) words_.erase(words_.begin());
+    words_.emplace_back(kept < 0 ? result : with_division_undone(g, subtract(g, address, result)), address);
+  }
+
+  std::vector<std::pair<value, value>> words_;  // the latest aligned words, each with the address in it
   std::vector<value> registers_;
 };
 

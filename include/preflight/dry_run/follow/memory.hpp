@@ -20,6 +20,41 @@ inline value bases_in(graph& g, const value& v) {
                              : value();
 }
 
+// An address in another block of the cluster has a term of (rank + 1) * window_alignment times this base.
+inline constexpr int remote_window_index = 1;
+inline constexpr wide past_any_cluster = 64;  // a higher rank counts as this
+
+struct cluster_address {
+  value in_own_block;
+  std::optional<value> rank;
+};
+
+inline cluster_address split_by_block(graph& g, const value& address, int bits) {
+  const auto is_remote = [](const base_info& b) {
+    return b.kind == base_kind::window && b.index == remote_window_index;
+  };
+  if (!g.has(address).hidden_base || std::none_of(g.bases.begin(), g.bases.end(), is_remote))
+    return {address, {}};
+  const auto is_distance = [&](node_id id) {
+    return g[id].kind == node_kind::base && is_remote(g.base_at(id));
+  };
+  const value whole = congruent(g, address, two_to(bits));
+  linear_form own(g, whole);
+  linear_form blocks(g);
+  for (const term& t : linear_form(g, whole)) {
+    std::optional<value> factor = is_distance(t.node) ? std::optional<value>(1) : std::nullopt;
+    for (std::uint32_t side = 0; side < 2 && g[t.node].kind == node_kind::product; ++side) {
+      const value operand = g.operand(t.node, side);
+      if (is_distance(operand.node)) factor = times(g, g.operand(t.node, 1 - side), operand.scale);
+    }
+    if (!factor || t.scale % window_alignment != 0) continue;
+    own.add_term(t.node, -t.scale);
+    blocks.add(*factor, t.scale / window_alignment);
+  }
+  const value count = blocks.finish();
+  return count == value() ? cluster_address{address, {}} : cluster_address{own.finish(), count - 1};
+}
+
 class memory {
  public:
   // A store of something that is known went to a place that is not, which following trip by trip may mend.
@@ -33,9 +68,13 @@ class memory {
         window_(g.base({base_kind::window, 0, 0, window_alignment}, likely_addresses)) {}
 
   value window() const { return window_; }
-  value remote_window() {
-    return g_.base({base_kind::window, 1, 0, window_alignment},
-                   {-shared_addresses.high, shared_addresses.high});
+  // The address of the same place in the block that has this rank.
+  value in_block(const value& address, const value& rank, int bits) {
+    const value own = split_by_block(g_, address, bits).in_own_block;
+    if (block_distance_.is_constant())
+      block_distance_ = g_.base({base_kind::window, remote_window_index}, {-1024, 1024});
+    const value blocks = minimum(g_, rank, past_any_cluster) + 1;
+    return add(g_, own, times(g_, multiply(g_, block_distance_, blocks), window_alignment));
   }
 
   value address_of(std::uint32_t index) {
@@ -118,7 +157,8 @@ class memory {
     std::vector<argument_read> all;
     for (const auto& [where, read] : reads_) {
       const auto [argument, offset, bytes] = where;
-      const bool is_address = !read.is_constant() && g_.range(read).is_within(likely_addresses) &&
+      const bool is_address = g_[read.node].kind == node_kind::base &&
+                              g_.range(read).is_within(likely_addresses) &&
                               g_.base_at(read.node).kind != base_kind::span;
       all.push_back({argument, offset, bytes, is_address ? g_.base_at(read.node).bits_used : ~0ULL});
     }
@@ -218,6 +258,8 @@ class memory {
   value read_argument(int index, int offset, int bytes) {
     const auto [known, is_new] = reads_.try_emplace({index, offset, bytes});
     if (!is_new) return known->second;
+    if (is_among({index, offset, bytes}, launch_.unknown_values))
+      return known->second = g_.unknown(integers_of(8 * bytes, true));
     const argument_view& argument = launch_.arguments[index];
     const wide word = argument.word_at(offset, bytes);
     if (argument.kind == argument_kind::span && offset == 0 && bytes >= 4)
@@ -237,6 +279,7 @@ class memory {
   const launch_facts& launch_;
   std::vector<value> addresses_;
   value window_;
+  value block_distance_;
   std::map<std::tuple<int, int, int>, value> reads_;
 };
 

@@ -28,6 +28,17 @@ class PREFLIGHT_LOCAL allocation_check {
                                                                                           : allocated_range{};
   }
 
+  // Whether the pointer may be that of an array whose indices start at 1, along any of its axes. An
+  // allocation's own start is aligned, and such a bias is no longer than the array.
+  bool is_just_before_allocation() const {
+    constexpr wide longest_bias = 1 << 20;
+    if (pointer_ % allocation_alignment == 0 || around(0).end != 0) return false;
+    for (wide ahead = allocation_alignment; ahead <= longest_bias; ahead *= 2) {
+      if (around(ahead).end != 0) return true;
+    }
+    return false;
+  }
+
   // For the two ends of one instruction's accesses. A pointer may be biased, and an offset may lead to
   // another allocation, so all that is wrong is to touch none, or to run from one into the next.
   // `fills_own` if some instruction touches the last byte of the pointer's own allocation.
@@ -39,9 +50,13 @@ class PREFLIGHT_LOCAL allocation_check {
     }
     const allocated_range homes[] = {around(low.begin), around(high.begin)};
     const bool leaves_upward = has(own, low) || (!has(own, high) && homes[0].end != 0);
-    const allocated_range& home = homes[leaves_upward ? 0 : 1];
+    // Accesses that start just before the pointer's own allocation are that one's, whichever they land in.
+    const bool starts_before_own =
+        low.begin < 0 && address_of(low.begin) < own.begin && address_of(high.end) > own.begin;
+    const allocated_range& home = starts_before_own ? own : homes[leaves_upward ? 0 : 1];
     if (home.end != 0) {
-      const witness& outer = leaves_upward && has(home, low)    ? high
+      const witness& outer = starts_before_own                  ? low
+                             : leaves_upward && has(home, low)  ? high
                              : leaves_upward || has(home, high) ? low
                                                                 : high;
       if (has(home, outer))

@@ -2,23 +2,10 @@
 #pragma once
 
 #include <preflight/dry_run/call.hpp>
-#include <preflight/dry_run/judge/verdict.hpp>
+#include <preflight/dry_run/judge/effects.hpp>
 
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
-
-PREFLIGHT_LOCAL inline std::shared_ptr<known_kernel> known_on_gpu(kernel_state& kernel,
-                                                                  const binding& bound) {
-  return knowledge::of_process().kernel(kernel, bound.function, {bound.device.sm, bound.kernel.compiled_for});
-}
-
-PREFLIGHT_LOCAL inline std::vector<argument_use> uses_on_gpu(const prepared_launch& plan,
-                                                             void* const* arguments) {
-  const binding& bound = *plan.bound;
-  const judged_launch judged{*plan.described, plan.shape, arguments, bound.device, bound.kernel.static_shared,
-                             nullptr};
-  return judge(*known_on_gpu(*plan.kernel, bound), judged, false).give_uses();
-}
 
 PREFLIGHT_LOCAL inline judgement judge_on_gpu(const watched_launch& launch, bool wants_findings) {
   const binding& bound = launch.bound;
@@ -36,7 +23,7 @@ inline judgement skipped() {
 
 inline void take_verdict(const judgement& judged, dry_verdict& verdict) {
   verdict.code = judged.code;
-  verdict.in_bounds = judged.in_bounds;
+  verdict.pointers = judged.pointers;
   if (judged.code != errc::ok) verdict.why.add("%s", judged.why.c_str());
 }
 
@@ -54,11 +41,12 @@ PREFLIGHT_LOCAL inline status dry_run_in_context(const prepared_launch& plan, co
   if (plan.stream) calls.is_capturing(plan.stream, &capture);
   const watched_launch launch = as_watched(plan, calls, arguments, capture != CU_STREAM_CAPTURE_STATUS_NONE);
   judgement judged = plan.described->skips_dry_run ? skipped() : judge_on_gpu(launch, true);
-  for (int i = 0; i < std::min(plan.described->parameter_count, 64); ++i) {
+  for (int i = 0; i < plan.described->parameter_count; ++i) {
     const parameter& p = plan.described->parameters[i];
     if (p.kind != value_kind::pointer && !p.view) continue;
     const memory_range given = p.view ? p.view(arguments[i]) : range_in(arguments[i]);
-    if (is_pretended_address(reinterpret_cast<std::uint64_t>(given.start))) judged.in_bounds |= 1ULL << i;
+    if (is_pretended_address(reinterpret_cast<std::uint64_t>(given.start)))
+      judged.pointers.in_bounds |= bit_of(i);
   }
   dry_verdict verdict;
   take_verdict(judged, verdict);
@@ -66,10 +54,14 @@ PREFLIGHT_LOCAL inline status dry_run_in_context(const prepared_launch& plan, co
   return judge_arguments(plan, launch, true, verdict);
 }
 
+PREFLIGHT_LOCAL inline void take_outcome(const dry_call& call, const status& outcome, dry_findings& found) {
+  const bool is_unfollowed = outcome.ok() && !found.is_followed && call.needs_following;
+  found.outcome = is_unfollowed ? refuse(call.plan, errc::image, found.remarks[0].c_str()) : outcome;
+}
+
 PREFLIGHT_LOCAL inline void dry_run_on_gpu(const dry_call& call, dry_findings& found) {
   prepare(call.plan, call.asked, call.slots, call.search);
-  const status outcome = use_plan(call.plan, call.values, dry_run_in_context, &found);
-  found.outcome = outcome;
+  take_outcome(call, use_plan(call.plan, call.values, dry_run_in_context, &found), found);
   if (!call.plan.bound) return;
   take_figures(call.plan, found);
   found.resident = occupancy_of(*call.plan.bound, call.plan.shape);
@@ -128,8 +120,7 @@ PREFLIGHT_LOCAL inline status judge_on_profile(const dry_call& call, binding& bo
 
 PREFLIGHT_LOCAL inline void dry_run_on_profile(const dry_call& call, dry_findings& found) {
   binding bound;
-  const status outcome = judge_on_profile(call, bound, found);
-  found.outcome = outcome;
+  take_outcome(call, judge_on_profile(call, bound, found), found);
   call.plan.bound = nullptr;
 }
 
@@ -137,6 +128,8 @@ PREFLIGHT_LOCAL inline void dry_run_when_checked(const watched_launch& launch, d
   if (launch.described.skips_dry_run) return;
   const judgement judged = judge_on_gpu(launch, the_modes().trace);
   take_verdict(judged, verdict);
+  if (!judged.found.is_followed) verdict.why_not_followed.add("%s", judged.found.remarks[0].c_str());
+  if (!the_modes().trace) return;
   for (const std::string& remark : judged.found.remarks)
     verdict.remarks.add("preflight:   %s\n", remark.c_str());
 }

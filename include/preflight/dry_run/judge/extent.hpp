@@ -9,12 +9,14 @@ inline namespace PREFLIGHT_RELEASE {
 
 struct extent_of_origin {
   bool is_shared = false;
+
   bool has_address = false;  // it is an argument's pointer, or the address 0
   std::uint64_t address = 0;
   wide start = 0;                    // the offset of its first byte
   long long bytes = unknown_length;  // from there
   element_type element;
   int argument = -1;
+  errc overrun = errc::pointer;  // the code of one, unless the memory is shared
 
   bool is_sized() const { return bytes != unknown_length; }
 };
@@ -41,6 +43,8 @@ class launch_memory {
         break;
       case base_kind::variable:
         found.is_shared = code_.variables[from.index].lives_in == space::shared;
+        if (code_.variables[from.index].is_private())
+          found.overrun = code_.variables[from.index].argument >= 0 ? errc::argument : errc::local_memory;
         if (code_.variables[from.index].bytes != 0) found.bytes = code_.variables[from.index].bytes;
         break;
       case base_kind::absolute:

@@ -3,7 +3,7 @@
 
 #include <preflight/dry_run/find/finder.hpp>
 #include <preflight/dry_run/judge/bounded_cache.hpp>
-#include <preflight/dry_run/search/survey.hpp>
+#include <preflight/dry_run/search/generalise.hpp>
 #include <preflight/library/loaded.hpp>
 
 #include <chrono>
@@ -17,6 +17,9 @@ struct known_kernel {
   kernel_code code;
   std::vector<argument_read> reads;  // all that any run of it has made
   std::uint64_t serial = 0;          // changes with `reads`, so that no older key matches
+  std::vector<std::vector<argument_read>> unknown_values{};  // each a set that some footprint holds without
+  std::vector<argument_read> needed_values{};  // a costly footprint was seen to change with each
+  bool had_costly_survey = false;
 };
 
 struct PREFLIGHT_LOCAL name_driver : driver_table {
@@ -45,6 +48,12 @@ class PREFLIGHT_LOCAL knowledge {
     });
   }
 
+  // For a kernel whose stub is not known. It is looked for in the file that has `host_code`.
+  kernel_code find_near(const void* host_code, CUfunction function, const target& gpu) {
+    const std::lock_guard<std::mutex> one_search(finding_);
+    return finder_.in_process({host_code, symbol_of(function), ""}, gpu);
+  }
+
   // For a caller that finds and keeps its kernels itself.
   std::shared_ptr<known_kernel> adopt(kernel_code code) {
     return std::make_shared<known_kernel>(
@@ -53,14 +62,17 @@ class PREFLIGHT_LOCAL knowledge {
 
   std::shared_ptr<const footprint> footprint_of(known_kernel& kernel, const launch_facts& launch,
                                                 grouping groups) {
-    if (auto known = locked([&] { return footprints_.find(key_of(kernel, launch, groups)); })) return known;
-    footprint found = survey(kernel.code.followed, launch, groups);
-    const std::vector<argument_read> reads = std::exchange(found.reads, {});
+    if (auto known = locked([&] { return find_footprint(kernel, launch, groups); })) return known;
+    const program& code = kernel.code.followed;
+    launch_facts general = launch;
+    footprint found = survey(code, launch, groups);
+    if (!found.is_spent) found = generalised_if_costly(kernel, general, groups, std::move(found));
     auto added = std::make_shared<const footprint>(std::move(found));
     return locked([&] {
-      if (add_reads(kernel.reads, reads)) kernel.serial = ++serials_;
-      footprints_.add(key_of(kernel, launch, groups), added,
-                      sizeof(footprint) + added->reaches.capacity() * sizeof(reach));
+      if (add_reads(kernel.reads, added->reads)) kernel.serial = ++serials_;
+      footprints_.add(key_of(kernel, launch, groups, index_of(kernel, general.unknown_values)), added,
+                      sizeof(footprint) + added->reaches.capacity() * sizeof(reach) +
+                          added->reads.capacity() * sizeof(argument_read));
       return added;
     });
   }
@@ -77,6 +89,23 @@ class PREFLIGHT_LOCAL knowledge {
   auto locked(const Action& action) -> decltype(action()) {
     const std::lock_guard<std::mutex> lock(caches_);
     return action();
+  }
+
+  // A slow survey should not be made again for each value of a scalar that changes nothing in it.
+  footprint generalised_if_costly(known_kernel& kernel, launch_facts& launch, grouping groups,
+                                  footprint found) {
+    constexpr long long costly = 12000;
+    const program& code = kernel.code.followed;
+    std::vector<argument_read> needed;
+    if (!found.abandoned_loops.empty()) return generalised(code, launch, groups, std::move(found), needed);
+    // Most kernels are surveyed once, and most scalars are sizes: each costs them one try in all.
+    if (found.work < costly || doubts_a_buffer(found) ||
+        locked([&] { return !std::exchange(kernel.had_costly_survey, true); }))
+      return found;
+    needed = locked([&] { return kernel.needed_values; });
+    found = generalised(code, launch, groups, std::move(found), needed);
+    locked([&] { kernel.needed_values = std::move(needed); });
+    return found;
   }
 
   template <class... Parts>
@@ -106,19 +135,23 @@ class PREFLIGHT_LOCAL knowledge {
                : known;
   }
 
+  // Empty with a profile.
+  static std::string symbol_of(CUfunction function) {
+    if (!function) return {};
+    static const name_driver names;
+    const char* symbol = nullptr;
+    if (names.function_name) names.function_name(&symbol, function);
+    return symbol ? symbol : "";
+  }
+
   kernel_code find(const kernel_state& state, CUfunction function, const target& gpu) {
     if (state.is_loaded) {
       const auto& loaded = *static_cast<const loaded_kernel*>(state.key);
       return finder_.in_image(loaded.source->bytes, loaded.source->compiled_ptx, loaded.symbol, gpu);
     }
-    const char* symbol = "";
-    if (function) {
-      static const name_driver names;
-      if (names.function_name) names.function_name(&symbol, function);
-    }
     text written;
     if (function || !state.is_named_by_cuda) state.add_name(state, written);
-    return finder_.in_process({state.key, symbol ? symbol : "", written.c_str()}, gpu);
+    return finder_.in_process({state.key, symbol_of(function), written.c_str()}, gpu);
   }
 
   static std::size_t bytes_of(const program& code) {
@@ -133,7 +166,7 @@ class PREFLIGHT_LOCAL knowledge {
   // True if `all` grew.
   static bool add_reads(std::vector<argument_read>& all, const std::vector<argument_read>& more) {
     const auto is_before = [](const argument_read& a, const argument_read& b) {
-      return std::tie(a.argument, a.offset, a.bytes) < std::tie(b.argument, b.offset, b.bytes);
+      return a.place() < b.place();
     };
     bool has_grown = false;
     for (const argument_read& read : more) {
@@ -146,13 +179,40 @@ class PREFLIGHT_LOCAL knowledge {
     return has_grown;
   }
 
-  const std::string& key_of(const known_kernel& kernel, const launch_facts& launch, grouping groups) {
+  // Among the kernel's sets of unknown values, from 1. It is 0 for an empty set, and where there are too
+  // many.
+  static std::size_t index_of(known_kernel& kernel, const std::vector<argument_read>& unknown) {
+    constexpr std::size_t most_sets = 8;
+    auto& sets = kernel.unknown_values;
+    for (std::size_t i = 0; i < sets.size(); ++i) {
+      if (sets[i].size() == unknown.size() &&
+          std::all_of(unknown.begin(), unknown.end(),
+                      [&](const argument_read& each) { return is_among(each, sets[i]); }))
+        return i + 1;
+    }
+    if (unknown.empty() || sets.size() == most_sets) return 0;
+    sets.push_back(unknown);
+    return sets.size();
+  }
+
+  std::shared_ptr<const footprint> find_footprint(const known_kernel& kernel, const launch_facts& launch,
+                                                  grouping groups) {
+    for (std::size_t set = 0; set <= kernel.unknown_values.size(); ++set) {
+      if (auto known = footprints_.find(key_of(kernel, launch, groups, set))) return known;
+    }
+    return nullptr;
+  }
+
+  const std::string& key_of(const known_kernel& kernel, const launch_facts& launch, grouping groups,
+                            std::size_t unknown_set) {
     const std::size_t read_bytes = kernel.reads.size() * (sizeof(bool) + sizeof(std::uint64_t));
-    start_key(read_bytes, kernel.serial, groups, launch.block, launch.grid, launch.cluster,
+    start_key(read_bytes, kernel.serial, groups, unknown_set, launch.block, launch.grid, launch.cluster,
               launch.shared_bytes, launch.extern_start);
     char* at = key_.data() + key_.size() - read_bytes;
     for (const argument_read& read : kernel.reads) {
-      const std::uint64_t word = launch.arguments[read.argument].word_at(read.offset, read.bytes);
+      const bool is_unknown = unknown_set != 0 && is_among(read, kernel.unknown_values[unknown_set - 1]);
+      const std::uint64_t word =
+          is_unknown ? 0 : launch.arguments[read.argument].word_at(read.offset, read.bytes);
       const bool is_likely = likely_addresses.has(word);
       at = put(at, is_likely, is_likely ? word & read.bits_used : word);
     }

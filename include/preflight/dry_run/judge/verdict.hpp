@@ -3,25 +3,17 @@
 
 #include <preflight/dry_run/judge/allocations.hpp>
 #include <preflight/dry_run/judge/extent.hpp>
-#include <preflight/dry_run/judge/knowledge.hpp>
+#include <preflight/dry_run/judge/judged_launch.hpp>
 #include <preflight/dry_run/report.hpp>
+#include <preflight/support/words.hpp>
 
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
 
-struct PREFLIGHT_LOCAL judged_launch {
-  const description& described;
-  const launch_shape& shape;
-  void* const* arguments;
-  const device_facts& device;
-  int static_shared;
-  const watched_launch* on_gpu;  // null with a profile
-};
-
 struct judgement {
   errc code = errc::ok;
   std::string why;
-  unsigned long long in_bounds = 0;
+  pointer_uses pointers;
   dry_findings found;  // only if they were asked for
 };
 
@@ -31,11 +23,9 @@ class PREFLIGHT_LOCAL judge {
       : kernel_(kernel), code_(kernel.code.followed), launch_(launch), wants_findings_(wants_findings) {}
 
   judgement give_verdict() && {
-    if (!code_.fault.empty() || !take_facts()) {
-      remark([&] {
-        return "The launch is not judged: " +
-               (code_.fault.empty() ? "the kernel's parameters are not those of its PTX." : code_.fault);
-      });
+    if (facts_.why_not) {
+      result_.found.is_followed = false;
+      result_.found.remarks = {std::string("The launch is not judged: ") + facts_.why_not};
       return std::move(result_);
     }
     const std::shared_ptr<const footprint> touched =
@@ -44,9 +34,10 @@ class PREFLIGHT_LOCAL judge {
     const bool is_span_assert =
         touched->failure && starts_with(code_.sites[touched->failure->site].detail,
                                         "static_cast<unsigned long long>(index) < size_");
+    if (touched->missing_rank) refuse_rank(*touched->missing_rank);
     if (touched->failure && !is_span_assert) refuse_failure(*touched->failure, errc::argument);
     if (touched->misaligned) refuse_misaligned(*touched->misaligned);
-    if (wants_findings_) result_.found.reaches.resize(arguments_.size());
+    if (wants_findings_) result_.found.reaches.resize(code_.parameter_count);
     for (const reach& each : touched->reaches) check(each);
     if (is_span_assert) refuse_failure(*touched->failure, errc::shared_memory);
     if (touched->endless) {
@@ -54,71 +45,23 @@ class PREFLIGHT_LOCAL judge {
              " would stay in a loop that never ends. Check its step and its bound: 2^32 threads make a "
              "32-bit stride of 0.");
     }
-    result_.in_bounds &= ~out_of_bounds_;
+    if (launch_.shape.overlap_previous && !code_.waits_for_previous && !code_.calls_unknown_code)
+      note_missing_wait();
+    result_.pointers.in_bounds &= ~out_of_bounds_;
+    if (!touched->hides_accesses) result_.pointers.unused = ~used_;
     for (const std::uint32_t site : touched->unjudged) remark([&] { return unjudged_words(code_, site); });
-    if (touched->is_spent)
-      remark([] { return "Not judged: the rest of the kernel, since following it spent the budget."; });
-    if (launch_.shape.overlap_previous && !code_.waits_for_previous && !code_.calls_unknown_code) {
-      remark([] {
-        return "The launch overlaps the one before it, and its PTX has no griddepcontrol.wait. Call "
-               "cudaGridDependencySynchronize() before it touches that one's memory.";
+    for (const std::uint32_t site : touched->doubted_operands) {
+      remark([&] {
+        return "Not judged: " + site_words(code_, site) +
+               ", whose alignment, size or block rank depends on data.";
       });
     }
+    if (touched->is_spent)
+      remark([] { return "Not judged: the rest of the kernel, since following it spent the budget."; });
     return std::move(result_);
   }
 
-  std::vector<argument_use> give_uses() && {
-    std::vector<argument_use> unknown(launch_.described.parameter_count);
-    if (!code_.fault.empty() || !take_facts()) return unknown;
-    const std::shared_ptr<const footprint> touched =
-        knowledge::of_process().footprint_of(kernel_, facts_, grouping::by_site);
-    const auto hides_accesses = [&](std::uint32_t site) { return code_.sites[site].kind > site_kind::loop; };
-    if (touched->is_spent || std::any_of(touched->unjudged.begin(), touched->unjudged.end(), hides_accesses))
-      return unknown;
-    std::vector<argument_use> uses(unknown.size(), {false, false});
-    for (const reach& each : touched->reaches) {
-      const std::optional<doubt>& doubted = each.high.beyond ? each.high.beyond : each.low.beyond;
-      if (!each.high.furthest && !doubted) continue;
-      if (each.from.kind == base_kind::absolute) return unknown;
-      if (each.from.kind != base_kind::pointer && each.from.kind != base_kind::word) continue;
-      const site_kind kind = code_.sites[each.high.furthest ? each.high.furthest->site : doubted->site].kind;
-      uses[each.from.index].may_read |= kind != site_kind::write;
-      uses[each.from.index].may_write |= kind != site_kind::read;
-    }
-    return uses;
-  }
-
  private:
-  bool take_facts() {
-    const description& d = launch_.described;
-    if (d.parameter_count != code_.parameter_count) return false;
-    arguments_.reserve(d.parameter_count);
-    for (int i = 0; i < d.parameter_count; ++i) {
-      const parameter& p = d.parameters[i];
-      if (p.bytes != code_.variables[i].bytes) return false;
-      const argument_kind kind = i >= d.parameter_count - d.span_count ? argument_kind::span
-                                 : p.kind == value_kind::pointer       ? argument_kind::pointer
-                                 : p.kind == value_kind::other         ? argument_kind::object
-                                 : p.kind == value_kind::real          ? argument_kind::real
-                                                                       : argument_kind::integer;
-      arguments_.push_back({launch_.arguments[i], p.bytes, kind});
-    }
-    const launch_shape& s = launch_.shape;
-    const dim3 cluster = s.cluster.x != 0 ? s.cluster : dim3(1, 1, 1);
-    // Extern shared memory follows what the driver reserves and the static size, which has the padding.
-    const int start = round_up(launch_.device.reserved_shared + launch_.static_shared,
-                               static_cast<int>(extern_base_alignment));
-    const bool is_placed =
-        (launch_.on_gpu || kernel_.code.knows_shared_layout) && start % code_.extern_alignment == 0;
-    facts_ = {{s.block.x, s.block.y, s.block.z},
-              {s.grid.x, s.grid.y, s.grid.z},
-              {cluster.x, cluster.y, cluster.z},
-              s.shared_bytes,
-              is_placed ? start : -1,
-              arguments_.data()};
-    return true;
-  }
-
   template <class Words>
   void remark(const Words& words) {
     if (!wants_findings_) return;
@@ -134,8 +77,48 @@ class PREFLIGHT_LOCAL judge {
     result_.why = thread_words(w) + what + (line.empty() ? "" : " See " + line + ".");
   }
 
+  void note_missing_wait() {
+    constexpr const char* words =
+        "launch overlaps the one before it, and the kernel never waits for that one: its PTX has no "
+        "griddepcontrol.wait. Call cudaGridDependencySynchronize() before it touches that one's memory, or "
+        "do not overlap it.";
+    if (launch_.may_skip_wait) return remark([&] { return std::string("The ") + words; });
+    if (result_.code != errc::ok) return;
+    result_.code = errc::unsupported;
+    result_.why = std::string("the ") + words;
+  }
+
+  // Whether what follows from a null pointer must be passed over.
+  bool lacks_pointer() {
+    const auto is_null = [](const argument_view& given) {
+      for (unsigned at = 0; at + 8 <= given.bytes &&
+                            (given.kind == argument_kind::pointer || given.kind == argument_kind::object);
+           at += 8) {
+        if (given.word_at(at, 8) == 0) return true;
+      }
+      return false;
+    };
+    if (!launch_.may_lack_pointers ||
+        std::none_of(facts_.arguments, facts_.arguments + code_.parameter_count, is_null))
+      return false;
+    remark([] { return "Not judged: a node's null pointer, which may be set later."; });
+    return true;
+  }
+
+  void refuse_rank(const witness& w) {
+    const unsigned blocks = facts_.cluster[0] * facts_.cluster[1] * facts_.cluster[2];
+    refuse(errc::cluster, w,
+           " would use the shared memory of " +
+               (w.begin < past_any_cluster ? "the block of rank " + digits_of(w.begin)
+                                           : "a block whose rank is negative or huge") +
+               ", and its cluster has " + count_of(blocks, "block") +
+               ". Check the rank, and the cluster's size.");
+  }
+
   void refuse_failure(const witness& w, errc code) {
     const site& place = code_.sites[w.site];
+    if (place.kind == site_kind::broken_rule) return refuse(code, w, " would " + place.detail);
+    if (lacks_pointer()) return;
     refuse(
         code, w,
         place.kind == site_kind::trap
@@ -154,7 +137,7 @@ class PREFLIGHT_LOCAL judge {
     const std::string place = w.from.kind == base_kind::absolute
                                   ? digits_of(w.end - w.begin) + " B at " + address_words(w.begin)
                                   : bytes + " of " + memory_.name_of(w.from);
-    refuse(e.is_shared ? errc::shared_memory : errc::pointer, w,
+    refuse(e.is_shared ? errc::shared_memory : e.overrun, w,
            (kind == site_kind::read    ? " would read "
             : kind == site_kind::write ? " would write "
                                        : " would update ") +
@@ -189,11 +172,13 @@ class PREFLIGHT_LOCAL judge {
 
   void check(const reach& r) {
     extent_of_origin e = memory_.extent_of(r.from);
-    const bool is_touched = r.low.furthest && r.high.furthest;
+    const bool is_touched = r.is_sure();
+    if (r.is_possible() && e.argument >= 0) used_ |= bit_of(e.argument);
     if (is_touched) note_reach(r, e);
     if (is_touched && e.has_address && e.address == 0 &&
         magnitude(r.low.furthest->begin) <
             (r.from.kind == base_kind::absolute ? 65536 : likely_addresses.low)) {
+      if (lacks_pointer()) return;
       return refuse_access(*r.low.furthest, r.from.kind == base_kind::absolute ? ", through a null pointer."
                                                                                : ", which is null.");
     }
@@ -201,7 +186,7 @@ class PREFLIGHT_LOCAL judge {
       if (r.low.furthest && r.low.furthest->begin < e.start) refuse_outside(*r.low.furthest, e, false);
       if (r.high.furthest && r.high.furthest->end > e.start + e.bytes)
         refuse_outside(*r.high.furthest, e, false);
-    } else if (e.has_address && launch_.on_gpu && (is_touched || wants_findings_)) {
+    } else if (e.has_address && launch_.on_gpu && r.is_possible()) {
       check_allocations(r, e);
     } else if (is_touched) {
       remark([&] {
@@ -244,11 +229,16 @@ class PREFLIGHT_LOCAL judge {
   // Leaves `e` with the allocation that the accesses lie in, if that is one.
   void check_allocations(const reach& r, extent_of_origin& e) {
     const allocation_check memory(*launch_.on_gpu, kernel_, facts_, e.address);
-    if (!r.low.furthest || !r.high.furthest) return size_by(memory.around(0), e);
-    const unsigned long long bit =
-        r.from.kind == base_kind::pointer && e.argument < 64 ? 1ULL << e.argument : 0;
+    const unsigned long long bit = r.from.kind == base_kind::pointer ? bit_of(e.argument) : 0;
+    if (!r.is_sure()) {
+      // An offset that has all 64 bits of some data may lead anywhere.
+      const bool has_any_offset = r.high.beyond && r.high.beyond->offset >= likely_addresses.high;
+      if (bit != 0 && (has_any_offset || memory.is_just_before_allocation()))
+        result_.pointers.in_bounds |= bit;
+      return size_by(memory.around(0), e);
+    }
     size_by(memory.holding(*r.low.furthest, *r.high.furthest), e);
-    result_.in_bounds |= bit;
+    result_.pointers.in_bounds |= bit;
     if (e.is_sized()) return;
 
     std::optional<stray_access> furthest;
@@ -264,7 +254,7 @@ class PREFLIGHT_LOCAL judge {
       const std::optional<witness>& low = each.low.furthest;
       const std::optional<witness>& high = each.high.furthest;
       if (each.from.key() != r.from.key()) continue;
-      if (!low || !high) continue;
+      if (!each.is_sure()) continue;
       const std::optional<stray_access> stray = memory.find_stray(*low, *high, fills_own);
       if (stray && (!furthest || stray->by.end > furthest->by.end)) furthest = stray;
       is_all_allocated = is_all_allocated && memory.holding(*low, *high).end != 0;
@@ -292,11 +282,11 @@ class PREFLIGHT_LOCAL judge {
   const program& code_;
   const judged_launch& launch_;
   bool wants_findings_;
-  std::vector<argument_view> arguments_;
-  launch_facts facts_;
+  const facts_of_launch facts_{kernel_.code, launch_};
   launch_memory memory_{code_, launch_.described, facts_, launch_.static_shared};
   judgement result_;
-  unsigned long long out_of_bounds_ = 0;
+  unsigned long long out_of_bounds_ = 0;  // this and the next have a bit for each argument
+  unsigned long long used_ = 0;
 };
 
 }  // namespace PREFLIGHT_RELEASE

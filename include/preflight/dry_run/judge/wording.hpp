@@ -41,6 +41,8 @@ inline std::string thread_words(const witness& w) {
 
 // "tile", of "_ZZ4scanPfE4tile"
 inline std::string variable_words(const variable& v) {
+  if (v.argument >= 0) return "argument " + std::to_string(v.argument + 1);
+  if (v.is_private()) return "a local array";
   const std::string name = demangled_signature(v.name);
   const std::size_t scope = name.rfind("::");
   return (v.lives_in == space::shared ? "the shared array " : "the variable ") +
@@ -85,6 +87,7 @@ inline std::string unjudged_words(const program& code, std::uint32_t index) {
     return start + ", " + place.detail + ", whose addresses are not followed.";
   if (place.kind == site_kind::tangled_branch)
     return start + " into the middle of a loop, and the threads that take it.";
+  if (place.kind == site_kind::loop) return start + ", since following it spent its budget.";
   if (place.kind != site_kind::unknown_call) return start + ", since the search spent its budget.";
   if (place.detail.empty()) return start + " through a pointer.";
   return start + " of " + written_name(place.detail) +

@@ -4,6 +4,8 @@
 
 #include <preflight/dry_run/follow/events.hpp>
 
+#include <set>
+
 namespace preflight::detail::dry {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -15,6 +17,7 @@ struct witness {
   origin from;  // this and the rest are for an access
   wide begin = 0;
   wide end = 0;
+  bool is_exact = true;  // else an approximate float leaves the address open, and it goes at least this far
 };
 
 // How far an access may go, where that is further than any surely does.
@@ -33,16 +36,30 @@ struct reach {
   origin from;
   side low;
   side high;
+
+  bool is_possible() const { return low.furthest || high.furthest || low.beyond || high.beyond; }
+
+  // Whether the two sides enclose bytes that are surely touched. Approximate addresses may pass each other.
+  bool is_sure() const {
+    return low.furthest && high.furthest && low.furthest->begin <= high.furthest->begin;
+  }
 };
 
 struct footprint {
   std::vector<reach> reaches;      // one for each origin, or for each of its sites
-  std::optional<witness> failure;  // of an assert or a trap
+  std::optional<witness> failure;  // of an assert, a trap or a rule
   std::optional<witness> endless;
   std::optional<witness> misaligned;
+  std::optional<witness> missing_rank;  // `begin` is the rank
   std::vector<std::uint32_t> unjudged;  // sites that are not followed, or whose search was cut short
   bool is_spent = false;                // the program was not followed to its end
+  bool hides_accesses = false;  // some may be missing from `reaches`, or counted from the wrong origin
+  bool has_open_loop = false;
+  int failures_by_data = 0;                     // asserts and traps that only data could rule out
+  std::vector<std::uint32_t> doubted_operands;  // sites whose alignment, rank or rule depends on data
+  std::set<block_id> abandoned_loops;
   std::vector<argument_read> reads;
+  long long work = 0;  // of following the program
 };
 
 }  // namespace PREFLIGHT_RELEASE

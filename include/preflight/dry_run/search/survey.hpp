@@ -10,15 +10,30 @@ inline namespace PREFLIGHT_RELEASE {
 
 enum class grouping { by_origin, by_site };
 
+enum class touch { no, maybe, surely };
+
 class surveyor {
  public:
   surveyor(const program& code, const launch_facts& launch) : m_(code, launch) {}
 
-  footprint survey(grouping groups) && {
-    follower(m_).follow();
+  // The loops with the heads in `abandoned` are not tried.
+  footprint survey(grouping groups, std::set<block_id> abandoned = {}) {
+    follower threads(m_, std::move(abandoned));
+    threads.follow();
     result_.is_spent = m_.g.is_spent();
+    result_.work = m_.g.work;
+    result_.abandoned_loops = threads.abandoned();
+    result_.has_open_loop = m_.has_open_loop;
+    result_.hides_accesses = result_.is_spent || !threads.abandoned().empty();
+    block_id nest_end = 0;  // one remark serves for a whole nest
+    for (const block_id head : threads.abandoned()) {
+      if (head < nest_end) continue;
+      note_once(result_.unjudged, m_.code.blocks[head].loop_site);
+      nest_end = m_.code.blocks[head].loop_end;
+    }
     m_.g.renew();
     for (const event& each : m_.log.arrivals) judge_arrival(each);
+    for (const event& each : m_.log.remote_accesses) judge_operand(each, 1, result_.missing_rank);
     std::map<std::tuple<base_kind, int, int, std::uint32_t>, std::vector<const event*>> by_group;
     for (const event& each : m_.log.accesses)
       by_group[std::tuple_cat(each.from.key(), std::tuple(groups == grouping::by_site ? each.site : 0))]
@@ -28,13 +43,36 @@ class surveyor {
       reach& found =
           result_.reaches.emplace_back(reach{events[0]->from, furthest(events, -1), furthest(events, 1)});
       // Where one search was cut short, the other's access is still a sure one.
-      if (!found.low.furthest) found.low.furthest = found.high.furthest;
-      if (!found.high.furthest) found.high.furthest = found.low.furthest;
+      std::optional<witness>& low = found.low.furthest;
+      std::optional<witness>& high = found.high.furthest;
+      if (!found.is_sure() && high && high->is_exact) low = high;
+      if (!found.is_sure() && low && low->is_exact) high = low;
     }
     for (const event& each : m_.log.accesses) judge_alignment(each);
     result_.is_spent = result_.is_spent || m_.g.is_spent();
     result_.reads = m_.held.reads();
     return std::move(result_);
+  }
+
+  // After `survey`: whether any access that `counts(site, origin)` picks touches this byte of its array.
+  template <class Counts>
+  touch touch_of(wide byte, const Counts& counts) {
+    graph& g = m_.g;
+    g.renew();
+    work_ = 0;
+    work_limit_ = most_work_for_one;
+    touch found = touch::no;
+    for (const event& e : m_.log.accesses) {
+      if (byte < e.bound.low || byte >= e.bound.high || !counts(e.site, e.from)) continue;
+      const condition covers =
+          g.both(test(g, -e.begin + byte, false), test(g, add(g, e.begin, e.bytes) - byte - 1, false));
+      const condition path = g.both(e.path, covers);
+      const outcome searched = search(e, sure_.of(e.outer), sure_.of(path), {1, {}, 0, 1, true, 0});
+      if (g.is_spent()) return touch::maybe;
+      if (searched.found) return touch::surely;
+      if (searched.bound > 0 || sure_.of(path) != path || depends_on_data(e)) found = touch::maybe;
+    }
+    return found;
   }
 
  private:
@@ -46,6 +84,7 @@ class surveyor {
     std::optional<witness> found;
     wide best;
     wide bound;
+    bool is_cut_short = true;
   };
 
   // The same number, with each sum that a guard bounds as one term, so that the search sees that bound in it.
@@ -82,15 +121,17 @@ class surveyor {
     goal.most_work = f.work + std::min(goal.must_be_sure ? most_work_for_one : most_work_for_data, share);
     const climber climbed(f, goal);
     work_ += f.work + 20;
-    if (climbed.found.empty() || !goal.must_be_sure) return {{}, climbed.best, climbed.bound};
+    const bool is_cut_short = f.work > goal.most_work;
+    if (climbed.found.empty() || !goal.must_be_sure) return {{}, climbed.best, climbed.bound, is_cut_short};
     const auto at_best = [&](int root) { return formulas::range(climbed.found, roots[root]); };
     witness w{{}, {}, e.site, e.from, direction > 0 ? at_best(3).low : at_best(3).high, 0};
     w.end = w.begin + at_best(4).low;
+    w.is_exact = at_best(3).is_point();
     for (int axis = 0; axis < 3; ++axis) {
       w.thread[axis] = static_cast<unsigned>(at_best(5 + axis).low);
       w.block[axis] = static_cast<unsigned>(at_best(8 + axis).low);
     }
-    return {w, climbed.best, climbed.bound};
+    return {w, climbed.best, climbed.bound, is_cut_short};
   }
 
   // Any thread for which `height` is surely positive.
@@ -99,26 +140,48 @@ class surveyor {
     return search(e, outer, sure_.of(e.path), {height, {}, 0, 1, true, 0});
   }
 
-  void note_unjudged(std::uint32_t site) {
-    std::vector<std::uint32_t>& all = result_.unjudged;
-    if (all.size() < 64 && std::count(all.begin(), all.end(), site) == 0) all.push_back(site);
+  static void note_once(std::vector<std::uint32_t>& sites, std::uint32_t site) {
+    if (sites.size() < 64 && std::count(sites.begin(), sites.end(), site) == 0) sites.push_back(site);
   }
+
+  bool depends_on_data(const event& e) { return sure_.of(e.outer) != e.outer || sure_.of(e.path) != e.path; }
 
   void judge_arrival(const event& e) {
     const site_kind kind = m_.code.sites[e.site].kind;
-    if (kind > site_kind::loop) return note_unjudged(e.site);
+    if (kind == site_kind::broken_rule) return judge_operand(e, 1, result_.failure);
+    if (kind > site_kind::loop) {
+      result_.hides_accesses = true;
+      return note_once(result_.unjudged, e.site);
+    }
+    result_.failures_by_data += kind != site_kind::loop && depends_on_data(e) ? 1 : 0;
     std::optional<witness>& first = kind == site_kind::loop ? result_.endless : result_.failure;
     if (first) return;
     const outcome searched = find_any(e, 1);
     first = searched.found;
-    if (!first && searched.bound > 0) note_unjudged(e.site);
+    if (!first && searched.bound > 0) note_once(result_.unjudged, e.site);
+  }
+
+  // The operand is wrong where `fault` is positive.
+  void judge_operand(const event& e, const value& fault, std::optional<witness>& first) {
+    if (first) return;
+    const bool is_unsure = m_.g.has(fault).is_unsure();
+    if (!is_unsure) {
+      const outcome sure = find_any(e, fault);
+      first = sure.found;
+      if (first) return;
+      if (sure.bound > 0) return note_once(result_.unjudged, e.site);
+    }
+    if ((is_unsure || depends_on_data(e)) &&
+        search(e, e.outer, e.path, {fault, {}, 0, 1, false, 0}).bound > 0)
+      note_once(result_.doubted_operands, e.site);
   }
 
   void judge_alignment(const event& e) {
-    if (result_.misaligned || e.misalignment == value() || m_.g.has(e.misalignment).is_unsure()) return;
-    const outcome searched = find_any(e, e.misalignment);
-    result_.misaligned = searched.found;
-    if (!searched.found && searched.bound > 0) note_unjudged(e.site);
+    // Where ptxas places a variable is not known beyond its declared alignment, and a pointer that is loaded
+    // has a remark already.
+    const bool is_loaded = e.from.kind == base_kind::absolute && m_.g.has(e.begin).is_unsure();
+    if (e.misalignment != value() && !m_.g.has(e.misalignment).hidden_base && !is_loaded)
+      judge_operand(e, e.misalignment, result_.misaligned);
   }
 
   side furthest(std::vector<const event*>& events, int direction) {
@@ -159,7 +222,7 @@ class surveyor {
       const outcome sure = search(*e, outer, path, {height, {}, best, bound_of(e), true, 0}, direction);
       if (sure.found) result.furthest = sure.found;
       best = sure.best;
-      if (sure.bound > best) note_bound(e, sure.bound, false);
+      if (sure.bound > best) note_bound(e, sure.bound, !sure.is_cut_short);
     }
     for (const event* e : by_data) {
       const wide above = std::max(best, bound);
@@ -183,9 +246,9 @@ class surveyor {
   long long searches_left_ = 0;
 };
 
-inline footprint survey(const program& code, const launch_facts& launch,
-                        grouping groups = grouping::by_origin) {
-  return surveyor(code, launch).survey(groups);
+inline footprint survey(const program& code, const launch_facts& launch, grouping groups,
+                        std::set<block_id> abandoned = {}) {
+  return surveyor(code, launch).survey(groups, std::move(abandoned));
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -37,6 +37,7 @@ class graph {
   std::vector<base_info> bases;
   std::vector<value> scratch;  // for the terms of a sum on their way to make
   long long work = 0;  // a count that stands for time, so that the outcome does not depend on the machine
+  long long work_limit = most_work;
 
   graph() : table_(512), decided_(512) {
     nodes_.reserve(256);
@@ -176,11 +177,18 @@ class graph {
   }
 
   // Once this is true, results may be wrong: nothing that is built from then on may be used.
-  bool is_spent() const { return work > most_work; }
+  bool is_spent() const { return work > work_limit; }
 
-  // Starts a new budget. What was built before the old one ran out is still right.
-  void renew() {
+  // Moves the budget's end. What was built before the old one ran out is still right.
+  void set_limit(long long limit) {
     if (is_spent()) decided_.assign(decided_.size(), {});
+    work = std::min(work, work_limit);
+    work_limit = limit;
+  }
+
+  // Starts a new budget.
+  void renew() {
+    set_limit(most_work);
     work = 0;
     assume(always, always);
   }
@@ -199,7 +207,7 @@ class graph {
     graph& owner_;
   };
 
-  static constexpr long long most_work = 400000;
+  static constexpr long long most_work = 480000;
 
  private:
   static constexpr int most_depth = 300;

@@ -61,20 +61,21 @@ class matvec {
   /// array is a pointer or a pf::buffer. The options are a stream, overlap_previous if the kernel before does
   /// not write A, and a call_site, in any order.
   template <bool PerThreadStream = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
-            bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM, class O1 = none, class O2 = none,
+            detail::missing_stream Missing = PREFLIGHT_FILE_MISSING_STREAM, class O1 = none, class O2 = none,
             class O3 = none, std::enable_if_t<std::is_class_v<O1>, int> = 0>
   void operator()(scalar_type alpha, const matrix& a, const input& x, scalar_type beta, const output& y,
                   const O1& o1 = {}, const O2& o2 = {}, const O3& o3 = {}, call_site at = {}) const {
-    launch(detail::linalg::read_options<PerThreadStream, RequireStream>({name, at}, o1, o2, o3), alpha, a, x,
-           beta, y);
+    launch(detail::linalg::read_options<PerThreadStream, Missing>({name, at}, o1, o2, o3), alpha, a, x, beta,
+           y);
   }
 
   /// The same with a plain stream first, which may be 0.
   template <bool PerThreadStream = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class O2 = none, class O3 = none>
   void operator()(scalar_type alpha, const matrix& a, const input& x, scalar_type beta, const output& y,
                   cudaStream_t stream, const O2& o2 = {}, const O3& o3 = {}, call_site at = {}) const {
-    launch(detail::linalg::read_options<PerThreadStream, false>({name, at}, stream, o2, o3), alpha, a, x,
-           beta, y);
+    launch(detail::linalg::read_options<PerThreadStream, detail::missing_stream::is_default>({name, at},
+                                                                                             stream, o2, o3),
+           alpha, a, x, beta, y);
   }
 
  private:

@@ -30,21 +30,21 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
   }
 
   /// Launches the best candidate that is known and that takes the arguments, or throws pf::error. It never
-  /// measures, allocates or synchronises.
+  /// measures or synchronises. The first call with new sizes dry-runs the candidate and the reference.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
-            bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM>
+            missing_stream Missing = PREFLIGHT_FILE_MISSING_STREAM>
   PREFLIGHT_INLINE void operator()(const argument<Position, Parameters>&... given) const {
-    try_launch<PerThread, RequireStream>(given...).throw_if_failed();
+    try_launch<PerThread, Missing>(given...).throw_if_failed();
   }
 
   /// Launches, or says why not.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
-            bool RequireStream = PREFLIGHT_FILE_REQUIRES_STREAM>
+            missing_stream Missing = PREFLIGHT_FILE_MISSING_STREAM>
   [[nodiscard]] PREFLIGHT_INLINE status try_launch(const argument<Position, Parameters>&... given) const {
-    static_assert(HasStream || !RequireStream,
+    static_assert(HasStream || Missing != missing_stream::is_refused,
                   "preflight: the call names no stream, and PREFLIGHT_REQUIRE_STREAM is defined. Call "
                   "tuner.on(stream).");
-    return pick<PerThread>(true, given...).outcome;
+    return pick(true, stream<PerThread, Missing>(), given...).outcome;
   }
 
   /// The name of the candidate that the same call would launch. Throws pf::error if none would.
@@ -58,7 +58,7 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class... Given>
   tuning tune(timing_method method, Given&&... given) const {
     if constexpr (are_measurable<Given...>(arguments{})) {
-      return run(method, resolve_stream<PerThread>(stream_), static_cast<Given&&>(given)...);
+      return run(method, stream<PerThread>(), static_cast<Given&&>(given)...);
     } else {
       return {};
     }
@@ -90,7 +90,15 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
   // What lets pf::measure take a tuner as it does a plan.
   friend arguments arguments_of(const tuner_calls& /*calls*/) { return {}; }
   friend launch_outline outline_of(const tuner_calls& calls, const argument<Position, Parameters>&... given) {
-    return {calls.stream_, calls.foresee<false>(given...).occupancy};
+    const dispatched found = calls.foresee<false>(given...);
+    const auto find_effects = [way = found.chosen, on = calls.stream_](side_effects& effects,
+                                                                       const given_arguments& all) {
+      std::vector<void*> values = values_of(all, room_behind_arguments);
+      launch_setup setup;
+      if (way->configure(setup, on, values.data()))
+        effects.of_launch(setup.plan.bound->function, effects_of({setup.plan, values.data()}));
+    };
+    return {calls.stream_, found.occupancy, find_effects};
   }
 
  protected:
@@ -123,18 +131,23 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
     long long values[(1 + ... + int{is_in_key<Parameters>})] = {};
   };
 
-  template <bool PerThread>
-  PREFLIGHT_INLINE dispatched pick(bool launches, const argument<Position, Parameters>&... given) const {
+  template <bool PerThread, missing_stream Missing = missing_stream::is_default>
+  PREFLIGHT_INLINE cudaStream_t stream() const {
+    if constexpr (!HasStream && Missing == missing_stream::is_pytorchs) return pytorch_stream();
+    return resolve_stream<PerThread>(stream_);
+  }
+
+  PREFLIGHT_INLINE dispatched pick(bool launches, cudaStream_t to,
+                                   const argument<Position, Parameters>&... given) const {
     void* addresses[sizeof...(Parameters) + room_behind_arguments] = {given.address()...};
     const lost_value* lost = nullptr;
     static_cast<void>((... || (given.lost().position != 0 && (lost = &given.lost()))));
-    return dispatch(*state_, key(given...).values, resolve_stream<PerThread>(stream_), {addresses, lost},
-                    launches);
+    return dispatch(*state_, key(given...).values, to, {addresses, lost}, launches);
   }
 
   template <bool PerThread>
   dispatched foresee(const argument<Position, Parameters>&... given) const {
-    dispatched found = pick<PerThread>(false, given...);
+    dispatched found = pick(false, stream<PerThread>(), given...);
     found.outcome.throw_if_failed();
     return found;
   }

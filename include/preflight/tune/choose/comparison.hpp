@@ -1,8 +1,8 @@
 // Holds each candidate's results against those of the reference.
 #pragma once
 
-#include <preflight/dry_run/report.hpp>
 #include <preflight/tune/choose/state.hpp>
+#include <preflight/tune/choose/varied_inputs.hpp>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
@@ -78,8 +78,9 @@ inline std::string number_words(std::uint64_t bits, number_format format) {
   return out.c_str();
 }
 
-// Each candidate is compared twice. The first time starts from the user's data. The second starts from
-// outputs that are sure not to hold the answer, and so shows a write that is left out.
+// Each candidate is compared up to three times. The first time starts from the user's data. The second starts
+// from outputs that are sure not to hold the answer, and so shows a write that is left out. The third has
+// varied inputs in place of any that are too plain.
 class PREFLIGHT_LOCAL comparison {
  public:
   comparison(timer& clock, const given_arguments& arguments, const tuner_settings& settings)
@@ -107,7 +108,15 @@ class PREFLIGHT_LOCAL comparison {
       on_.copy(expected(r), data_.start_of(r), original.bytes);
     });
     for (output& each : outputs_) each.rule.typical = typical_size(each);
+    expect_outside();
   }
+
+  // Whether the reference has so far written anything but zeros, NaN and what was there before.
+  bool has_shown_result() const { return has_shown_result_; }
+  bool has_outputs() const { return !outputs_.empty(); }
+
+  // Starts the third comparison. `inputs` must outlive this.
+  void use(const varied_inputs& inputs) { varied_ = &inputs; }
 
   // Starts the second comparison. False if there is nothing that it could show.
   bool disturb(const std::vector<argument_use>& uses) {
@@ -138,6 +147,14 @@ class PREFLIGHT_LOCAL comparison {
       if (const auto index = first_difference(on_, wanted, got, each.rule))
         return {errc::descriptor, explain(each, *index, wanted, got).c_str()};
     }
+    for (const auto& [part, wanted] : outside_results_) {
+      if (const auto byte = first_different_byte(on_, wanted.start(), part->range.begin, part->bytes())) {
+        const std::string why = joined(
+            "its result differs from that of ", reference_, " near byte ", *byte, " of ", part->name,
+            ". That is compared byte for byte: for a tolerance, or to ignore it, pass it as a pf::buffer.");
+        return {errc::descriptor, why.c_str()};
+      }
+    }
     return {};
   }
 
@@ -162,30 +179,44 @@ class PREFLIGHT_LOCAL comparison {
     }
   }
 
+  void expect_outside() {
+    outside_results_.clear();
+    for (const outside_memory::part& each : data_.outside.parts()) {
+      if (!data_.outside.first_change(each)) continue;
+      device_memory result(each.bytes());
+      if (result.start() == 0) fail_for_memory(each.bytes(), on_.free_bytes());
+      on_.copy(result.start(), each.range.begin, each.bytes());
+      const std::size_t words = each.bytes() / 4;
+      const comparison_rule rule =
+          words != 0 ? comparison_rule{words, {number_kind::real, 4}} : comparison_rule{each.bytes(), {}};
+      has_shown_result_ = has_shown_result_ || weigh(on_, result.start(), each.saved.start(), rule)[0] != 0;
+      outside_results_.emplace_back(&each, std::move(result));
+    }
+  }
+
   void run(job& work) {
     data_.restore_first();
     if (is_disturbed_)
       for_each_writable([&](std::size_t r, const region& original) {
         on_.copy(data_.start_of(r), disturbed(r), original.bytes);
       });
+    if (varied_) varied_->vary();
     work.queue(0);
     on_.wait();
   }
 
   // About the geometric mean of what the reference wrote, which one huge element hardly moves. A sum that
   // cancels to near 0 still has the rounding errors of a typical one.
-  double typical_size(const output& each) const {
-    if (!each.rule.format.is_floating()) return 0;
+  double typical_size(const output& each) {
     const std::size_t r = each.pointer.region;
     const CUdeviceptr wanted = within(expected(r), each);
-    for (const CUdeviceptr before :
-         {is_disturbed_ ? within(disturbed(r), each) : CUdeviceptr{each.pointer.reach.begin}, wanted}) {
-      on_.fill_answers(0);
-      launch_over_elements(on_, on_.own.weigh, wanted, before, each.rule, on_.answers());
-      const auto sums = on_.download<std::array<std::uint64_t, 2>>(on_.answers());
-      if (sums[0] != 0) return std::exp2(static_cast<double>(sums[1]) / static_cast<double>(sums[0]) - 1023);
-    }
-    return 0;
+    auto sums =
+        weigh(on_, wanted, is_disturbed_ ? within(disturbed(r), each) : CUdeviceptr{each.pointer.reach.begin},
+              each.rule);
+    has_shown_result_ = has_shown_result_ || sums[0] != 0;
+    if (!each.rule.format.is_floating()) return 0;
+    if (sums[0] == 0) sums = weigh(on_, wanted, wanted, each.rule);
+    return sums[0] != 0 ? std::exp2(static_cast<double>(sums[1]) / static_cast<double>(sums[0]) - 1023) : 0;
   }
 
   std::string explain(const output& each, std::size_t index, CUdeviceptr wanted, CUdeviceptr got) const {
@@ -196,7 +227,8 @@ class PREFLIGHT_LOCAL comparison {
     };
     const element_type& element = each.given.element;
     std::string why =
-        is_disturbed_
+        varied_ ? "its result is wrong once the inputs that are the same throughout are varied: "
+        : is_disturbed_
             ? "it skips a write, or depends on what its output held. With other values there at first, "
             : "its result is wrong: ";
     if (element.name && element.bytes != format.bytes) write(why, "byte ", byte % element.bytes, " of ");
@@ -216,7 +248,11 @@ class PREFLIGHT_LOCAL comparison {
   std::vector<std::size_t> offsets_;  // by region
   std::size_t bytes_ = 0;
   device_memory memory_;
+  std::vector<std::pair<const outside_memory::part*, device_memory>>
+      outside_results_;  // that the reference changes
+  const varied_inputs* varied_ = nullptr;
   bool is_disturbed_ = false;
+  bool has_shown_result_ = false;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -2,7 +2,7 @@
 // calls.
 #pragma once
 
-#include <preflight/dry_run/call.hpp>
+#include <preflight/dry_run/queries.hpp>
 #include <preflight/support/fingerprint.hpp>
 #include <preflight/tune/choose/state.hpp>
 
@@ -110,10 +110,13 @@ class PREFLIGHT_LOCAL reviewer {
     if (!is_for_this_gpu(kept.facts)) return;
     std::vector<const candidate*> order =
         kept.facts.why_stale.empty() ? order_of(kept.facts) : std::vector<const candidate*>();
-    if (kept.used ? kept.used->order == order : order.empty()) return;
+    if (kept.used ? kept.used->order == order && kept.used->struct_sizes == kept.facts.struct_sizes
+                  : order.empty())
+      return;
     shelf& own = own_shelf();
-    ranking* const outdated =
-        std::exchange(kept.used, order.empty() ? nullptr : &own.add(kept.facts.sizes, std::move(order)));
+    ranking* const outdated = std::exchange(
+        kept.used,
+        order.empty() ? nullptr : &own.add(kept.facts.sizes, std::move(order), kept.facts.struct_sizes));
     if (outdated) own.retire(*outdated);
   }
 

@@ -9,12 +9,19 @@
 #include <cstdint>
 #include <cstring>
 #include <deque>
+#include <map>
+#include <string>
 #include <vector>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
 class candidate;
+
+PREFLIGHT_INLINE inline std::uint64_t mixed(std::uint64_t bits) {
+  bits = (bits + 1) * 0x9E3779B97F4A7C15;
+  return bits ^ bits >> 32;
+}
 
 // A flag is a bool or an enum: no other value of it is near.
 enum class key_kind : unsigned char { size, flag };
@@ -23,7 +30,8 @@ using key_kinds = std::vector<key_kind>;
 // Only `is_used` changes once it is on a shelf, and it stays there, since a call may still be reading it.
 struct ranking {
   std::vector<long long> key;
-  std::vector<const candidate*> order;  // the winner first
+  std::vector<const candidate*> order;              // the winner first
+  std::map<std::string, std::string> struct_sizes;  // as in tuning_facts
   std::atomic<bool> is_used{true};
   ranking* next = nullptr;
 };
@@ -40,10 +48,12 @@ class shelf {
            (device.ordinal == device_.ordinal || std::strcmp(device.name, device_.name) == 0);
   }
 
-  ranking& add(const std::vector<long long>& key, std::vector<const candidate*> order) {
+  ranking& add(const std::vector<long long>& key, std::vector<const candidate*> order,
+               const std::map<std::string, std::string>& struct_sizes) {
     ranking& added = owned_.emplace_back();
     added.key = key;
     added.order = std::move(order);
+    added.struct_sizes = struct_sizes;
     push_front(first_, &added);
     ++edition_;
     return added;
@@ -76,10 +86,6 @@ class shelf {
     std::atomic<std::uint64_t> seal{0};
   };
 
-  PREFLIGHT_INLINE static std::uint64_t mixed(std::uint64_t bits) {
-    bits = (bits + 1) * 0x9E3779B97F4A7C15;
-    return bits ^ bits >> 32;
-  }
   PREFLIGHT_INLINE static std::uint64_t seal_of(std::uint64_t hash, const ranking* found) {
     return hash ^ reinterpret_cast<std::uintptr_t>(found);
   }

@@ -1,8 +1,7 @@
 // All that a tuner holds, without its types.
 #pragma once
 
-#include <preflight/tune/choose/candidate.hpp>
-#include <preflight/tune/choose/shelf.hpp>
+#include <preflight/tune/choose/admissions.hpp>
 #include <preflight/tune/tuning.hpp>
 
 #include <functional>
@@ -65,8 +64,9 @@ struct tuner_state {
   const key_kinds kinds;
   std::atomic<const candidate*> first{nullptr};
   shelf* shelves = nullptr;
+  mutable admissions admitted;
 
-  std::mutex lock;
+  mutable std::mutex lock;
   tuner_settings settings;
   std::map<result_key, kept_result> results;
   std::map<std::string, std::unique_ptr<candidate>> by_name;
@@ -90,7 +90,17 @@ inline void require_sound_name(const std::string& name, const char* whose) {
                                 " must be text in UTF-8, and not empty: ", in_quotes(as_utf8(name))));
 }
 
+// A call, with a candidate of a ranking configured for it.
+struct proposed_call {
+  const ranking& ranked;
+  const candidate& way;
+  planned_call call;
+  const long long* key;
+  std::uint64_t shapes;  // the `rest` of admissions::key_of
+};
+
 // engine.hpp defines these.
+PREFLIGHT_LOCAL bool admits_anew(const tuner_state& tuner, const proposed_call& proposed);
 PREFLIGHT_LOCAL void add_candidate(tuner_state& tuner, std::unique_ptr<candidate> added);
 PREFLIGHT_LOCAL tuning run_tuner(tuner_state& tuner, const timing_method& method, cudaStream_t stream,
                                  const given_arguments& arguments, const long long* key);

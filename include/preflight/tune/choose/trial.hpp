@@ -1,9 +1,9 @@
 // One run of `tune`: each candidate is checked, compared with the first, and then raced.
 #pragma once
 
-#include <preflight/dry_run/call.hpp>
 #include <preflight/tune/choose/comparison.hpp>
 #include <preflight/tune/choose/dispatch.hpp>
+#include <preflight/tune/choose/new_call.hpp>
 #include <preflight/tune/choose/race.hpp>
 
 namespace preflight::detail::tune {
@@ -16,7 +16,7 @@ class PREFLIGHT_LOCAL trial {
       : settings_(settings),
         arguments_(arguments),
         clock_(stream, method, arguments),
-        values_(arguments.size() + room_behind_arguments) {
+        values_(values_of(arguments, room_behind_arguments)) {
     for (const candidate* const each : settings.candidates) {
       entrant& added = entrants_.emplace_back();
       added.way = each;
@@ -25,11 +25,10 @@ class PREFLIGHT_LOCAL trial {
   }
 
   // The facts lack the tuner's name, the sizes and the identities.
-  tuning_facts run() {
-    std::vector<argument_use> uses;
-    for_each_passing("checking", [&](entrant& each) { return check(*each.way, uses); });
-    compare(uses);
+  tuning_facts run(bool has_structs) {
     tuning_facts facts;
+    for_each_passing("checking", [&](entrant& each) { return check(each, has_structs ? &facts : nullptr); });
+    compare();
     facts.best = race().way->name;
     facts.gpu = clock_.on.device.name;
     facts.sm_count = clock_.on.device.sm_count;
@@ -47,13 +46,14 @@ class PREFLIGHT_LOCAL trial {
   struct entrant : racer {
     const candidate* way = nullptr;
     status outcome;
+    launch_effects effects;
     job work;
     batch_size wanted;
     std::optional<batch> calls;
   };
 
-  // Each candidate is checked, compared twice, tried out, and leaves the race.
-  int total_steps() const { return 5 * static_cast<int>(entrants_.size()); }
+  // Each candidate is checked, compared three times, tried out, and leaves the race.
+  int total_steps() const { return 6 * static_cast<int>(entrants_.size()); }
 
   void report(int done, const char* step, const std::string& name) const {
     if (settings_.report) settings_.report({done, total_steps(), step, name});
@@ -93,19 +93,23 @@ class PREFLIGHT_LOCAL trial {
     }
   }
 
-  // Configure, the contract and the dry run. The first candidate also leaves what it does with each argument.
-  status check(const candidate& way, std::vector<argument_use>& uses) {
-    std::transform(arguments_.begin(), arguments_.end(), values_.begin(),
-                   [](const given_argument& each) { return const_cast<void*>(each.value); });
+  // Configure, the contract and the dry run. It also saves what the candidate may change besides its copies.
+  status check(entrant& each, tuning_facts* with_struct_sizes) {
+    values_ = values_of(arguments_, room_behind_arguments);
     launch_setup setup;
-    way.set_up(setup, clock_.on.own.stream, values_.data());
+    each.way->set_up(setup, clock_.on.own.stream, values_.data());
     dry_findings found;
-    run_dry({setup.plan, setup.asked, setup.slots, setup.search, nullptr, {values_.data(), nullptr}}, found);
-    if (found.outcome.ok() && &way == entrants_[0].way) {
-      const bool is_followed = !way.described.skips_dry_run && !setup.plan.shape.empty();
-      uses = is_followed ? uses_of(setup.plan, values_.data()) : std::vector<argument_use>(arguments_.size());
+    run_dry({setup.plan, setup.asked, setup.slots, setup.search, nullptr, {values_.data(), nullptr}, false},
+            found);
+    if (!found.outcome.ok()) return found.outcome;
+    const planned_call call{setup.plan, values_.data()};
+    each.effects = effects_of(call);
+    clock_.effects.of_launch(setup.plan.bound->function, each.effects);
+    if (with_struct_sizes) {
+      with_struct_sizes->struct_sizes[each.way->name] =
+          struct_sizes_of(call, reference_call(*entrants_[0].way, call).call(), each.way->tuners_arguments);
     }
-    return found.outcome;
+    return {};
   }
 
   void launch_on_copy(const candidate& way, int slot) {
@@ -115,7 +119,8 @@ class PREFLIGHT_LOCAL trial {
     launch(setup.plan, {values_.data(), nullptr}).throw_if_failed();
   }
 
-  void compare(const std::vector<argument_use>& uses) {
+  void compare() {
+    const launch_effects& first = entrants_[0].effects;
     comparison results(clock_, arguments_, settings_);
     clock_.data.arrange(false, 1);
     const auto hold_to_first = [&](entrant& each) {
@@ -124,11 +129,36 @@ class PREFLIGHT_LOCAL trial {
       return status();
     };
     for_each_passing("comparing", hold_to_first);
-    if (entrants_.size() > 1 && results.disturb(uses)) {
-      for_each_passing("comparing", hold_to_first);
-    } else {
-      steps_done_ += static_cast<int>(entrants_.size());
-    }
+    if (entrants_.size() == 1) return static_cast<void>(steps_done_ += 2);
+    const bool is_disturbed = results.disturb(first.uses);
+    for_each_passing("comparing",
+                     [&](entrant& each) { return is_disturbed ? hold_to_first(each) : status(); });
+
+    // Other data than the user's is only for kernels that are safe with any.
+    const varied_inputs inputs(clock_.on, clock_.data, arguments_, first.uses);
+    const bool reads = !first.is_followed || std::any_of(first.uses.begin(), first.uses.end(),
+                                                         [](argument_use use) { return use.may_read; });
+    const bool needs_result = reads && (results.has_outputs() || settings_.ignored.empty());
+    const bool was_telling = !needs_result || (results.has_shown_result() && !inputs.are_all_plain());
+    const bool varies = first.takes_any_data && inputs.can_vary();
+    results.use(inputs);
+    for_each_passing("comparing", [&](entrant& each) {
+      const bool is_varied = varies && each.effects.takes_any_data;
+      const status outcome = is_varied ? hold_to_first(each) : status();
+      const bool is_telling = was_telling || (is_varied && results.has_shown_result());
+      return outcome.ok() && !is_telling && &each != &entrants_[0]
+                 ? not_compared(inputs.are_all_plain() && !is_varied)
+                 : outcome;
+    });
+  }
+
+  status not_compared(bool has_plain_inputs) const {
+    const std::string cause = has_plain_inputs ? "each input is the same throughout, or all zero or NaN"
+                                               : joined(in_quotes(entrants_[0].way->name),
+                                                        " writes only zeros, NaN or what was there");
+    return {errc::argument, joined("a comparison could not show whether it is right, since ", cause,
+                                   ". Tune with data like that of your real calls.")
+                                .c_str()};
   }
 
   const entrant& race() {

@@ -16,7 +16,9 @@ struct given_argument {
   std::size_t value_bytes = 0;
   memory_range memory{nullptr, 0};  // of a buffer or a view
   bool is_writable = true;
-  bool may_hold_pointers = false;  // it is a struct
+  bool may_hold_pointers = false;  // it is a struct, or an integer of 64 bits
+  bool is_integer = false;
+  bool may_lead_to_pointers = true;  // its elements may be or hold pointers to writable memory
   element_type element;
   number_format format;
   const lost_value* lost = nullptr;
@@ -40,6 +42,9 @@ void describe_memory(given_argument& made, memory_range memory) {
   made.is_writable = !std::is_const_v<innermost>;
   made.element = element_of<Element>();
   made.format = format_of<Element>();
+  const bool is_number = made.format.kind != number_kind::raw &&
+                         (made.format.is_floating() || made.format.bytes < sizeof(void*));
+  made.may_lead_to_pointers = !is_number && !std::is_pointer_v<innermost>;
 }
 
 template <class T>
@@ -60,7 +65,9 @@ given_argument describe_value(const void* value) {
     describe_memory<typename T::element_type>(made, detail::view_of(value_at<T>(value)));
   } else {
     constexpr bool is_struct = std::is_class_v<T> || std::is_union_v<T>;
-    made.may_hold_pointers = is_struct && copies_to_device<T> && alignof(T) >= alignof(void*);
+    made.is_integer = std::is_integral_v<T>;
+    made.may_hold_pointers =
+        ((is_struct && copies_to_device<T>) || made.is_integer) && made.value_bytes >= sizeof(void*);
   }
   return made;
 }

@@ -1,6 +1,7 @@
 // Times calls that follow one another on the GPU, each on data of its own.
 #pragma once
 
+#include <preflight/tune/measure/capture.hpp>
 #include <preflight/tune/measure/copies.hpp>
 #include <preflight/tune/measure/samples.hpp>
 
@@ -52,9 +53,11 @@ class PREFLIGHT_LOCAL batch {
   double sample() {
     data_.restore_changed(size_.calls());
     data_.evict();
-    const std::unique_ptr<CUgraphExec_st, destroyer> instance(instantiate());
+    // Each sample has a new instance, because the evictor also pushes an old one's launches out of the cache,
+    // which was seen to add 0.2 us to each call.
+    const owned_instance instance = instantiate(on_, graph_);
     work_.can_be_captured = instance != nullptr;
-    instance ? launch(instance.get()) : queue();
+    instance ? launch_graph(on_, instance) : queue();
     const auto stamps = on_.download<std::array<long long, stamp_count>>(on_.answers());
     const long long nanoseconds = (stamps[3] - stamps[2]) - (stamps[2] - stamps[1]);
     return static_cast<double>(std::max(nanoseconds, 1LL)) * 1e-3 / size_.timed;
@@ -64,24 +67,7 @@ class PREFLIGHT_LOCAL batch {
   // Stamp 0 absorbs the end of earlier work, 1 to 2 is the cost of a stamp, and 2 to 3 holds the timed calls.
   static constexpr int stamp_count = 4;
 
-  struct destroyer {
-    void operator()(CUgraph graph) const { the_measuring_driver().destroy_graph(graph); }
-    void operator()(CUgraphExec instance) const { the_measuring_driver().destroy_instance(instance); }
-  };
-
   void stamp(int index) const { on_.launch(on_.own.stamp, 1, 1, on_.answers() + index * sizeof(long long)); }
-
-  // Each sample has a new instance, because the evictor also pushes an old one's launches out of the cache,
-  // which was seen to add 0.2 us to each call. Null if the calls must be made without a graph.
-  CUgraphExec instantiate() const {
-    CUgraphExec made = nullptr;
-    return graph_ && on_.calls.instantiate(&made, graph_.get(), 0) == CUDA_SUCCESS ? made : nullptr;
-  }
-
-  void launch(CUgraphExec instance) const {
-    require(on_.calls.upload_graph(instance, on_.own.stream));
-    require(on_.calls.launch_graph(instance, on_.own.stream));
-  }
 
   void queue() {
     for (int slot = 0; slot < size_.lead; ++slot) work_.queue(slot);
@@ -93,22 +79,10 @@ class PREFLIGHT_LOCAL batch {
   // Leaves no graph if the calls do what a capture forbids. A call that fails for another reason fails again
   // when sample() makes it directly, and is reported there.
   void capture() {
-    require(on_.calls.begin_capture(on_.own.stream, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL));
-    bool is_queued = true;
-    try {
-      queue();
-    } catch (...) {
-      is_queued = false;
-    }
-    CUgraph captured = nullptr;
-    const CUresult ended = on_.calls.end_capture(on_.own.stream, &captured);
-    std::unique_ptr<CUgraph_st, destroyer> graph(captured);
-    if (!is_queued || ended != CUDA_SUCCESS) {
-      static_cast<void>(cudaGetLastError());  // or the callable's next check would find the capture's error
-      return;
-    }
+    owned_graph graph = captured(on_, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, [&] { queue(); });
+    if (!graph) return;
     std::size_t nodes = 0;
-    require(on_.calls.list_nodes(captured, nullptr, &nodes));
+    require(on_.calls.list_nodes(graph.get(), nullptr, &nodes));
     if (nodes == stamp_count) {
       on_.calls.wait(CU_STREAM_LEGACY);  // where its work most likely went, which still uses the copies
       fail(errc::argument,
@@ -122,7 +96,7 @@ class PREFLIGHT_LOCAL batch {
   copies& data_;
   job& work_;
   batch_size size_;
-  std::unique_ptr<CUgraph_st, destroyer> graph_;
+  owned_graph graph_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -2,40 +2,10 @@
 #pragma once
 
 #include <preflight/tune/measure/layout.hpp>
-#include <preflight/tune/measure/regions.hpp>
-
-#include <optional>
+#include <preflight/tune/measure/outside_memory.hpp>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
-
-// The layout that the kernels in helper_ptx.hpp read.
-struct comparison_rule {
-  std::size_t count = 0;
-  number_format format;
-  double absolute = 0;
-  double relative = 0;
-  double typical = 0;  // a smaller element gets the relative tolerance of one this large
-};
-static_assert(sizeof(comparison_rule) == 40);
-
-PREFLIGHT_LOCAL inline void launch_over_elements(const gpu& on, CUfunction helper, CUdeviceptr expected,
-                                                 CUdeviceptr other, const comparison_rule& rule,
-                                                 std::uint64_t last) {
-  const std::size_t blocks = std::min<std::size_t>(rule.count / helper_threads + 1, 8 * on.device.sm_count);
-  on.launch(helper, blocks, helper_threads, expected, other, rule, last);
-}
-
-PREFLIGHT_LOCAL inline std::optional<std::size_t> first_difference(const gpu& on, CUdeviceptr expected,
-                                                                   CUdeviceptr other,
-                                                                   const comparison_rule& rule) {
-  on.fill_answers(0xFF);
-  launch_over_elements(on, on.own.compare, expected, other, rule, on.answers());
-  const auto first = on.download<std::size_t>(on.answers());
-  return first < rule.count ? std::optional(first) : std::nullopt;
-}
-
-inline std::string mebibytes(std::size_t bytes) { return joined((bytes + (1 << 19)) >> 20, " MiB"); }
 
 [[noreturn]] inline void fail_for_memory(std::size_t needed, std::size_t free) {
   const std::string why = joined("out of memory: copies of the buffers that may be written need ",
@@ -55,7 +25,13 @@ class PREFLIGHT_LOCAL copies {
   }
 
   copies(const gpu& on, const given_arguments& arguments)
-      : user(find_user_memory(arguments)), on_(on), places_(user.regions.size()), moved_(arguments.size()) {
+      : user(find_user_memory(arguments)),
+        outside(on),
+        on_(on),
+        places_(user.regions.size()),
+        moved_(arguments.size()) {
+    for (const address_range& each : user.between_holes)
+      outside.add(each, "memory behind a pointer into a reserved range");
     for (const given_argument& given : arguments) values_.push_back(const_cast<void*>(given.value));
     for (const held_pointer& each : user.pointers) {
       const given_argument& given = arguments[each.argument];
@@ -65,11 +41,14 @@ class PREFLIGHT_LOCAL copies {
   }
 
   const user_memory user;
+  outside_memory outside;
 
   const layout& laid_out() const { return layout_; }
+  CUdeviceptr first_copy() const { return pool_.start(); }
 
   // Drops the copies that there are, and makes new ones.
   void arrange(bool wants_cold, int wanted_slots) {
+    outside.restore_all();
     pool_ = {};
     const copy_sizes sizes = sizes_of_one();
     const std::size_t free = on_.free_bytes();
@@ -109,22 +88,23 @@ class PREFLIGHT_LOCAL copies {
 
   // Undoes whatever a call that is not yet known did to the first slot.
   void restore_first() {
+    outside.restore_all();
     for (std::size_t r = 0; r < places_.size(); ++r) fill(r, 1);
   }
 
   // After a call on the first slot. What no call has changed is not restored for each batch.
   void note_changes() {
+    outside.note_changes();
     for (std::size_t r = 0; r < places_.size(); ++r) {
       const region& original = user.regions[r];
       if (!original.is_writable || places_[r].is_changed) continue;
-      unsigned width = 8;
-      while ((original.start | original.bytes) % width != 0) width /= 2;
-      const comparison_rule exact{original.bytes / width, {number_kind::raw, width}};
-      places_[r].is_changed = first_difference(on_, original.start, start_of(r), exact).has_value();
+      places_[r].is_changed =
+          first_different_byte(on_, original.start, start_of(r), original.bytes).has_value();
     }
   }
 
   void restore_changed(int slots) {
+    outside.restore_changed();
     for (std::size_t r = 0; r < places_.size(); ++r) {
       if (places_[r].is_changed) fill(r, slots);
     }

@@ -1,6 +1,7 @@
 // Device memory that a measurement owns.
 #pragma once
 
+#include <preflight/support/words.hpp>
 #include <preflight/tune/measure/measuring_driver.hpp>
 
 #include <algorithm>
@@ -10,6 +11,8 @@
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
+
+inline std::string mebibytes(std::size_t bytes) { return joined((bytes + (1 << 19)) >> 20, " MiB"); }
 
 // On an H100, all work was seen to take 19% longer for 2.5 ms after cuMemFree, for each GiB that was freed.
 class PREFLIGHT_LOCAL freeing {

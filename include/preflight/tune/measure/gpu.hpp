@@ -91,18 +91,6 @@ class PREFLIGHT_LOCAL gpu {
  private:
   static constexpr std::size_t answer_bytes = 32;
 
-  // Under the default mode, a capture on another thread would forbid our calls, and they would break it.
-  struct own_captures_only {
-    own_captures_only() { swap(); }
-    own_captures_only(const own_captures_only&) = delete;
-    own_captures_only& operator=(const own_captures_only&) = delete;
-    ~own_captures_only() { swap(); }
-    void swap() {
-      if (the_driver().loaded == CUDA_SUCCESS) the_driver().swap_capture_mode(&mode);
-    }
-    CUstreamCaptureMode mode = CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
-  };
-
   static std::recursive_mutex& one_at_a_time() {
     static std::recursive_mutex only;
     return only;
@@ -153,7 +141,7 @@ class PREFLIGHT_LOCAL gpu {
   std::lock_guard<std::recursive_mutex> lock_{one_at_a_time()};
   stream_context context_;
   last_error_guard last_error_;
-  own_captures_only capture_mode_;
+  capture_mode_scope own_captures_only_{CU_STREAM_CAPTURE_MODE_THREAD_LOCAL};
   device_memory answers_;
 };
 

@@ -21,6 +21,13 @@ struct PREFLIGHT_LOCAL measuring_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(begin_capture, "cuStreamBeginCapture", CUstream, CUstreamCaptureMode);
   PREFLIGHT_DRIVER_FUNCTION(end_capture, "cuStreamEndCapture", CUstream, CUgraph*);
   PREFLIGHT_DRIVER_FUNCTION(list_nodes, "cuGraphGetNodes", CUgraph, CUgraphNode*, size_t*);
+  PREFLIGHT_DRIVER_FUNCTION(node_type, "cuGraphNodeGetType", CUgraphNode, CUgraphNodeType*);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_of_node, "cuGraphKernelNodeGetParams", CUgraphNode,
+                            CUDA_KERNEL_NODE_PARAMS_v2*);
+  PREFLIGHT_DRIVER_FUNCTION(copy_of_node, "cuGraphMemcpyNodeGetParams", CUgraphNode, CUDA_MEMCPY3D*);
+  PREFLIGHT_DRIVER_FUNCTION(fill_of_node, "cuGraphMemsetNodeGetParams", CUgraphNode,
+                            CUDA_MEMSET_NODE_PARAMS*);
+  PREFLIGHT_DRIVER_FUNCTION(graph_of_node, "cuGraphChildGraphNodeGetGraph", CUgraphNode, CUgraph*);
   PREFLIGHT_DRIVER_FUNCTION(destroy_graph, "cuGraphDestroy", CUgraph);
   PREFLIGHT_DRIVER_FUNCTION(instantiate, "cuGraphInstantiateWithFlags", CUgraphExec*, CUgraph,
                             unsigned long long);
@@ -31,6 +38,10 @@ struct PREFLIGHT_LOCAL measuring_driver : driver_table {
                             unsigned, CUlibraryOption*, void**, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(find_kernel, "cuLibraryGetKernel", CUkernel*, CUlibrary, const char*);
   PREFLIGHT_DRIVER_FUNCTION(kernel_function, "cuKernelGetFunction", CUfunction*, CUkernel);
+  PREFLIGHT_DRIVER_FUNCTION(module_of, "cuFuncGetModule", CUmodule*, CUfunction);
+  PREFLIGHT_DRIVER_FUNCTION(find_variable, "cuModuleGetGlobal", CUdeviceptr*, size_t*, CUmodule, const char*);
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12040, parameter_info, "cuFuncGetParamInfo", CUfunction, size_t, size_t*,
+                                    size_t*);
 };
 
 PREFLIGHT_LOCAL inline const measuring_driver& the_measuring_driver() noexcept {

@@ -23,12 +23,13 @@ struct held_pointer {
   CUdeviceptr address = 0;
   address_range reach{};
   std::size_t region = 0;
-  bool is_in_buffer = false;  // it is a struct's, and points into another argument's buffer
+  bool is_in_buffer = false;  // it is in a struct or an integer, and points into another argument's buffer
 };
 
 struct user_memory {
   std::vector<region> regions;
   std::vector<held_pointer> pointers;
+  std::vector<address_range> between_holes;  // of reserved ranges, which cannot be copied as one
   std::string remark;
 
   std::size_t bytes() const {
@@ -47,6 +48,37 @@ PREFLIGHT_LOCAL inline unsigned memory_type_at(CUdeviceptr address) {
   return type;
 }
 
+// The parts of a reserved range that are mapped, and that this GPU may use.
+PREFLIGHT_LOCAL inline std::vector<address_range> mapped_parts(const address_range& reserved) {
+  constexpr CUdeviceptr granularity = 2 << 20;  // of cuMemMap, on every GPU so far
+  std::vector<address_range> parts;
+  for (CUdeviceptr at = reserved.begin; at < reserved.end;) {
+    CUdeviceptr usable = 0;
+    CUdeviceptr start = 0;
+    std::size_t bytes = 0;
+    CUpointer_attribute names[] = {CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+                                   CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, CU_POINTER_ATTRIBUTE_MAPPING_SIZE};
+    void* values[] = {&usable, &start, &bytes};
+    the_driver().pointer_attributes(3, names, values, at);
+    const CUdeviceptr next = std::min<CUdeviceptr>(
+        start + bytes > at ? start + bytes : round_up(at + 1, granularity), reserved.end);
+    if (usable != 0 && (parts.empty() || parts.back().end != at)) parts.push_back({at, at});
+    if (usable != 0) parts.back().end = next;
+    at = next;
+  }
+  return parts;
+}
+
+// The memory that a pointer with no length stands for: its allocation, without holes. Empty if it is no
+// pointer.
+PREFLIGHT_LOCAL inline std::vector<address_range> memory_behind(CUdeviceptr word) {
+  if (word >> 32 == 0 || word >> 57 != 0) return {};
+  // One past the end of an allocation is a valid pointer.
+  const allocated_range whole = allocation_around(the_driver(), memory_type_at(word) != 0 ? word : word - 1);
+  if (whole.end == 0) return {};
+  return whole.may_have_holes ? mapped_parts(whole) : std::vector<address_range>{whole};
+}
+
 // Copying a bad buffer would fault, and lose the context.
 PREFLIGHT_LOCAL inline void require_sound_buffer(const given_argument& given, std::size_t position) {
   const auto start = reinterpret_cast<CUdeviceptr>(given.memory.start);
@@ -58,36 +90,58 @@ PREFLIGHT_LOCAL inline void require_sound_buffer(const given_argument& given, st
     fail(errc::pointer,
          joined("argument ", position, " is longer than its allocation: it has ", given.memory.bytes,
                 " B, and only ", left, " B are left there. Give its length in elements."));
+  const address_range wanted{start, start + given.memory.bytes};
+  if (allocation_around(the_driver(), start).may_have_holes) {
+    const std::vector<address_range> parts = mapped_parts(wanted);
+    if (parts.size() != 1 || parts[0].begin != wanted.begin || parts[0].end != wanted.end)
+      fail(errc::pointer, joined("argument ", position,
+                                 " spans reserved addresses that are not mapped, or to which this GPU has no "
+                                 "access. Give only the length that is mapped."));
+  }
   if (start % given.format.bytes != 0)
     fail(errc::pointer, joined("argument ", position, " is misaligned: its elements need a multiple of ",
                                given.format.bytes, " B. Check its offset and casts."));
 }
 
+// A packed struct may have a pointer at any byte. `visit(byte, word)` says whether the word is one.
 template <class Visit>
-void for_each_word(const given_argument& given, const Visit& visit) {
-  for (std::size_t byte = 0; byte + sizeof(CUdeviceptr) <= given.value_bytes; byte += sizeof(CUdeviceptr)) {
+void for_each_word(const void* value, std::size_t bytes, const Visit& visit) {
+  for (std::size_t byte = 0; byte + sizeof(CUdeviceptr) <= bytes;) {
     CUdeviceptr word = 0;
-    std::memcpy(&word, static_cast<const char*>(given.value) + byte, sizeof(word));
-    visit(byte, word);
+    std::memcpy(&word, static_cast<const char*>(value) + byte, sizeof(word));
+    byte += visit(byte, word) ? sizeof(word) : 1;
   }
 }
 
-// A struct's pointer has no length, so it stands for its whole allocation unless it points into a buffer.
-PREFLIGHT_LOCAL inline void add_pointers_of_structs(const given_arguments& arguments,
-                                                    std::vector<held_pointer>& all) {
+// A pointer in a struct or an integer has no length, so it stands for its whole allocation unless it points
+// into a buffer.
+PREFLIGHT_LOCAL inline void add_held_pointers(const given_arguments& arguments, user_memory& found) {
+  constexpr CUdeviceptr past_any_size = 1ULL << 40;
+  std::vector<held_pointer>& all = found.pointers;
   const std::vector<held_pointer> buffers = all;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     if (!arguments[i].may_hold_pointers) continue;
-    for_each_word(arguments[i], [&](std::size_t byte, CUdeviceptr word) {
+    for_each_word(arguments[i].value, arguments[i].value_bytes, [&](std::size_t byte, CUdeviceptr word) {
+      const std::vector<address_range> parts = memory_behind(word);
+      // Memory pools have addresses that a size could have too. Bytes that are out of step must be plainer
+      // than that.
+      if (parts.empty() || (word < past_any_size && byte % 4 != 0 && arguments[i].value_bytes % 4 == 0))
+        return false;
+      if (arguments[i].is_integer && word < past_any_size)
+        fail(errc::argument, joined("argument ", i + 1,
+                                    " is an integer that may be a size or an address in a memory pool, and "
+                                    "what is done with it differs. Make an address a pointer parameter."));
       const auto around = std::find_if(buffers.begin(), buffers.end(), [&](const held_pointer& each) {
         return word >= each.reach.begin && word < each.reach.end;
       });
-      if (around != buffers.end()) return all.push_back({i, byte, word, around->reach, 0, true});
-      if (word == 0) return;
-      // One past the end of an allocation is a valid pointer.
-      const allocated_range whole =
-          allocation_around(the_driver(), memory_type_at(word) != 0 ? word : word - 1);
-      if (whole.end != 0) all.push_back({i, byte, word, {whole.begin, whole.end}});
+      if (around != buffers.end()) {
+        all.push_back({i, byte, word, around->reach, 0, true});
+      } else if (parts.size() == 1) {
+        all.push_back({i, byte, word, parts[0]});
+      } else {
+        found.between_holes.insert(found.between_holes.end(), parts.begin(), parts.end());
+      }
+      return true;
     });
   }
 }
@@ -117,14 +171,15 @@ PREFLIGHT_LOCAL inline user_memory find_user_memory(const given_arguments& argum
     if (given.memory.bytes == 0) continue;
     require_sound_buffer(given, i + 1);
     const auto start = reinterpret_cast<CUdeviceptr>(given.memory.start);
-    for_each_word(given, [&](std::size_t byte, CUdeviceptr word) {
+    for_each_word(given.value, given.value_bytes, [&](std::size_t byte, CUdeviceptr word) {
       if (word == start) found.pointers.push_back({i, byte, start, {start, start + given.memory.bytes}});
+      return word == start;
     });
     if (memory_type_at(start) == CU_MEMORYTYPE_HOST)
       found.remark = joined("Argument ", i + 1,
                             " is host memory, and the calls were timed on copies in device memory. ");
   }
-  add_pointers_of_structs(arguments, found.pointers);
+  add_held_pointers(arguments, found);
   join_into_regions(arguments, found);
   return found;
 }

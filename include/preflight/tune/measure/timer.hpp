@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/tune/measure/batch.hpp>
+#include <preflight/tune/measure/side_effects.hpp>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
@@ -9,11 +10,12 @@ inline namespace PREFLIGHT_RELEASE {
 class PREFLIGHT_LOCAL timer {
  public:
   timer(cudaStream_t users, const timing_method& how, const given_arguments& arguments)
-      : method(checked(how)), on(users), data(on, arguments) {}
+      : method(checked(how)), on(users), data(on, arguments), effects(on, data, arguments) {}
 
   const timing_method method;
   gpu on;
   copies data;
+  side_effects effects;
 
   // A first call loads code and lets a library set itself up, which a capture forbids. Needs one slot.
   batch_size try_out(job& work) {
@@ -67,10 +69,20 @@ class PREFLIGHT_LOCAL timer {
   }
 };
 
-struct workload {
+// What is known of a callable.
+struct closure {
+  const void* start = nullptr;
+  std::size_t bytes = 0;
+  const void* host_code = nullptr;  // in the file that calls it
+};
+
+struct PREFLIGHT_LOCAL workload {
   cudaStream_t stream = nullptr;  // the user's, which tells the GPU
   given_arguments arguments;
   std::function<void(cudaStream_t stream, void* const* values)> call;
+  std::function<void(side_effects& effects, const given_arguments& arguments)>
+      find_effects;  // empty for a callable
+  closure callable{};
 };
 
 struct measurement {
@@ -80,12 +92,25 @@ struct measurement {
   double occupancy = 0;          // 0 for a callable
 };
 
+// What a callable may change shows in the graph of its first call, before that runs.
+PREFLIGHT_LOCAL inline void inspect_first_call(timer& clock, job& work, const closure& callable) {
+  const owned_graph graph = captured(clock.on, CU_STREAM_CAPTURE_MODE_RELAXED, [&] { work.queue(0); });
+  if (!graph) return clock.effects.of_closure(callable.start, callable.bytes);
+  clock.effects.of_graph(graph.get(), callable.host_code);
+  // It may set something up for the later ones.
+  const owned_instance instance = instantiate(clock.on, graph);
+  if (instance) launch_graph(clock.on, instance);
+  clock.on.wait();
+}
+
 PREFLIGHT_LOCAL inline measurement run_workload(const workload& given, const timing_method& method,
                                                 bool wants_read) {
   try {
     timer clock(given.stream, method, given.arguments);
     job work{[&](int slot) { given.call(clock.on.own.stream, clock.data.arguments_in(slot)); }};
     clock.data.arrange(method.is_cold, 1);
+    given.find_effects ? given.find_effects(clock.effects, given.arguments)
+                       : inspect_first_call(clock, work, given.callable);
     const batch_size wanted = clock.try_out(work);
     clock.data.arrange(method.is_cold, wanted.calls());
     measurement made{clock.time(work, wanted), clock.data.user.bytes()};

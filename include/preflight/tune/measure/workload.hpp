@@ -6,10 +6,19 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-struct launch_outline {
+struct PREFLIGHT_LOCAL launch_outline {
   cudaStream_t stream;
   double occupancy;
+  std::function<void(side_effects& effects, const given_arguments& arguments)> find_effects;
 };
+
+// `room` is for what a launch adds behind the arguments.
+inline std::vector<void*> values_of(const given_arguments& arguments, std::size_t room) {
+  std::vector<void*> values(arguments.size() + room);
+  std::transform(arguments.begin(), arguments.end(), values.begin(),
+                 [](const given_argument& each) { return const_cast<void*>(each.value); });
+  return values;
+}
 
 // choose/calls.hpp has arguments_of and outline_of for a tuner, so that one is measured as a plan is.
 template <int Spans, class... Arguments>
@@ -18,7 +27,16 @@ type_list<Arguments...> arguments_of(const plan<Spans, Arguments...>&);
 template <int Spans, class... Arguments>
 launch_outline outline_of(const plan<Spans, Arguments...>& made, const Arguments&... /*arguments*/) {
   made.status().throw_if_failed();
-  return {made.stream(), made.occupancy().fraction};
+  const auto find_effects = [&made](side_effects& effects, const given_arguments& arguments) {
+    std::vector<void*> values = values_of(arguments, Spans);
+    auto own = made;
+    for (int i = 0; i < Spans; ++i) values[arguments.size() + i] = plan_maker::slots_of(own) + i;
+    prepared_launch& here = plan_maker::prepared_of(own);
+    if (stream_context(here.stream).id() != here.bound->context_id)
+      rebind(here, values.data() + arguments.size());
+    if (here.bound) effects.of_launch(here.bound->function, effects_of({here, values.data()}));
+  };
+  return {made.stream(), made.occupancy().fraction, find_effects};
 }
 
 template <class Work, class = void>
@@ -35,8 +53,8 @@ struct plan_front {
     const auto call = [&work](cudaStream_t stream, [[maybe_unused]] void* const* values) {
       work.on(stream)(argument_at(type_list<Arguments>{}, values)...);
     };
-    measurement made =
-        run_workload({outline.stream, {tune::describe(arguments)...}, call}, method, wants_read);
+    measurement made = run_workload(
+        {outline.stream, {tune::describe(arguments)...}, call, outline.find_effects}, method, wants_read);
     made.occupancy = outline.occupancy;
     return made;
   }
@@ -61,6 +79,11 @@ struct callable_argument<buffer<T>> {
   given_argument described() const { return tune::describe(given); }
 };
 
+template <class T>
+struct callable_argument<owning_buffer<T>> : callable_argument<buffer<T>> {
+  callable_argument(const owning_buffer<T>& variable) : callable_argument<buffer<T>>{variable} {}
+};
+
 template <class Callable, class... Given, std::size_t... Index>
 measurement run_callable(const timing_method& method, bool wants_read, Callable& callable,
                          std::index_sequence<Index...> /*indices*/,
@@ -81,7 +104,12 @@ measurement run_callable(const timing_method& method, bool wants_read, Callable&
     // A launch by <<<>>> that is refused says so only here.
     if (had_no_error) diagnose(cudaGetLastError()).throw_if_failed();
   };
-  return run_workload({nullptr, {arguments.described()...}, call}, method, wants_read);
+  closure own{nullptr, 0, reinterpret_cast<const void*>(+[] {})};
+  if constexpr (std::is_class_v<Callable>) {
+    own.start = std::addressof(callable);
+    own.bytes = std::is_empty_v<Callable> ? 0 : sizeof(Callable);
+  }
+  return run_workload({nullptr, {arguments.described()...}, call, {}, own}, method, wants_read);
 }
 
 template <class Work, class... Given>

@@ -92,6 +92,7 @@ inline tuning_facts facts_from(const nlohmann::json& stored) {
     const candidate_result& added = read.candidates.emplace_back(candidate_from(each));
     if (!names.insert(added.name).second)
       throw bad_file(joined("is damaged: a result has ", in_quotes(shortened(added.name)), " twice"));
+    if (each.contains("struct_sizes")) read.struct_sizes[added.name] = text_in(each, "struct_sizes");
     has_best = has_best || (added.name == read.best && added.status.ok());
   }
   if (!has_best) refuse_field("best", "the name of a candidate with a time");
@@ -120,7 +121,11 @@ inline nlohmann::json json_of(const tuning_facts& facts) {
                         {"sms", facts.sm_count},
                         {"sizes", facts.sizes},
                         {"best", facts.best}};
-  for (const candidate_result& each : facts.candidates) stored["candidates"].push_back(json_of(each));
+  for (const candidate_result& each : facts.candidates) {
+    nlohmann::json& added = stored["candidates"].emplace_back(json_of(each));
+    if (const auto sizes = facts.struct_sizes.find(each.name); sizes != facts.struct_sizes.end())
+      added["struct_sizes"] = sizes->second;
+  }
   return stored;
 }
 

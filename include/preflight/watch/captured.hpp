@@ -1,5 +1,5 @@
-// The launches that have no markers. A graph would replay stale ones, so its launches are only remembered,
-// with the allocation behind each pointer: one that has been freed since is the likely cause of a fault.
+// The launches that are in graphs. A graph would replay stale markers, so these are only remembered, with the
+// allocation behind each pointer: one that has been freed since is the likely cause of a fault.
 #pragma once
 
 #include <preflight/support/spin_lock.hpp>
@@ -7,6 +7,26 @@
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
+
+inline constexpr unsigned most_captured = 16384;
+
+struct captured_launch {
+  launch_snapshot launch;
+  unsigned long long allocations[recorded_arguments];  // CUDA's id of what each argument pointed into, or 0
+  int device;
+};
+
+struct captured_ring {
+  captured_launch* entries;
+  unsigned long long count;  // of all that were ever added
+  bool locked;
+};
+
+// One for the whole process, as the journals are.
+__attribute__((visibility("default"))) PREFLIGHT_INLINE inline captured_ring& the_captured() noexcept {
+  static captured_ring all;
+  return all;
+}
 
 // CUDA never gives an id twice, and cuPointerGetAttributes still answers after a fault. 0 if there is none.
 PREFLIGHT_COLD inline unsigned long long allocation_id(const driver& calls, CUdeviceptr address) noexcept {
@@ -16,34 +36,32 @@ PREFLIGHT_COLD inline unsigned long long allocation_id(const driver& calls, CUde
   return calls.pointer_attributes(1, &name, &value, address) == CUDA_SUCCESS ? id : 0;
 }
 
-PREFLIGHT_COLD inline void remember_unmarked(const watched_launch& launch) noexcept {
-  unmarked_launch entry = {};
+PREFLIGHT_COLD inline void remember_captured(const watched_launch& launch) noexcept {
+  captured_launch entry = {};
   take_snapshot(entry.launch, launch);
   entry.device = launch.bound.device.ordinal;
-  entry.is_for_graph = launch.is_for_graph;
   for (int i = 0; i < entry.launch.argument_count && i < recorded_arguments; ++i) {
     if (launch.described.parameters[i].pointee != pointee_kind::none && entry.launch.values[i] != 0)
       entry.allocations[i] = allocation_id(launch.calls, entry.launch.values[i]);
   }
-  unmarked_ring& ring = unmarked_v1();
+  captured_ring& ring = the_captured();
   const spin_lock lock(ring.locked);
-  if (!ring.entries) ring.entries = static_cast<unmarked_launch*>(std::malloc(journal_slots * sizeof(entry)));
-  if (ring.entries) ring.entries[ring.count++ % journal_slots] = entry;
+  if (!ring.entries) ring.entries = static_cast<captured_launch*>(std::malloc(most_captured * sizeof(entry)));
+  if (ring.entries) ring.entries[ring.count++ % most_captured] = entry;
 }
 
-// Lists the latest launches of one kind, and apart from those the latest with a freed argument.
-PREFLIGHT_COLD inline void add_unmarked(text& out, bool for_graphs, const char* heading) noexcept {
+// Lists the latest launches, and apart from those the latest with a freed argument.
+PREFLIGHT_COLD inline void add_captured(text& out) noexcept {
   constexpr int most_of_each = 32;
-  unmarked_ring& ring = unmarked_v1();
+  captured_ring& ring = the_captured();
   const spin_lock lock(ring.locked);
   text with_freed;
   text others;
   int freed_count = 0;
   int other_count = 0;
   int left_out = 0;
-  for (unsigned age = 1; age <= ring.count && age <= journal_slots; ++age) {
-    const unmarked_launch& entry = ring.entries[(ring.count - age) % journal_slots];
-    if (entry.is_for_graph != for_graphs) continue;
+  for (unsigned age = 1; age <= ring.count && age <= most_captured; ++age) {
+    const captured_launch& entry = ring.entries[(ring.count - age) % most_captured];
     unsigned long long freed = 0;
     for (int i = 0; i < recorded_arguments; ++i) {
       if (entry.allocations[i] != 0 &&
@@ -57,7 +75,8 @@ PREFLIGHT_COLD inline void add_unmarked(text& out, bool for_graphs, const char* 
     }
   }
   if (freed_count + other_count == 0) return;
-  out.add("%s, the latest first:\n%s%s", heading, with_freed.c_str(), others.c_str());
+  out.add("These launches were captured in graphs or added to them, the latest first:\n%s%s",
+          with_freed.c_str(), others.c_str());
   if (left_out > 0) out.add("  and %d earlier ones\n", left_out);
   if (freed_count > 0) out.add("Memory must outlive every launch that uses it, and every run of its graph. ");
 }

@@ -1,0 +1,186 @@
+// Finds what a call may change besides its copies: variables, what a callable has captured, and memory behind
+// pointers that are themselves in memory.
+#pragma once
+
+#include <preflight/binary/symbol.hpp>
+#include <preflight/dry_run/queries.hpp>
+#include <preflight/tune/measure/copies.hpp>
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <numeric>
+#include <set>
+
+namespace preflight::detail::tune {
+inline namespace PREFLIGHT_RELEASE {
+
+// Adds all that it finds to the outside memory of `data`.
+class PREFLIGHT_LOCAL side_effects {
+ public:
+  side_effects(const gpu& on, copies& data, const given_arguments& arguments)
+      : on_(on), data_(data), arguments_(arguments) {}
+
+  void of_launch(CUfunction function, const launch_effects& effects) {
+    if (effects.writes_surface)
+      fail(errc::unsupported,
+           "the kernel writes to a surface, which cannot be copied, and the timed calls would change it.");
+    CUmodule module = nullptr;
+    if (!effects.variables.empty()) require(on_.calls.module_of(&module, function));
+    for (const std::string& symbol : effects.variables) {
+      CUdeviceptr start = 0;
+      std::size_t bytes = 0;
+      // The products' own are shared by all their launches, on any thread, and are left ready for the next.
+      if (contains(symbol, "9preflight") || starts_with(symbol, "$") ||
+          on_.calls.find_variable(&start, &bytes, module, symbol.c_str()) != CUDA_SUCCESS || bytes == 0)
+        continue;
+      data_.outside.add({start, start + bytes}, "the variable " + demangled_signature(symbol));
+      if (effects.may_write_elsewhere) scan({start, start + bytes}, 4);
+    }
+    for (const held_pointer& each : data_.user.pointers) {
+      const given_argument& given = arguments_[each.argument];
+      if (effects.may_write_elsewhere && given.may_lead_to_pointers && !each.is_in_buffer)
+        scan(each.reach, given.element.bytes > 8 ? std::gcd<std::size_t>(given.element.bytes, 4) : 8);
+    }
+  }
+
+  // Of a callable's first call, which has not run. `host_code` is in the file that is likely to have its
+  // kernels.
+  void of_graph(CUgraph graph, const void* host_code) {
+    std::size_t count = 0;
+    require(on_.calls.list_nodes(graph, nullptr, &count));
+    std::vector<CUgraphNode> nodes(count);
+    if (count != 0) require(on_.calls.list_nodes(graph, nodes.data(), &count));
+    for (const CUgraphNode node : nodes) {
+      CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
+      require(on_.calls.node_type(node, &type));
+      if (CUDA_KERNEL_NODE_PARAMS_v2 kernel{}; type == CU_GRAPH_NODE_TYPE_KERNEL) {
+        require(on_.calls.kernel_of_node(node, &kernel));
+        of_kernel(kernel, host_code);
+      } else if (CUDA_MEMCPY3D copy{};
+                 type == CU_GRAPH_NODE_TYPE_MEMCPY) {  // NOLINT(bugprone-invalid-enum-default-initialization)
+        require(on_.calls.copy_of_node(node, &copy));
+        add_captured(copy.dstMemoryType == CU_MEMORYTYPE_HOST ? reinterpret_cast<CUdeviceptr>(copy.dstHost)
+                                                              : copy.dstDevice,
+                     true, 0);
+      } else if (CUDA_MEMSET_NODE_PARAMS fill{}; type == CU_GRAPH_NODE_TYPE_MEMSET) {
+        require(on_.calls.fill_of_node(node, &fill));
+        add_captured(fill.dst, true, 0);
+      } else if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH) {
+        require(on_.calls.graph_of_node(node, &child));
+        of_graph(child, host_code);
+      }
+    }
+  }
+
+  // For a callable that cannot be captured: the pointers in it, and at the start of what it refers to.
+  void of_closure(const void* closure, std::size_t bytes) {
+    of_launch(nullptr, {});
+    for_each_word(closure, bytes, [&](std::size_t byte, CUdeviceptr word) {
+      if (add_captured(word, true, longest_table) || byte % sizeof(word) != 0)
+        return byte % sizeof(word) == 0;
+      CUdeviceptr referred[4] = {};
+      const iovec to{referred, sizeof(referred)};
+      const iovec from{reinterpret_cast<void*>(word), sizeof(referred)};  // NOLINT(performance-no-int-to-ptr)
+      process_vm_readv(getpid(), &to, 1, &from, 1, 0);  // which fails where reading would fault
+      for (const CUdeviceptr each : referred) add_captured(each, true, longest_table);
+      return true;
+    });
+  }
+
+ private:
+  // An allocation that a kernel which is not followed is given may be a table of pointers, as for a batch.
+  static constexpr std::size_t longest_table = 1 << 20;
+
+  void of_kernel(const CUDA_KERNEL_NODE_PARAMS_v2& kernel, const void* host_code) {
+    std::vector<unsigned> sizes;
+    for (std::size_t offset = 0, bytes = 0;
+         kernel.kernelParams && on_.calls.parameter_info &&
+         on_.calls.parameter_info(kernel.func, sizes.size(), &offset, &bytes) == CUDA_SUCCESS;)
+      sizes.push_back(static_cast<unsigned>(bytes));
+    const launch_effects effects = effects_of(kernel, sizes, on_.device, host_code);
+    of_launch(kernel.func, effects);
+    const std::size_t scanned = !effects.is_followed          ? longest_table
+                                : effects.may_write_elsewhere ? ~std::size_t{0}
+                                                              : 0;
+    for (std::size_t i = 0; i < sizes.size(); ++i) {
+      for_each_word(kernel.kernelParams[i], sizes[i], [&](std::size_t /*byte*/, CUdeviceptr word) {
+        return add_captured(word, effects.uses[i].may_write, scanned);
+      });
+    }
+  }
+
+  // Whether the word is a pointer. Allocations of up to `scanned` bytes are searched for more.
+  bool add_captured(CUdeviceptr word, bool may_be_written, std::size_t scanned) {
+    const std::vector<address_range> parts = memory_behind(word);
+    for (const address_range& each : parts) {
+      // The copies, and what the callable has only just allocated and must be left to fill.
+      if (allocation_id(the_driver(), each.begin) >= allocation_id(the_driver(), data_.first_copy()))
+        continue;
+      if (may_be_written) data_.outside.add(each, "memory that the callable has captured");
+      if (each.end - each.begin <= scanned) scan(each, 8);
+    }
+    return !parts.empty();
+  }
+
+  // Adds whatever the pointers in this memory lead to, at any depth. They are looked for at every `step`
+  // bytes.
+  void scan(const address_range& first, std::size_t step) {
+    constexpr std::size_t chunk = 16 << 20;
+    std::vector<char> bytes;
+    for (std::vector<address_range> pending{first}; !pending.empty(); step = 8) {
+      const address_range range = pending.back();
+      pending.pop_back();
+      if (!scanned_.emplace(range.begin, range.end).second) continue;
+      for (CUdeviceptr start = range.begin; start < range.end; start += chunk) {
+        bytes.resize(std::min<std::size_t>(chunk + sizeof(CUdeviceptr) - 1, range.end - start));
+        require(on_.calls.download(bytes.data(), start, bytes.size(), on_.own.stream));
+        on_.wait();
+        for (std::size_t at = 0; at + sizeof(CUdeviceptr) <= bytes.size(); at += step) {
+          CUdeviceptr word = 0;
+          std::memcpy(&word, &bytes[at], sizeof(word));
+          if (word >> 32 != 0 && word >> 57 == 0) follow_word(word, pending);
+        }
+      }
+    }
+  }
+
+  void follow_word(CUdeviceptr word, std::vector<address_range>& pending) {
+    if (word - latest_.begin < latest_.end - latest_.begin || !is_reserved(word)) return;
+    for (const address_range& each : memory_behind(word)) {
+      if (each.begin <= word && word < each.end) latest_ = each;
+      if (found_.insert(each.begin).second &&
+          data_.outside.add(each, "memory behind a pointer that is itself in memory"))
+        pending.push_back(each);
+    }
+  }
+
+  // Asking CUDA about every number would take too long, and all its addresses are in the process's map.
+  bool is_reserved(CUdeviceptr word) {
+    if (map_.empty()) {
+      std::string lines;
+      append_file("/proc/self/maps", lines);
+      for (std::string_view rest = lines; !rest.empty();) {
+        const std::string line(take_line(rest));
+        char* end = nullptr;
+        const CUdeviceptr begin = std::strtoull(line.c_str(), &end, 16);
+        map_.push_back({begin, std::strtoull(end + 1, nullptr, 16)});
+      }
+      if (map_.empty()) map_.push_back({0, ~0ULL});
+    }
+    const auto after = std::partition_point(map_.begin(), map_.end(),
+                                            [&](const address_range& each) { return each.begin <= word; });
+    return after != map_.begin() && word <= after[-1].end;
+  }
+
+  const gpu& on_;
+  copies& data_;
+  const given_arguments& arguments_;
+  std::set<std::pair<CUdeviceptr, CUdeviceptr>> scanned_;
+  std::set<CUdeviceptr> found_;
+  address_range latest_{};
+  std::vector<address_range> map_;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::tune

@@ -1,2 +1,0 @@
-// A part for the fake driver.
-#include <released/part_code.hpp>

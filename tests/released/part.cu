@@ -1,2 +1,0 @@
-// A part for a GPU.
-#include <released/part_code.hpp>
