@@ -25,7 +25,7 @@ inline double median(std::vector<double> values) {
   return values[values.size() / 2];
 }
 
-template <auto Way, launch_way Baseline, class Ways = launch_ways>
+template <auto Way, auto Baseline, class Ways = launch_ways>
 void against_chevrons(benchmark::State& state) {
   const Ways ways(state.range(0) != 0, static_cast<int>(state.range(1)) * 256);
   std::vector<double> ratios;
@@ -33,9 +33,9 @@ void against_chevrons(benchmark::State& state) {
   for (const auto& round : state) {
     static_cast<void>(round);
     const bool baseline_first = ratios.size() % 2 == 0;
-    double baseline = baseline_first ? seconds_per_launch<Baseline, launch_ways>(ways) : 0;
+    double baseline = baseline_first ? seconds_per_launch<Baseline>(ways) : 0;
     const double measured = seconds_per_launch<Way>(ways);
-    if (!baseline_first) baseline = seconds_per_launch<Baseline, launch_ways>(ways);
+    if (!baseline_first) baseline = seconds_per_launch<Baseline>(ways);
     state.SetIterationTime(measured);
     ratios.push_back(measured / baseline);
     baselines.push_back(baseline);

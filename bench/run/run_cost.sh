@@ -14,7 +14,7 @@ for mode in repeated counted two_streams kernel; do
   plain=() watched=()
   for _ in 1 2 3; do
     plain+=("$(figure "$program" "$mode")")
-    watched+=("$(figure "$preflight_run" --error-exitcode 1 -- "$program" "$mode")")
+    watched+=("$(figure "$preflight_run"  -- "$program" "$mode")")
   done
   base=$(median "${plain[@]}")
   sanitized=-
@@ -24,5 +24,5 @@ done
 
 if [ "${4-}" = memory ]; then
   echo 'Resident MiB under preflight-run, after one million launches and after ten million:'
-  figure "$preflight_run" --error-exitcode 1 -- "$program" memory
+  figure "$preflight_run"  -- "$program" memory
 fi

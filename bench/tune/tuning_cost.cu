@@ -9,24 +9,56 @@
 
 namespace {
 
-// The calls of a batch have 100 sizes, of which one was tuned, and the grid and shared size change with each.
+struct sized {
+  sized(int given) : n(given) {}
+  __host__ __device__ operator int() const { return n; }
+  int n;
+};
+
+template <class Size, int Cycles>
+__global__ void twice(const float* in, float* out, Size size) {
+  for (const long long start = clock64(); Cycles > 0 && clock64() - start < Cycles;) {
+  }
+  if (const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < size) out[i] = 2 * in[i];
+}
+
+// The calls of a batch have 100 sizes, none of them tuned, and the grid and shared size change with each. The
+// winner is not the first candidate, whose calls would need no verdict.
+template <class Size>
 class tuned_ways : public launch_ways {
  public:
   tuned_ways(bool own_stream, int floats) : launch_ways(own_stream, floats) {
-    for (const int threads : {256, 128, 64}) {
-      tuner_.add(std::to_string(threads), scale_kernel, [this, threads](const float*, float*, int n) {
-        return pf::options(pf::cover(threads_for(n)), pf::block(threads), pf::shared<float>(floats_for(n)));
-      });
+    const auto options = [this](const float*, float*, int n) {
+      return pf::options(pf::cover(n), pf::block<256>(), pf::shared<float>(floats_for(n)));
+    };
+    require(cudaFuncSetAttribute(twice<Size, 0>, cudaFuncAttributeMaxDynamicSharedMemorySize, 64 * 1024));
+    bench::fill_random(x_.data(), x_.size(), 1);
+    tuner_.add("slow", pf::kernel<twice<Size, 20000>, pf::extern_shared<float>>{}, options);
+    tuner_.add("fast", pf::kernel<twice<Size, 0>, pf::extern_shared<float>>{}, options);
+    for (const int n : {50, 500, 5000}) tuner_.tune(pf::buffer(x_), pf::buffer(y_), Size(n));
+    for (int n = 0; n < batch; ++n) {
+      if (tuner_.choice(x_.data(), y_.data(), Size(threads_for(n))) != "fast")
+        throw pf::error(pf::status(pf::errc::descriptor, "the winner does not take every call."));
     }
-    for (const int n : {50, 5000, 500000})
-      tuner_.tune(pf::buffer(in_, length_), pf::buffer(out_, length_), n);
   }
 
-  void tuned(int n) const { tuner_.on(stream_)(in_, out_, n); }
+  void tuned(int n) const { tuner_.on(stream_)(x_.data(), y_.data(), Size(threads_for(n))); }
+  void plain(int n) const {
+    const int size = threads_for(n);
+    twice<Size, 0>
+        <<<(size + 255) / 256, 256, floats_for(size) * sizeof(float), stream_>>>(x_.data(), y_.data(), size);
+  }
 
  private:
-  pf::tuner<void(const float*, float*, int)> tuner_{"scale"};
+  bench::device_array<float> x_{5000};
+  bench::device_array<float> y_{5000};
+  pf::tuner<void(const float*, float*, Size)> tuner_{"twice"};
 };
+
+template <class Ways>
+void add_tuned_call(const char* name) {
+  add_way(name, against_chevrons<&Ways::tuned, &Ways::plain, Ways>);
+}
 
 // Each warp takes `Rows` rows, with `Depth` loads of each in flight.
 template <int Rows, int Depth>
@@ -124,7 +156,8 @@ int main(int argc, char** argv) try {
       ->Iterations(20)
       ->UseManualTime()
       ->Unit(benchmark::kMillisecond);
-  add_way("tuned_call", against_chevrons<&tuned_ways::tuned, &launch_ways::chevrons_resized, tuned_ways>);
+  add_tuned_call<tuned_ways<int>>("tuned_call");
+  add_tuned_call<tuned_ways<sized>>("tuned_call_with_struct");
   benchmark::RunSpecifiedBenchmarks();
   return 0;
 } catch (const pf::error& error) {

@@ -52,11 +52,23 @@ PREFLIGHT_COLD inline void add_running(text& list, const journal& book, suspects
                         found);
 }
 
-// The same for every journal of this process.
+// A context that the fault has spared still tells which of its launches have ended.
+PREFLIGHT_COLD inline void drop_ended_if_alive(journal& book) noexcept {
+  const driver& calls = the_driver();
+  if (book.stream_count == 0 || calls.push_context(book.context) != CUDA_SUCCESS) return;
+  const capture_mode_scope relaxed;
+  unsigned long long id = 0;
+  if (calls.context_id(nullptr, &id) == CUDA_SUCCESS && id == book.context_id) drop_all_ended(calls, book);
+  CUcontext popped = nullptr;
+  calls.pop_context(&popped);
+}
+
+// add_running for every journal of this process.
 PREFLIGHT_COLD inline suspects add_all_running(text& list) noexcept {
   suspects found;
   for (journal* book = first_of(the_journals().first); book; book = book->next) {
     const spin_lock lock(book->locked);
+    drop_ended_if_alive(*book);
     add_running(list, *book, found);
   }
   return found;

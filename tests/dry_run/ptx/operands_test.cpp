@@ -8,10 +8,9 @@ pf::dry_report run_in_cluster(const std::string& body, long long n, unsigned blo
                               long long offset = 0) {
   const std::string start =
       ".reg .b32 %y, %m, %f<8>;\nmov.u32 %x, room;\ncvt.u32.u64 %m, %n;\nadd.u32 %y, %x, %m;\n";
-  return pf::dry_run(
-      kernel_with(start + body + "\n", ".extern .shared .align 16 .b8 room[];\n"),
-      pf::options(pf::grid(4), pf::cluster(blocks), pf::block(32), pf::shared<char>(256), pf::profile(90)),
-      pf::pretend<char>(4096).data() + offset, n);
+  return pf::dry_run(kernel_with(start + body + "\n", ".extern .shared .align 16 .b8 room[];\n"),
+                     pf::options(pf::grid(4), pf::cluster(blocks), pf::block(32), pf::shared<char>(256)),
+                     pf::pretend<char>(4096).data() + offset, n);
 }
 
 const std::string bulk_copy = "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes";
