@@ -54,7 +54,7 @@ run_example(junk_stored late_fault stored)
 set_tests_properties(gpu.example.junk_argument PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1
   PASS_REGULAR_EXPRESSION "argument 1 .0xdead0000. is freed or junk")
 set_tests_properties(gpu.example.junk_stored PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1
-  PASS_REGULAR_EXPRESSION "This launch was running:\n  add_step at late_fault.cu:24: .*, 2\\)")
+  PASS_REGULAR_EXPRESSION "This launch was running, or ran last:\n  add_step at late_fault.cu:24: .*, 2\\)")
 
 # The script shows as skipped without PyTorch.
 find_program(PREFLIGHT_PYTHON NAMES python3 python)

@@ -5,7 +5,7 @@
 //
 // Given "stored", the kernel reads the junk from memory and faults, and the copy's error names the launch:
 //
-//   This launch was running:
+//   This launch was running, or ran last:
 //     add_step at late_fault.cu:24: grid (1, 1, 1), block (1, 1, 1), ...
 //
 // Given nothing, both pointers are right.

@@ -58,7 +58,7 @@ add_gpu_run(fault.freed_after_capture test_gpu_fault PREFLIGHT_CHECK=1 "-tc=a bu
 foreach(way exit reset thread)
   add_gpu_run(fault.own_macro.${way} test_gpu_fault "PREFLIGHT_CHECK=1;FAULT_EXIT=${way}" "-tc=the program's own*")
   set_tests_properties(gpu.fault.own_macro.${way} PROPERTIES
-    PASS_REGULAR_EXPRESSION "preflight: at exit: [^\n]*running:\n  guilty at fault_test.cu")
+    PASS_REGULAR_EXPRESSION "preflight: at exit: [^\n]*running[^\n]*:\n  guilty at fault_test.cu")
 endforeach()
 add_gpu_run(fault.plain_wait test_gpu_fault PREFLIGHT_CHECK=1 "-tc=a wait that*")
 add_gpu_run(fault.unchecked test_gpu_fault PREFLIGHT_CHECK=0 -tc=unchecked)

@@ -29,6 +29,7 @@ struct PREFLIGHT_LOCAL user_driver : pf::detail::driver_table {
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, create_green, "cuGreenCtxCreate", CUgreenCtx*, CUdevResourceDesc,
                                   CUdevice, unsigned);
   PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, from_green, "cuCtxFromGreenCtx", CUcontext*, CUgreenCtx);
+  PREFLIGHT_DRIVER_FUNCTION_SINCE(12040, destroy_green, "cuGreenCtxDestroy", CUgreenCtx);
   PREFLIGHT_DRIVER_FUNCTION(create_stream, "cuStreamCreate", CUstream*, unsigned);
 };
 
@@ -139,6 +140,13 @@ TEST_CASE("a green context's stream has only its own SMs") {
   CHECK(count.first() == on_part.grid().x * 256 + 60000);
   expect_refusal(together.configure(pf::fill_device(), pf::block(256)).on(stream).try_launch(count.get()),
                  pf::errc::cooperative, {"over the " + std::to_string(on_part.grid().x)});
+
+  // What watches launches must not touch a context that is gone.
+  on_part(count.get());
+  REQUIRE_CUDA(cudaStreamSynchronize(stream));
+  REQUIRE_CUDA(cudaStreamDestroy(stream));
+  REQUIRE_CUDA(user.destroy_green(green));
+  CHECK(pf::diagnose(cudaErrorIllegalAddress).code() == pf::errc::kernel_fault);
 }
 
 }  // namespace

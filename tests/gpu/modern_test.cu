@@ -198,7 +198,9 @@ TEST_CASE("overlap, clusters and cooperation combine on a stream, in a capture a
   all.add_node(with_node.graph, {}, counts.get());
   with_node.run();
   CHECK(counts.read()[1] == 3 * all.grid().x);
-  meeting.configure(pf::grid(2), pf::block(64), pf::overlap_previous(), stream)(counts.get());
+  // It never waits for the launch before, which has ended.
+  pf::kernel<meet, pf::cooperative, pf::skip_dry_run>{}.configure(
+      pf::grid(2), pf::block(64), pf::overlap_previous(), stream)(counts.get());
   CHECK(counts.read()[1] == 3 * all.grid().x + 2);
 }
 

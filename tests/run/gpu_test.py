@@ -162,9 +162,9 @@ class Builds(Case):
         )
         self.assert_finds(watch(program, "freed"), "argument 1 .* is freed or junk")
 
-    def test_a_stripped_program_names_no_function(self) -> None:
+    def test_a_stripped_program_names_only_a_true_caller(self) -> None:
         run = watch(built("unported", "-Xlinker=-s,-export-dynamic"), "overrun")
-        self.assertRegex(run.report["findings"][0]["message"], r"^fill (at|in) unported\w*\+0x")
+        self.assertRegex(run.report["findings"][0]["message"], "^fill in a call from main ")
 
     def test_code_for_another_gpu(self) -> None:
         other = 80 if capability() // 10 != 8 else 90

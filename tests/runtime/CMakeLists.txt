@@ -59,7 +59,7 @@ expect_output(environment.no_gpu one_real_launch CUDA_VISIBLE_DEVICES=-1
 set(launched "^preflight: [^\n]*the dry run is not linked[^\n]*\nlaunched\n$")
 expect_output(environment.no_dry_run one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_AGAIN=1" "${launched}")
 expect_output(exit.fault one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_fault"
-  "preflight: at exit: [^\n]*This launch may have been running:\n  lone at one_launch.cpp")
+  "preflight: at exit: [^\n]*This launch was running, or ran last:\n  lone at one_launch.cpp")
 expect_output(exit.reset one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_reset_and_failure"
   "preflight: at exit: a context was reset[^\n]*\n  lone at one_launch.cpp")
 expect_output(exit.tidy_reset one_fake_launch "PREFLIGHT_CHECK=1;LAUNCH_ENDS=in_reset" "${launched}")

@@ -109,6 +109,9 @@ struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(is_capturing, "cuStreamIsCapturing", CUstream, CUstreamCaptureStatus*);
   PREFLIGHT_DRIVER_FUNCTION(push_context, "cuCtxPushCurrent", CUcontext);
   PREFLIGHT_DRIVER_FUNCTION(pop_context, "cuCtxPopCurrent", CUcontext*);
+  PREFLIGHT_DRIVER_FUNCTION(primary_state, "cuDevicePrimaryCtxGetState", CUdevice, unsigned*, int*);
+  PREFLIGHT_DRIVER_FUNCTION(retain_primary, "cuDevicePrimaryCtxRetain", CUcontext*, CUdevice);
+  PREFLIGHT_DRIVER_FUNCTION(release_primary, "cuDevicePrimaryCtxRelease", CUdevice);
   PREFLIGHT_DRIVER_FUNCTION(context_device, "cuCtxGetDevice", CUdevice*);
   PREFLIGHT_DRIVER_FUNCTION(device_attribute, "cuDeviceGetAttribute", int*, CUdevice_attribute, CUdevice);
   PREFLIGHT_DRIVER_FUNCTION(context_limit, "cuCtxGetLimit", size_t*, CUlimit);

@@ -14,25 +14,15 @@ PREFLIGHT_LOCAL extern char own_library __asm__("__dso_handle");
 PREFLIGHT_COLD inline void report_at_exit(void* /*data*/, int exit_status) noexcept {
   if (__atomic_load_n(&the_journals().fault_was_explained, __ATOMIC_RELAXED)) return;
   // cuCtxGetId returns the error that ended the current context, and waits for nothing. The thread that exits
-  // may not be the one that launched, so each context with a running launch is made current in turn.
+  // may not be the one that launched, so each context with a running launch is asked in turn.
   const driver& calls = the_driver();
   unsigned long long id = 0;
   cudaError_t code = to_runtime(calls.context_id(nullptr, &id));
   text cut_off;
-  for (const journal* book = first_of(the_journals().first); book && !cause_of_fault(code);
-       book = book->next) {
-    text running;
+  for (journal* book = first_of(the_journals().first); book && !cause_of_fault(code); book = book->next) {
+    code = to_runtime(ask_context(*book));
     suspects found;
-    add_running(running, *book, found);
-    if (found.count == 0) continue;
-    code = to_runtime(calls.push_context(book->context));
-    if (code == cudaSuccess) {
-      CUcontext popped = nullptr;
-      code = to_runtime(calls.context_id(nullptr, &id));
-      calls.pop_context(&popped);
-    }
-    if (code == cudaErrorContextIsDestroyed || (code == cudaSuccess && id != book->context_id))
-      cut_off.add("%s", running.c_str());
+    if (code == cudaErrorContextIsDestroyed) add_running(cut_off, *book, found);
   }
 
   text out;
@@ -43,8 +33,7 @@ PREFLIGHT_COLD inline void report_at_exit(void* /*data*/, int exit_status) noexc
     // Some error macros call cudaDeviceReset before they exit, which clears the error. So do programs that
     // went well.
     out.add(
-        "a context was reset or destroyed while this may have been running:\n%sIf the program saw a fault, "
-        "that is the "
+        "a context was reset while this may have been running:\n%sIf the program saw a fault, that is the "
         "likely cause.",
         cut_off.c_str());
   } else {

@@ -67,6 +67,7 @@ struct journal {
   unsigned long long context_id;  // written last
   CUdeviceptr device_markers;     // 0 where the GPU cannot write them
   int device;
+  bool is_primary;  // the handle of any other context dangles once that is destroyed
   bool overflowed;
   bool locked;
 };
@@ -99,6 +100,17 @@ PREFLIGHT_COLD inline journal* find_journal(unsigned long long context_id) noexc
   return found;
 }
 
+PREFLIGHT_COLD inline bool is_primary_context(const driver& calls, CUcontext context,
+                                              CUdevice device) noexcept {
+  unsigned flags = 0;
+  int is_active = 0;
+  CUcontext primary = nullptr;
+  if (calls.primary_state(device, &flags, &is_active) == CUDA_SUCCESS && is_active != 0 &&
+      calls.retain_primary(&primary, device) == CUDA_SUCCESS)
+    calls.release_primary(device);
+  return context == primary;
+}
+
 PREFLIGHT_COLD inline journal* start_journal(const driver& calls, const binding& bound) noexcept {
   const spin_lock lock(the_journals().locked);
   journal* book = find_journal(bound.context_id);
@@ -124,6 +136,7 @@ PREFLIGHT_COLD inline journal* start_journal(const driver& calls, const binding&
   for (unsigned& slot : book->extra) slot = no_slot;
   book->seen_lost = 0;
   book->device = bound.device.ordinal;
+  book->is_primary = is_primary_context(calls, context, book->device);
   // Confidential computing has no cuMemHostRegister.
   const CUresult result =
       calls.register_host(book->markers, sizeof(book->markers), CU_MEMHOSTREGISTER_DEVICEMAP);

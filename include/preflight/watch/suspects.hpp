@@ -8,6 +8,7 @@ inline namespace PREFLIGHT_RELEASE {
 
 struct suspects {
   int count = 0;
+  bool have_started = true;
   bool are_sure = true;  // each was seen to be running. Else it may have ended, or not have started
 };
 
@@ -37,6 +38,7 @@ PREFLIGHT_COLD inline void add_stream_suspects(text& list, const journal& book, 
       continue;
     const bool was_seen = is_fresh && at == stream.first;
     found.are_sure = found.are_sure && was_seen;
+    found.have_started = found.have_started && marker_of(book, at) == marker_written;
     ++found.count;
     if (++listed <= marker_spacing) add_snapshot(list, slot.launch, book.device, 0);
     if (was_seen) waiting = slot.closed;
@@ -52,23 +54,32 @@ PREFLIGHT_COLD inline void add_running(text& list, const journal& book, suspects
                         found);
 }
 
-// A context that the fault has spared still tells which of its launches have ended.
-PREFLIGHT_COLD inline void drop_ended_if_alive(journal& book) noexcept {
+// Gives the error that has ended a journal's context, if that can be asked. One that lives tells which of its
+// launches have ended.
+PREFLIGHT_COLD inline CUresult ask_context(journal& book) noexcept {
   const driver& calls = the_driver();
-  if (book.stream_count == 0 || calls.push_context(book.context) != CUDA_SUCCESS) return;
+  const spin_lock lock(book.locked);
+  CUcontext current = nullptr;
+  if (book.stream_count == 0 || calls.current_context(&current) != CUDA_SUCCESS) return CUDA_SUCCESS;
+  const bool is_other = current != book.context;
+  if (is_other && !book.is_primary) return CUDA_SUCCESS;
+  CUresult result = is_other ? calls.push_context(book.context) : CUDA_SUCCESS;
+  if (result != CUDA_SUCCESS) return result;
   const capture_mode_scope relaxed;
   unsigned long long id = 0;
-  if (calls.context_id(nullptr, &id) == CUDA_SUCCESS && id == book.context_id) drop_all_ended(calls, book);
-  CUcontext popped = nullptr;
-  calls.pop_context(&popped);
+  result = calls.context_id(nullptr, &id);
+  if (result == CUDA_SUCCESS && id != book.context_id) result = CUDA_ERROR_CONTEXT_IS_DESTROYED;
+  if (result == CUDA_SUCCESS) drop_all_ended(calls, book);
+  if (is_other) calls.pop_context(&current);
+  return result;
 }
 
 // add_running for every journal of this process.
 PREFLIGHT_COLD inline suspects add_all_running(text& list) noexcept {
   suspects found;
   for (journal* book = first_of(the_journals().first); book; book = book->next) {
+    ask_context(*book);
     const spin_lock lock(book->locked);
-    drop_ended_if_alive(*book);
     add_running(list, *book, found);
   }
   return found;
@@ -76,12 +87,12 @@ PREFLIGHT_COLD inline suspects add_all_running(text& list) noexcept {
 
 // "This launch was running:", and the list.
 PREFLIGHT_COLD inline void add_suspects(text& out, const suspects& found, const text& list) noexcept {
-  found.count == 1 ? out.add("This launch ") : out.add("These %d launches ", found.count);
-  out.add("%s running:\n%s%s is the cause",
-          !found.are_sure    ? "may have been"
-          : found.count == 1 ? "was"
-                             : "were",
-          list.c_str(), found.count == 1 ? "It" : "One of them");
+  const bool is_one = found.count == 1;
+  is_one ? out.add("This launch ") : out.add("These %d launches ", found.count);
+  const char* const state = found.are_sure                 ? (is_one ? "was running" : "were running")
+                            : is_one && found.have_started ? "was running, or ran last"
+                                                           : "may have been running";
+  out.add("%s:\n%s%s is the cause", state, list.c_str(), is_one ? "It" : "One of them");
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -34,7 +34,9 @@ __global__ void fill_as(T* data, int count) {
   if (const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < count) data[i] = 1;
 }
 
-__global__ void nullspace(float* data, float value, int count) { data[count - 1] = value; }
+__global__ void nullspace(float* data, float value, int count) {
+  if (const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < count) data[i] = value;
+}
 
 __global__ void shrink(char* out, const char* in, int from, int to, float step) {
   const auto nearest = [=](int place) {

@@ -76,9 +76,10 @@ TEST_CASE("sizes in a struct count, and so do holes between rows") {
   }
 }
 
+// A kernel with a loop that data may hold up, as in spin, is not given other data.
 template <int Microseconds, int Power>
 __global__ void raise(const float* in, float* out, int n) {
-  spin(Microseconds);
+  __nanosleep(1000 * Microseconds);
   if (const int i = own_index(); i < n) out[i] = Power == 2 ? in[i] * in[i] : in[i];
 }
 
@@ -87,7 +88,7 @@ TEST_CASE("inputs that are all 0, 1 or NaN make no wrong winner") {
     INFO(each);
     const filled_array<float> in(std::vector<float>(length, each)), out(ramp());
     doubling tuner("square");
-    tuner.add("slow", pf::kernel<raise<90, 2>>{}, cover_n).add("right", pf::kernel<raise<30, 2>>{}, cover_n);
+    tuner.add("slow", pf::kernel<raise<300, 2>>{}, cover_n).add("right", pf::kernel<raise<30, 2>>{}, cover_n);
     tuner.add("copy", pf::kernel<raise<0, 1>>{}, cover_n);
     const pf::tuning result = tuner.tune(in.all(), out.all(), length);
     CHECK(result.best() == "right");

@@ -120,6 +120,16 @@ inline void on_possible_context_end(const api_call& call) {
   on_memory_change(call);
 }
 
+// CUPTI may not tell of a green context's end.
+inline void on_green_context_end(const api_call& call) {
+  on_possible_context_end(call);
+  CUcontext ending = nullptr;
+  if (call.is_entering() && the_driver().context_from_green &&
+      the_driver().context_from_green(&ending, call.parameters<cuGreenCtxDestroy_params>().hCtx) ==
+          CUDA_SUCCESS)
+    close_journal(ending);
+}
+
 // Some error macros reset the device before they exit, which would clear a fault that no call has reported.
 inline void on_context_end(const api_call& call) {
   if (call.is_entering()) look_for_fault();
@@ -189,8 +199,9 @@ inline call_handler handler_for(const std::string& name) {
                              "cuGetProcAddress", "cuKernelGetName", "cuFuncGetName", "cudaGetDevice_"}))
     return nullptr;
   if (starts_with_any(name, {"cuCtxDestroy", "cuDevicePrimaryCtxReset"})) return on_context_end;
-  if (starts_with_any(name, {"cuDevicePrimaryCtxRelease", "cuGreenCtxDestroy", "cuCtxDetach",
-                             "cudaDeviceReset", "cudaThreadExit"}))
+  if (name == "cuGreenCtxDestroy") return on_green_context_end;
+  if (starts_with_any(name,
+                      {"cuDevicePrimaryCtxRelease", "cuCtxDetach", "cudaDeviceReset", "cudaThreadExit"}))
     return on_possible_context_end;
   if (starts_with(name, "cuda")) return on_other_call;
   for (const char* const part : {"Alloc", "Free", "Map", "Unmap", "egister", "Access", "Trim", "MemHandle",

@@ -56,6 +56,7 @@ class site_reader {
     bool is_in_preflight = false;
     bool has_passed_stub = false;
     bool follows_stub = false;
+    bool follows_nameless = false;  // in a stripped file, the launch may be in any of those frames
     for (int i = 0; i < std::min(row.depth, most_frames); ++i) {
       const std::string file = book.string_at(row.frames[i].file);
       if (is_cuda_itself(file) || is_nvidia_library(file) || is_python_glue(file)) continue;
@@ -68,6 +69,7 @@ class site_reader {
           found.is_preflights_first_try = ends_with(function, "::enqueue");
         is_in_preflight |= starts_with(function, "preflight::");
         follows_stub = follows_stub || is_launch_stub(frame);
+        const bool is_indirect = std::exchange(follows_nameless, function.empty());
         if (is_plumbing(frame)) continue;
         // addr2line may give an inlined function the name of the one around it.
         const bool is_misnamed =
@@ -76,9 +78,9 @@ class site_reader {
             !std::exchange(has_passed_stub, true))
           continue;
         if (function == "_start") return found;
-        found.words = !frame.place.empty()
-                          ? joined(" at ", as_written(file_name_of(frame.place)))
-                          : joined(" in ", shortened(function), " (", file_name_of(file), ")");
+        found.words = !frame.place.empty() ? joined(" at ", as_written(file_name_of(frame.place)))
+                                           : joined(" in ", is_indirect ? "a call from " : "",
+                                                    shortened(function), " (", file_name_of(file), ")");
         return found;
       }
     }

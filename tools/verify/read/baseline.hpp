@@ -50,7 +50,7 @@ inline stored_entry stored_entry_of(const nlohmann::json& kernel) {
 
 inline std::vector<stored_entry> parse_baseline(std::string_view text) {
   using nlohmann::json;
-  // Reports of release 0.1 hold a path's bytes as they are.
+  // Some stored reports of version 1 hold a path's bytes as they are.
   const json report = parse_json<bad_input>(as_utf8(text));
   if (const long long version = count_in(report, "version"); version != json_version)
     throw bad_input(
