@@ -32,7 +32,7 @@ class Findings(Case):
         self.assertEqual((first["grid"], first["launches"]), ([200, 1, 1], 2))
         self.assertEqual(first["occupancy"]["blocks_per_sm"], 8)
         self.assertEqual(first["reach"], [{"begin": 0, "end": 4096}, None])
-        
+
     def test_idle_sms_are_named_only_where_the_time_is_worth_having(self) -> None:
         self.assertNotIn("idle", watch(PROGRAM, "small", "sleep").err)
         self.assertIn(

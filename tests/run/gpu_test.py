@@ -103,6 +103,10 @@ class Faults(Case):
             run, f"This launch was running:\n  follow{site('fault')}.*, 1500\\)"
         )
         self.assertEqual(run.status, -6)
+        for kind in ("trap", "assert"):
+            self.assert_finds(
+                watch(program, kind), "This launch was running:\n.*, 1500\\)"
+            )
         self.assert_finds(watch(program, "fault_on_streams"), "running:\n.*, 1500\\)")
         self.assert_finds(
             watch(program, "fault_in_graph"), "a graph at .*captured.*follow"
@@ -164,7 +168,9 @@ class Builds(Case):
 
     def test_a_stripped_program_names_only_a_true_caller(self) -> None:
         run = watch(built("unported", "-Xlinker=-s,-export-dynamic"), "overrun")
-        self.assertRegex(run.report["findings"][0]["message"], "^fill in a call from main ")
+        self.assertRegex(
+            run.report["findings"][0]["message"], "^fill in a call from main "
+        )
 
     def test_code_for_another_gpu(self) -> None:
         other = 80 if capability() // 10 != 8 else 90

@@ -56,7 +56,7 @@ TEST_SUITE("a supported driver" * doctest::skip(fake::driver_is("11.8"))) {
     compiled.never_ends = true;
     pf::kernel<step>{}.configure(pf::grid(77), pf::block(1), stuck)(nullptr);
     expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,
-                   {"This launch ", "grid (77, 1, 1)"});
+                   {"running", "grid (77, 1, 1)"});
   }
 }
 

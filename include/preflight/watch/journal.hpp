@@ -68,6 +68,7 @@ struct journal {
   CUdeviceptr device_markers;     // 0 where the GPU cannot write them
   int device;
   bool is_primary;  // the handle of any other context dangles once that is destroyed
+  bool is_polled;   // a thread follows its events, as under preflight-run
   bool overflowed;
   bool locked;
 };

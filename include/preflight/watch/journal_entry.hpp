@@ -46,7 +46,7 @@ class PREFLIGHT_LOCAL journal_entry {
   PREFLIGHT_COLD bool enter(const watched_launch& launch, journal& book,
                             unsigned long long stream_id) noexcept {
     const spin_lock lock(book.locked);
-    stream_queue* const stream = stream_with(launch.calls, book, stream_id);
+    stream_queue* const stream = stream_with(launch, book, stream_id);
     const bool is_fresh = book.first_free == no_slot;
     slot_ = is_fresh ? book.slot_count : book.first_free;
     if (!stream || slot_ == no_slot ||
@@ -62,7 +62,7 @@ class PREFLIGHT_LOCAL journal_entry {
     slot.opened = ++book.stamp;
     slot.closed = 0;
     slot.next = no_slot;
-    const bool is_marked = book.device_markers != 0 && takes_marker(book, *stream);
+    const bool is_marked = book.device_markers != 0 && takes_marker(launch, book, *stream);
     __atomic_store_n(&book.markers[slot_].value, is_marked ? marker_queued : no_marker, __ATOMIC_RELAXED);
     stream->unmarked = is_marked ? 0 : stream->unmarked + 1;
     (stream->first == no_slot ? stream->first : book.slots[stream->last].next) = slot_;
@@ -70,26 +70,35 @@ class PREFLIGHT_LOCAL journal_entry {
     return is_marked;
   }
 
+  PREFLIGHT_COLD static bool repeats_last(const watched_launch& launch, const journal& book,
+                                          const stream_queue& stream) noexcept {
+    const launch_snapshot* const last = stream.first != no_slot ? &book.slots[stream.last].launch : nullptr;
+    return last && last->line == launch.site.line && std::strcmp(last->name, launch.bound.name) == 0;
+  }
+
   // Null if there is no room.
-  PREFLIGHT_COLD static stream_queue* stream_with(const driver& calls, journal& book,
+  PREFLIGHT_COLD static stream_queue* stream_with(const watched_launch& launch, journal& book,
                                                   unsigned long long id) noexcept {
     for (unsigned i = 0; i < book.stream_count; ++i) {
-      if (book.streams[i].id != id) continue;
-      if (!drop_ended(calls, book, book.streams[i])) return &book.streams[i];
+      stream_queue& stream = book.streams[i];
+      if (stream.id != id) continue;
+      const bool is_left_to_poller =
+          book.is_polled && stream.unmarked + 1 < marker_spacing && repeats_last(launch, book, stream);
+      if (is_left_to_poller || !drop_ended(launch.calls, book, stream)) return &stream;
       break;
     }
     // A stream that has run dry is the sign of a wait on the host, which others may have ended in too.
-    drop_all_ended(calls, book);
+    drop_all_ended(launch.calls, book);
     if (book.stream_count == journal_streams) return nullptr;
     return &(book.streams[book.stream_count++] = {id, no_slot, no_slot, 0, 0});
   }
 
   // Half of the extra markers are kept for where the kernel or the call site changes.
-  PREFLIGHT_COLD bool takes_marker(journal& book, const stream_queue& stream) const noexcept {
+  PREFLIGHT_COLD bool takes_marker(const watched_launch& launch, journal& book,
+                                   const stream_queue& stream) const noexcept {
     if (stream.unmarked + 1 >= marker_spacing) return true;
-    const launch_snapshot& own = book.slots[slot_].launch;
-    const launch_snapshot* const before = stream.first != no_slot ? &book.slots[stream.last].launch : nullptr;
-    const bool is_repeat = before && before->line == own.line && std::strcmp(before->name, own.name) == 0;
+    const bool is_repeat = repeats_last(launch, book, stream);
+    if (is_repeat && book.is_polled) return false;
     for (unsigned i = 0; i < (is_repeat ? extra_markers / 2 : extra_markers); ++i) {
       if (book.extra[i] != no_slot && marker_of(book, book.extra[i]) == marker_queued) continue;
       book.extra[i] = slot_;

@@ -3,6 +3,7 @@
 #include <cooperative_groups.h>
 #include <cuda.h>
 
+#include <cassert>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
@@ -54,6 +55,10 @@ __global__ void gather(const float* from_one, const int* places, float* out, con
 }
 
 __global__ void follow(float* const* table, int step) { *table[0] = static_cast<float>(step); }
+__global__ void stop_at(const int* last, bool traps, int step) {
+  if (step == *last && traps) __trap();
+  assert(step != *last);
+}
 __global__ void leaves_alone(float* data, const float* spare, bool uses_spare) {
   data[0] = uses_spare ? *spare : 1;
 }
@@ -164,11 +169,11 @@ void add_node(float* data, void (*kernel)(float*, float, int)) {
   cudaGraphKernelNodeSetParams(node, &launch);  // site: node
 }
 
-// The node is updated while no context is current.
+// The node is updated while another context is current.
 void update_node_from_outside(float* data) {
   CUgraph graph = nullptr;
   CUgraphNode node = nullptr;
-  CUcontext own = nullptr;
+  CUcontext other = nullptr;
   float value = 1;
   int count = 1024;
   void* arguments[] = {static_cast<void*>(&data), &value, &count};
@@ -176,10 +181,16 @@ void update_node_from_outside(float* data) {
   cudaGetFuncBySymbol(&launch.func, reinterpret_cast<const void*>(fill));
   cuGraphCreate(&graph, 0);
   cuGraphAddKernelNode(&node, graph, nullptr, 0, &launch);
-  cuCtxPopCurrent(&own);
+
+#if CUDA_VERSION >= 13000
+  cuCtxCreate(&other, nullptr, 0, 0);
+#else
+  cuCtxCreate(&other, 0, 0);
+#endif
+
   count = is_right ? 1024 : 1025;
   cuGraphKernelNodeSetParams(node, &launch);  // site: other_context
-  cuCtxPushCurrent(own);
+  cuCtxDestroy(other);
 }
 
 void launch_hard_ones(float* data) {
@@ -239,6 +250,12 @@ void make(const std::string& mistake, float* data) {
     std::thread([&] { fill<<<5, 256>>>(data, 1, is_right ? 1024 : 1025); }).join();  // site: thread
   if (mistake == "fault") fault_among_many(data, 1);
   if (mistake == "fault_on_streams") fault_among_many(data, 3);
+  if (mistake == "trap" || mistake == "assert") {
+    const int last = is_right ? -1 : 1500;
+    int* const stored = allocate<int>(1);
+    cudaMemcpy(stored, &last, sizeof(last), cudaMemcpyHostToDevice);
+    for (int step = 0; step < 1510; ++step) stop_at<<<1, 1>>>(stored, mistake == "trap", step);
+  }
   if (mistake == "fault_in_graph") {
     float** const table = table_to(junk_or(data));
     run_captured([&](cudaStream_t stream) { follow<<<1, 1, 0, stream>>>(table, 7); });

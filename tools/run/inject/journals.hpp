@@ -105,6 +105,7 @@ inline void offer_journal(const driver& calls) {
   journal& book = all.journals[all.journal_count].book;
   book.context = context;
   book.context_id = ~0ULL;
+  book.is_polled = true;
   push_front(the_journals().first, &book);
   __atomic_fetch_add(&all.journal_count, 1, __ATOMIC_RELEASE);
 }
