@@ -57,7 +57,7 @@ class owned_graph {
   owned_graph() { REQUIRE_CUDA(cudaGraphCreate(&graph, 0)); }
   // What `work` puts on the stream.
   template <class Work>
-  owned_graph(cudaStream_t stream, Work work) {
+  owned_graph(cudaStream_t stream, const Work& work) {
     REQUIRE_CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
     work();
     REQUIRE_CUDA(cudaStreamEndCapture(stream, &graph));

@@ -91,7 +91,8 @@ class event_log {
     g_.work += 8;
     if (g_.is_spent()) return;
     accesses.push_back(made);
-    if (is_lost != never) remote_accesses.push_back({site, outer, is_lost, made.from, *remote.rank, {}, {}});
+    if (remote.rank && is_lost != never)
+      remote_accesses.push_back({site, outer, is_lost, made.from, *remote.rank, {}, {}});
   }
 
  private:

@@ -155,7 +155,7 @@ class follower {
       g_.set_limit(outer_limit);
     }
     if (changed_cells_) {
-      approximate_once(around, head, std::move(entry), around.is_trial, exits);
+      approximate_once(around, head, std::move(entry), around.is_trial, *changed_cells_, exits);
     } else if (abandoned_.count(head) != 0) {
       approximate(around, head, entry, exits);
     }
@@ -179,8 +179,7 @@ class follower {
     if (is_new && depth_of(head) >= costly_depth) {
       const event_log::position before = m_.log.now();
       exit_list unused;
-      changed_cells_.emplace();
-      approximate_once(around, head, entry, false, unused);
+      approximate_once(around, head, entry, false, changed_cells_.emplace(), unused);
       changed_cells_.reset();
       known->second =
           std::any_of(m_.log.accesses.begin() + before.accesses, m_.log.accesses.end(), [&](const event& e) {
@@ -197,11 +196,11 @@ class follower {
   // changes.
   void approximate(const region& around, block_id head, const state& entry, exit_list& exits) {
     const event_log::position before = m_.log.now();
-    changed_cells_.emplace();
+    std::set<cell>& changed = changed_cells_.emplace();
     while (!g_.is_spent()) {
-      const std::size_t known = changed_cells_->size();
-      approximate_once(around, head, entry, around.is_trial, exits);
-      if (changed_cells_->size() == known && !g_.is_spent()) break;
+      const std::size_t known = changed.size();
+      approximate_once(around, head, entry, around.is_trial, changed, exits);
+      if (changed.size() == known && !g_.is_spent()) break;
       m_.log.go_back_to(before);
       exits.clear();
     }
@@ -209,7 +208,8 @@ class follower {
   }
 
   // One pass that stands for any trip, with whatever the loop changes unknown. No access in it is a sure one.
-  void approximate_once(const region& around, block_id head, state entry, bool is_trial, exit_list& exits) {
+  void approximate_once(const region& around, block_id head, state entry, bool is_trial,
+                        std::set<cell>& changed, exit_list& exits) {
     const condition entered = g_.both(around.outer, entry.path);
     const condition path = std::exchange(entry.path, always);
     g_.assume(entered, always);
@@ -219,15 +219,14 @@ class follower {
     });
     cell_list& cells = entry.cells;
     cells.erase(std::remove_if(cells.begin(), cells.end(),
-                               [&](const cell& each) { return changed_cells_->count(each) != 0; }),
+                               [&](const cell& each) { return changed.count(each) != 0; }),
                 cells.end());
     const cell_list kept = cells;
     region trip = trip_of(head, g_.both(entered, is_set(g_, g_.unknown({0, 1}))), is_trial);
     run(trip, head, std::move(entry));
     for (const cell& before : kept) {
       const cell* const after = find_cell(trip.again.cells, before);
-      if (trip.again.path != never && (!after || after->holds != before.holds))
-        changed_cells_->insert(before);
+      if (trip.again.path != never && (!after || after->holds != before.holds)) changed.insert(before);
     }
     leave(trip, entered, path, exits, [](const auto& same) { return same; });
   }

@@ -58,14 +58,14 @@ class PREFLIGHT_LOCAL coverage_check {
         interval possible{unbounded, -unbounded};
         if (r.low.furthest) possible.low = r.low.furthest->begin;
         if (r.high.furthest) possible.high = r.high.furthest->end;
-        if (r.is_sure()) {
+        if (r.sure_ends()) {
           all.sure = hull(all.sure, possible);
           all.edges.insert({possible.low - 1, possible.low, possible.high - 1, possible.high});
         }
         if (r.low.beyond) possible.low = r.low.beyond->offset;
         if (r.high.beyond) possible.high = r.high.beyond->offset;
         // An index of 32 bits from memory may lead anywhere, whatever is added to it.
-        if (possible.width() >= two_to(32) && (r.low.beyond || r.high.beyond) && !r.is_sure())
+        if (possible.width() >= two_to(32) && (r.low.beyond || r.high.beyond) && !r.sure_ends())
           possible = {-unbounded, unbounded};
         all.possible = hull(all.possible, possible);
       }

@@ -36,9 +36,11 @@ struct PREFLIGHT_LOCAL followed_call {
   }
 
   site_kind kind_of(const reach& of_one_site) const {
-    const side& known =
-        of_one_site.high.furthest || of_one_site.high.beyond ? of_one_site.high : of_one_site.low;
-    return kernel->code.followed.sites[known.furthest ? known.furthest->site : known.beyond->site].kind;
+    for (const side* each : {&of_one_site.high, &of_one_site.low}) {
+      if (each->furthest) return kernel->code.followed.sites[each->furthest->site].kind;
+      if (each->beyond) return kernel->code.followed.sites[each->beyond->site].kind;
+    }
+    return site_kind::read;  // nothing is touched
   }
 
   const std::shared_ptr<known_kernel> kernel;

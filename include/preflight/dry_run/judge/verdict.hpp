@@ -172,15 +172,14 @@ class PREFLIGHT_LOCAL judge {
 
   void check(const reach& r) {
     extent_of_origin e = memory_.extent_of(r.from);
-    const bool is_touched = r.is_sure();
+    const std::optional<reach::ends> touched = r.sure_ends();
     if (r.is_possible() && e.argument >= 0) used_ |= bit_of(e.argument);
-    if (is_touched) note_reach(r, e);
-    if (is_touched && e.has_address && e.address == 0 &&
-        magnitude(r.low.furthest->begin) <
-            (r.from.kind == base_kind::absolute ? 65536 : likely_addresses.low)) {
+    if (touched) note_reach(r.from, *touched, e);
+    if (touched && e.has_address && e.address == 0 &&
+        magnitude(touched->low.begin) < (r.from.kind == base_kind::absolute ? 65536 : likely_addresses.low)) {
       if (lacks_pointer()) return;
-      return refuse_access(*r.low.furthest, r.from.kind == base_kind::absolute ? ", through a null pointer."
-                                                                               : ", which is null.");
+      return refuse_access(touched->low, r.from.kind == base_kind::absolute ? ", through a null pointer."
+                                                                            : ", which is null.");
     }
     if (e.is_sized()) {
       if (r.low.furthest && r.low.furthest->begin < e.start) refuse_outside(*r.low.furthest, e, false);
@@ -188,7 +187,7 @@ class PREFLIGHT_LOCAL judge {
         refuse_outside(*r.high.furthest, e, false);
     } else if (e.has_address && launch_.on_gpu && r.is_possible()) {
       check_allocations(r, e);
-    } else if (is_touched) {
+    } else if (touched) {
       remark([&] {
         return "Not judged: the accesses of " + memory_.name_of(r.from) + ", whose length is not known." +
                (e.argument >= 0 && !e.is_shared ? " Pass pf::pretend or a pf::buffer." : "");
@@ -206,15 +205,15 @@ class PREFLIGHT_LOCAL judge {
     }
   }
 
-  void note_reach(const reach& r, const extent_of_origin& e) {
+  void note_reach(const origin& from, const reach::ends& touched, const extent_of_origin& e) {
     if (!wants_findings_) return;
-    const auto widen_to = [&](byte_range& range, wide from) {
-      const auto begin = static_cast<long long>(r.low.furthest->begin - from);
-      const auto end = static_cast<long long>(std::min<wide>(r.high.furthest->end - from, unknown_length));
+    const auto widen_to = [&](byte_range& range, wide start) {
+      const auto begin = static_cast<long long>(touched.low.begin - start);
+      const auto end = static_cast<long long>(std::min<wide>(touched.high.end - start, unknown_length));
       range = range.begin == range.end ? byte_range{begin, end}
                                        : byte_range{std::min(range.begin, begin), std::max(range.end, end)};
     };
-    if (r.from.kind == base_kind::extern_shared || r.from.kind == base_kind::span)
+    if (from.kind == base_kind::extern_shared || from.kind == base_kind::span)
       widen_to(result_.found.shared_reach, 0);
     if (e.argument < 0) return;
     byte_range& own = result_.found.reaches[e.argument];
@@ -230,14 +229,15 @@ class PREFLIGHT_LOCAL judge {
   void check_allocations(const reach& r, extent_of_origin& e) {
     const allocation_check memory(*launch_.on_gpu, kernel_, facts_, e.address);
     const unsigned long long bit = r.from.kind == base_kind::pointer ? bit_of(e.argument) : 0;
-    if (!r.is_sure()) {
+    const std::optional<reach::ends> touched = r.sure_ends();
+    if (!touched) {
       // An offset that has all 64 bits of some data may lead anywhere.
       const bool has_any_offset = r.high.beyond && r.high.beyond->offset >= likely_addresses.high;
       if (bit != 0 && (has_any_offset || memory.is_just_before_allocation()))
         result_.pointers.in_bounds |= bit;
       return size_by(memory.around(0), e);
     }
-    size_by(memory.holding(*r.low.furthest, *r.high.furthest), e);
+    size_by(memory.holding(touched->low, touched->high), e);
     result_.pointers.in_bounds |= bit;
     if (e.is_sized()) return;
 
@@ -251,16 +251,14 @@ class PREFLIGHT_LOCAL judge {
           return each.from.key() == r.from.key() && each.high.furthest && each.high.furthest->end == own_end;
         });
     for (const reach& each : by_site->reaches) {
-      const std::optional<witness>& low = each.low.furthest;
-      const std::optional<witness>& high = each.high.furthest;
-      if (each.from.key() != r.from.key()) continue;
-      if (!each.is_sure()) continue;
-      const std::optional<stray_access> stray = memory.find_stray(*low, *high, fills_own);
+      const std::optional<reach::ends> ends = each.sure_ends();
+      if (each.from.key() != r.from.key() || !ends) continue;
+      const std::optional<stray_access> stray = memory.find_stray(ends->low, ends->high, fills_own);
       if (stray && (!furthest || stray->by.end > furthest->by.end)) furthest = stray;
-      is_all_allocated = is_all_allocated && memory.holding(*low, *high).end != 0;
+      is_all_allocated = is_all_allocated && memory.holding(ends->low, ends->high).end != 0;
     }
-    if (!is_all_allocated && memory.around(r.low.furthest->begin).end == 0 &&
-        memory.around(r.high.furthest->begin).end == 0)
+    if (!is_all_allocated && memory.around(touched->low.begin).end == 0 &&
+        memory.around(touched->high.begin).end == 0)
       out_of_bounds_ |= bit;
     if (furthest && furthest->home.end != 0) {
       size_by(furthest->home, e);

@@ -39,9 +39,15 @@ struct reach {
 
   bool is_possible() const { return low.furthest || high.furthest || low.beyond || high.beyond; }
 
-  // Whether the two sides enclose bytes that are surely touched. Approximate addresses may pass each other.
-  bool is_sure() const {
-    return low.furthest && high.furthest && low.furthest->begin <= high.furthest->begin;
+  struct ends {
+    const witness& low;
+    const witness& high;
+  };
+
+  // The two accesses that enclose what is surely touched. None where approximate addresses pass each other.
+  std::optional<ends> sure_ends() const {
+    if (!low.furthest || !high.furthest || low.furthest->begin > high.furthest->begin) return std::nullopt;
+    return ends{*low.furthest, *high.furthest};
   }
 };
 

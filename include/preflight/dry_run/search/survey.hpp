@@ -45,8 +45,8 @@ class surveyor {
       // Where one search was cut short, the other's access is still a sure one.
       std::optional<witness>& low = found.low.furthest;
       std::optional<witness>& high = found.high.furthest;
-      if (!found.is_sure() && high && high->is_exact) low = high;
-      if (!found.is_sure() && low && low->is_exact) high = low;
+      if (!found.sure_ends() && high && high->is_exact) low = high;
+      if (!found.sure_ends() && low && low->is_exact) high = low;
     }
     for (const event& each : m_.log.accesses) judge_alignment(each);
     result_.is_spent = result_.is_spent || m_.g.is_spent();

@@ -57,8 +57,8 @@ class PREFLIGHT_LOCAL side_effects {
       if (CUDA_KERNEL_NODE_PARAMS_v2 kernel{}; type == CU_GRAPH_NODE_TYPE_KERNEL) {
         require(on_.calls.kernel_of_node(node, &kernel));
         of_kernel(kernel, host_code);
-      } else if (CUDA_MEMCPY3D copy{};
-                 type == CU_GRAPH_NODE_TYPE_MEMCPY) {  // NOLINT(bugprone-invalid-enum-default-initialization)
+      } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
+        CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization)
         require(on_.calls.copy_of_node(node, &copy));
         add_captured(copy.dstMemoryType == CU_MEMORYTYPE_HOST ? reinterpret_cast<CUdeviceptr>(copy.dstHost)
                                                               : copy.dstDevice,
