@@ -10,15 +10,20 @@ inline namespace PREFLIGHT_RELEASE {
 struct counted {
   long references;
   void (*destroy)(void* self);  // is given the address of this base
+  bool is_kept = false;
+  counted* kept_before = nullptr;
 };
 
 PREFLIGHT_COLD inline void release(counted* object) noexcept {
   if (__atomic_sub_fetch(&object->references, 1, __ATOMIC_ACQ_REL) == 0) object->destroy(object);
 }
 
-// For a user whose end cannot be known. `object` may be null.
-PREFLIGHT_INLINE inline void keep_for_good(counted* object) noexcept {
-  if (object) __atomic_add_fetch(&object->references, 1, __ATOMIC_RELAXED);
+// For a user whose end cannot be known. `object` may be null. The list lets a leak checker reach it.
+PREFLIGHT_COLD inline void keep_for_good(counted* object) noexcept {
+  static counted* last_kept = nullptr;
+  if (!object || __atomic_exchange_n(&object->is_kept, true, __ATOMIC_RELAXED)) return;
+  __atomic_add_fetch(&object->references, 1, __ATOMIC_RELAXED);
+  object->kept_before = __atomic_exchange_n(&last_kept, object, __ATOMIC_RELAXED);
 }
 
 template <class T>

@@ -66,6 +66,7 @@ TEST_CASE("a node is updated in its own context, whichever is current") {
   expect_ok(plan.try_update_node(fake::instance(), node, memory(), 4064));
   expect_refusal(plan.try_update_node(fake::instance(), node, memory(), 4065), pf::errc::pointer,
                  {"at least 4097"});
+  fake::end_graphs();
 }
 
 TEST_CASE("many threads get their own verdicts") {

@@ -14,7 +14,7 @@ TEST_CASE("at a new size, a winner that would overrun or leave something out giv
     doubling tuner("twice");
     tuner.add("slow", pf::kernel<twice<30>>{}, cover_n).add("fast", kernel, options);
     REQUIRE(tuner.tune(in.all(), out.all(), 4096).best() == "fast");
-    const std::string first = tuner.choice(in.get(), out.get(), n);
+    std::string first = tuner.choice(in.get(), out.get(), n);
     CHECK(tuner.choice(in.get(), out.get(), n) == first);
     return first;
   };
