@@ -79,8 +79,10 @@ class Findings(Case):
         start = ("right", "right", "stuck", "right", "right", "fault")
         for end, status in ((("synchronize", "abort"), -6), (("right",), 0), ((), 0)):
             run = watch(PROGRAM, *start, *end, options=("--error-exitcode=0",))
+            # "or ran last" is added if a busy CPU kept the events from being read just before the fault.
             self.assert_finds(
-                run, "This launch was running:\n  <stuck>[^\n]* grid .7,[^\n]*\nIt is"
+                run,
+                "This launch was running(, or ran last)?:\n  <stuck>[^\n]* grid .7,[^\n]*\nIt is",
             )
             self.assertEqual(run.status, status)
             self.assertIn("not judged, 1 launch of <stuck>", run.err)

@@ -22,7 +22,7 @@ PREFLIGHT_COLD inline void report_at_exit(void* /*data*/, int exit_status) noexc
   for (journal* book = first_of(the_journals().first); book && !cause_of_fault(code); book = book->next) {
     code = to_runtime(ask_context(*book));
     suspects found;
-    if (code == cudaErrorContextIsDestroyed) add_running(cut_off, *book, found);
+    if (code == cudaErrorContextIsDestroyed) add_running(cut_off, *book, nanoseconds_now(), found);
   }
 
   text out;

@@ -46,9 +46,11 @@ PREFLIGHT_COLD inline void add_stream_suspects(text& list, const journal& book, 
   if (listed > marker_spacing) list.add("  and %u later ones on that stream\n", listed - marker_spacing);
 }
 
-// Lists the launches that have started or may have, and are not known to have ended.
-PREFLIGHT_COLD inline void add_running(text& list, const journal& book, suspects& found) noexcept {
-  const long long end = book.seen_lost != 0 ? book.seen_lost : nanoseconds_now();
+// Lists the launches that have started or may have, and are not known to have ended: at the fault if one was
+// seen, and else at the time `as_of`.
+PREFLIGHT_COLD inline void add_running(text& list, const journal& book, long long as_of,
+                                       suspects& found) noexcept {
+  const long long end = book.seen_lost != 0 ? book.seen_lost : as_of;
   for (unsigned i = 0; i < book.stream_count && i < journal_streams; ++i)
     add_stream_suspects(list, book, book.streams[i], end - book.streams[i].seen_busy <= fresh_nanoseconds,
                         found);
@@ -78,9 +80,10 @@ PREFLIGHT_COLD inline CUresult ask_context(journal& book) noexcept {
 PREFLIGHT_COLD inline suspects add_all_running(text& list) noexcept {
   suspects found;
   for (journal* book = first_of(the_journals().first); book; book = book->next) {
+    const long long asked = nanoseconds_now();
     ask_context(*book);
     const spin_lock lock(book->locked);
-    add_running(list, *book, found);
+    add_running(list, *book, asked, found);
   }
   return found;
 }

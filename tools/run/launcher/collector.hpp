@@ -53,13 +53,16 @@ class collector {
 
   // Prints the running launches, after an `occasion` such as "at Ctrl-C".
   void list_running(const std::string& occasion) {
+    // A process that the same signal has ended no longer follows its events, so its last look must do.
+    constexpr long long signal_delay = 100000000;
+    const long long as_of = nanoseconds_now() - signal_delay;
+    suspects found;
     run.running.clear();
     for (auto& [segment, each] : ledgers_) {
       ledger& book = *each.book;
       for (unsigned i = 0; i < std::min(book.journal_count, most_journals); ++i) {
         text list;
-        suspects found;
-        add_running(list, book.journals[i].book, found);
+        add_running(list, book.journals[i].book, as_of, found);
         const std::string lines = with_sites(list.c_str(), book);
         for (std::string_view rest = lines; !rest.empty();) {
           std::string line(take_line(rest));
@@ -68,9 +71,12 @@ class collector {
       }
     }
     const std::size_t count = run.running.size();
-    std::string out = joined(occasion, count == 0   ? ", no launch was running."
-                                       : count == 1 ? ", this launch was running:"
-                                                    : joined(", these ", count, " launches were running:"));
+    std::string out =
+        joined(occasion, count == 0   ? ", no launch was running."
+                         : count == 1 ? ", this launch was running:"
+                                      : joined(", these ", count,
+                                               found.are_sure ? " launches were" : " launches may have been",
+                                               " running:"));
     for (const std::string& line : run.running) write(out, "\n  ", line);
     say(out);
   }
