@@ -27,6 +27,10 @@ target_link_libraries(test_gpu_nvrtc PRIVATE nvrtc_alone)
 function(add_gpu_run name program environment)
   add_test(NAME gpu.${name} COMMAND ${program} ${ARGN})
   set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+  # A fault that the driver never reports must fail its test, and not hold up the suite.
+  if(name MATCHES fault)
+    set_tests_properties(gpu.${name} PROPERTIES TIMEOUT 60)
+  endif()
 endfunction()
 
 # Checked mode must refuse nothing that is right.
