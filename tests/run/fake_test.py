@@ -99,6 +99,11 @@ class Findings(Case):
             )
             self.assertRegex(run.err, "this launch was running:\n.*<stuck>")
 
+    def test_a_frozen_program_is_not_said_to_be_running(self) -> None:
+        run = watch(PROGRAM, "right", "stuck", "freeze", options=("--timeout=2",))
+        self.assertEqual(run.status, 124)
+        self.assertRegex(run.err, "this launch was running, or ran last:\n.*<stuck>")
+
     def test_configurations_are_bounded(self) -> None:
         kernel = watch(PROGRAM, "many").report["kernels"][0]
         self.assertEqual(len(kernel["configurations"]), 64)

@@ -88,14 +88,17 @@ PREFLIGHT_COLD inline suspects add_all_running(text& list) noexcept {
   return found;
 }
 
+// What is known of them, in words that follow "this launch" or "these launches".
+PREFLIGHT_COLD inline const char* state_of(const suspects& found) noexcept {
+  if (found.are_sure) return found.count == 1 ? "was running" : "were running";
+  return found.count == 1 && found.have_started ? "was running, or ran last" : "may have been running";
+}
+
 // "This launch was running:", and the list.
 PREFLIGHT_COLD inline void add_suspects(text& out, const suspects& found, const text& list) noexcept {
   const bool is_one = found.count == 1;
   is_one ? out.add("This launch ") : out.add("These %d launches ", found.count);
-  const char* const state = found.are_sure                 ? (is_one ? "was running" : "were running")
-                            : is_one && found.have_started ? "was running, or ran last"
-                                                           : "may have been running";
-  out.add("%s:\n%s%s is the cause", state, list.c_str(), is_one ? "It" : "One of them");
+  out.add("%s:\n%s%s is the cause", state_of(found), list.c_str(), is_one ? "It" : "One of them");
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,6 +1,7 @@
 // A program on the fake driver. Each argument is a step.
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -69,6 +70,7 @@ void take(const std::string& step) {
     for (int file = 3; file < 100; ++file) close(file);
   }
   if (step == "abort") std::abort();
+  if (step == "freeze") static_cast<void>(std::raise(SIGSTOP));
   if (step == "fail") std::exit(3);
   if (step == "sleep") usleep(300000);
   if (step == "endless_fill") {

@@ -70,13 +70,9 @@ class collector {
         }
       }
     }
-    const std::size_t count = run.running.size();
-    std::string out =
-        joined(occasion, count == 0   ? ", no launch was running."
-                         : count == 1 ? ", this launch was running:"
-                                      : joined(", these ", count,
-                                               found.are_sure ? " launches were" : " launches may have been",
-                                               " running:"));
+    const std::string subject = found.count == 1 ? "this launch" : joined("these ", found.count, " launches");
+    std::string out = found.count == 0 ? joined(occasion, ", no launch was running.")
+                                       : joined(occasion, ", ", subject, " ", state_of(found), ":");
     for (const std::string& line : run.running) write(out, "\n  ", line);
     say(out);
   }
