@@ -111,6 +111,13 @@ class PREFLIGHT_LOCAL journal_entry {
   unsigned slot_ = 0;
 };
 
+// A short wait stays prompt, and a long one leaves the core to others.
+PREFLIGHT_COLD inline void pause_between_polls(long long start) noexcept {
+  constexpr long long short_wait = 10000000;
+  const timespec nap = {0, 100000};
+  nanoseconds_now() - start < short_wait ? sched_yield() : nanosleep(&nap, nullptr);
+}
+
 // Watches the launches that were made so far until they have ended, or until one faults. That tells
 // which one did, also where few have a marker.
 PREFLIGHT_COLD inline void watch_until_ended(cudaStream_t stream, bool is_whole_context) noexcept {
@@ -120,7 +127,8 @@ PREFLIGHT_COLD inline void watch_until_ended(cudaStream_t stream, bool is_whole_
   journal* const book = context.enter() == CUDA_SUCCESS ? find_journal(context.id()) : nullptr;
   if (!book || context.calls.stream_id(stream, &stream_id) != CUDA_SUCCESS) return;
   const capture_mode_scope relaxed;
-  for (unsigned long long until = 0, waits = 1; waits != 0; sched_yield()) {
+  const long long start = nanoseconds_now();
+  for (unsigned long long until = 0, waits = 1; waits != 0; pause_between_polls(start)) {
     const spin_lock lock(book->locked);
     if (until == 0) until = book->stamp;
     drop_all_ended(context.calls, *book);
