@@ -51,6 +51,7 @@ set_tests_properties(gpu.example.one_short PROPERTIES
 
 run_example(junk_argument late_fault argument)
 run_example(junk_stored late_fault stored)
+preflight_tests_that_fault(gpu.example.junk_stored)
 set_tests_properties(gpu.example.junk_argument PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1
   PASS_REGULAR_EXPRESSION "argument 1 .0xdead0000. is freed or junk")
 set_tests_properties(gpu.example.junk_stored PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1

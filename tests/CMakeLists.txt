@@ -31,6 +31,11 @@ function(preflight_add_gpu_test name)
   set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)
 endfunction()
 
+# When several processes fault on one GPU, the driver now and then leaves one of them waiting for ever.
+function(preflight_tests_that_fault)
+  set_tests_properties(${ARGN} PROPERTIES RUN_SERIAL ON TIMEOUT 300)
+endfunction()
+
 add_library(dry_run_engine OBJECT dry_run/engine.cpp)
 target_link_libraries(dry_run_engine PUBLIC preflight::dry_run PRIVATE preflight_warnings)
 target_compile_definitions(dry_run_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)

@@ -44,3 +44,4 @@ foreach(group Mistakes Faults Builds Libraries OwnTests CuPy PyTorch Triton)
   set_tests_properties(gpu.run.${group} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT
     "${environment};NVCC=${CUDAToolkit_NVCC_EXECUTABLE};CUDART_DIR=${CUDAToolkit_LIBRARY_DIR};OWN_TESTS=${own_tests}")
 endforeach()
+preflight_tests_that_fault(gpu.run.Mistakes gpu.run.Faults gpu.run.Builds gpu.run.CuPy gpu.run.Triton)
