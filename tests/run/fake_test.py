@@ -16,11 +16,11 @@ PROGRAM = os.environ["PROGRAM"]
 
 
 class Findings(Case):
-    def test_a_right_program_is_judged_and_reported(self) -> None:
+    def test_a_right_program_is_checked_and_reported(self) -> None:
         run = watch(PROGRAM, "right", "right", "small")
         self.assert_clean(run)
         self.assertIn(
-            "3 launches of 1 kernel: 3 judged, 0 not judged; 0 findings.", run.err
+            "3 launches of 1 kernel: 3 checked, 0 not checked; 0 findings.", run.err
         )
         self.assertNotIn("idle", run.err)
         kernel = run.report["kernels"][0]
@@ -33,7 +33,14 @@ class Findings(Case):
         self.assertEqual(first["occupancy"]["blocks_per_sm"], 8)
         self.assertEqual(first["reach"], [{"begin": 0, "end": 4096}, None])
 
-    def test_idle_sms_are_named_only_where_the_time_is_worth_having(self) -> None:
+    def test_an_access_that_depends_on_data_is_named(self) -> None:
+        run = watch(PROGRAM, "right", "scatter", "scatter")
+        self.assert_clean(run)
+        self.assertIn("1 checked, 2 checked in part, 0 not checked", run.err)
+        self.assertIn("in part, 2 launches of scatter: all but a write", run.err)
+        self.assertEqual(run.report["launches"]["judged_in_part"], 2)
+
+    def test_idle_sms_are_named_only_after_a_long_time(self) -> None:
         self.assertNotIn("idle", watch(PROGRAM, "small", "sleep").err)
         self.assertIn(
             "most SMs idle: fill, with 4 blocks on 132 SMs, for about",
@@ -85,7 +92,7 @@ class Findings(Case):
                 "This launch was running(, or ran last)?:\n  <stuck>[^\n]* grid .7,[^\n]*\nIt is",
             )
             self.assertEqual(run.status, status)
-            self.assertIn("not judged, 1 launch of <stuck>", run.err)
+            self.assertIn("not checked, 1 launch of <stuck>", run.err)
 
     def test_a_hang_is_named_and_ended(self) -> None:
         steps = ("right", "stuck", "right", "say", "wait")

@@ -72,7 +72,7 @@ class Mistakes(Case):
     def test_a_node_with_null_in_its_message(self) -> None:
         self.check("null_in_name", "nullspace", "1025 float")
 
-    def test_a_node_is_judged_in_its_own_context(self) -> None:
+    def test_a_node_is_checked_in_its_own_context(self) -> None:
         self.check("other_context", "fill", "1025 float")
 
     def test_right_launches_that_are_hard_to_follow(self) -> None:
@@ -162,7 +162,7 @@ class Builds(Case):
         self.assert_clean(run)
         self.assertRegex(
             run.err,
-            f"not judged, 100 launches of fill: it has no PTX.*code=compute_{gpu}",
+            f"not checked, 100 launches of fill: it has no PTX.*code=compute_{gpu}",
         )
         self.assert_finds(watch(program, "freed"), "argument 1 .* is freed or junk")
 
@@ -243,7 +243,7 @@ class PyTorch(Case):
 
 
 class Triton(Case):
-    def test_kernels_are_judged(self) -> None:
+    def test_kernels_are_checked(self) -> None:
         needs("torch")
         needs("triton")
         run = watch(sys.executable, HERE / "triton_program.py", "100001")

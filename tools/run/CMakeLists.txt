@@ -18,8 +18,11 @@ if(NOT PREFLIGHT_CUPTI_INCLUDE_DIR OR NOT PREFLIGHT_CUPTI_LIBRARY)
   return()
 endif()
 
-add_library(preflight_run MODULE ${only_on_request} inject/injection.cpp inject/cudart_stand_in.cpp inject/engine.cpp)
-add_executable(preflight-run ${only_on_request} main.cpp)
+add_library(preflight_run MODULE ${only_on_request} inject/call_stacks.cpp inject/checks.cpp
+  inject/cudart_stand_in.cpp inject/engine.cpp inject/images.cpp inject/injection.cpp
+  inject/journals.cpp inject/kernels.cpp inject/launch_handlers.cpp inject/launch_tracker.cpp inject/recorder.cpp)
+add_executable(preflight-run ${only_on_request} launcher/call_sites.cpp launcher/collector.cpp launcher/command_line.cpp
+  launcher/main.cpp launcher/processes.cpp launcher/supervisor.cpp report/html.cpp report/json.cpp report/summary.cpp)
 add_dependencies(preflight-run preflight_run)
 
 foreach(target preflight_run preflight-run)

@@ -10,8 +10,9 @@
 
 namespace {
 
-// data[blockIdx.x * blockDim.x + threadIdx.x] = 0, if that is below the count.
-constexpr const char* fill_ptx = R"(.version 8.4
+// fill: data[blockIdx.x * blockDim.x + threadIdx.x] = 0, if that is below the count.
+// scatter: data[data[0]] = 0.
+constexpr const char* ptx = R"(.version 8.4
 .target sm_90
 .address_size 64
 .visible .entry _Z4fillPfi(.param .u64 data, .param .u32 count) {
@@ -21,22 +22,30 @@ constexpr const char* fill_ptx = R"(.version 8.4
   setp.ge.s32 %p1, %r5, %r1; @%p1 bra DONE;
   mul.wide.s32 %rd2, %r5, 4; add.s64 %rd3, %rd1, %rd2; st.global.u32 [%rd3], 0;
 DONE: ret;
+}
+.visible .entry _Z7scatterPj(.param .u64 data) {
+  .reg .b32 %r<2>; .reg .b64 %rd<4>;
+  ld.param.u64 %rd1, [data]; ld.global.u32 %r1, [%rd1];
+  mul.wide.u32 %rd2, %r1, 4; add.s64 %rd3, %rd1, %rd2; st.global.u32 [%rd3], 0; ret;
 })";
 
+fake::kernel scatter(nullptr, "_Z7scatterPj", {16});
 fake::kernel fill(nullptr, "_Z4fillPfi", {16, 0, 0, 256});
 fake::kernel stuck(nullptr, "<stuck> \xE9", {16});  // no image is loaded for it
 
-void load_fill() {
+void load_kernels() {
   fill.parameter_bytes = {8, 4};
   auto* library = reinterpret_cast<CUlibrary>(&fill.parameter_bytes);
-  auto* handle = reinterpret_cast<CUkernel>(&fill);
   const auto succeed = [] { return CUDA_SUCCESS; };
   // The program's copy need not outlive the call.
-  const std::string image = fill_ptx;
+  const std::string image = ptx;
   const cuLibraryLoadData_params load{&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0};
   fake::call("cuLibraryLoadData", &load, succeed);
-  const cuLibraryGetKernel_params get{&handle, library, fill.symbol};
-  fake::call("cuLibraryGetKernel", &get, succeed);
+  for (fake::kernel* const kernel : {&fill, &scatter}) {
+    auto* handle = reinterpret_cast<CUkernel>(kernel);
+    const cuLibraryGetKernel_params get{&handle, library, kernel->symbol};
+    fake::call("cuLibraryGetKernel", &get, succeed);
+  }
 }
 
 // The fake's memory has 1024 floats.
@@ -53,6 +62,7 @@ void take(const std::string& step) {
     FILL(5, 256, 0);  // site: overrun
   }
   for (unsigned blocks = 1; step == "many" && blocks <= 100; ++blocks) FILL(blocks, 32, 0);
+  if (step == "scatter") fake::launch_on(nullptr, scatter, 1, 1, 0, {&data});
   if (step == "over_bound") FILL(1, 512, 0);
   if (step == "opt_in") FILL(1, 256, 60000);
   if (step == "junk") {
@@ -85,6 +95,6 @@ void take(const std::string& step) {
 
 int main(int argc, char** argv) {
   fake::start();
-  load_fill();
+  load_kernels();
   for (int i = 1; i < argc; ++i) take(argv[i]);
 }

@@ -1,48 +1,187 @@
-// The library that the driver loads into each of the program's processes, as CUDA_INJECTION64_PATH asks.
-#include "run/inject/calls.hpp"
+// The library that the driver loads into each of the program's processes, as CUDA_INJECTION64_PATH asks. It
+// subscribes to CUPTI, and gives each of CUDA's functions its handler.
+#include <preflight/binary/symbol.hpp>
+
+#include <cupti.h>
+
+#include "run/inject/handlers.hpp"
+#include "run/inject/images.hpp"
+#include "run/inject/journals.hpp"
+#include "run/inject/kernels.hpp"
+#include "run/inject/launch_tracker.hpp"
+#include "run/libraries.hpp"
 
 namespace preflight::detail::run {
 namespace {
+
+// Runs `Record` on the parameters of a call that has succeeded.
+template <class Parameters, void (*Record)(const Parameters&)>
+void after(const api_call& call) {
+  if (!call.is_entering() && call.result() == CUDA_SUCCESS) Record(call.parameters<Parameters>());
+}
+
+// A module or a function is in the context of its module, or else in the current one.
+template <class Handle>
+void record_context(Handle handle, const void* owner = nullptr) {
+  CUcontext current = nullptr;
+  constexpr bool has_context = std::is_same_v<Handle, CUmodule> || std::is_same_v<Handle, CUfunction>;
+  if (has_context && the_driver().loaded == CUDA_SUCCESS &&
+      the_driver().current_context(&current) == CUDA_SUCCESS)
+    set_context(handle, context_of(owner, current));
+}
+
+template <class Parameters, auto Handle, auto Image>
+void record_memory(const Parameters& p) {
+  add_image(*(p.*Handle), p.*Image);
+  record_context(*(p.*Handle));
+}
+
+template <class Parameters, auto Handle, auto Path>
+void record_file(const Parameters& p) {
+  add_image_file(*(p.*Handle), p.*Path);
+  record_context(*(p.*Handle));
+}
+
+template <class Parameters, auto Handle, auto Owner>
+void record_alias(const Parameters& p) {
+  add_alias(*(p.*Handle), p.*Owner);
+  record_context(*(p.*Handle));
+}
+
+template <class Parameters, auto Handle, auto Owner>
+void record_named(const Parameters& p) {
+  add_alias(*(p.*Handle), p.*Owner, p.name);
+  record_context(*(p.*Handle), p.*Owner);
+}
+
+template <class Parameters, auto Handle>
+void on_unload(const api_call& call) {
+  if (call.is_entering()) forget_kernels(remove_image(call.parameters<Parameters>().*Handle));
+}
+
+void record_kernels(const cuLibraryEnumerateKernels_params& p) {
+  add_library_kernels(p.lib, p.kernels, p.numKernels);
+}
+
+void on_memory_change(const api_call& call) {
+  if (!call.is_entering()) forget_check_results();
+}
+
+void on_possible_context_end(const api_call& call) {
+  call.is_entering() ? pause_polling() : resume_polling();
+  on_memory_change(call);
+}
+
+// CUPTI may not report a green context's end.
+void on_green_context_end(const api_call& call) {
+  on_possible_context_end(call);
+  CUcontext ending = nullptr;
+  if (call.is_entering() && the_driver().context_from_green &&
+      the_driver().context_from_green(&ending, call.parameters<cuGreenCtxDestroy_params>().hCtx) ==
+          CUDA_SUCCESS)
+    close_journal(ending);
+}
+
+// Some error macros reset the device before they exit, which would clear a fault that no call has reported.
+void on_context_end(const api_call& call) {
+  if (call.is_entering()) look_for_fault();
+  on_possible_context_end(call);
+}
+
+void on_other_call(const api_call& /*call*/) {}
+
+// Null for a function that is not watched at all. Functions are told by name, since their ids grow with each
+// toolkit. `name` has no "_ptsz".
+call_handler handler_for(const std::string& name) {
+  if (const call_handler handler = launch_handler_for(name)) return handler;
+// NOLINTBEGIN(bugprone-macro-parentheses)
+#define PREFLIGHT_RECORD(function, record, handle, source)                                              \
+  {                                                                                                     \
+    #function, after<function##_params,                                                                 \
+                     record<function##_params, &function##_params::handle, &function##_params::source>> \
+  }
+  // NOLINTEND(bugprone-macro-parentheses)
+  static constexpr std::pair<std::string_view, call_handler> loaders[] = {
+      PREFLIGHT_RECORD(cuModuleLoad, record_file, module, fname),
+      PREFLIGHT_RECORD(cuModuleLoadData, record_memory, module, image),
+      PREFLIGHT_RECORD(cuModuleLoadDataEx, record_memory, module, image),
+      PREFLIGHT_RECORD(cuModuleLoadFatBinary, record_memory, module, fatCubin),
+      PREFLIGHT_RECORD(cuLibraryLoadData, record_memory, library, code),
+      PREFLIGHT_RECORD(cuLibraryLoadFromFile, record_file, library, fileName),
+      PREFLIGHT_RECORD(cuModuleGetFunction, record_named, hfunc, hmod),
+      PREFLIGHT_RECORD(cuLibraryGetKernel, record_named, pKernel, library),
+      PREFLIGHT_RECORD(cuLibraryGetModule, record_alias, pMod, library),
+      PREFLIGHT_RECORD(cuKernelGetFunction, record_alias, pFunc, kernel),
+      {"cuLibraryEnumerateKernels", after<cuLibraryEnumerateKernels_params, record_kernels>},
+      {"cuModuleUnload", on_unload<cuModuleUnload_params, &cuModuleUnload_params::hmod>},
+      {"cuLibraryUnload", on_unload<cuLibraryUnload_params, &cuLibraryUnload_params::library>},
+  };
+#undef PREFLIGHT_RECORD
+  for (const auto& [function, handler] : loaders) {
+    if (function == name) return handler;
+  }
+  // These return no error code, or only one that an earlier call returned.
+  if (starts_with_any(name, {"__cuda", "cudaGetError", "cudaCreateChannelDesc", "cudaGetLastError",
+                             "cudaPeekAtLastError"}))
+    return nullptr;
+  // These come with every launch, from us or from the program.
+  if (starts_with_any(name, {"cuStreamWriteValue32", "cuStreamGetId", "cuThreadExchangeStreamCaptureMode",
+                             "cuPointerGetAttribute", "cuCtxGetId", "cuCtxGetCurrent", "cuCtxGetDevice",
+                             "cuStreamGetCtx", "cuStreamIsCapturing", "cuStreamGetCaptureInfo",
+                             "cuGetProcAddress", "cuKernelGetName", "cuFuncGetName", "cudaGetDevice_"}))
+    return nullptr;
+  if (starts_with_any(name, {"cuCtxDestroy", "cuDevicePrimaryCtxReset"})) return on_context_end;
+  if (name == "cuGreenCtxDestroy") return on_green_context_end;
+  if (starts_with_any(name,
+                      {"cuDevicePrimaryCtxRelease", "cuCtxDetach", "cudaDeviceReset", "cudaThreadExit"}))
+    return on_possible_context_end;
+  if (starts_with(name, "cuda")) return on_other_call;
+  for (const char* const part : {"Alloc", "Free", "Map", "Unmap", "egister", "Access", "Trim", "MemHandle",
+                                 "PoolDestroy", "PoolImport", "ExternalMemory", "SetLimit"}) {
+    if (contains(name, part)) return on_memory_change;
+  }
+  return on_other_call;
+}
 
 struct watched_function {
   call_handler handler = nullptr;
   bool has_per_thread_stream = false;
 };
 
-constexpr CUpti_CallbackId most_functions = 2048;
-watched_function driver_functions[most_functions];
-watched_function runtime_functions[most_functions];
+constexpr CUpti_CallbackId max_functions = 2048;
+watched_function driver_functions[max_functions];
+watched_function runtime_functions[max_functions];
 
 void on_api_call(bool is_driver, CUpti_CallbackId id, const CUpti_CallbackData& data) {
-  const watched_function& function = (is_driver ? driver_functions : runtime_functions)[id % most_functions];
+  const watched_function& function = (is_driver ? driver_functions : runtime_functions)[id % max_functions];
   const api_call call{data, function.has_per_thread_stream};
   const bool needs_no_parameters =
-      function.handler == on_runtime_launch<void> || function.handler == on_possible_context_end;
+      function.handler == on_opaque_runtime_launch || function.handler == on_possible_context_end;
   if (function.handler && (data.functionParams || needs_no_parameters)) function.handler(call);
   if (!call.is_entering() && call.result() != CUDA_SUCCESS) report_if_fault(call.result());
 }
 
 void on_callback(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
-  if (std::exchange(is_watching, true)) return;
-  const int programs_errno = errno;
+  if (std::exchange(is_in_own_code, true)) return;
+  const int original_errno = errno;
   try {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
       CUcontext const ending = static_cast<const CUpti_ResourceData*>(data)->context;
       close_journal(ending);
-      the_images().forget_context(ending);
+      forget_context(ending);
     } else {
       on_api_call(domain == CUPTI_CB_DOMAIN_DRIVER_API, id, *static_cast<const CUpti_CallbackData*>(data));
     }
   } catch (const std::exception& error) {
     notify_failure(joined("watching a call failed: ", error.what()));
   }
-  errno = programs_errno;
-  is_watching = false;
+  errno = original_errno;
+  is_in_own_code = false;
 }
 
 CUptiResult enable(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
                    watched_function* functions) {
-  for (CUpti_CallbackId id = 1; id < most_functions; ++id) {
+  for (CUpti_CallbackId id = 1; id < max_functions; ++id) {
     const char* given = nullptr;
     if (cuptiGetCallbackName(domain, id, &given) != CUPTI_SUCCESS || !given) continue;
     std::string name = given;
@@ -59,7 +198,7 @@ CUptiResult enable(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domai
 std::string start_watching() {
   if (const int failure = the_recorder().open())
     return joined("it gets no System V shared memory (", std::strerror(failure), "). See ipcs -l.");
-  only_patterns();
+  only_patterns();  // before the program can change its environment
   CUpti_SubscriberHandle subscriber = nullptr;
   CUptiResult result = cuptiSubscribe(&subscriber, on_callback, nullptr);
   if (result == CUPTI_SUCCESS) result = enable(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
@@ -86,7 +225,7 @@ extern "C" __attribute__((visibility("default"))) int InitializeInjection() {
   namespace run = preflight::detail::run;
   static const bool has_started = [] {
     const std::string why_not = run::start_watching();
-    why_not.empty() ? run::the_recorder().announce() : run::notify_failure(why_not);
+    why_not.empty() ? run::the_recorder().notify_launcher() : run::notify_failure(why_not);
     return true;
   }();
   return has_started ? 1 : 0;

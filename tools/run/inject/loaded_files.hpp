@@ -9,16 +9,16 @@
 
 namespace preflight::detail::run {
 
-struct file_place {
+struct loaded_file {
   const char* path = nullptr;  // null if it is in none, and empty in the program itself
   std::uintptr_t base = 0;     // what the loader added to the file's addresses
   bool is_writable = false;
 };
 
-inline file_place file_around(const void* pointer) {
+inline loaded_file file_containing(const void* pointer) {
   struct search {
     std::uintptr_t address;
-    file_place found;
+    loaded_file found;
   } asked{reinterpret_cast<std::uintptr_t>(pointer), {}};
   dl_iterate_phdr(
       [](dl_phdr_info* file, std::size_t /*size*/, void* data) {
@@ -37,8 +37,8 @@ inline file_place file_around(const void* pointer) {
   return asked.found;
 }
 
-// Whole, since the launcher may be in another folder.
-inline std::string whole_path_of(const file_place& file) {
+// Absolute, since the launcher may be in another folder.
+inline std::string absolute_path_of(const loaded_file& file) {
   char path[PATH_MAX];
   return realpath(file.path[0] == '\0' ? "/proc/self/exe" : file.path, path) ? path : file.path;
 }

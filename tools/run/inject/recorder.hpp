@@ -1,91 +1,36 @@
-// Writes the process's ledger, and tells the launcher when there is something to print.
+// Writes the process's shared records, and tells the launcher when there is something to print.
 #pragma once
-
-#include <sys/shm.h>
-#include <unistd.h>
 
 #include <map>
 #include <mutex>
 
-#include "run/ledger.hpp"
+#include "run/shared_records.hpp"
 
 namespace preflight::detail::run {
 
-// Waits until the launcher has printed what is new. Under --stop it does not return.
-inline void notify(const notice& sent) {
-  const char* const name = std::getenv(socket_variable);
-  // A program may clear its environment once it has started.
-  static const sockaddr_un address = socket_address(name ? name : "");
-  const int line = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (line < 0) return;
-  const auto until_done = [](auto call) {
-    long result = 0;
-    while ((result = call()) < 0 && errno == EINTR) {
-    }
-    return result;
-  };
-  char answer = go_on;
-  const auto listen = [&] { return recv(line, &answer, 1, 0); };
-  if (until_done(
-          [&] { return connect(line, reinterpret_cast<const sockaddr*>(&address), sizeof(address)); }) == 0 &&
-      until_done([&] { return send(line, &sent, sizeof(sent), MSG_NOSIGNAL); }) > 0)
-    until_done(listen);
-  if (answer == stop_here) {
-    static_cast<void>(std::fflush(stdout));
-    shutdown(line, SHUT_WR);
-    until_done(listen);  // the launcher now ends every process of the program
-    _exit(1);
-  }
-  close(line);
-}
-
-inline void notify_failure(const std::string& why) {
-  notice sent;
-  std::snprintf(sent.failure, sizeof(sent.failure), "%s", why.c_str());
-  notify(sent);
-}
+// Has the launcher print why this process cannot be watched, and end the program.
+void notify_failure(const std::string& why);
 
 class recorder {
  public:
-  // Gives errno.
-  int open() {
-    segment_ = shmget(IPC_PRIVATE, sizeof(ledger), IPC_CREAT | SHM_NORESERVE | 0600);
-    if (segment_ < 0) return errno;
-    void* const memory = shmat(segment_, nullptr, 0);
-    const int failure = errno;
-    // Linux lets the launcher attach all the same, and frees it when the last process has gone.
-    shmctl(segment_, IPC_RMID, nullptr);
-    if (reinterpret_cast<std::intptr_t>(memory) == -1) return failure;
-    ledger_ = static_cast<ledger*>(memory);
-    ledger_->sites.add({});
-    return 0;
-  }
+  // Creates the shared memory. Returns errno.
+  int open();
+  shared_records& records() { return *records_; }
 
-  ledger& book() { return *ledger_; }
-  void announce() const { notify({ledger_version, segment_}); }
+  // Waits until the launcher has printed what is new. After a finding under --stop, it does not return.
+  void notify_launcher() const;
 
-  // Each different text is kept once.
-  text_ref keep(const std::string& words) {
-    const std::lock_guard<std::mutex> lock(mutex_);
-    if (const auto known = texts_.find(words); known != texts_.end()) return known->second;
-    const text_ref added{ledger_->text_bytes, static_cast<unsigned>(words.size())};
-    if (words.size() > sizeof(ledger_->text) - added.at) {
-      ledger_->is_full = true;
-      return {};
-    }
-    words.copy(ledger_->text + added.at, added.bytes);
-    ledger_->text_bytes += added.bytes;
-    return texts_[{ledger_->text + added.at, added.bytes}] = added;
-  }
+  // Stores each different text once.
+  text_ref intern(const std::string& words);
 
-  // The row that has this key, which `make` gives if it is new. Null if there is no room.
-  template <class Row, unsigned Most, class Make>
-  Row* row_for(table<Row, Most>& rows, const std::string& key, Make make) {
+  // The row that has this key, which `make` returns if it is new. Null if there is no room.
+  template <class Row, unsigned Capacity, class Make>
+  Row* row_for(table<Row, Capacity>& rows, const std::string& key, Make make) {
     const std::pair<const void*, std::string> place{&rows, key};
     std::unique_lock<std::mutex> lock(mutex_);
     if (const auto known = rows_.find(place); known != rows_.end()) return &rows.rows[known->second];
-    ledger_->is_full |= rows.size() == Most;
-    if (rows.size() == Most) return nullptr;
+    records_->is_full |= rows.size() == Capacity;
+    if (rows.size() == Capacity) return nullptr;
     lock.unlock();
     const Row made = make();
     lock.lock();
@@ -95,29 +40,20 @@ class recorder {
     return added;
   }
 
-  // Counts a finding, and has it printed if it is the first of its kind. `launch` is a line of
-  // add_snapshot's.
+  // Counts a finding, and has it printed if it is the first of its kind.
   finding_row* report(finding_kind kind, errc code, const std::string& symbol, int site,
-                      const std::string& sentence, const std::string& launch) {
-    finding_row* const row =
-        row_for(ledger_->findings, joined(symbol, "\n", site, "\n", gist_of(sentence)),
-                [&] { return finding_row{kind, code, keep(symbol), keep(sentence), keep(launch), site, 0}; });
-    // Under --stop, no other thread may go on to make the same launch meanwhile.
-    const std::lock_guard<std::mutex> lock(announcing_);
-    if (row && __atomic_fetch_add(&row->count, 1, __ATOMIC_RELAXED) == 0) announce();
-    return row;
-  }
+                      const std::string& explanation, const std::string& launch);
 
  private:
   int segment_ = -1;
-  ledger* ledger_ = nullptr;
-  std::mutex announcing_;
+  shared_records* records_ = nullptr;
+  std::mutex notifying_;
   std::mutex mutex_;
   std::map<std::string_view, text_ref, std::less<>> texts_;
   std::map<std::pair<const void*, std::string>, unsigned> rows_;
 };
 
-// The singletons here are never destroyed, since a destructor may launch.
+// This library's singletons are never destroyed, since one of the program's destructors may launch.
 inline recorder& the_recorder() {
   static auto* const only = new recorder;
   return *only;

@@ -1,38 +1,19 @@
-// preflight-run's options.
+// What the user sees of the launcher: its options, its messages and its exit status.
 #pragma once
 
-#include <getopt.h>
-
-#include <cmath>
 #include <stdexcept>
+#include <string>
 #include <vector>
-
-#include "run/ledger.hpp"
 
 namespace preflight::detail::run {
 
-inline constexpr const char* usage = R"(Usage: preflight-run [OPTION]... -- PROGRAM [ARGUMENT]...
-
-Runs an unchanged program, and watches every CUDA launch that it or its child processes make. It names a launch
-that would overrun its memory, that CUDA refuses, that faults, or that is still running at Ctrl-C. Findings and a
-summary go to standard error.
-
-  --error-exitcode N  exit with N after a finding, and not with 1.  With 0, exit as the program did
-  --stop              end the program at the first finding, before that launch is made
-  --timeout SECONDS   name the running launches and end the program after this long
-  --only PATTERN      watch only kernels whose name has this text, with * and ?; may repeat
-  --json FILE         write each kernel's configurations, occupancy, reach and descriptor as JSON
-  --html FILE         write the same as a page
-  --help              print this
-
-The exit status is the program's, except: 1 or N after a finding, 124 after --timeout, 125 for an error of
-preflight-run's own or if it watched no launch, 126 if the program cannot be run, and 127 if it is not found.
-)";
+extern const char* const usage;
 
 enum exit_status { stopped = 1, timed_out = 124, own_error = 125, not_runnable = 126, not_found = 127 };
 
-struct failure : std::runtime_error {
-  explicit failure(const std::string& why, int its_status = own_error)
+// main prints it, and exits with its status.
+struct fatal_error : std::runtime_error {
+  explicit fatal_error(const std::string& why, int its_status = own_error)
       : std::runtime_error(why), status(its_status) {}
   int status;
 };
@@ -45,56 +26,15 @@ struct command_line {
   std::vector<std::string> only;
   std::string json;
   std::string html;
-  std::vector<std::string> program;  // and its arguments
+  std::vector<std::string> command;  // the program and its arguments
 };
 
-[[noreturn]] inline void refuse_usage(const std::string& why) { throw failure(why + ". See --help."); }
+command_line parse_command_line(int count, char** arguments);
 
-inline void set_option(command_line& options, const std::string& name, const std::string& value) {
-  if (value.empty() || starts_with(value, "--")) refuse_usage(joined("--", name, " needs a value"));
-  char* end = nullptr;
-  const double number = std::strtod(value.c_str(), &end);
-  const bool is_number = *end == '\0' && value.find_first_not_of("0123456789.") == std::string::npos;
-  if (name == "error-exitcode") {
-    if (!is_number || number > 255 || number != std::floor(number))
-      refuse_usage(joined("--error-exitcode needs a whole number from 0 to 255, not ", value));
-    options.error_exit_code = static_cast<int>(number);
-  } else if (name == "timeout") {
-    if (!is_number || number <= 0 || number > 1e9)
-      refuse_usage(joined("--timeout needs a number of seconds above 0, not ", value));
-    options.timeout = number;
-  } else if (name == "only") {
-    if (contains(value, "\n")) refuse_usage("a pattern of --only has one line");
-    options.only.push_back(value);
-  } else {
-    if (value == "-")
-      refuse_usage(joined("--", name, " needs a file, since standard output is the program's"));
-    (name == "json" ? options.json : options.html) = value;
-  }
-}
+// Throws a fatal_error: "<what>: <the text of errno `error`>."
+[[noreturn]] void throw_errno(std::string_view what, int error, int status = own_error);
 
-inline command_line parse_command_line(int count, char** arguments) {
-  static constexpr option known[] = {
-      {"help", no_argument, nullptr, 'h'},       {"stop", no_argument, nullptr, 's'},
-      {"only", required_argument, nullptr, 'v'}, {"error-exitcode", required_argument, nullptr, 'v'},
-      {"json", required_argument, nullptr, 'v'}, {"timeout", required_argument, nullptr, 'v'},
-      {"html", required_argument, nullptr, 'v'}, {}};
-  command_line options;
-  int index = 0;
-  // "+" stops at the program's name, and ":" leaves the messages to us.
-  for (int at = optind, kind = 0; (kind = getopt_long(count, arguments, "+:h", known, &index)) != -1;
-       at = optind) {
-    if (kind == ':') refuse_usage(joined(arguments[at], " needs a value"));
-    if (kind == '?') refuse_usage(joined("unknown option ", arguments[at]));
-    if (kind == 'v') set_option(options, known[index].name, optarg);
-    options.help |= kind == 'h';
-    options.stop |= kind == 's';
-  }
-  options.program.assign(arguments + optind, arguments + count);
-  if (options.program.empty() && !options.help) refuse_usage("no program was given");
-  if (!options.json.empty() && options.json == options.html)
-    refuse_usage("--json and --html name the same file");
-  return options;
-}
+// To standard error, with the launcher's name before each line.
+void print_message(const std::string& lines);
 
 }  // namespace preflight::detail::run

@@ -1,12 +1,29 @@
-// A launch's arguments in the form that preflight's checks take.
+// Checks a launch before it is made, and explains one that CUDA refuses. What every launch runs is inline.
 #pragma once
+
+#include <cmath>
 
 #include "run/inject/kernels.hpp"
 #include "run/inject/launch_call.hpp"
 
 namespace preflight::detail::run {
 
-// Used again for each launch of a thread, so that it allocates nothing.
+// The kind of an argument that has no type. Linux puts heaps and mappings, CUDA's too, at the top of the
+// address space, far above any count or index. The bits of an everyday float lie as far from an everyday
+// integer's; that guess only changes how it is printed.
+inline parameter guess_from(const void* value, unsigned bytes) {
+  unsigned long long bits = 0;
+  float single = 0;
+  double twice = 0;
+  std::memcpy(&bits, value, bytes);
+  std::memcpy(bytes == 4 ? static_cast<void*>(&single) : &twice, value, bytes);
+  if (bits >= 1ULL << 46 && bits < 1ULL << 48) return untyped_pointer;
+  const double size = std::fabs(bytes == 4 ? single : twice);
+  return {size > 1e-8 && size < 1e8 ? value_kind::real : value_kind::signed_integer, bytes};
+}
+
+// A launch's arguments in the form that preflight's checks take. Reused for each launch of a thread, so that
+// it allocates nothing.
 class launch_arguments {
  public:
   void take(const watched_kernel& kernel, const launch_call& call) {
@@ -85,8 +102,8 @@ class launch_arguments {
   std::vector<void*> ranged_;
 };
 
-// One launch of a kernel that --only has picked. Its context is current.
-struct seen_launch {
+// One launch of a kernel that --only has selected. Its context is current.
+struct intercepted_launch {
   watched_kernel& kernel;
   const launch_call& call;
   launch_arguments& arguments;
@@ -99,18 +116,17 @@ struct seen_launch {
             call.stream,  place,        addresses,    is_for_graph};
   }
   watched_launch as_given() const { return as_watched(call.shape, arguments.addresses()); }
-
-  finding_row* report(finding_kind kind, errc code, const std::string& sentence) const {
-    launch_snapshot snapshot;
-    take_snapshot(snapshot, as_given());
-    text line;
-    add_snapshot(line, snapshot, kernel.bound.device.ordinal, 0);
-    // The launcher puts the kernel's whole name and the site in front.
-    const std::string_view words = line.c_str();
-    const std::string launch(words.substr(words.find(": ", words.find(site_placeholder)) + 2));
-    return the_recorder().report(kind, code, kernel.symbol, site, sentence,
-                                 launch.substr(0, launch.size() - 1));
-  }
 };
+
+struct check_result {
+  outcome coverage = not_checked;
+  configuration_row* configuration = nullptr;
+  finding_row* finding = nullptr;
+};
+
+// Runs the pointer checks and the dry run, and reports what they find.
+check_result check_launch(const intercepted_launch& launch);
+
+void report_refusal(const intercepted_launch& launch, CUresult result);
 
 }  // namespace preflight::detail::run

@@ -1,30 +1,30 @@
 // The report as JSON.
-#pragma once
-
 #include "common/json.hpp"
-#include "run/report/totals.hpp"
+
+#include "run/report/report.hpp"
 
 namespace preflight::detail::run {
+namespace {
+
+using namespace tools;
 
 // Raise this when a field goes or changes its meaning. Adding one does not raise it.
-inline constexpr int json_version = 1;
+constexpr int json_version = 1;
 
-inline std::string json_sizes(const dim3& sizes) {
-  return joined("[", sizes.x, ", ", sizes.y, ", ", sizes.z, "]");
-}
+std::string json_sizes(const dim3& sizes) { return joined("[", sizes.x, ", ", sizes.y, ", ", sizes.z, "]"); }
 
-inline std::string json_reach(const byte_range& reach) {
+std::string json_reach(const byte_range& reach) {
   return reach.begin == reach.end ? "null"
                                   : joined("{\"begin\": ", reach.begin, ", \"end\": ", reach.end, "}");
 }
 
-inline std::string json_counts(const launch_counts& counts) {
-  return joined("{\"all\": ", counts.all(), ", \"judged\": ", counts.of[judged],
-                ", \"judged_in_part\": ", counts.of[judged_in_part],
-                ", \"not_judged\": ", counts.of[not_judged], ", \"refused\": ", counts.of[refused], "}");
+std::string json_counts(const launch_counts& counts) {
+  return joined("{\"all\": ", counts.all(), ", \"judged\": ", counts.of[checked],
+                ", \"judged_in_part\": ", counts.of[checked_in_part],
+                ", \"not_judged\": ", counts.of[not_checked], ", \"refused\": ", counts.of[refused], "}");
 }
 
-inline std::string json_configuration(const kernel_total& kernel, const configuration_row& row) {
+std::string json_configuration(const kernel_total& kernel, const configuration_row& row) {
   const launch_shape& shape = row.shape;
   const std::vector<byte_range> reaches(
       row.reaches, row.reaches + std::clamp(kernel.first.argument_count, 0, recorded_arguments));
@@ -43,7 +43,7 @@ inline std::string json_configuration(const kernel_total& kernel, const configur
                                  });
 }
 
-inline std::string json_kernel(const kernel_total& kernel, const std::string& descriptor_line) {
+std::string json_kernel(const kernel_total& kernel) {
   constexpr const char* indent = "      ";
   const kernel_facts& facts = kernel.first.facts;
   const device_facts& device = kernel.first.device;
@@ -53,13 +53,13 @@ inline std::string json_kernel(const kernel_total& kernel, const std::string& de
                   {"symbol", json_string(kernel.symbol)},
                   {"architecture", json_string(joined("sm_", device.sm))},
                   {"sm_count", device.sm_count},
-                  {"descriptor_line", json_string(descriptor_line)},
+                  {"descriptor_line", json_string(kernel.descriptor_line)},
                   {"registers", facts.registers},
                   {"static_shared_bytes", facts.static_shared},
                   {"local_bytes", facts.local_bytes},
                   {"largest_block", facts.max_threads},
                   {"launches", json_counts(kernel.launches)},
-                  {"why_not_judged", json_string_or_null(kernel.why_not_judged)},
+                  {"why_not_judged", json_string_or_null(kernel.why_not_checked)},
                   {"remarks", json_array(kernel.remarks, indent, json_string)},
                   {"configurations",
                    json_array(kernel.configurations, indent,
@@ -68,7 +68,7 @@ inline std::string json_kernel(const kernel_total& kernel, const std::string& de
               });
 }
 
-inline std::string json_finding(const finding& f) {
+std::string json_finding(const finding& f) {
   return json_object(
       "    ", {
                   {"kind", json_string(f.kind == finding_kind::fault ? "fault"
@@ -83,9 +83,9 @@ inline std::string json_finding(const finding& f) {
               });
 }
 
-inline std::string as_json(const totals& run, int exit_status) {
-  const std::vector<std::string> lines = run.descriptor_lines();
-  std::size_t next = 0;
+}  // namespace
+
+std::string as_json(const totals& run, int exit_status) {
   return json_object("",
                      {
                          {"version", json_version},
@@ -97,10 +97,7 @@ inline std::string as_json(const totals& run, int exit_status) {
                          {"launches_left_out", run.unwatched_launches},
                          {"findings", json_array(run.findings, "  ", json_finding)},
                          {"running", json_array(run.running, "  ", json_string)},
-                         {"kernels", json_array(run.most_launched_first(), "  ",
-                                                [&](const kernel_total* kernel) {
-                                                  return json_kernel(*kernel, lines[next++]);
-                                                })},
+                         {"kernels", json_array(run.kernels, "  ", json_kernel)},
                      }) +
          "\n";
 }

@@ -1,36 +1,31 @@
-// What a watched process shares with preflight-run. It lies in System V shared memory, so that the counts and
-// the markers outlive a process that aborts or hangs. Only pages that are written take memory.
+// What a watched process shares with the launcher. The records lie in System V shared memory, so that the
+// counts and the markers outlive a process that aborts or hangs. Only pages that are written take memory.
 #pragma once
 
-#include <preflight/check/limit.hpp>
 #include <preflight/dry_run/report.hpp>
 #include <preflight/support/words.hpp>
-#include <preflight/watch/suspects.hpp>
+#include <preflight/watch/journal.hpp>
 
 #include <sys/socket.h>
 #include <sys/un.h>
 
 #include <array>
 
-#include "common/patterns.hpp"
-
 namespace preflight::detail::run {
 
-using namespace tools;
-
 // Raise this with any change to this file.
-inline constexpr int ledger_version = 2;
+inline constexpr int records_version = 3;
 
 inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
 inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
 
-// A process connects anew for each of these, since a program may close any file. It waits for one byte.
-struct notice {
-  int version = ledger_version;
+// A process sends each on a new connection, since the program may close any file, and waits for a reply.
+struct notification {
+  int version = records_version;
   int segment = -1;
   char failure[512] = {};  // why the process cannot be watched
 };
-enum reply : char { go_on = 'g', stop_here = 's' };
+enum class reply : char { proceed, terminate };
 
 // An abstract address, which leaves no file behind.
 inline sockaddr_un socket_address(const char* name) {
@@ -39,23 +34,23 @@ inline sockaddr_un socket_address(const char* name) {
   return address;
 }
 
-// Only the launcher reads symbols. So in a message a call site stands as this file, with its index as the
-// line.
+// Only the launcher resolves call sites. Until then a message has this as the file name, and the index of
+// the site_row as the line.
 inline constexpr const char* site_placeholder = "\x01";
 
 // Rows are added by one thread at a time, and never move.
-template <class Row, unsigned Most>
+template <class Row, unsigned Capacity>
 struct table {
   unsigned count;
-  Row rows[Most];
+  Row rows[Capacity];
 
-  unsigned size() const { return std::min(__atomic_load_n(&count, __ATOMIC_ACQUIRE), Most); }
+  unsigned size() const { return std::min(__atomic_load_n(&count, __ATOMIC_ACQUIRE), Capacity); }
   const Row* begin() const { return rows; }
   const Row* end() const { return rows + size(); }
 
   // Null when it is full.
   Row* add(const Row& row) {
-    if (count == Most) return nullptr;
+    if (count == Capacity) return nullptr;
     rows[count] = row;
     return &rows[__atomic_fetch_add(&count, 1, __ATOMIC_RELEASE)];
   }
@@ -66,25 +61,27 @@ struct text_ref {
   unsigned bytes = 0;
 };
 
-enum outcome { judged, judged_in_part, not_judged, refused, outcome_count };
+// How much of a launch the dry run checked, or that CUDA refused it.
+enum outcome { checked, checked_in_part, not_checked, refused, outcome_count };
 
 using counter = unsigned long long;
 inline void count_one(counter& count) { __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED); }
 
-inline constexpr int most_remarks = 4;
-inline constexpr int most_static_variables = 16;
-inline constexpr std::size_t most_configurations_of_kernel = 64;
+inline constexpr int max_remarks = 4;
+inline constexpr int max_static_variables = 16;
+inline constexpr std::size_t max_configurations_per_kernel = 64;
 
 struct kernel_row {
   text_ref symbol;
-  text_ref why_not_judged;  // finishes "not judged: "
-  text_ref remarks[most_remarks];
+  text_ref why_not_checked;            // if no launch can be checked, as without PTX
+  text_ref first_gaps[outcome_count];  // else what the first launch with each outcome left unchecked
+  text_ref remarks[max_remarks];
   kernel_facts facts;
   device_facts device;
   int argument_count = 0;
-  bool is_users = true;  // else its launches are some library's choice
+  bool is_user_kernel = true;  // else a library chooses its launch configuration
   bool uses_extern_shared = false;
-  int static_variables[most_static_variables] = {};  // their bytes, up to the first 0
+  int static_variables[max_static_variables] = {};  // their bytes, up to the first 0
   counter launches[outcome_count] = {};
 };
 
@@ -110,7 +107,7 @@ inline auto sizes_of(const launch_shape& s) {
                                   s.cluster.z, s.shared_bytes, s.cooperative, s.overlap_previous};
 }
 
-inline constexpr int most_frames = 40;
+inline constexpr int max_frames = 40;
 
 struct stack_frame {
   text_ref file;
@@ -119,7 +116,7 @@ struct stack_frame {
 
 struct site_row {
   int depth = 0;
-  stack_frame frames[most_frames];  // the innermost first
+  stack_frame frames[max_frames];  // the innermost first
 };
 
 enum class finding_kind { before_launch, refusal, missing_opt_in, fault, note };
@@ -128,22 +125,22 @@ struct finding_row {
   finding_kind kind = finding_kind::note;
   errc code = errc::ok;
   text_ref symbol;  // empty for a fault
-  text_ref sentence;
-  text_ref launch;
-  int site = 0;  // 0 is none
+  text_ref explanation;
+  text_ref launch;  // its configuration and arguments
+  int site = 0;     // 0 is none
   counter count = 0;
 };
 
 // Its markers are registered with CUDA, which takes whole pages.
 struct alignas(4096) timed_journal {
-  journal book;
+  journal log;
   configuration_row* configurations[journal_slots];  // of each slot, in the watched process; may be null
 };
 
-inline constexpr unsigned most_journals = 16;
+inline constexpr unsigned max_journals = 16;
 
-struct ledger {
-  timed_journal journals[most_journals];
+struct shared_records {
+  timed_journal journals[max_journals];
   unsigned journal_count;
   bool is_full;  // some table had no room
   counter graph_launches;
@@ -163,15 +160,22 @@ struct ledger {
   }
 };
 
-// What stays the same when a mistake is repeated with other sizes and addresses.
-inline std::string gist_of(std::string_view sentence) {
-  std::string gist;
-  for (std::size_t at = 0; at < sentence.size();) {
-    const bool is_number = is_digit(sentence[at]) && !ends_with(gist, "argument ");
-    if (!is_number) gist += sentence[at];
-    for (++at; is_number && at < sentence.size() && is_name_character(sentence[at]);) ++at;
+// Kernels with the same key are added up, over devices and processes.
+inline std::string kernel_key(const std::string& symbol, const device_facts& device,
+                              const kernel_facts& facts, const std::string& why_not_checked) {
+  return joined(symbol, "\n", device.sm, " ", device.sm_count, " ", facts.registers, " ", facts.static_shared,
+                " ", facts.local_bytes, " ", facts.max_threads, why_not_checked);
+}
+
+// Identifies a mistake that is repeated with other sizes and addresses. An argument's number stays.
+inline std::string without_numbers(std::string_view explanation) {
+  std::string kept;
+  for (std::size_t at = 0; at < explanation.size();) {
+    const bool is_number = is_digit(explanation[at]) && !ends_with(kept, "argument ");
+    if (!is_number) kept += explanation[at];
+    for (++at; is_number && at < explanation.size() && is_name_character(explanation[at]);) ++at;
   }
-  return gist;
+  return kept;
 }
 
 }  // namespace preflight::detail::run

@@ -1,16 +1,15 @@
 // The report as one HTML page.
-#pragma once
-
 #include "common/page.hpp"
-#include "run/report/summary.hpp"
+#include "run/report/report.hpp"
 
 namespace preflight::detail::run {
+namespace {
 
-inline std::string sizes_in_words(const dim3& s) {
+std::string describe_sizes(const dim3& s) {
   return joined(s.x, s.y != 1 || s.z != 1 ? joined(" x ", s.y) : "", s.z != 1 ? joined(" x ", s.z) : "");
 }
 
-inline std::string html_reaches(const configuration_row& row) {
+std::string html_reaches(const configuration_row& row) {
   std::string out;
   const auto add = [&](const std::string& what, const byte_range& reach) {
     if (reach.begin != reach.end)
@@ -21,14 +20,14 @@ inline std::string html_reaches(const configuration_row& row) {
   return out;
 }
 
-inline void write_kernel(std::string& out, const kernel_total& kernel, const std::string& descriptor_line,
-                         std::size_t number) {
+void write_kernel(std::string& out, const kernel_total& kernel, std::size_t number) {
   const kernel_facts& facts = kernel.first.facts;
   write(out, "<h2 id=\"k", number, "\">", html_text(kernel.name), "</h2><p class=\"faint\">sm_",
         kernel.first.device.sm, ": ", facts.registers, " registers, ", facts.static_shared,
         " B static shared, ", facts.local_bytes, " B local, largest block ", facts.max_threads, ". ",
-        counts_in_words(kernel.launches), ".</p><pre>", html_text(descriptor_line), "</pre>\n");
-  if (!kernel.why_not_judged.empty()) write(out, "<p>Not judged: ", html_text(kernel.why_not_judged), "</p>");
+        describe_counts(kernel.launches), ".</p><pre>", html_text(kernel.descriptor_line), "</pre>\n");
+  if (!kernel.why_not_checked.empty())
+    write(out, "<p>Not checked: ", html_text(kernel.why_not_checked), "</p>");
   for (const std::string& remark : kernel.remarks) write(out, "<p>", html_text(remark), "</p>");
   if (kernel.configurations.empty()) return;
   out +=
@@ -36,19 +35,21 @@ inline void write_kernel(std::string& out, const kernel_total& kernel, const std
       "B<th>Launches<th>Occupancy<th>Limited by<th>Reach\n";
   for (const configuration_row& row : kernel.configurations) {
     const launch_shape& shape = row.shape;
-    write(out, "<tr><td>", sizes_in_words(shape.grid),
-          shape.cluster.x != 0 ? joined(", clusters of ", sizes_in_words(shape.cluster)) : "",
+    write(out, "<tr><td>", describe_sizes(shape.grid),
+          shape.cluster.x != 0 ? joined(", clusters of ", describe_sizes(shape.cluster)) : "",
           shape.cooperative ? ", cooperative" : "", shape.overlap_previous ? ", overlapping" : "",
-          &row == kernel.idle_configuration() ? " (most SMs idle)" : "", "<td>", sizes_in_words(shape.block),
-          "<td>", shape.shared_bytes, "<td>", row.launches, "<td>", percent(row.resident), "<td>",
-          html_limiter(row.resident.limited_by), "<td>", html_reaches(row), "\n");
+          &row == kernel.idle_configuration() ? " (most SMs idle)" : "", "<td>", describe_sizes(shape.block),
+          "<td>", shape.shared_bytes, "<td>", row.launches, "<td>", tools::percent(row.resident), "<td>",
+          tools::html_limiter(row.resident.limited_by), "<td>", html_reaches(row), "\n");
   }
   out += "</table></div>\n";
   if (const counter rest = kernel.launches_in_other_configurations())
     write(out, "<p>And ", count_of(rest, "launch"), " in other configurations.</p>\n");
 }
 
-inline std::string as_html(const totals& run) {
+}  // namespace
+
+std::string as_html(const totals& run) {
   std::string out = html_start("Kernel launches");
   std::string command;
   for (const std::string& word : run.command) write(command, command.empty() ? "" : " ", word);
@@ -61,20 +62,19 @@ inline std::string as_html(const totals& run) {
   for (const std::string& line : run.running)
     write(out, "<p><b class=\"error\">Still running:</b> ", html_text(line), "</p>\n");
 
-  const std::vector<const kernel_total*> kernels = run.most_launched_first();
+  const std::vector<kernel_total>& kernels = run.kernels;
   if (kernels.empty()) return out + "</body></html>\n";
   out +=
-      "<div class=\"wide\"><table><tr><th>Kernel<th>Launches<th>Judged<th>In part<th>Not "
-      "judged<th>Refused<th>Grid\n";
+      "<div class=\"wide\"><table><tr><th>Kernel<th>Launches<th>Checked<th>In part<th>Not "
+      "checked<th>Refused<th>Grid\n";
   for (std::size_t i = 0; i < kernels.size(); ++i) {
-    write(out, "<tr><td><a href=\"#k", i, "\">", html_text(shortened(kernels[i]->name)), "</a><td>",
-          kernels[i]->launches.all());
-    for (const counter count : kernels[i]->launches.of) write(out, "<td>", count);
-    write(out, "<td>", kernels[i]->idle_configuration() ? "leaves most SMs idle" : "", "\n");
+    write(out, "<tr><td><a href=\"#k", i, "\">", html_text(shortened(kernels[i].name)), "</a><td>",
+          kernels[i].launches.all());
+    for (const counter count : kernels[i].launches.of) write(out, "<td>", count);
+    write(out, "<td>", kernels[i].idle_configuration() ? "leaves most SMs idle" : "", "\n");
   }
   out += "</table></div>\n";
-  const std::vector<std::string> lines = run.descriptor_lines();
-  for (std::size_t i = 0; i < kernels.size(); ++i) write_kernel(out, *kernels[i], lines[i], i);
+  for (std::size_t i = 0; i < kernels.size(); ++i) write_kernel(out, kernels[i], i);
   return out + "</body></html>\n";
 }
 

@@ -1,0 +1,246 @@
+#include "run/inject/checks.hpp"
+
+#include <preflight/driver/residency.hpp>
+#include <preflight/launch/failure.hpp>
+
+#include "run/inject/recorder.hpp"
+
+namespace preflight::detail::run {
+namespace {
+
+finding_row* report(const intercepted_launch& launch, finding_kind kind, errc code,
+                    const std::string& explanation) {
+  launch_snapshot snapshot;
+  take_snapshot(snapshot, launch.as_given());
+  text line;
+  add_snapshot(line, snapshot, launch.kernel.bound.device.ordinal, 0);
+  // The launcher puts the kernel's full name and the site in front.
+  const std::string_view words = line.c_str();
+  const std::string rest(words.substr(words.find(": ", words.find(site_placeholder)) + 2));
+  return the_recorder().report(kind, code, launch.kernel.symbol, launch.site, explanation,
+                               rest.substr(0, rest.size() - 1));
+}
+
+// Applies configure's rules to a launch. CUDA has the last word: a broken rule is reported only once CUDA has
+// refused the launch.
+class limit_check {
+ public:
+  explicit limit_check(const intercepted_launch& launch) : launch_(launch), bound_(launch.kernel.bound) {
+    const launch_shape& given = launch.call.shape;
+    in_bytes_.sizing = shared_sizing::by_caller;
+    in_bytes_.add_array<char>(1);
+    asked_.automatic_block = false;
+    asked_.grid = to_extent(given.grid);
+    asked_.block = to_extent(given.block);
+    asked_.shared_counts[0] = given.shared_bytes;
+    asked_.has_cluster = launch.call.has_cluster;
+    asked_.cluster = to_extent(given.cluster);
+    asked_.cooperative = given.cooperative;
+    broken_ = settle_block(case_, shape_, nullptr);
+    if (!broken_) broken_ = settle_features(case_, shape_);
+    // A node's cluster size may be set after it is added.
+    if (broken_.broken == rule::cluster_missing && launch.call.is_node) broken_ = {};
+    if (!broken_) broken_ = check_grid(asked_.grid, bound_.device);
+    if (broken_) return;
+    if (grid_counts_clusters())
+      asked_.grid = {asked_.grid.x * shape_.cluster.x, asked_.grid.y * shape_.cluster.y,
+                     asked_.grid.z * shape_.cluster.z};
+    shape_.grid = to_dim3(asked_.grid);
+    shape_.overlap_previous = given.overlap_previous;
+  }
+
+  bool passes() const { return !broken_; }
+
+  // As it runs: with the block and the cluster that the kernel requires, and a grid that counts blocks.
+  const launch_shape& shape() const { return shape_; }
+
+  void report_refusal(CUresult result) {
+    text why;
+    errc code = errc::cuda;
+    const bool is_limit_error =
+        result == CUDA_ERROR_INVALID_VALUE || result == CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES ||
+        result == CUDA_ERROR_INVALID_CLUSTER_SIZE || result == CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE ||
+        result == CUDA_ERROR_NOT_SUPPORTED || result == CUDA_ERROR_OUT_OF_MEMORY ||
+        to_runtime(result) == cudaErrorInvalidConfiguration;
+    const bool may_be_limit = is_limit_error && launch_.call.has_sizes;
+    if (may_be_limit && !broken_ && launch_.kernel.is_loaded) {
+      if (code = add_missing_opt_in(why); !why.empty())
+        return static_cast<void>(report(launch_, finding_kind::missing_opt_in, code, why.c_str()));
+      settle_residency();
+    }
+    if (may_be_limit && broken_) {
+      code = code_of(broken_.broken);
+      explain(why, broken_, case_, shape_);
+    } else if (may_be_limit && !launch_.arguments.missing().empty()) {
+      code = errc::argument;
+      why.add("%s.", launch_.arguments.missing().c_str());
+    } else {
+      const status failure = launch_failure(result, prepared_launch(), bound_);
+      constexpr std::string_view unnamed = "a launch: ";
+      code = failure.code();
+      why.add("%s", failure.message() + (starts_with(failure.message(), unnamed) ? unnamed.size() : 0));
+    }
+    report(launch_, finding_kind::refusal, code, why.c_str());
+  }
+
+ private:
+  bool grid_counts_clusters() {
+    if (bound_.kernel.cluster[0] == 0 || bound_.kernel.needs_cluster || shape_.cluster.x == 0) return false;
+    watched_kernel& kernel = launch_.kernel;
+    const std::lock_guard<std::mutex> lock(kernel.mutex);
+    if (!kernel.grid_counts_clusters) {
+      launch_shape probe = shape_;
+      probe.shared_bytes = 0;
+      residency resident;
+      ask_cluster_residency(the_driver(), bound_, probe, nullptr, resident);
+      kernel.grid_counts_clusters = resident.grid_counts_clusters;
+    }
+    return *kernel.grid_counts_clusters;
+  }
+
+  // preflight's own launches opt in by themselves, so the library has no message for this.
+  errc add_missing_opt_in(text& why) const {
+    const auto attribute = [&](CUfunction_attribute name) {
+      int value = INT_MAX;
+      the_driver().function_attribute(&value, name, bound_.function);
+      return value;
+    };
+    const int allowed = attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES);
+    if (static_cast<int>(shape_.shared_bytes) > allowed) {
+      why.add(
+          "%u B of extern shared memory is over the %d B that the kernel may have until it opts in to more. "
+          "Before the launch, call cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, "
+          "%u); in CuPy, set max_dynamic_shared_size_bytes. It can have up to %d B on ",
+          shape_.shared_bytes, allowed, shape_.shared_bytes,
+          bound_.device.shared_per_block - bound_.kernel.static_shared);
+      add_device(why, bound_.device);
+      why.add(".");
+      return errc::shared_memory;
+    }
+    if (shape_.cluster_blocks() > portable_cluster_size &&
+        attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == 0) {
+      why.add(
+          "a cluster of %d blocks is over the %d that the kernel may have until it opts in to more. Use a "
+          "smaller one, or call cudaFuncSetAttribute(kernel, cudaFuncAttributeNonPortableClusterSizeAllowed, "
+          "1), which some GPUs honour.",
+          shape_.cluster_blocks(), portable_cluster_size);
+    }
+    return errc::cluster;
+  }
+
+  // No opt-in is missing, so ask_residency changes nothing.
+  void settle_residency() {
+    residency resident;
+    if (!needs_residency(asked_, shape_) ||
+        ask_residency(the_driver(), bound_, shape_, nullptr, resident) == CUDA_SUCCESS)
+      broken_ = settle_grid(case_, resident, shape_);
+  }
+
+  const intercepted_launch& launch_;
+  const binding& bound_;
+  description in_bytes_;
+  request asked_;
+  launch_case case_{in_bytes_, asked_, bound_.kernel, bound_.device};
+  launch_shape shape_;
+  violation broken_;
+};
+
+// Null once the kernel has as many as are kept. Its mutex is held.
+configuration_row* configuration_for(watched_kernel& kernel, const launch_shape& shape) {
+  const auto sizes = sizes_of(shape);
+  for (configuration_row* const known : kernel.configurations) {
+    if (sizes_of(known->shape) == sizes) return known;
+  }
+  if (kernel.configurations.size() == max_configurations_per_kernel) return nullptr;
+  shared_records& records = the_recorder().records();
+  const auto index = static_cast<unsigned>(kernel.row - records.kernels.rows);
+  const std::string key =
+      joined(index, " ", std::string_view(reinterpret_cast<const char*>(sizes.data()), sizeof(sizes)));
+  configuration_row* const added = the_recorder().row_for(records.configurations, key, [&] {
+    return configuration_row{index, shape, occupancy_of(kernel.bound, shape), 0, 0, {}, {}};
+  });
+  if (added) kernel.configurations.push_back(added);
+  return added;
+}
+
+void record_remark(kernel_row& row, const std::string& remark) {
+  if (row.remarks[max_remarks - 1].bytes != 0) return;
+  const text_ref kept = the_recorder().intern(remark);
+  *std::find_if(row.remarks, row.remarks + max_remarks - 1,
+                [&](const text_ref& known) { return known.bytes == 0 || known.at == kept.at; }) = kept;
+}
+
+configuration_row* record_dry_run(watched_kernel& kernel, const launch_shape& shape,
+                                  const dry_findings& found) {
+  const std::lock_guard<std::mutex> lock(kernel.mutex);
+  for (const std::string& remark : found.remarks) record_remark(*kernel.row, remark);
+  configuration_row* const row = configuration_for(kernel, shape);
+  if (!row) return nullptr;
+  widen(row->shared_reach, found.shared_reach);
+  for (std::size_t i = 0; i < std::min<std::size_t>(found.reaches.size(), recorded_arguments); ++i)
+    widen(row->reaches[i], found.reaches[i]);
+  return row;
+}
+
+dry_outcome dry_run_of(const intercepted_launch& launch, const launch_shape& shape) {
+  const image_findings& code = launch.kernel.code;
+  dry_outcome dry;
+  if (!code.followed) return dry;
+  if (code.reads_cluster_size &&
+      (launch.call.may_change_cluster || (launch.call.is_node && shape.cluster.x == 0))) {
+    dry.found.remarks = {"The launch is not judged: its cluster size is chosen later."};
+    return dry;
+  }
+  dry = follow_launch(*code.followed, launch.as_watched(shape, launch.arguments.with_lengths()),
+                      launch.call.is_node);
+  launch.kernel.arguments_read |= dry.arguments_read;
+  return dry;
+}
+
+// How much of the launch was checked. The first launch that falls short gives the summary its reason. This is
+// the only code that reads the text of remarks.
+outcome record_coverage(watched_kernel& kernel, const dry_findings& found) {
+  outcome coverage = kernel.code.followed ? checked : not_checked;
+  std::string gap;
+  for (const std::string& remark : found.remarks) {
+    const auto reason = [&] { return remark.substr(remark.find(": ") + 2); };
+    if (starts_with(remark, "The launch is not judged")) {
+      coverage = not_checked;
+      gap = reason();
+    } else if (starts_with(remark, "Not judged") && coverage == checked) {
+      coverage = checked_in_part;
+      gap = "all but " + reason();
+    }
+  }
+  const std::lock_guard<std::mutex> lock(kernel.mutex);
+  text_ref& first_gap = kernel.row->first_gaps[coverage];
+  if (first_gap.bytes == 0 && !gap.empty()) first_gap = the_recorder().intern(gap);
+  return coverage;
+}
+
+}  // namespace
+
+check_result check_launch(const intercepted_launch& launch) {
+  watched_kernel& kernel = launch.kernel;
+  if (!kernel.is_loaded || !launch.arguments.missing().empty()) return {};
+  const limit_check limits(launch);
+  if (!limits.passes()) return {};
+  const dry_outcome dry = dry_run_of(launch, limits.shape());
+  check_result found{record_coverage(kernel, dry.found), record_dry_run(kernel, limits.shape(), dry.found)};
+
+  text why;
+  if (!kernel.is_from_library)
+    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths()), dry.pointers, why);
+  if (!why.empty() || dry.code != errc::ok)
+    found.finding = report(launch, finding_kind::before_launch, why.empty() ? dry.code : errc::pointer,
+                           why.empty() ? dry.why : why.c_str());
+  return found;
+}
+
+void report_refusal(const intercepted_launch& launch, CUresult result) {
+  if (cause_of_fault(to_runtime(result))) return;
+  count_one(launch.kernel.row->launches[refused]);
+  limit_check(launch).report_refusal(result);
+}
+
+}  // namespace preflight::detail::run

@@ -1,0 +1,265 @@
+#include "run/inject/launch_tracker.hpp"
+
+#include <preflight/watch/captured.hpp>
+
+#include <pthread.h>
+
+#include <unordered_map>
+
+#include "run/inject/call_stacks.hpp"
+#include "run/inject/checks.hpp"
+#include "run/inject/images.hpp"
+#include "run/inject/journals.hpp"
+
+namespace preflight::detail::run {
+namespace {
+
+class kernel_cache {
+ public:
+  std::shared_ptr<watched_kernel> find(const void* handle, counter context_id) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    const auto known = by_handle_.find(handle);
+    if (known == by_handle_.end()) return nullptr;
+    for (const std::shared_ptr<watched_kernel>& kernel : known->second) {
+      if (kernel->bound.context_id == context_id) return kernel;
+    }
+    return nullptr;
+  }
+
+  void add(const void* handle, const std::shared_ptr<watched_kernel>& kernel) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    auto& in_contexts = by_handle_[handle];
+    constexpr std::size_t max_contexts = 64;  // more than that are left from resets
+    if (in_contexts.size() == max_contexts) in_contexts.erase(in_contexts.begin());
+    in_contexts.push_back(kernel);
+  }
+
+  void forget(const std::vector<const void*>& handles) {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    for (const void* const handle : handles) by_handle_.erase(handle);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::unordered_map<const void*, std::vector<std::shared_ptr<watched_kernel>>> by_handle_;
+};
+
+kernel_cache& kernels = *new kernel_cache;
+
+std::atomic<counter> memory_epoch{0};  // a part of each result's key
+
+// A thread's latest results, so that a repeated launch costs no query and no dry run.
+class result_cache {
+ public:
+  check_result check(const intercepted_launch& launch) {
+    const counter epoch = memory_epoch.load(std::memory_order_relaxed);
+    const counter key = key_of(launch, epoch);
+    if (const entry& known = entries_[key % size]; known.key == key) {
+      if (known.found.finding) count_one(known.found.finding->count);
+      return known.found;
+    }
+    const check_result found = check_launch(launch);
+    const counter new_key = key_of(launch, epoch);  // the dry run may have read more arguments
+    entries_[new_key % size] = {new_key, found};
+    return found;
+  }
+
+ private:
+  static constexpr counter size = 1024;
+
+  static counter key_of(const intercepted_launch& launch, counter epoch) {
+    counter key = launch.kernel.serial;
+    const auto mix = [&](counter word) {
+      const auto product = __uint128_t{key ^ 0x243F6A8885A308D3ULL} * 0x9E3779B97F4A7C15ULL;
+      key = (static_cast<counter>(product >> 64) ^ static_cast<counter>(product)) + word;
+    };
+    const counter read = launch.kernel.arguments_read.load(std::memory_order_relaxed);
+    const description& d = launch.arguments.described();
+    for (const counter word :
+         {epoch, read, static_cast<counter>(launch.site), static_cast<counter>(d.parameter_count),
+          counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4})
+      mix(word);
+    for (const unsigned length : sizes_of(launch.call.shape)) mix(length);
+    for (int i = 0; i < d.parameter_count; ++i) {
+      const parameter& p = d.parameters[i];
+      if ((read >> (i % 64) & 1) == 0 && p.kind != value_kind::pointer) continue;
+      mix(i);
+      for (unsigned at = 0; at < p.bytes; at += sizeof(counter)) {
+        counter word = 0;
+        std::memcpy(&word, static_cast<const char*>(launch.arguments.addresses()[i]) + at,
+                    std::min<std::size_t>(sizeof(word), p.bytes - at));
+        mix(word);
+      }
+    }
+    mix(0);
+    return key;
+  }
+
+  struct entry {
+    counter key = 0;
+    check_result found;
+  };
+  entry entries_[size];
+};
+
+class launch_tracker {
+ public:
+  // A thread_local object would be destroyed before the program's statics, whose destructors may launch.
+  static launch_tracker& own() {
+    static thread_local launch_tracker* tracker = nullptr;
+    static const pthread_key_t owner = [] {
+      pthread_key_t key = {};
+      pthread_key_create(&key, [](void*) { delete std::exchange(tracker, nullptr); });
+      return key;
+    }();
+    if (!tracker) pthread_setspecific(owner, tracker = new launch_tracker);
+    return *tracker;
+  }
+
+  bool driver_saw_launch = false;
+
+  void enter(const launch_call& call) {
+    driver_saw_launch = true;
+    is_in_journal_ = false;
+    kernel_ = nullptr;
+    if (!call.handle) return;
+    call_ = call;
+    // A node has no stream, and runs in its kernel's context or the one that it names.
+    std::optional<stream_context> of_node;
+    if (CUcontext const own = call.is_node ? context_of(call.handle, call.context) : nullptr)
+      of_node.emplace(nullptr, own).enter();
+    stream_context context(call.stream);
+    if (!find_kernel(context, nullptr)) return;
+    if (of_node) context.calls.current_context(&owner_);
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    const bool is_stream_valid =
+        !call.stream || context.calls.is_capturing(call.stream, &capture) == CUDA_SUCCESS;
+    is_for_graph_ = call.is_node || capture != CU_STREAM_CAPTURE_STATUS_NONE;
+    checked_ = results_.check(current());
+    is_in_journal_ = is_stream_valid && !is_for_graph_ && kernel_->is_loaded;
+    if (is_in_journal_) open_entry(entry_, current().as_given(), checked_.configuration);
+  }
+
+  void leave(CUresult result) {
+    if (!kernel_) {
+      if (result == CUDA_SUCCESS && call_.handle) count_one(the_recorder().records().unwatched_launches);
+      call_ = {};
+      return;
+    }
+    stream_context context(call_.stream, owner_);
+    context.enter();
+    if (is_in_journal_) entry_.close(current().as_given(), result);
+    if (result == CUDA_SUCCESS) {
+      count_one(kernel_->row->launches[checked_.coverage]);
+      if (checked_.configuration) count_one(checked_.configuration->launches);
+      if (is_for_graph_) remember_captured(current().as_given());
+    } else {
+      report_refusal(current(), result);
+    }
+    kernel_ = nullptr;
+    call_ = {};
+  }
+
+  void refused_by_runtime(const launch_call& call, const char* symbol, CUresult result) {
+    call_ = call;
+    call_.handle = symbol ? handle_named(symbol) : nullptr;
+    is_for_graph_ = false;
+    stream_context context(nullptr);
+    if (find_kernel(context, symbol)) report_refusal(current(), result);
+    kernel_ = nullptr;
+    call_ = {};
+  }
+
+  void enter_graph(cudaStream_t stream) {
+    is_in_journal_ = false;
+    stream_context context(stream);
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    CUdevice device = 0;
+    if (context.enter() != CUDA_SUCCESS || context.calls.context_device(&device) != CUDA_SUCCESS ||
+        (stream && context.calls.is_capturing(stream, &capture) != CUDA_SUCCESS))
+      return;
+    const bool has_selected_kernel =
+        only_patterns().empty() || __atomic_load_n(&the_captured().count, __ATOMIC_RELAXED) > 0;
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE || !has_selected_kernel) return;
+    std::strcpy(graph_.name, graph_name);  // NOLINT(bugprone-unsafe-functions)
+    graph_.context_id = context.id();
+    graph_.device.ordinal = device;
+    owner_ = context.owner();
+    call_.stream = stream;
+    site_ = sites_.site_here(&graph_);
+    is_in_journal_ = true;
+    look_for_fault_at_exit();
+    open_entry(entry_, graph_launch(), nullptr);
+  }
+
+  void leave_graph(CUresult result) {
+    if (result == CUDA_SUCCESS) count_one(the_recorder().records().graph_launches);
+    if (!is_in_journal_) return;
+    stream_context context(call_.stream, owner_);
+    context.enter();
+    entry_.close(graph_launch(), result);
+  }
+
+ private:
+  intercepted_launch current() { return {*kernel_, call_, arguments_, site_, is_for_graph_}; }
+
+  watched_launch graph_launch() {
+    static kernel_state no_kernel{nullptr, nullptr};
+    static const description no_parameters;
+    static const launch_shape no_shape;
+    const call_site place{site_placeholder, site_};
+    return {the_driver(), no_kernel, graph_, no_parameters, no_shape, call_.stream, place, nullptr, false};
+  }
+
+  // False if the launch is not to be watched.
+  bool find_kernel(stream_context& context, const char* symbol) {
+    const CUresult entered = context.enter();
+    if (context.calls.loaded != CUDA_SUCCESS || cause_of_fault(to_runtime(entered))) return false;
+    owner_ = context.owner();
+    std::shared_ptr<watched_kernel> kernel = kernels.find(call_.handle, context.id());
+    if (kernel && kernel->is_left_out) return false;
+    site_ = sites_.site_here(call_.handle);
+    if (!kernel) {
+      look_for_fault_at_exit();
+      kernel = load_kernel(call_.handle, symbol, context.id(), site_);
+      if (entered == CUDA_SUCCESS && call_.handle && (kernel->is_loaded || kernel->is_left_out))
+        kernels.add(call_.handle, kernel);
+    }
+    if (!kernel->row) return false;
+    kernel_ = std::move(kernel);
+    arguments_.take(*kernel_, call_);
+    return true;
+  }
+
+  call_stack_cache sites_;
+  result_cache results_;
+  journal_entry entry_;
+  binding graph_;
+
+  // Of the launch that is inside CUDA.
+  launch_call call_;
+  std::shared_ptr<watched_kernel> kernel_;
+  launch_arguments arguments_;
+  CUcontext owner_ = nullptr;
+  int site_ = 0;
+  bool is_for_graph_ = false;
+  bool is_in_journal_ = false;
+  check_result checked_;
+};
+
+}  // namespace
+
+void enter_launch(const launch_call& call) { launch_tracker::own().enter(call); }
+void leave_launch(CUresult result) { launch_tracker::own().leave(result); }
+void enter_graph_launch(cudaStream_t stream) { launch_tracker::own().enter_graph(stream); }
+void leave_graph_launch(CUresult result) { launch_tracker::own().leave_graph(result); }
+bool& driver_saw_launch() { return launch_tracker::own().driver_saw_launch; }
+
+void report_runtime_refusal(const launch_call& call, const char* symbol, CUresult result) {
+  launch_tracker::own().refused_by_runtime(call, symbol, result);
+}
+
+void forget_check_results() { ++memory_epoch; }
+void forget_kernels(const std::vector<const void*>& handles) { kernels.forget(handles); }
+
+}  // namespace preflight::detail::run

@@ -1,0 +1,29 @@
+// What a thread does as a launch enters CUDA and as it returns. A repeated launch finds its kernel, its call
+// site and its result in caches, and runs no code of another source file.
+#pragma once
+
+#include <vector>
+
+#include "run/inject/launch_call.hpp"
+
+namespace preflight::detail::run {
+
+void enter_launch(const launch_call& call);
+void leave_launch(CUresult result);
+void enter_graph_launch(cudaStream_t stream);
+void leave_graph_launch(CUresult result);
+
+// Whether a launch has reached the driver within this thread's current call of the runtime.
+bool& driver_saw_launch();
+
+// For a launch that the runtime refused by itself. CUDA 12's does so for a block or a grid that no kernel can
+// have.
+void report_runtime_refusal(const launch_call& call, const char* symbol, CUresult result);
+
+// After each call that maps, frees or shares memory.
+void forget_check_results();
+
+// CUDA gives an unloaded kernel's handle to the next one.
+void forget_kernels(const std::vector<const void*>& handles);
+
+}  // namespace preflight::detail::run

@@ -1,0 +1,199 @@
+#include "run/launcher/collector.hpp"
+
+#include <preflight/watch/suspects.hpp>
+
+#include <sys/shm.h>
+
+#include "common/descriptor_text.hpp"
+#include "run/launcher/call_sites.hpp"
+#include "run/launcher/command_line.hpp"
+
+namespace preflight::detail::run {
+namespace {
+
+constexpr int no_finding = -1;
+
+// Replaces each placeholder, as in "  sum at \x01:7: grid ...", with its call site.
+std::string resolve_sites_in(const std::string& message, const shared_records& records) {
+  const std::string mark = joined(" at ", site_placeholder, ":");
+  std::string out;
+  std::string_view rest = message;
+  for (std::size_t at = 0; (at = rest.find(mark)) != std::string_view::npos;) {
+    const std::string_view before = rest.substr(0, at);
+    const std::size_t indent = before.rfind("  ");
+    const std::string kernel(before.substr(indent == std::string_view::npos ? 0 : indent + 2));
+    rest.remove_prefix(at + mark.size());
+    write(out, before, resolve_call_site(records, static_cast<int>(take_number(rest)), kernel).suffix);
+  }
+  return joined(out, rest);
+}
+
+void add_configuration(kernel_total& kernel, const configuration_row& row) {
+  std::vector<configuration_row>& all = kernel.configurations;
+  const auto same = std::find_if(all.begin(), all.end(), [&](const configuration_row& c) {
+    return sizes_of(c.shape) == sizes_of(row.shape);
+  });
+  if (same == all.end()) {
+    if (all.size() < max_configurations_per_kernel) all.push_back(row);
+    return;
+  }
+  same->launches += row.launches;
+  same->nanoseconds += row.nanoseconds;
+  widen(same->shared_reach, row.shared_reach);
+  for (int i = 0; i < recorded_arguments; ++i) widen(same->reaches[i], row.reaches[i]);
+}
+
+tools::kernel_outline outline_of(const kernel_total& kernel) {
+  const kernel_row& first = kernel.first;
+  tools::kernel_outline made;
+  made.symbol = kernel.symbol;
+  const kernel_facts& facts = first.facts;
+  made.required_block = {facts.required_block[0], facts.required_block[1], facts.required_block[2]};
+  if (facts.max_threads < first.device.threads_per_block) made.max_threads = facts.max_threads;
+  made.static_variables.assign(
+      first.static_variables,
+      std::find(first.static_variables, first.static_variables + max_static_variables, 0));
+  made.local_bytes = facts.local_bytes;
+  bool uses_extern = first.uses_extern_shared;
+  made.is_cooperative = !kernel.configurations.empty();
+  for (const configuration_row& each : kernel.configurations) {
+    uses_extern |= each.shape.shared_bytes > 0;
+    made.is_cooperative &= each.shape.cooperative;
+  }
+  if (uses_extern) made.extern_element = "std::byte";
+  return made;
+}
+
+}  // namespace
+
+void collector::read_findings(int segment) {
+  if (processes_.count(segment) == 0) {
+    shmid_ds status = {};
+    const void* const memory =
+        shmctl(segment, IPC_STAT, &status) == 0 && status.shm_segsz >= sizeof(shared_records)
+            ? shmat(segment, nullptr, 0)
+            : nullptr;
+    if (!memory || reinterpret_cast<std::intptr_t>(memory) == -1)
+      throw_errno("the shared memory of one of the program's processes cannot be read", errno);
+    processes_[segment].records = static_cast<const shared_records*>(memory);
+    ++run_.processes;
+  }
+  add_new_findings(processes_[segment]);
+}
+
+void collector::list_running(const std::string& occasion) {
+  // A process that the same signal has ended no longer polls its events, so its last poll must do.
+  constexpr long long signal_delay = 100000000;
+  const long long as_of = nanoseconds_now() - signal_delay;
+  suspects found;
+  run_.running.clear();
+  for (const auto& [segment, each] : processes_) {
+    const shared_records& records = *each.records;
+    for (unsigned i = 0; i < std::min(records.journal_count, max_journals); ++i) {
+      text list;
+      add_running(list, records.journals[i].log, as_of, found);
+      const std::string lines = resolve_sites_in(list.c_str(), records);
+      for (std::string_view rest = lines; !rest.empty();) {
+        std::string line(take_line(rest));
+        run_.running.push_back(line.erase(0, 2));  // add_snapshot indents it
+      }
+    }
+  }
+  const std::string subject = found.count == 1 ? "this launch" : joined("these ", found.count, " launches");
+  std::string out = found.count == 0 ? joined(occasion, ", no launch was running.")
+                                     : joined(occasion, ", ", subject, " ", state_of(found), ":");
+  for (const std::string& line : run_.running) write(out, "\n  ", line);
+  print_message(out);
+}
+
+void collector::collect_ended() {
+  for (auto each = processes_.begin(); each != processes_.end();) {
+    shmid_ds status = {};
+    const bool has_ended = shmctl(each->first, IPC_STAT, &status) != 0 || status.shm_nattch <= 1;
+    if (has_ended) add_up(each->second);
+    each = has_ended ? processes_.erase(each) : std::next(each);
+  }
+}
+
+void collector::finish() {
+  for (auto& [segment, each] : processes_) add_up(each);
+  processes_.clear();
+  std::multimap<counter, kernel_total*, std::greater<>> by_launches;
+  std::map<std::string, std::set<std::string>> symbols_by_name;
+  for (auto& [key, kernel] : kernels_) {
+    by_launches.emplace(kernel.launches.all(), &kernel);
+    symbols_by_name[kernel.name].insert(kernel.symbol);
+  }
+  tools::descriptor_writer writer;
+  for (const auto& [launches, kernel] : by_launches) {
+    tools::kernel_outline outline = outline_of(*kernel);
+    outline.is_overloaded = symbols_by_name[kernel->name].size() > 1;
+    kernel->descriptor_line = writer.line_for(outline);
+    run_.kernels.push_back(std::move(*kernel));
+  }
+}
+
+void collector::add_new_findings(process& source) {
+  const shared_records& records = *source.records;
+  while (source.findings.size() < records.findings.size())
+    source.findings.push_back(add_finding(records.findings.rows[source.findings.size()], records));
+}
+
+int collector::add_finding(const finding_row& row, const shared_records& records) {
+  const std::string symbol = records.string_at(row.symbol);
+  const std::string explanation = resolve_sites_in(records.string_at(row.explanation), records);
+  const resolved_site site = resolve_call_site(records, row.site, symbol);
+  if (row.kind == finding_kind::missing_opt_in && site.is_retried_by_preflight) return no_finding;
+  if (row.kind == finding_kind::note) {
+    print_message(explanation);
+    return no_finding;
+  }
+  const auto [known, is_new] =
+      finding_indices_.emplace(joined(symbol, "\n", site.suffix, "\n", without_numbers(explanation)),
+                               static_cast<int>(run_.findings.size()));
+  if (!is_new) return known->second;
+  const finding& added = run_.findings.emplace_back(finding{
+      row.kind, row.code, written_name(symbol), site.suffix, explanation, records.string_at(row.launch), 0});
+  print_message(joined("finding ", run_.findings.size(), ": ", added.message(),
+                       added.launch.empty() ? "" : "\n  " + added.launch_line()));
+  return known->second;
+}
+
+void collector::add_up(process& source) {
+  const shared_records& records = *source.records;
+  add_new_findings(source);
+  std::map<unsigned, counter> retried;  // refusals that preflight retried, by the offset of a kernel's symbol
+  for (std::size_t i = 0; i < source.findings.size(); ++i) {
+    const finding_row& row = records.findings.rows[i];
+    if (source.findings[i] != no_finding)
+      run_.findings[source.findings[i]].count += std::max(row.count, counter{1});
+    if (source.findings[i] == no_finding && row.kind == finding_kind::missing_opt_in)
+      retried[row.symbol.at] += row.count;
+  }
+  std::vector<kernel_total*> kernels;
+  for (const kernel_row& row : records.kernels) {
+    const std::string symbol = records.string_at(row.symbol);
+    const std::string why = records.string_at(row.why_not_checked);
+    const auto [known, is_new] = kernels_.try_emplace(kernel_key(symbol, row.device, row.facts, why));
+    kernel_total& total = *kernels.emplace_back(&known->second);
+    if (is_new) total = {symbol, written_name(symbol), {}, why, {}, {}, row, {}, {}};
+    for (const outcome kind : {checked_in_part, not_checked}) {
+      if (total.first_gaps[kind].empty()) total.first_gaps[kind] = records.string_at(row.first_gaps[kind]);
+    }
+    total.launches.add(row.launches);
+    total.launches.of[refused] -=
+        std::min(total.launches.of[refused], std::exchange(retried[row.symbol.at], 0));
+    for (const text_ref& remark : row.remarks) {
+      if (remark.bytes != 0) total.remarks.insert(records.string_at(remark));
+    }
+  }
+  for (const configuration_row& row : records.configurations) {
+    if (row.launches > 0 && row.kernel < kernels.size()) add_configuration(*kernels[row.kernel], row);
+  }
+  run_.is_truncated |= records.is_full;
+  run_.graph_launches += records.graph_launches;
+  run_.unwatched_launches += records.unwatched_launches;
+  shmdt(&records);
+}
+
+}  // namespace preflight::detail::run

@@ -1,0 +1,98 @@
+// The few lines at the end of a run.
+#include "run/report/report.hpp"
+
+namespace preflight::detail::run {
+namespace {
+
+std::string short_name_of(const kernel_total& kernel) {
+  return kernel.name.size() > 60 ? shortened(kernel.name.substr(0, kernel.name.find('<'))) : kernel.name;
+}
+
+// A line for each of the commonest reasons.
+void write_unchecked(std::string& out, const std::vector<kernel_total>& kernels) {
+  constexpr std::size_t max_reasons = 4;
+  struct group {
+    outcome kind;
+    const kernel_total* first;
+    counter launches = 0;
+    counter kernels = 0;
+  };
+  std::vector<group> groups;
+  for (const kernel_total& kernel : kernels) {
+    for (const outcome kind : {not_checked, checked_in_part}) {
+      if (kernel.launches.of[kind] == 0) continue;
+      auto same = std::find_if(groups.begin(), groups.end(), [&](const group& g) {
+        return g.kind == kind && g.first->why_not_checked == kernel.why_not_checked;
+      });
+      if (same == groups.end() && groups.size() == max_reasons) continue;
+      if (same == groups.end()) same = groups.insert(same, {kind, &kernel});
+      same->launches += kernel.launches.of[kind];
+      ++same->kernels;
+    }
+  }
+  for (const group& g : groups) {
+    const std::string& reason =
+        g.first->why_not_checked.empty() ? g.first->first_gaps[g.kind] : g.first->why_not_checked;
+    write(out, "\n  ", g.kind == not_checked ? "not checked" : "checked in part", ", ",
+          count_of(g.launches, "launch"), " of ", short_name_of(*g.first),
+          g.kernels > 1 ? joined(" and ", count_of(g.kernels - 1, "other kernel")) : "", ": ",
+          reason.empty() ? "its arguments or its sizes could not be read." : reason);
+  }
+}
+
+void write_idle(std::string& out, const std::vector<kernel_total>& kernels) {
+  constexpr std::size_t max_named = 5;
+  std::set<std::string> named;  // the instances of one template would crowd out the others
+  int left_out = 0;
+  for (const kernel_total& kernel : kernels) {
+    const configuration_row* const idle = kernel.idle_configuration();
+    if (!idle) continue;
+    if (named.size() == max_named || !named.insert(short_name_of(kernel)).second) {
+      ++left_out;
+      continue;
+    }
+    write(out, "\n  most SMs idle: ", short_name_of(kernel), ", with ",
+          count_of(blocks_in(idle->shape), "block"), " on ", kernel.first.device.sm_count, " SMs, for about ",
+          idle->nanoseconds / 1000000, " ms in ", count_of(idle->launches, "launch"));
+  }
+  if (left_out > 0) write(out, "\n  most SMs idle: ", left_out, " more, which --html lists");
+}
+
+}  // namespace
+
+std::string describe_counts(const launch_counts& counts) {
+  return joined(
+      counts.of[checked], " checked, ",
+      counts.of[checked_in_part] > 0 ? joined(counts.of[checked_in_part], " checked in part, ") : "",
+      counts.of[not_checked], " not checked",
+      counts.of[refused] > 0 ? joined(", ", counts.of[refused], " refused by CUDA") : "");
+}
+
+std::string headline_of(const totals& run) {
+  const launch_counts counts = run.launches();
+  std::string out = joined(count_of(counts.all(), "launch"), " of ", count_of(run.kernels.size(), "kernel"),
+                           run.processes > 1 ? joined(" in ", run.processes, " processes") : "", ": ",
+                           describe_counts(counts));
+  if (run.processes == 0)
+    out = "0 launches: the program did not start CUDA, or changed CUDA_INJECTION64_PATH";
+  if (run.graph_launches > 0) write(out, "; ", count_of(run.graph_launches, "run"), " of graphs");
+  if (run.unwatched_launches > 0) write(out, "; ", run.unwatched_launches, " left out");
+  return joined(out, "; ", count_of(run.findings.size(), "finding"), ".");
+}
+
+std::string as_summary(const totals& run) {
+  std::string out = headline_of(run);
+  for (const finding& each : run.findings)
+    write(out, "\n  finding ", &each - run.findings.data() + 1, ", ",
+          shortened(each.kernel.empty() ? each.subject() : each.kernel), each.site, ": ",
+          count_of(each.count, "time"));
+  write_unchecked(out, run.kernels);
+  write_idle(out, run.kernels);
+  if (run.is_truncated)
+    out +=
+        "\n  A process had more kernels, sites, findings or contexts than are kept, and the rest are missing "
+        "here.";
+  return out;
+}
+
+}  // namespace preflight::detail::run
