@@ -9,7 +9,6 @@ if(TARGET benchmark)  # built here, and the matrix-vector suite is a shared libr
   set_target_properties(benchmark PROPERTIES POSITION_INDEPENDENT_CODE ON)
 endif()
 preflight_detail_require(nlohmann_json nlohmann-json3-dev https://github.com/nlohmann/json.git v3.12.0)
-preflight_detail_give_program_json()
 
 # In CMake 3.25, CUDA::nvrtc also links the driver, and the program then does not start without one.
 add_library(nvrtc_alone INTERFACE)

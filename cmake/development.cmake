@@ -64,13 +64,3 @@ function(preflight_add_program name)
     preflight_verify(${name})
   endif()
 endfunction()
-
-# For a source that reads its own program's compiled kernels with the build gate's code. GATE_ARGUMENTS is
-# the file that lists the objects.
-function(preflight_read_gate_output target source)
-  get_target_property(files ${target} PREFLIGHT_GATE_FILES)
-  set_source_files_properties(${source} PROPERTIES
-    COMPILE_DEFINITIONS "GATE_ARGUMENTS=\"${files}.args\""
-    INCLUDE_DIRECTORIES "${PROJECT_SOURCE_DIR}/tools"
-    COMPILE_OPTIONS -O0)  # half the time to compile, and it runs for milliseconds
-endfunction()

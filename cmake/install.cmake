@@ -3,7 +3,7 @@ include(CMakePackageConfigHelpers)
 set(package_dir "${CMAKE_INSTALL_DATADIR}/cmake/preflight")
 
 install(DIRECTORY include/preflight DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-# As source: preflight_verify builds its program on demand.
+# preflight_verify compiles these where the installed program is missing or does not run.
 install(DIRECTORY tools/common tools/verify DESTINATION "${package_dir}/tools")
 install(TARGETS preflight preflight_dry_run preflight_tune preflight_benchmark EXPORT preflight-targets)
 install(EXPORT preflight-targets NAMESPACE preflight:: DESTINATION "${package_dir}")

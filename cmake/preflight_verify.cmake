@@ -1,4 +1,4 @@
-# preflight_verify(<target> [STRICT] [REQUIRE_DESCRIPTORS] [BASELINE <report.json>]): judges the target's kernels
+# preflight_verify(<target> [STRICT] [REQUIRE_DESCRIPTORS] [BASELINE <report.json>]): checks the target's kernels
 # and descriptors before it is linked, and adds the target <target>_preflight_report.
 
 include("${CMAKE_CURRENT_LIST_DIR}/preflight_verify_objects.cmake")
@@ -8,13 +8,60 @@ include("${CMAKE_CURRENT_LIST_DIR}/preflight_require.cmake")
 function(preflight_detail_locate_gate tools_dir include_dir)
   set_property(GLOBAL PROPERTY PREFLIGHT_TOOLS_DIR "${tools_dir}")
   set_property(GLOBAL PROPERTY PREFLIGHT_GATE_INCLUDES "${tools_dir}" "${include_dir}")
-  set_property(GLOBAL PROPERTY PREFLIGHT_TOOLKIT_INCLUDES ${CUDAToolkit_INCLUDE_DIRS})
 endfunction()
 
-# Adds the target preflight-verify, once, and sets `program` to its file. The program runs on the build
-# machine, so it takes none of the project's flags, launchers or cross compiler.
+# Sets `result` to the installed preflight-verify, or to nothing. An install with no build has none, and may leave
+# an earlier release's in place. One that was built for another machine does not run.
+function(preflight_detail_find_installed_program result)
+  set(${result} "" PARENT_SCOPE)
+  get_property(tools GLOBAL PROPERTY PREFLIGHT_TOOLS_DIR)
+  include("${tools}/verify/installed.cmake" OPTIONAL RESULT_VARIABLE is_package)
+  if(NOT is_package)
+    return()
+  endif()
+  cmake_path(NORMAL_PATH installed)
+  execute_process(COMMAND "${installed}" --version OUTPUT_VARIABLE version ERROR_QUIET)
+  if(version STREQUAL "preflight-verify ${package_version}\n")
+    set(${result} "${installed}" PARENT_SCOPE)
+  elseif(EXISTS "${installed}")
+    message(STATUS "preflight_verify: ${installed} does not run, or is not version ${package_version}, "
+      "so this build compiles its own.")
+  endif()
+endfunction()
+
+# The gate runs on the build machine, so it takes none of the project's flags, launchers or cross compiler.
+function(preflight_detail_compile_program program)
+  if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING)
+    separate_arguments(compiler UNIX_COMMAND "${CMAKE_CXX_COMPILER_ARG1}")
+    list(PREPEND compiler "${CMAKE_CXX_COMPILER}")
+  else()
+    find_program(PREFLIGHT_BUILD_MACHINE_CXX NAMES c++ g++ clang++ NO_CMAKE_FIND_ROOT_PATH REQUIRED)
+    set(compiler "${PREFLIGHT_BUILD_MACHINE_CXX}")
+  endif()
+  get_property(tools GLOBAL PROPERTY PREFLIGHT_TOOLS_DIR)
+  get_property(includes GLOBAL PROPERTY PREFLIGHT_GATE_INCLUDES)
+  list(TRANSFORM includes PREPEND -I)
+  string(REGEX REPLACE "[][*?]" "[\\0]" escaped "${tools}")
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS "${escaped}/verify/*.cpp")
+  file(MAKE_DIRECTORY "${program}.dir")
+  set(objects "")
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM name)
+    set(object "${program}.dir/${name}.o")
+    list(APPEND objects "${object}")
+    add_custom_command(OUTPUT "${object}"
+      COMMAND ${compiler} -std=c++17 -O1 ${includes} -MMD -MF "${object}.d" -c "${source}" -o "${object}"
+        "$<$<STREQUAL:${name},baseline>:$<TARGET_PROPERTY:preflight-verify,PREFLIGHT_JSON_FLAGS>>"
+      DEPENDS "${source}" DEPFILE "${object}.d"
+      COMMENT "Building preflight-verify: ${name}.cpp" COMMAND_EXPAND_LISTS VERBATIM)
+  endforeach()
+  add_custom_command(OUTPUT "${program}" COMMAND ${compiler} ${objects} -o "${program}" DEPENDS ${objects}
+    COMMENT "Linking preflight-verify" VERBATIM)
+endfunction()
+
+# Sets `program` to the gate's file, and adds the target preflight-verify, once, which provides it.
 function(preflight_detail_add_program)
-  set(PREFLIGHT_VERIFY_PROGRAM "" CACHE FILEPATH "A preflight-verify to use in place of building one")
+  set(PREFLIGHT_VERIFY_PROGRAM "" CACHE FILEPATH "A preflight-verify to use in place of the installed or a compiled one")
   set(program "${CMAKE_BINARY_DIR}/preflight-gate/preflight-verify")
   if(PREFLIGHT_VERIFY_PROGRAM)
     set(program "${PREFLIGHT_VERIFY_PROGRAM}")
@@ -28,30 +75,23 @@ function(preflight_detail_add_program)
     return()
   endif()
 
-  if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING)
-    separate_arguments(compiler UNIX_COMMAND "${CMAKE_CXX_COMPILER_ARG1}")
-    list(PREPEND compiler "${CMAKE_CXX_COMPILER}")
-  else()
-    find_program(PREFLIGHT_BUILD_MACHINE_CXX NAMES c++ g++ clang++ NO_CMAKE_FIND_ROOT_PATH REQUIRED)
-    set(compiler "${PREFLIGHT_BUILD_MACHINE_CXX}")
-  endif()
-  get_property(tools GLOBAL PROPERTY PREFLIGHT_TOOLS_DIR)
-  get_property(includes GLOBAL PROPERTY PREFLIGHT_GATE_INCLUDES)
-  get_property(toolkit GLOBAL PROPERTY PREFLIGHT_TOOLKIT_INCLUDES)
-  list(APPEND includes ${toolkit})
-  list(TRANSFORM includes PREPEND -I)
   file(MAKE_DIRECTORY "${CMAKE_BINARY_DIR}/preflight-gate")
-  add_custom_command(OUTPUT "${program}"
-    COMMAND ${compiler} -std=c++17 -O1 ${includes} "$<TARGET_PROPERTY:preflight-verify,PREFLIGHT_JSON_FLAGS>"
-      -MMD -MF "${program}.d" "${tools}/verify/main.cpp" -o "${program}"
-    DEPENDS "${tools}/verify/main.cpp" DEPFILE "${program}.d"
-    COMMENT "Building preflight-verify" COMMAND_EXPAND_LISTS VERBATIM)
+  preflight_detail_find_installed_program(installed)
+  if(installed)
+    file(CREATE_LINK "${installed}" "${program}" SYMBOLIC COPY_ON_ERROR)
+  else()
+    if(IS_SYMLINK "${program}")
+      file(REMOVE "${program}")
+    endif()
+    preflight_detail_compile_program("${program}")
+    set_target_properties(preflight-verify PROPERTIES PREFLIGHT_LACKS_JSON ON)
+  endif()
 endfunction()
 
-# Puts nlohmann/json on the program's include path. Only a baseline needs it, so nothing else downloads it.
-function(preflight_detail_give_program_json)
-  get_target_property(has_it preflight-verify PREFLIGHT_JSON_FLAGS)
-  if(has_it OR PREFLIGHT_VERIFY_PROGRAM)
+# Adds nlohmann/json to a gate that this build compiles. Only a baseline needs it, so nothing else downloads it.
+function(preflight_detail_add_json_to_program)
+  get_target_property(lacks_json preflight-verify PREFLIGHT_LACKS_JSON)
+  if(NOT lacks_json)
     return()
   endif()
   if(NOT TARGET nlohmann_json::nlohmann_json)
@@ -61,7 +101,7 @@ function(preflight_detail_give_program_json)
   string(REGEX REPLACE "\\$<BUILD_INTERFACE:([^>]*)>" "\\1" folders "${folders}")
   list(FILTER folders EXCLUDE REGEX "INSTALL_INTERFACE")
   list(TRANSFORM folders PREPEND -idirafter)
-  set_target_properties(preflight-verify PROPERTIES PREFLIGHT_JSON_FLAGS "${folders}")
+  set_target_properties(preflight-verify PROPERTIES PREFLIGHT_JSON_FLAGS "${folders}" PREFLIGHT_LACKS_JSON OFF)
 endfunction()
 
 # Adds the arguments of preflight_verify to the program's for that target.
@@ -80,7 +120,7 @@ function(preflight_detail_add_rules target)
     set_property(TARGET ${target} APPEND_STRING PROPERTY PREFLIGHT_GATE_RULES "--require-descriptors\n")
   endif()
   if(DEFINED arg_BASELINE)
-    preflight_detail_give_program_json()
+    preflight_detail_add_json_to_program()
     cmake_path(ABSOLUTE_PATH arg_BASELINE NORMALIZE)
     set_property(TARGET ${target} APPEND_STRING PROPERTY PREFLIGHT_GATE_RULES "--baseline=${arg_BASELINE}\n")
     # The program says how to write a file that is missing. The glob configures again when it comes or goes.
@@ -150,11 +190,11 @@ function(preflight_detail_finish_gate target)
 
   set(arguments "")
   set(objects "")
-  foreach(part IN LISTS judged linked)
+  foreach(part IN LISTS checked linked)
     set(of_part "$<FILTER:$<TARGET_OBJECTS:${part}>,INCLUDE,\\.o(bj)?$>")
     list(APPEND objects "${of_part}")
     set(option "--linked=")
-    if(part IN_LIST judged)
+    if(part IN_LIST checked)
       set(option "")
       preflight_detail_emit_records(${part})
     endif()
@@ -178,7 +218,7 @@ function(preflight_detail_finish_gate target)
       DEPENDS "${program}" "${files}.args" "${files}.rules" ${baseline} ${objects}
       COMMENT "Verifying the descriptors of ${target}" VERBATIM)
     add_custom_target(${target}_preflight_gate DEPENDS "${files}.passed")
-    add_dependencies(${target}_preflight_gate preflight-verify ${judged} ${linked})
+    add_dependencies(${target}_preflight_gate preflight-verify ${checked} ${linked})
     get_target_property(is_excluded ${target} EXCLUDE_FROM_ALL)
     if(NOT is_excluded)
       set_target_properties(${target}_preflight_gate PROPERTIES EXCLUDE_FROM_ALL OFF)

@@ -1,9 +1,8 @@
 include(fixtures/compile.cmake)
 preflight_add_test(verify gate_test.cpp parser_test.cpp rules_test.cpp)
-target_link_libraries(test_verify PRIVATE nlohmann_json::nlohmann_json)
+target_link_libraries(test_verify PRIVATE preflight_gate nlohmann_json::nlohmann_json)
 compile_as_one_file(test_verify)
 add_dependencies(test_verify verify_fixtures)
-target_include_directories(test_verify PRIVATE "${PROJECT_SOURCE_DIR}/tools")
 target_compile_definitions(test_verify PRIVATE
   "FIXTURE_OBJECTS=\"${fixture_dir}\"" "FIXTURE_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}/fixtures\"")
 target_compile_options(test_verify PRIVATE -O0)  # optimising takes longer than it saves
@@ -19,8 +18,11 @@ if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
   set_target_properties(verify_separable_kernels PROPERTIES CUDA_SEPARABLE_COMPILATION ON)
 
   preflight_add_gpu_test(verify_report gpu/report_test.cpp gpu/kernels.cu)
-  target_link_libraries(test_gpu_verify_report PRIVATE verify_separable_kernels)
+  target_link_libraries(test_gpu_verify_report PRIVATE verify_separable_kernels preflight_gate)
   set_target_properties(test_gpu_verify_report PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)
   preflight_verify(test_gpu_verify_report)
-  preflight_read_gate_output(test_gpu_verify_report gpu/report_test.cpp)
+  # The test reads its own program's objects, which this file lists.
+  get_target_property(files test_gpu_verify_report PREFLIGHT_GATE_FILES)
+  set_source_files_properties(gpu/report_test.cpp PROPERTIES
+    COMPILE_DEFINITIONS "GATE_ARGUMENTS=\"${files}.args\"" COMPILE_OPTIONS -O0)
 endif()

@@ -1,10 +1,8 @@
 // The gate and its report, on what the toolkit's nvcc really produces.
 #include <regex.h>
 
+#include "common/json.hpp"
 #include "verify/command_line.hpp"
-#include "verify/report/html.hpp"
-#include "verify/report/json.hpp"
-#include "verify/report/table.hpp"
 #include "verify/support.hpp"
 
 namespace {
@@ -31,7 +29,7 @@ std::vector<std::string> expected_messages(const std::string& build, const std::
       pending.push_back(line.insert(line.find(' '), " preflight:.*"));
     } else if (!matches(line, "^ *//")) {
       for (const std::string& text : pending)
-        expected.push_back(preflight::detail::joined(file, ":", number, ": ", text));
+        expected.push_back(detail::joined(file, ":", number, ": ", text));
       pending.clear();
     }
   }
@@ -49,16 +47,17 @@ const verify::report_entry& entry_for(const std::vector<verify::report_entry>& e
   return *found;
 }
 
-void check_messages(std::vector<verify::finding> left, const std::vector<std::string>& expected) {
+void check_messages(std::vector<verify::diagnostic> left, const std::vector<std::string>& expected) {
   REQUIRE(expected.size() >= 10);
   for (const std::string& pattern : expected) {
-    const auto found = std::find_if(left.begin(), left.end(), [&](const verify::finding& finding) {
-      return matches(verify::compiler_form(finding), pattern);
+    const auto found = std::find_if(left.begin(), left.end(), [&](const verify::diagnostic& diagnostic) {
+      return matches(verify::as_compiler_message(diagnostic), pattern);
     });
     CHECK_MESSAGE(found != left.end(), "missing: ", pattern);
     if (found != left.end()) left.erase(found);
   }
-  for (const verify::finding& finding : left) FAIL_CHECK("unexpected: ", verify::compiler_form(finding));
+  for (const verify::diagnostic& diagnostic : left)
+    FAIL_CHECK("unexpected: ", verify::as_compiler_message(diagnostic));
 }
 
 }  // namespace
@@ -67,8 +66,8 @@ TEST_CASE(
     "each false descriptor, kernel or launch draws its message at its line, and no true one draws any") {
   for (const std::string build : {"release", "debug"}) {
     INFO(build);
-    check_messages(gate_run::of_fixtures(build).findings, expected_messages(build, "/claims.cu"));
-    check_messages(gate_run({FIXTURE_OBJECTS "/" + build + "/unported.o"}).findings,
+    check_messages(gate_run::of_fixtures(build).diagnostics, expected_messages(build, "/claims.cu"));
+    check_messages(gate_run({FIXTURE_OBJECTS "/" + build + "/unported.o"}).diagnostics,
                    expected_messages(build, "/unported.cu"));
   }
 }
@@ -78,7 +77,7 @@ TEST_CASE("every descriptor is counted, and those with only a warning are verifi
   CHECK(result.descriptors.verified == 28);
   CHECK(result.descriptors.not_verified == 3);
   CHECK(result.descriptors.refused == 17);
-  CHECK(result.other_kernels == 1);
+  CHECK(result.undescribed_kernels == 1);
 }
 
 TEST_CASE("a chain or a ring of 50,000 calls is followed to its end") {
@@ -87,7 +86,7 @@ TEST_CASE("a chain or a ring of 50,000 calls is followed to its end") {
   ptx.resize(ptx.rfind('}') + 1);
   ptx.insert(ptx.find("ret;", ptx.find(".entry _Z15elsewhere_plain")), "call.uni f0, ();");
   for (int i = 0; i < 50000; ++i)
-    preflight::detail::write(ptx, ".func f", i, "() { call.uni f", i + 1, ", (); ret; }\n");
+    detail::write(ptx, ".func f", i, "() { call.uni f", i + 1, ", (); ret; }\n");
   copy.put("claims.compute_90.ptx", ptx + ".func f50000() { @%p1 call.uni f7, (); trap; }");
   CHECK_CONTAINS(copy.run().messages(), "'elsewhere_plain' is not verified: it recurses through f7,");
 }
@@ -135,8 +134,8 @@ TEST_CASE("files left from an earlier list of architectures are passed over") {
     copy.put(name, verify::read_file(FIXTURE_OBJECTS "/release/claims.o.keep/" + name));
   }
   gate_run run = copy.run();
-  REQUIRE(run.units[0].images().size() == 1);
-  CHECK(run.units[0].images()[0].architecture == "sm_90");
+  REQUIRE(run.objects[0].images().size() == 1);
+  CHECK(run.objects[0].images()[0].architecture == "sm_90");
 }
 
 // The object has this, and was compiled by g++ with -DPREFLIGHT_VERIFY:
@@ -174,7 +173,7 @@ TEST_CASE("a launch in an object with no records is named") {
 
 TEST_CASE("the report has each kernel's figures, its limiter and a descriptor to paste") {
   gate_run run = gate_run::of_fixtures("release");
-  const std::vector<verify::report_entry> entries = verify::make_entries(run.code, 50000);
+  const std::vector<verify::report_entry> entries = verify::make_entries(run.index, 50000);
 
   const verify::report_entry& tiled = entry_for(entries, "templated<int, 256>", 90);
   CHECK(tiled.build->facts.static_shared == 1024);
@@ -203,17 +202,17 @@ TEST_CASE("the report has each kernel's figures, its limiter and a descriptor to
 }
 
 TEST_CASE("names stay text in the page and in JSON") {
-  verify::compiled_kernel_code kernel;
+  verify::built_kernel kernel;
   kernel.name = "<script>\"&\\\n";
   const verify::kernel_build& build = kernel.builds.emplace_back();
   const std::vector<verify::report_entry> entries{
       {&kernel, &build, kernel.name, kernel.name, kernel.name, false, {}}};
-  const std::vector<verify::finding> findings{
+  const std::vector<verify::diagnostic> diagnostics{
       {verify::severity::error, kernel.name, kernel.name, kernel.name}};
-  const std::string page = verify::as_html(verify::worst_first(entries, findings), findings);
+  const std::string page = verify::as_html(verify::worst_first(entries, diagnostics), diagnostics);
   CHECK_FALSE(detail::contains(page, "<script"));
   CHECK_CONTAINS(page, ">&#60;script&#62;&#34;&#38;");
-  CHECK_CONTAINS(verify::as_json(entries, findings), R"("name": "<script>\"&\\\u000a",)");
+  CHECK_CONTAINS(verify::as_json(entries, diagnostics), R"("name": "<script>\"&\\\u000a",)");
   CHECK(verify::json_string("caf\xE9 \xC3\xA9 \xED\xA0\x80") == "\"caf\uFFFD \u00E9 \uFFFD\uFFFD\uFFFD\"");
 }
 

@@ -1,6 +1,8 @@
 // The parsers on hand-written corner cases, and on damaged copies of real files.
 #include <random>
 
+#include "verify/check/checks.hpp"
+#include "verify/kernels/stubs.hpp"
 #include "verify/support.hpp"
 
 namespace {
@@ -159,8 +161,8 @@ TEST_CASE("a file that is no object says what to give") {
   CHECK_THROWS_WITH(verify::parse_host_object("!<arch>\n"), doctest::Contains("archive"));
   CHECK_THROWS_WITH(verify::read_file("/dev/zero", 1), doctest::Contains("over the limit of 1 MiB"));
   CHECK_THROWS_WITH(verify::parse_host_object("int main() {}"), doctest::Contains("not an ELF file"));
-  CHECK_THROWS_WITH(verify::read_units({"/proc/self/exe"}), doctest::Contains("linked file"));
-  CHECK_THROWS_WITH(verify::read_units({FIXTURE_OBJECTS}), doctest::Contains("cannot be read"));
+  CHECK_THROWS_WITH(verify::read_objects({"/proc/self/exe"}), doctest::Contains("linked file"));
+  CHECK_THROWS_WITH(verify::read_objects({FIXTURE_OBJECTS}), doctest::Contains("cannot be read"));
 }
 
 TEST_CASE("fuzz: damaged files are read, or refused with a message, all the way to the report") {
@@ -173,7 +175,7 @@ TEST_CASE("fuzz: damaged files are read, or refused with a message, all the way 
       copy.put(name, damaged(whole, random));
       try {
         gate_run run = copy.run();
-        verify::make_entries(run.code, 0);
+        verify::make_entries(run.index, 0);
       } catch (const verify::bad_input& error) {
         CHECK_CONTAINS(error.what(), ": error: ");
         ++refused;
@@ -197,23 +199,24 @@ TEST_CASE("fuzz: records, the fatbin's table, the stub file and the source") {
   const std::string registration = stub.substr(stub.find("__cudaRegisterEntry("));
   const std::string source = verify::read_file(FIXTURE_OBJECTS "/release/claims.o.keep/claims.cpp4.ii");
   gate_run run = gate_run::of_fixtures("release");
-  const verify::compiled_kernel_code& kernel = run.code.kernels_of(run.units[0]).begin()->second;
+  const verify::built_kernel& kernel = run.index.kernels_of(run.objects[0]).begin()->second;
 
   int refused = 0;
   for (int round = 0; round < fuzz_rounds(); ++round) {
     const auto& descriptor = host.descriptors[round % host.descriptors.size()];
-    const auto lambdas = verify::parse_lambda_types(damaged(registration, random));
-    verify::device_signatures(damaged(detail::demangled_signature(descriptor.function), random), lambdas);
+    std::set<std::string> functions{damaged(detail::demangled_signature(descriptor.function), random)};
+    std::set<std::string> kernels{kernel.symbol};
+    verify::match_stubs(functions, kernels, damaged(registration, random));
     verify::index_source(damaged(source.substr(source.size() - 6000), random));
     try {
-      const auto claims = preflight::detail::claims_of(descriptor.described);
+      const auto claims = detail::claims_of(descriptor.described);
       const std::string bytes = damaged({reinterpret_cast<const char*>(&claims), sizeof(claims)}, random);
       detail::read_fault fault;
       const auto described =
           verify::description_from(detail::read_at<detail::recorded_claims>(bytes, 0, "", fault));
-      verify::source_files sources;
-      verify::claim_judge({"", true, described, "float"}, kernel, sources).judge();
-      verify::sound(detail::read_fatbin(damaged(host.fatbin.substr(0, 80), random) + host.fatbin.substr(80)));
+      verify::check_descriptor({"", true, described, "float"}, kernel);
+      verify::checked_read(
+          detail::read_fatbin(damaged(host.fatbin.substr(0, 80), random) + host.fatbin.substr(80)));
     } catch (const verify::bad_input&) {
       ++refused;
     } catch (const verify::unknown_format&) {

@@ -1,42 +1,40 @@
 // STRICT, REQUIRE_DESCRIPTORS and BASELINE, and the order and the filter of the report.
-#include "verify/read/baseline.hpp"
-#include "verify/report/json.hpp"
-#include "verify/report/regressions.hpp"
-#include "verify/report/table.hpp"
+#include <nlohmann/json.hpp>
+
 #include "verify/support.hpp"
 
 namespace {
 
 const std::vector<std::string> unported{FIXTURE_OBJECTS "/release/unported.o"};
 
-int count_at(const std::vector<verify::finding>& findings, verify::severity level) {
-  return static_cast<int>(std::count_if(findings.begin(), findings.end(),
-                                        [&](const verify::finding& f) { return f.level == level; }));
+int count_at(const std::vector<verify::diagnostic>& diagnostics, verify::severity level) {
+  return static_cast<int>(std::count_if(diagnostics.begin(), diagnostics.end(),
+                                        [&](const verify::diagnostic& f) { return f.level == level; }));
 }
 
 // What the gate says of today's figures, against a report of them that `edit` has changed.
 template <class Edit>
 std::string against_baseline(gate_run& run, const char* kernel, Edit edit, long long assumed_then = 0) {
   nlohmann::json report =
-      nlohmann::json::parse(verify::as_json(verify::make_entries(run.code, assumed_then), {}));
+      nlohmann::json::parse(verify::as_json(verify::make_entries(run.index, assumed_then), {}));
   for (nlohmann::json& entry : report["kernels"]) {
     entry["location"] = "/moved" + entry["location"].get<std::string>();
     if (entry["name"] == kernel) edit(entry);
   }
-  verify::finding_list found(false);
-  verify::hold_against_baseline(verify::make_entries(run.code, 0), verify::parse_baseline(report.dump()),
+  verify::diagnostic_list found(false);
+  verify::compare_with_baseline(verify::make_entries(run.index, 0), verify::parse_baseline(report.dump()),
                                 "base.json", found);
-  return messages_of(found.in_order());
+  return messages_of(found.sorted());
 }
 
 }  // namespace
 
 TEST_CASE("what surely fails in unported code is an error, and the rest is one under STRICT") {
   const gate_run lax(unported);
-  CHECK(count_at(lax.findings, verify::severity::warning) == 2);
-  CHECK(lax.result.other_kernels_with_findings == 10);
+  CHECK(count_at(lax.diagnostics, verify::severity::warning) == 2);
+  CHECK(lax.result.undescribed_with_issues == 10);
   const gate_run strict(unported, true);
-  CHECK(count_at(strict.findings, verify::severity::error) == static_cast<int>(lax.findings.size()));
+  CHECK(count_at(strict.diagnostics, verify::severity::error) == static_cast<int>(lax.diagnostics.size()));
 }
 
 TEST_CASE("STRICT refuses what is not verified, and each warning") {
@@ -58,8 +56,8 @@ TEST_CASE("a damaged file that no descriptor leads to does not fail the build") 
   const scratch_copy copy("release/other/claims.o");
   copy.put("claims.compute_90.cubin", "cut");
   const gate_run run({copy.path("claims.o")}, false, {});
-  REQUIRE(run.findings.size() == 1);
-  CHECK(run.findings[0].level == verify::severity::not_verified);
+  REQUIRE(run.diagnostics.size() == 1);
+  CHECK(run.diagnostics[0].level == verify::severity::not_verified);
   CHECK_CONTAINS(run.messages(), "claims.compute_90.cubin");
 }
 
@@ -88,15 +86,15 @@ TEST_CASE("a baseline names each figure that got worse, and no other") {
   CHECK_CONTAINS(renamed, "note: preflight: 'padded' is not in the baseline for sm_90");
   CHECK_CONTAINS(renamed, "note: preflight: 'gone' is in the baseline for sm_90, and no kernel");
 
-  verify::finding_list found(false);
-  CHECK_FALSE(verify::hold_against_baseline(verify::make_entries(run.code, 0), {}, "base.json", found));
-  CHECK_CONTAINS(messages_of(found.in_order()), "nothing was compared");
+  verify::diagnostic_list found(false);
+  CHECK_FALSE(verify::compare_with_baseline(verify::make_entries(run.index, 0), {}, "base.json", found));
+  CHECK_CONTAINS(messages_of(found.sorted()), "nothing was compared");
 }
 
 TEST_CASE("a baseline of version 1 opens, also as an editor saves it, and a bad one says why not") {
   using doctest::Contains;
   const std::string stored = verify::read_file(FIXTURE_SOURCES "/report_version_1.json");
-  const std::vector<verify::stored_entry> entries = verify::parse_baseline(stored);
+  const std::vector<verify::baseline_entry> entries = verify::parse_baseline(stored);
   REQUIRE(entries.size() == 1);
   CHECK(entries[0].symbol == "_Z6stagedPf");
   CHECK(entries[0].local_bytes == 400);
@@ -132,8 +130,8 @@ TEST_CASE("the descriptor to paste reaches an overload that a qualified name doe
 
 TEST_CASE("the report leads with the worst kernels, and --only picks by name or place") {
   gate_run run(unported);
-  std::vector<verify::report_entry> entries = verify::make_entries(run.code, 0);
-  const verify::ranking all = verify::worst_first(entries, run.findings);
+  std::vector<verify::report_entry> entries = verify::make_entries(run.index, 0);
+  const verify::ranking all = verify::worst_first(entries, run.diagnostics);
   CHECK(all.front().errors > 0);
   CHECK(all.back().warnings == 0);
   const std::string table = verify::as_table(all);
@@ -144,9 +142,9 @@ TEST_CASE("the report leads with the worst kernels, and --only picks by name or 
   CHECK_CONTAINS(table, "pf::kernel<only_ranks> ");
   CHECK_CONTAINS(table, "void (*scale_function)(float* data, int count) = scale; ");
 
-  verify::keep_only({"unported.cu"}, entries, run.findings);
-  CHECK(verify::worst_first(entries, run.findings).size() == 17);
-  verify::keep_only({"bounded<*8>", "sum"}, entries, run.findings);
-  CHECK(verify::worst_first(entries, run.findings).size() == 2);
-  CHECK(run.findings.size() == 3);
+  verify::keep_only({"unported.cu"}, entries, run.diagnostics);
+  CHECK(verify::worst_first(entries, run.diagnostics).size() == 17);
+  verify::keep_only({"bounded<*8>", "sum"}, entries, run.diagnostics);
+  CHECK(verify::worst_first(entries, run.diagnostics).size() == 2);
+  CHECK(run.diagnostics.size() == 3);
 }

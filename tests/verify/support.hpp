@@ -6,7 +6,8 @@
 
 #include <cstdlib>
 
-#include "verify/report/entries.hpp"
+#include "verify/check/gate.hpp"
+#include "verify/report/report.hpp"
 
 #if !defined(FIXTURE_OBJECTS)
 #define FIXTURE_OBJECTS ""
@@ -16,19 +17,19 @@
 namespace detail = preflight::detail;
 namespace verify = preflight::detail::verify;
 
-inline std::string messages_of(const std::vector<verify::finding>& findings) {
+inline std::string messages_of(const std::vector<verify::diagnostic>& diagnostics) {
   std::string all;
-  for (const verify::finding& finding : findings) all += verify::compiler_form(finding);
+  for (const verify::diagnostic& diagnostic : diagnostics) all += verify::as_compiler_message(diagnostic);
   return all;
 }
 
 struct gate_run {
-  explicit gate_run(const std::vector<std::string>& objects, bool is_strict = false,
-                    const verify::gate_rules& rules = {false, true})
-      : units(verify::read_units(objects)), code(units) {
-    verify::finding_list found(is_strict);
-    result = verify::gate(code, rules, found).run();
-    findings = found.in_order();
+  explicit gate_run(const std::vector<std::string>& paths, bool is_strict = false,
+                    const verify::gate_options& options = {false, true})
+      : objects(verify::read_objects(paths)), index(objects) {
+    verify::diagnostic_list found(is_strict);
+    result = verify::run_gate(index, options, found);
+    diagnostics = found.sorted();
   }
 
   static std::vector<std::string> fixtures(const std::string& build) {
@@ -36,12 +37,12 @@ struct gate_run {
   }
   static gate_run of_fixtures(const std::string& build) { return gate_run(fixtures(build)); }
 
-  std::string messages() const { return messages_of(findings); }
+  std::string messages() const { return messages_of(diagnostics); }
 
-  verify::unit_list units;
-  verify::program code;
+  verify::object_files objects;
+  verify::kernel_index index;
   verify::gate_result result;
-  std::vector<verify::finding> findings;
+  std::vector<verify::diagnostic> diagnostics;
 };
 
 // A copy of one fixture's object and kept files, to damage. The source is left out, since it is slow to read.
@@ -53,7 +54,7 @@ class scratch_copy {
     put("claims.o", verify::read_file(original));
     for (const std::string& name : verify::names_in(original + ".keep")) {
       if (name[0] != '.' && name != "claims.cpp4.ii")
-        put(name, verify::read_file(preflight::detail::joined(original, ".keep/", name)));
+        put(name, verify::read_file(detail::joined(original, ".keep/", name)));
     }
   }
   scratch_copy(const scratch_copy&) = delete;
@@ -69,10 +70,7 @@ class scratch_copy {
   gate_run run() const { return gate_run({path("claims.o")}); }
 
   void put(const std::string& name, const std::string& bytes) const {
-    std::FILE* const file = std::fopen(path(name).c_str(), "wb");
-    REQUIRE(file != nullptr);
-    const std::size_t written = std::fwrite(bytes.data(), 1, bytes.size(), file);
-    REQUIRE((std::fclose(file) == 0 && written == bytes.size()));
+    REQUIRE(detail::write_file(path(name), bytes) == 0);
   }
 
  private:

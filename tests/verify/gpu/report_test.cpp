@@ -4,7 +4,7 @@
 
 #include "verify/command_line.hpp"
 #include "verify/gpu/kernels.hpp"
-#include "verify/report/entries.hpp"
+#include "verify/report/report.hpp"
 
 #if !defined(GATE_ARGUMENTS)
 #define GATE_ARGUMENTS ""
@@ -41,14 +41,15 @@ void compare(const verify::report_entry& entry, const void* kernel, const cudaDe
 TEST_CASE("the report equals the runtime") {
   cudaDeviceProp device{};
   REQUIRE(cudaGetDeviceProperties(&device, 0) == cudaSuccess);
-  verify::unit_list units = verify::read_units(verify::parse_command_line({"@" GATE_ARGUMENTS}).objects);
-  verify::program code(units);
+  verify::object_files objects =
+      verify::read_objects(verify::parse_command_line({"@" GATE_ARGUMENTS}).objects);
+  verify::kernel_index index(objects);
 
   std::vector<const void*> kernels = whole::kernels();
   for (const void* const kernel : separable::kernels()) kernels.push_back(kernel);
 
   for (const long long extern_bytes : {0, 5000, 60000}) {
-    const std::vector<verify::report_entry> entries = verify::make_entries(code, extern_bytes);
+    const std::vector<verify::report_entry> entries = verify::make_entries(index, extern_bytes);
     for (const void* const kernel : kernels) {
       const char* symbol = nullptr;
       REQUIRE(cudaFuncGetName(&symbol, kernel) == cudaSuccess);

@@ -19,7 +19,7 @@ set(build_tools make gmake)
 add_gate_project_test(installed_make_release "Unix Makefiles"
   -DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES=80-real -DKERNELS_TYPE=SHARED)
 
-# This one borrows the program, which the test above has to build.
+# These use the gate of this build.
 preflight_detail_add_program()
 set(build_tools ninja ninja-build)
 add_gate_project_test(fetched_ninja_separable Ninja
@@ -33,3 +33,8 @@ foreach(cache ccache sccache)
     "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}" -P "${CMAKE_CURRENT_SOURCE_DIR}/rules_test.cmake")
   set_tests_properties(verify.rules_with_${cache} PROPERTIES LABELS project SKIP_REGULAR_EXPRESSION "is not installed")
 endforeach()
+
+add_test(NAME verify.compiled_on_demand COMMAND "${CMAKE_COMMAND}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/on_demand"
+  "-DGENERATOR=${CMAKE_GENERATOR}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}"
+  "-DJSON_DIR=${nlohmann_json_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/on_demand_test.cmake")
+set_tests_properties(verify.compiled_on_demand PROPERTIES LABELS project)

@@ -21,7 +21,8 @@ if(PREFLIGHT_BUILD)
 endif()
 expect(PASSES -S "${source}" -B "${build}" -G "${GENERATOR}" ${OPTIONS})
 
-expect(PASSES --build "${build}" SAYS "1 verified, 0 not verified, 0 refused" NEVER "warning: preflight|no descriptor")
+expect(PASSES --build "${build}" SAYS "1 verified, 0 not verified, 0 refused"
+  NEVER "warning: preflight|no descriptor|Building preflight-verify")
 expect(PASSES --build "${build}" NEVER "descriptors:|Building")
 
 expect(PASSES --build "${build}" --target program_preflight_report
@@ -31,6 +32,13 @@ string(JSON name GET "${json}" kernels 0 name)
 string(JSON blocks GET "${json}" kernels 0 occupancy 31 blocks_per_sm)
 if(NOT "${name} ${blocks}" STREQUAL "has_no_descriptor 2")
   message(FATAL_ERROR "The first kernel is ${name}, and ${blocks} of its largest blocks fit")
+endif()
+
+if(PREFLIGHT_BUILD)
+  foreach(program "${WORK}/my prefix/bin/preflight-verify" "${build}/preflight-gate/preflight-verify")
+    expect(PASSES -E env "${program}" "@${build}/preflight-gate/program.args" --baseline "${build}/preflight-gate/program.json"
+      SAYS "1 verified" NEVER "baseline")
+  endforeach()
 endif()
 
 # Only the kernels' library changes, and each kind of target must notice, twice.

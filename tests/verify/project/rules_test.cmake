@@ -56,7 +56,7 @@ expect(PASSES --build "${build}" NEVER "preflight:")
 configure("STRICT BASELINE base.json" 90)
 expect(FAILS --build "${build}" SAYS "base.json: error: this baseline does not exist.*run '/.*kernels.args' --json ")
 expect(PASSES -E env "${PROGRAM}" "@${build}/preflight-gate/kernels.args" --json "${source}/base.json")
-expect(PASSES --build "${build}" SAYS "1 judged, 0 with findings" NEVER "preflight:")
+expect(PASSES --build "${build}" SAYS "1 checked, 0 with findings" NEVER "preflight:")
 
 # Only the baseline changes.
 file(READ "${source}/base.json" json)

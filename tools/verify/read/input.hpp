@@ -5,14 +5,7 @@
 
 #include <sys/stat.h>
 
-#include <cerrno>
-#include <cstdint>
-#include <cstdio>
-#include <cstring>
 #include <stdexcept>
-#include <string>
-#include <string_view>
-#include <vector>
 
 #include "common/files.hpp"
 
@@ -25,31 +18,30 @@ struct bad_input : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// Input that may be sound, in a form that this program cannot read. What depends on it is not verified.
+// Input that may be valid, in a form that this program cannot read. What depends on it is not verified.
 struct unknown_format : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The readers note a fault, and this program stops at one.
-inline void require_sound(const read_fault& fault) {
+// The library's readers record a fault and do not throw.
+inline void throw_on_fault(const read_fault& fault) {
   if (fault.kind == flaw::unknown) throw unknown_format(fault.why);
   if (fault) throw bad_input(joined("truncated or damaged: ", fault.why));
 }
 
 template <class Read>
-Read sound(Read read) {
-  require_sound(read.fault);
+Read checked_read(Read read) {
+  throw_on_fault(read.fault);
   return read;
 }
 
-inline constexpr std::size_t most_mebibytes_of_compiler_output = 4096;
-inline constexpr std::size_t most_mebibytes_of_text = 256;  // also of a pipe, whose length is not known
+inline constexpr std::size_t max_binary_mib = 4096;
+inline constexpr std::size_t max_text_mib = 256;  // also of a pipe, whose length is not known
 
-inline std::string read_file(const std::string& path,
-                             std::size_t mebibytes = most_mebibytes_of_compiler_output) {
+inline std::string read_file(const std::string& path, std::size_t mebibytes = max_binary_mib) {
   struct stat status = {};
   if (stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode))
-    mebibytes = std::min(mebibytes, most_mebibytes_of_text);
+    mebibytes = std::min(mebibytes, max_text_mib);
   const std::size_t most = mebibytes << 20;
   std::string bytes;
   const int failure =
@@ -61,8 +53,7 @@ inline std::string read_file(const std::string& path,
 
 // Runs `parse` on a file's bytes, and puts the file's name on any error.
 template <class Parse>
-auto parse_file(const std::string& path, Parse parse,
-                std::size_t mebibytes = most_mebibytes_of_compiler_output) {
+auto parse_file(const std::string& path, Parse parse, std::size_t mebibytes = max_binary_mib) {
   try {
     return parse(read_file(path, mebibytes));
   } catch (const bad_input& error) {
@@ -75,11 +66,6 @@ inline long long modified_at(const std::string& path) {
   struct stat status = {};
   if (stat(path.c_str(), &status) != 0) return -1;
   return status.st_mtim.tv_sec * 1000000000LL + status.st_mtim.tv_nsec;
-}
-
-inline std::string folder_of(const std::string& path) {
-  const std::size_t slash = path.rfind('/');
-  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
 }
 
 }  // namespace preflight::detail::verify

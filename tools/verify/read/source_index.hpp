@@ -1,12 +1,11 @@
 // Where kernels, descriptors and launches are written, from the preprocessed source that nvcc kept.
 #pragma once
 
-#include <preflight/binary/symbol.hpp>
+#include <preflight/support/words.hpp>
 
 #include <deque>
 #include <map>
-
-#include "verify/read/input.hpp"
+#include <vector>
 
 namespace preflight::detail::verify {
 
@@ -28,16 +27,16 @@ struct descriptor_site {
   std::string text;      // "<scan<8>,pf::max_threads<256>>"
 };
 
-// A launch by <<<>>>, as far as its text tells.
+// What the text of a <<<>>> launch shows.
 struct launch_site {
   std::string location;
   std::string kernel;     // "scan<8>"
-  long long threads = 0;  // 0 unless they are written as numbers
+  long long threads = 0;  // 0 unless they are literals
   bool lacks_shared_size = false;
 };
 
 struct extern_declaration {
-  std::string type;     // empty where that is in doubt
+  std::string type;     // empty if it is not certain
   long long bytes = 0;  // of a scalar type; else 0
 };
 
@@ -51,16 +50,12 @@ struct source_index {
   std::map<std::string, extern_declaration> extern_arrays;  // by name
 
   // Null if no __global__ function has that name, which may be "ns::scan<8>".
-  const kernel_site* kernel_named(const std::string& name) const {
-    auto found = kernels.find(name.substr(0, name.find('<')));
-    if (found == kernels.end()) found = kernels.find("?" + bare_name(name));
-    return found == kernels.end() ? nullptr : &kernel_sites[found->second];
-  }
+  const kernel_site* kernel_named(const std::string& name) const;
 };
 
+source_index index_source(std::string_view text);
+
 // "scan<8>", of "ns::scan<8>" or "ns::scan< 8 >".
-inline std::string unqualified(std::string_view name) {
-  return without_spaces(joined(bare_name(name), name.substr(std::min(name.find('<'), name.size()))));
-}
+std::string unqualified(std::string_view name);
 
 }  // namespace preflight::detail::verify

@@ -1,37 +1,26 @@
-// Finds the files that `nvcc --keep` left for an object.
-#pragma once
+#include "verify/read/object_file.hpp"
 
-#include <map>
+#include <preflight/binary/symbol.hpp>
 
-#include "verify/read/input.hpp"
+#include <utility>
 
 namespace preflight::detail::verify {
+namespace {
 
-struct kept_files {
-  std::vector<std::string> paths;  // those of one compilation, the newest first
-
-  std::vector<std::string> ending_in(std::string_view end) const {
-    std::vector<std::string> found;
-    for (const std::string& path : paths) {
-      if (ends_with(path, end)) found.push_back(path);
-    }
-    return found;
-  }
-};
-
-// Takes ".compute_90" and ".sm_90a" off the end.
-inline std::string_view without_tag(std::string_view name, std::string_view tag) {
-  const std::size_t dot = name.rfind('.');
-  return dot != std::string_view::npos && starts_with(name.substr(dot), tag) ? name.substr(0, dot) : name;
+std::string folder_of(const std::string& path) {
+  const std::size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, slash + 1);
 }
+
+}  // namespace
 
 // Many objects may share a folder, so each folder is listed once and each fatbin hashed once.
 class kept_file_finder {
  public:
   explicit kept_file_finder(std::vector<std::string> folders) : given_folders_(std::move(folders)) {}
 
-  // Only files whose fatbin is the very one in the object are trusted. After a compiler cache's hit, or a
-  // second source of the same name, those that lie in the folder can be another compilation's.
+  // Only files whose fatbin equals the one in the object are trusted. After a compiler cache's hit, or a
+  // second source of the same name, those in the folder can be another compilation's.
   kept_files find(std::string_view fatbin, const std::string& object) {
     std::vector<std::string> folders = given_folders_;
     folders.insert(folders.end(), {object + ".keep", folder_of(object), "."});
@@ -98,5 +87,82 @@ class kept_file_finder {
   std::vector<std::string> given_folders_;
   std::map<std::string, listing> listings_;
 };
+
+object_file::object_file(const std::string& object, bool checked, std::shared_ptr<kept_file_finder> finder)
+    : path(object), is_checked(checked), finder_(std::move(finder)) {
+  try {
+    host = parse_file(path, parse_host_object);
+  } catch (const unknown_format& why) {
+    why_unreadable_ = why.what();
+  }
+  if (host.is_from_clang_cuda) why_unreadable_ = "was compiled by Clang, and only nvcc's output can be read";
+}
+
+const std::vector<device_image>& object_file::images() {
+  if (!std::exchange(tried_images_, true) && why_unreadable_.empty() && !host.fatbin.empty()) load_images();
+  return images_;
+}
+
+const std::string& object_file::why_unreadable() {
+  images();
+  return why_unreadable_;
+}
+
+const source_index& object_file::sites() {
+  if (std::exchange(tried_sites_, true)) return sites_;
+  const std::vector<std::string> sources = kept(".cpp4.ii");
+  if (!sources.empty()) sites_ = parse_file(sources.front(), index_source);
+  return sites_;
+}
+
+std::string object_file::stub_source() {
+  const std::vector<std::string> stubs = kept(".cudafe1.stub.c");
+  return stubs.empty() ? ""
+                       : parse_file(stubs.front(), [](std::string_view text) { return std::string(text); });
+}
+
+std::vector<std::string> object_file::kept(std::string_view end) {
+  images();
+  return kept_.ending_in(end);
+}
+
+void object_file::load_images() {
+  std::vector<fatbin_entry> entries;
+  try {
+    try {
+      entries = checked_read(read_fatbin(host.fatbin)).entries;
+    } catch (const bad_input& error) {
+      throw bad_input(joined(path, ": error: ", error.what()));
+    }
+    kept_ = finder_->find(host.fatbin, path);
+    images_ = read_images(entries, kept_);
+  } catch (const unknown_format& why) {
+    why_unreadable_ = why.what();
+  } catch (const bad_input& error) {
+    why_unreadable_ = needs_damaged_file(error);
+    throw;
+  }
+}
+
+object_files read_objects(const std::vector<std::string>& paths, const std::vector<std::string>& linked,
+                          const std::vector<std::string>& keep_folders) {
+  const auto finder = std::make_shared<kept_file_finder>(keep_folders);
+  object_files objects;
+  std::set<std::string> seen;
+  for (const std::string& path : paths) {
+    if (seen.insert(path).second) objects.emplace_back(path, true, finder);
+  }
+  for (const std::string& path : linked) {
+    // In a cycle of static libraries one is built first. What it needs of the others is then not verified.
+    if (modified_at(path) >= 0 && seen.insert(path).second) objects.emplace_back(path, false, finder);
+  }
+  return objects;
+}
+
+std::string needs_damaged_file(const bad_input& error) {
+  std::string why = error.what();
+  erase_all(why, " error:");
+  return joined("needs a file that cannot be used (", why, ")");
+}
 
 }  // namespace preflight::detail::verify
