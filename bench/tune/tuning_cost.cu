@@ -22,8 +22,8 @@ __global__ void twice(const float* in, float* out, Size size) {
   if (const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < size) out[i] = 2 * in[i];
 }
 
-// The calls of a batch have 100 sizes, none of them tuned, and the grid and shared size change with each. The
-// winner is not the first candidate, whose calls would need no verdict.
+// A batch's calls have 100 sizes, none of them tuned, and the grid and shared size change with each. The
+// winner is not the first candidate, whose calls would skip the eligibility cache.
 template <class Size>
 class tuned_ways : public launch_ways {
  public:
@@ -83,7 +83,7 @@ constexpr int side = 4096;
 
 using product = void(const float4*, const float4*, float*, int);
 
-struct way {
+struct variant {
   pf::kernel_ref<product> kernel;
   int rows;
   int warps;
@@ -92,19 +92,19 @@ struct way {
 };
 
 template <int Rows, int... Depths>
-void add_ways(std::map<std::string, way>& all) {
+void add_variants(std::map<std::string, variant>& all) {
   for (const int warps : {1, 2, 4, 8, 16}) {
     const std::string start = std::to_string(Rows) + " rows, " + std::to_string(warps) + " warps, depth ";
-    (all.emplace(start + std::to_string(Depths), way{pf::kernel<warp_rows<Rows, Depths>>{}, Rows, warps}),
+    (all.emplace(start + std::to_string(Depths), variant{pf::kernel<warp_rows<Rows, Depths>>{}, Rows, warps}),
      ...);
   }
 }
 
 // Each run tunes a new tuner, and then spends ten times as long on all its candidates alike.
 void choose_among_50(benchmark::State& state) {
-  std::map<std::string, way> ways;
-  add_ways<1, 1, 2, 4, 8, 16>(ways);
-  add_ways<2, 1, 2, 4, 8, 16>(ways);
+  std::map<std::string, variant> variants;
+  add_variants<1, 1, 2, 4, 8, 16>(variants);
+  add_variants<2, 1, 2, 4, 8, 16>(variants);
   const bench::device_array<float> data(side * side + side);
   const bench::device_array<float> sums(side);
   bench::fill_random(data.data(), data.size(), 1);
@@ -119,17 +119,17 @@ void choose_among_50(benchmark::State& state) {
   while (state.KeepRunning()) {
     const auto start = std::chrono::steady_clock::now();
     pf::tuner<product> tuner("product");
-    for (const auto& [name, each] : ways)
+    for (const auto& [name, each] : variants)
       tuner.add(name, each.kernel, [options = each.options()](auto...) { return options; });
     const pf::tuning result = tuner.tune(a, x, y, packs);
     seconds.push_back(std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
     state.SetIterationTime(seconds.back());
     for (const pf::candidate_result& each : result.candidates()) each.status.throw_if_failed();
 
-    const pf::timing_method exhaustive{true, 10 * seconds.back() / static_cast<double>(ways.size()), 0};
+    const pf::timing_method exhaustive{true, 10 * seconds.back() / static_cast<double>(variants.size()), 0};
     double best = HUGE_VAL;
     double chosen = 0;
-    for (const auto& [name, each] : ways) {
+    for (const auto& [name, each] : variants) {
       all_times.push_back(
           pf::measure(exhaustive, each.kernel.configure(each.options()), a, x, y, packs).microseconds);
       best = std::min(best, all_times.back());

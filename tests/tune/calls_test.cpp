@@ -1,4 +1,4 @@
-// Which candidate a call launches, given results that were loaded.
+// Which candidate a call launches, given results that were loaded from a file.
 #include <launch/counted_calls.hpp>
 #include <tune/stored_tuner.hpp>
 
@@ -6,7 +6,7 @@
 
 namespace {
 
-TEST_CASE("a call takes the nearest sizes that were tuned with its flags, and else the default") {
+TEST_CASE("a call uses the nearest tuned sizes with the same flags, or else the default") {
   CHECK(untuned().choice(nullptr, 100, false) == "plain");
   const scaling tuner = loaded();
   CHECK(tuner.choice(nullptr, 100, false) == "tiled");
@@ -15,7 +15,7 @@ TEST_CASE("a call takes the nearest sizes that were tuned with its flags, and el
   CHECK(tuner.choice(nullptr, 100, true) == "plain");
 }
 
-TEST_CASE("a winner that nothing vouches for takes only the sizes that it was compared at") {
+TEST_CASE("with no PTX and no contract, a winner runs only at the sizes that it was compared at") {
   cudaSetDevice(fake::large);
   scaling tuner("scale");
   add_tiled_and_paired(tuner.add("plain", pf::kernel<plain_stub>{}, with_block(32)));
@@ -54,8 +54,8 @@ TEST_CASE("a result is for one model of GPU, also when a stream names another") 
   scaling on_another = untuned();
   cudaSetDevice(fake::small);
   const pf::tuning result = on_another.load(stored_path).at(0);
-  CHECK(has(result.why_stale(), "tuned on NVIDIA H100"));
-  CHECK(has(result.table(), "Stale: it was tuned on"));
+  CHECK(contains(result.why_stale(), "tuned on NVIDIA H100"));
+  CHECK(contains(result.table(), "Stale: it was tuned on"));
   CHECK(on_another.choice(nullptr, 100, false) == "plain");
 }
 
@@ -63,17 +63,17 @@ TEST_CASE("a result is stale once a candidate has changed, and may be loaded bef
   cudaSetDevice(fake::large);
   scaling changed("scale");
   add_the_rest(changed.add("plain", pf::kernel<plain_stub>{}, with_block(64)));
-  CHECK(has(changed.load(stored_path).at(0).why_stale(), "\"plain\" have changed"));
+  CHECK(contains(changed.load(stored_path).at(0).why_stale(), "\"plain\" have changed"));
   CHECK(changed.choice(nullptr, 100, false) == "plain");
 
   scaling late("scale");
-  CHECK(has(late.load(stored_path).at(0).why_stale(), "does not have its winner"));
+  CHECK(contains(late.load(stored_path).at(0).why_stale(), "does not have its winner"));
   add_the_rest(late.add("plain", pf::kernel<plain_stub>{}, with_block(32)));
   CHECK(!late.results().at(0).is_stale());
   CHECK(late.choice(nullptr, 100, false) == "tiled");
 }
 
-TEST_CASE("a tuner names its own misuse") {
+TEST_CASE("misuse of a tuner gets an error that names the cause") {
   scaling tuner = untuned();
   expect_refusal(thrown_by([&] { add_the_rest(tuner); }), pf::errc::argument, {"already has", "\"tiled\""});
   expect_refusal(thrown_by([&] { tuner.add("\xFF", pf::kernel<plain_stub>{}, with_block(32)); }),
@@ -83,7 +83,8 @@ TEST_CASE("a tuner names its own misuse") {
   expect_refusal(scaling("empty").try_launch(nullptr, 1, false), pf::errc::descriptor, {"no candidate"});
 }
 
-// A sanitizer has a malloc of its own. The fake has no function to measure or allocate device memory with.
+// Sanitizers replace malloc, so calls cannot be counted there. The fake driver cannot measure or allocate
+// device memory, so a call that tried would fail.
 #if defined(COUNTS_CALLS)
 TEST_CASE("a call allocates nothing and takes no lock, with sizes that were seen, and past a refusal too") {
   const scaling tuner = loaded();

@@ -1,4 +1,4 @@
-// The file of results, the table and the page.
+// The tuning file, the text table and the HTML page.
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -121,7 +121,7 @@ TEST_CASE("a save keeps other tuners' and GPUs' results, and what was only loade
     const scratch_file file(text);
     loaded().save(file.path);
     const std::size_t start = text.find("    {");
-    CHECK(has(text_of_file(file.path), text.substr(start, text.find("\n  ]") - start)));
+    CHECK(contains(text_of_file(file.path), text.substr(start, text.find("\n  ]") - start)));
     CHECK(loaded(file.path).choice(nullptr, 100, false) == "tiled");
   }
 }
@@ -132,10 +132,10 @@ TEST_CASE("the page has a bar for each time, needs no other file, and keeps name
   const std::string page = text_of_file(file.path);
   for (const char* part :
        {"<svg", "width=\"350\"", "width=\"700\"", "&#60;b&#62;wide", "too &#60;wide&#62; &#38; all"})
-    CHECK_MESSAGE(has(page, part), part);
-  for (const char* part : {"<b>wide", "src=", "href="}) CHECK_MESSAGE(!has(page, part), part);
+    CHECK_MESSAGE(contains(page, part), part);
+  for (const char* part : {"<b>wide", "src=", "href="}) CHECK_MESSAGE(!contains(page, part), part);
   pf::write_html(file.path, loaded().results());
-  CHECK(has(text_of_file(file.path), "scale (10000, 0)"));
+  CHECK(contains(text_of_file(file.path), "scale (10000, 0)"));
   expect_refusal(thrown_by([&] { pf::write_html(file.folder, {}); }), pf::errc::argument,
                  {file.folder, "cannot be written"});
 }

@@ -1,6 +1,6 @@
-// The rules that need no GPU: how copies are laid out, and who wins a race.
+// The rules that need no GPU: how copies are laid out, and how the winner is selected from timings.
 #include <doctest/doctest.h>
-#include <preflight/tune/choose/race.hpp>
+#include <preflight/tune/choose/pruning.hpp>
 #include <preflight/tune/measure/layout.hpp>
 
 #include <random>
@@ -18,37 +18,38 @@ TEST_CASE("copies stay within the free memory, and are called cold only if they 
     const tune::copy_sizes sizes{bytes(), bytes(), bytes()};
     const std::size_t free = bytes();
     const bool wants_cold = i % 2 == 0;
-    const tune::layout laid = tune::lay_out(sizes, wants_cold, 100, cache, free);
-    REQUIRE(laid.slots >= 1);
-    REQUIRE(laid.bytes(sizes) <= std::max(free, sizes.writable()));
-    if (laid.is_cold && sizes.all() != 0) REQUIRE(laid.evictor + laid.slots * sizes.all() >= 2 * cache);
-    if (free >= sizes.writable() * 2 + 3 * cache) REQUIRE(laid.is_cold == wants_cold);
-    cold += int{laid.is_cold};
+    const tune::copy_layout layout = tune::lay_out(sizes, wants_cold, 100, cache, free);
+    REQUIRE(layout.slots >= 1);
+    REQUIRE(layout.bytes(sizes) <= std::max(free, sizes.writable()));
+    if (layout.is_cold && sizes.all() != 0)
+      REQUIRE(layout.flush_bytes + layout.slots * sizes.all() >= 2 * cache);
+    if (free >= sizes.writable() * 2 + 3 * cache) REQUIRE(layout.is_cold == wants_cold);
+    cold += int{layout.is_cold};
   }
   CHECK(cold > 1000);
 }
 
-struct race_outcome {
+struct selection {
   std::size_t winner;
   std::vector<int> samples;
 };
 
 // Each sample is up to `noise` too long, and one in ten is half as long again.
-race_outcome race_of(const std::vector<double>& times, double noise, std::mt19937& random) {
-  std::vector<tune::racer> racers(times.size());
-  std::vector<tune::racer*> all;
-  all.reserve(racers.size());
-  for (tune::racer& each : racers) all.push_back(&each);
+selection simulate_tuning(const std::vector<double>& times, double noise, std::mt19937& random) {
+  std::vector<tune::timed_candidate> candidates(times.size());
+  std::vector<tune::timed_candidate*> all;
+  all.reserve(candidates.size());
+  for (tune::timed_candidate& each : candidates) all.push_back(&each);
   for (int round = 1; round <= 30; ++round) {
     for (std::size_t i = 0; i < times.size(); ++i) {
       const double factor =
           (1 + noise * static_cast<double>(random() % 1000) / 1000) * (random() % 10 == 0 ? 1.5 : 1);
-      if (racers[i].is_racing) racers[i].taken.add(times[i] * factor);
+      if (candidates[i].is_active) candidates[i].taken.add(times[i] * factor);
     }
-    tune::drop_the_slow(all, round);
+    tune::prune_slow_candidates(all, round);
   }
-  race_outcome outcome{tune::winner_among(all), {}};
-  for (const tune::racer& each : racers) outcome.samples.push_back(each.taken.count());
+  selection outcome{tune::select_winner(all), {}};
+  for (const tune::timed_candidate& each : candidates) outcome.samples.push_back(each.taken.count());
   return outcome;
 }
 
@@ -57,8 +58,8 @@ TEST_CASE("noise does not pick the winner") {
   int default_kept = 0;
   int faster_found = 0;
   for (int i = 0; i < 200; ++i) {
-    default_kept += int{race_of({25, 25, 24.9, 25, 25, 25, 25, 25}, 0.03, random).winner == 0};
-    const race_outcome outcome = race_of({25, 60, 26, 23.5, 25, 25, 25, 25}, 0.03, random);
+    default_kept += int{simulate_tuning({25, 25, 24.9, 25, 25, 25, 25, 25}, 0.03, random).winner == 0};
+    const selection outcome = simulate_tuning({25, 60, 26, 23.5, 25, 25, 25, 25}, 0.03, random);
     faster_found += int{outcome.winner == 3};
     CHECK(outcome.samples[1] == 2);
   }

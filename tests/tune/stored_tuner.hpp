@@ -42,7 +42,7 @@ void add_tiled_and_paired(scaling& tuner) {
   tuner.add("paired", pf::kernel<paired_stub, pf::contract<pairs>>{}, with_block(128));
 }
 
-// With no code to read, only a contract lets a winner take new sizes.
+// The dry run has no code here, so only a contract makes a winner eligible for new sizes.
 void add_the_rest(scaling& tuner) { add_tiled_and_paired<pf::contract<any_size>>(tuner); }
 
 scaling untuned() {
@@ -72,6 +72,6 @@ std::string stored_with(const std::string& from, const std::string& to) {
   return replaced(text_of_file(stored_path), from, to);
 }
 
-bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
+using pf::detail::contains;
 
 }  // namespace

@@ -7,8 +7,13 @@ namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
 /// Times a plan, a tuner, or a callable that takes a cudaStream_t and then the arguments, with a pointer for
-/// each pf::buffer. Every call works on a fresh copy of the buffers, which are left as they were. Throws
-/// pf::error.
+/// each pf::buffer. Every call works on a fresh copy of the buffers, so they are left unchanged.
+///
+///     pf::timing time = pf::measure(pf::warm, plan, pf::buffer(data, n), n);
+///
+/// Throws pf::error for a bad buffer or method, in a stream capture, out of memory, or if the work is refused
+/// or faults. A callable's own exceptions pass through. Waits for any other measure or tune in the process,
+/// for the GPU's earlier work, and for its own.
 template <class Work, class... Given>
 timing measure(const timing_method& method, Work&& work, Given&&... arguments) {
   return detail::tune::measure_any(method, false, work, static_cast<Given&&>(arguments)...).taken;

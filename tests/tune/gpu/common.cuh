@@ -34,7 +34,7 @@ std::vector<T> ramp(int first = 1) {
   return values;
 }
 
-// Takes a time that no GPU changes, so that a test can tell which candidate must win.
+// Takes the same time on every GPU, so that a test knows which candidate must win.
 __device__ void spin(int microseconds) {
   const auto now = [] {
     unsigned long long nanoseconds = 0;
@@ -45,19 +45,19 @@ __device__ void spin(int microseconds) {
   }
 }
 
-__device__ int own_index() { return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); }
+__device__ int global_index() { return static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); }
 
 template <int Microseconds, class T = float>
 __global__ void twice(const T* in, T* out, int n) {
   spin(Microseconds);
-  if (const int i = own_index(); i < n) out[i] = static_cast<T>(2 * static_cast<float>(in[i]));
+  if (const int i = global_index(); i < n) out[i] = static_cast<T>(2 * static_cast<float>(in[i]));
 }
 
-// Data that is used a second time holds a number over 100, and traps.
+// Traps on data that was already used, which holds numbers over 100.
 template <int Microseconds>
 __global__ void add_once(float* data, int n) {
   spin(Microseconds);
-  const int i = own_index();
+  const int i = global_index();
   if (i >= n) return;
   if (data[i] > 100) __trap();
   data[i] += 100;
@@ -75,8 +75,6 @@ inline pf::candidate_result result_of(const pf::tuning& result, const std::strin
   return {};
 }
 
-inline bool has(const std::string& text, const std::string& part) {
-  return text.find(part) != std::string::npos;
-}
+using pf::detail::contains;
 
 }  // namespace

@@ -46,7 +46,7 @@ struct bundle {
 };
 
 __global__ void add_to_bundle(bundle all) {
-  if (own_index() < all.n) all.data[own_index()] += 1;
+  if (global_index() < all.n) all.data[global_index()] += 1;
 }
 
 TEST_CASE("memory behind a struct's pointer is copied too") {
@@ -62,12 +62,12 @@ TEST_CASE("a call that cannot be captured is timed, with a remark") {
     add_once<0><<<40, 128, 0, stream>>>(values, length);
     return cudaStreamSynchronize(stream);
   };
-  CHECK(has(pf::measure(waits, data.all()).remark, "cannot be captured"));
+  CHECK(contains(pf::measure(waits, data.all()).remark, "cannot be captured"));
   CHECK(data.read() == ramp());
   REQUIRE_CUDA(cudaGetLastError());
 }
 
-TEST_CASE("what cannot be measured is named") {
+TEST_CASE("work that cannot be measured gets an error that names the cause") {
   const filled_array<float> in(ramp());
   const filled_array<float> out(ramp());
   const auto refusal = [&](const auto& work, pf::buffer<float> to) {
@@ -133,7 +133,7 @@ TEST_CASE("run_benchmark gives Google Benchmark the time and the counters, or th
   CHECK(run.counters.at("of_read").value > 0);
   CHECK(run.counters.at("occupancy").value == 1);
   CHECK(runs_of("refused").at(0).counters.empty());
-  CHECK(has(taken.remark, "2000"));
+  CHECK(contains(taken.remark, "2000"));
   benchmark::ClearRegisteredBenchmarks();
 }
 
@@ -159,7 +159,7 @@ TEST_CASE("alone: measuring within the memory that is free" * doctest::skip()) {
 
   const pf::timing taken = pf::measure(launch_twice, writable, writable, length);
   CHECK(!taken.is_cold);
-  CHECK(has(taken.remark, "could not be made cold"));
+  CHECK(contains(taken.remark, "could not be made cold"));
   CHECK(pf::measure(launch_twice, pf::buffer<const float>(big), writable, length).samples >= 3);
   expect_refusal(thrown_by([&] { pf::measure(launch_twice, writable, big, length); }), pf::errc::cuda,
                  {"out of memory", "257 MiB"});

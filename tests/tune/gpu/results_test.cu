@@ -1,4 +1,4 @@
-// The tuner holds each candidate's result against the first's.
+// The tuner compares each candidate's result with the first candidate's.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <tune/gpu/common.cuh>
@@ -8,14 +8,14 @@ namespace {
 // Element 77 is too large by `Millionths` of itself.
 template <int Millionths, class T = float>
 __global__ void nearly_twice(const T* in, T* out, int n) {
-  const int i = own_index();
+  const int i = global_index();
   if (i < n)
     out[i] = static_cast<T>(static_cast<float>(in[i]) * (i == 77 || i == 4000 ? 2 + 2e-6F * Millionths : 2));
 }
 
 template <class T>
 __global__ void all_but_last(const T* in, T* out, int n) {
-  if (const int i = own_index(); i < n - 1) out[i] = static_cast<T>(2 * static_cast<float>(in[i]));
+  if (const int i = global_index(); i < n - 1) out[i] = static_cast<T>(2 * static_cast<float>(in[i]));
 }
 
 TEST_CASE("a wrong but fast candidate is rejected with its first differing element") {
@@ -68,14 +68,15 @@ TEST_CASE("each type has its tolerance, and a skipped write shows though the out
 }
 
 __global__ void skips_zeros(const float* in, float* out, int n) {
-  if (const int i = own_index(); i < n && in[i] != 0) out[i] = 2 * in[i];
+  if (const int i = global_index(); i < n && in[i] != 0) out[i] = 2 * in[i];
 }
 
 __global__ void not_a_number(const float* in, float* out, int n) {
-  if (const int i = own_index(); i < n) out[i] = i == 9 ? __int_as_float(0x7fffffff) : 2 * in[i];
+  if (const int i = global_index(); i < n) out[i] = i == 9 ? __int_as_float(0x7fffffff) : 2 * in[i];
 }
 
-TEST_CASE("a zero that is not written and a NaN are caught, and what all leave alone is no fault") {
+TEST_CASE(
+    "a zero that is not written and a NaN are caught, and elements that no candidate writes are ignored") {
   const filled_array<float> in(ramp(0));
   const device_array<float> out(length);
   doubling tuner("twice");
@@ -89,7 +90,7 @@ TEST_CASE("a zero that is not written and a NaN are caught, and what all leave a
 
 template <int Stride>
 __global__ void add_up(const float* in, float* total, int n) {
-  if (const int i = own_index(); i < n) atomicAdd(total, in[i * Stride % n] / 7);
+  if (const int i = global_index(); i < n) atomicAdd(total, in[i * Stride % n] / 7);
 }
 
 TEST_CASE("candidates that add to their output in another order agree") {
@@ -108,13 +109,13 @@ TEST_CASE("candidates that add to their output in another order agree") {
 template <int Microseconds>
 __global__ void gather(int* indices, float* data, int n) {
   spin(Microseconds);
-  const int i = own_index();
+  const int i = global_index();
   if (i >= n) return;
   if (indices[i] != 1 + i % 100) __trap();
   data[i] = static_cast<float>(indices[i]);
 }
 
-TEST_CASE("an input is never disturbed, though its pointer is not const") {
+TEST_CASE("an input is never perturbed, though its pointer is not const") {
   const filled_array<int> indices(ramp<int>());
   const filled_array<float> data(ramp());
   pf::tuner<void(int*, float*, int)> tuner("gather");

@@ -1,14 +1,15 @@
-// No winner that was not shown to be right runs, and the user's memory is left as it was.
+// A winner runs only where it was shown to be right, and tuning leaves the user's memory unchanged.
 #include <support/mapping_driver.hpp>
 #include <tune/gpu/common.cuh>
 
 namespace {
 
 __global__ void by_fours(const float* in, float* out, int n) {
-  for (int i = 4 * own_index(); i < 4 * own_index() + 4 && 4 * own_index() < n; ++i) out[i] = 2 * in[i];
+  for (int i = 4 * global_index(); i < 4 * global_index() + 4 && 4 * global_index() < n; ++i)
+    out[i] = 2 * in[i];
 }
 
-TEST_CASE("at a new size, a winner that would overrun or leave something out gives way to the reference") {
+TEST_CASE("at a new size, a winner that would overrun or leave something out falls back to the reference") {
   const filled_array<float> in(ramp()), out(ramp(0));
   const auto choice_at = [&](int n, const auto& kernel, const auto& options) {
     doubling tuner("twice");
@@ -32,12 +33,12 @@ TEST_CASE("at a new size, a winner that would overrun or leave something out giv
 }
 
 __global__ void by_vectors(const float* in, float* out, int n) {
-  if (4 * own_index() >= n) return;
-  const float4 four = __ldg(reinterpret_cast<const float4*>(in) + own_index());
-  reinterpret_cast<float4*>(out)[own_index()] = {2 * four.x, 2 * four.y, 2 * four.z, 2 * four.w};
+  if (4 * global_index() >= n) return;
+  const float4 four = __ldg(reinterpret_cast<const float4*>(in) + global_index());
+  reinterpret_cast<float4*>(out)[global_index()] = {2 * four.x, 2 * four.y, 2 * four.z, 2 * four.w};
 }
 
-TEST_CASE("at the size that it won, a winner gives way for a pointer that is misaligned for it") {
+TEST_CASE("at the size that it won, a winner is skipped if a pointer is misaligned for it") {
   const filled_array<float> in(ramp()), out(ramp(0));
   doubling tuner("twice");
   tuner.add("slow", pf::kernel<twice<30>>{}, cover_n).add("fast", pf::kernel<by_vectors>{}, cover_n);
@@ -54,8 +55,8 @@ struct picture {
 template <int Microseconds>
 __global__ void twice_each(const float* in, float* out, picture size) {
   spin(Microseconds);
-  const int at = static_cast<int>(blockIdx.y) * size.width + own_index();
-  if (own_index() < size.width) out[at] = 2 * in[at];
+  const int at = static_cast<int>(blockIdx.y) * size.width + global_index();
+  if (global_index() < size.width) out[at] = 2 * in[at];
 }
 
 TEST_CASE("sizes in a struct count, and so do holes between rows") {
@@ -76,14 +77,14 @@ TEST_CASE("sizes in a struct count, and so do holes between rows") {
   }
 }
 
-// A kernel with a loop that data may hold up, as in spin, is not given other data.
+// This sleeps instead of calling spin, because inputs are not varied for a kernel whose loop may never end.
 template <int Microseconds, int Power>
 __global__ void raise(const float* in, float* out, int n) {
   __nanosleep(1000 * Microseconds);
-  if (const int i = own_index(); i < n) out[i] = Power == 2 ? in[i] * in[i] : in[i];
+  if (const int i = global_index(); i < n) out[i] = Power == 2 ? in[i] * in[i] : in[i];
 }
 
-TEST_CASE("inputs that are all 0, 1 or NaN make no wrong winner") {
+TEST_CASE("inputs that are all 0, 1 or NaN do not let a wrong candidate win") {
   for (const float each : {0.0F, 1.0F, std::numeric_limits<float>::quiet_NaN()}) {
     INFO(each);
     const filled_array<float> in(std::vector<float>(length, each)), out(ramp());
@@ -108,17 +109,17 @@ struct item {
 
 __device__ float calls_made;
 
-__global__ void add_packed(packed given) { given.data[own_index()] += 1; }
+__global__ void add_packed(packed given) { given.data[global_index()] += 1; }
 __global__ void add_at(CUdeviceptr address) {
-  reinterpret_cast<float*>(address)[own_index()] += 1;  // NOLINT(performance-no-int-to-ptr)
+  reinterpret_cast<float*>(address)[global_index()] += 1;  // NOLINT(performance-no-int-to-ptr)
 }
-__global__ void add_through(const item* table) { table->data[own_index()] += 1; }
+__global__ void add_through(const item* table) { table->data[global_index()] += 1; }
 __global__ void skip_table(const item* /*table*/) {}
-__global__ void count_call(float* data) { data[own_index()] = atomicAdd(&calls_made, 1) >= 0 ? 1 : 0; }
+__global__ void count_call(float* data) { data[global_index()] = atomicAdd(&calls_made, 1) >= 0 ? 1 : 0; }
 
 const auto one_block = [](auto) { return pf::options(pf::grid(1), pf::block<128>()); };
 
-// Both must leave the data as it was.
+// Neither tune nor measure may change the data.
 template <auto Kernel, class Parameter, class Given>
 void tune_and_measure(const Given& given) {
   pf::tuner<void(Parameter)>("add")
@@ -149,7 +150,7 @@ TEST_CASE("memory is left as it was behind a packed, an integer or a loaded poin
 
 __global__ void paint(cudaSurfaceObject_t image) { surf1Dwrite(1.0F, image, 0); }
 
-TEST_CASE("what cannot be put back is refused before it runs") {
+TEST_CASE("a kernel whose writes cannot be undone is refused before it runs") {
   const auto plan = pf::kernel<paint>{}.configure(one_block(0));
   expect_refusal(thrown_by([&] { pf::measure(plan, cudaSurfaceObject_t{1}); }), pf::errc::unsupported,
                  {"surface"});

@@ -35,13 +35,15 @@ TEST_CASE("tuning an in-place kernel leaves the user's data as it was") {
 }
 
 __global__ void staged(const float* in, float* out, int n, pf::shared_span<float> tile) {
-  const int i = own_index();
+  const int i = global_index();
   if (i >= n) return;
   tile[threadIdx.x] = in[i];
   out[i] = 2 * tile[threadIdx.x];
 }
 
-__global__ void unguarded(const float* in, float* out, int /*n*/) { out[own_index()] = 2 * in[own_index()]; }
+__global__ void unguarded(const float* in, float* out, int /*n*/) {
+  out[global_index()] = 2 * in[global_index()];
+}
 
 void whole_warps(pf::needs& need, pf::buffer<const float> /*in*/, pf::buffer<float> /*out*/, int n) {
   need.that(n % 32 == 0, "n is a multiple of 32");
@@ -53,7 +55,7 @@ auto with_tile(int floats) {
   };
 }
 
-TEST_CASE("each candidate is configured, held to its contract and dry-run before it runs") {
+TEST_CASE("each candidate is configured, checked against its contract and dry-run before it runs") {
   const doubling_data data;
   doubling tuner("twice");
   tuner.add("first", pf::kernel<twice<30>>{}, cover_n);
@@ -90,7 +92,7 @@ TEST_CASE("alone: a candidate that faults all the same is named" * doctest::skip
   CHECK(tuner.results().empty());
 }
 
-TEST_CASE("slow candidates drop out early, finalists take turns, and an equal one leaves the default") {
+TEST_CASE("slow candidates are pruned early, finalists are interleaved, and the default wins a tie") {
   const doubling_data data;
   doubling tuner("twice");
   tuner.add("default", pf::kernel<twice<30>>{}, cover_n).add("equal", pf::kernel<twice<30>>{}, cover_n);
@@ -105,9 +107,9 @@ TEST_CASE("slow candidates drop out early, finalists take turns, and an equal on
   CHECK(std::is_sorted(steps.begin(), steps.end(),
                        [](const auto& a, const auto& b) { return a.done < b.done; }));
   CHECK(steps.back().done == steps.back().total);
-  std::string last_turns;
-  for (std::size_t i = steps.size() - 5; i < steps.size(); ++i) last_turns += steps[i].candidate + " ";
-  CHECK(last_turns == "default equal default equal  ");
+  std::string last_steps;
+  for (std::size_t i = steps.size() - 5; i < steps.size(); ++i) last_steps += steps[i].candidate + " ";
+  CHECK(last_steps == "default equal default equal  ");
 }
 
 TEST_CASE("a progress callback that throws ends the tuning, and nothing is kept") {
@@ -120,7 +122,7 @@ TEST_CASE("a progress callback that throws ends the tuning, and nothing is kept"
   CHECK(tuner.results().empty());
 }
 
-TEST_CASE("a winner that refuses the real arguments gives way to the next best") {
+TEST_CASE("the next best candidate runs if the winner refuses the real arguments") {
   const doubling_data data;
   doubling tuner("twice");
   tuner.add("slow", pf::kernel<twice<90>>{}, cover_n).add("next", pf::kernel<twice<30>>{}, cover_n);
@@ -132,7 +134,7 @@ TEST_CASE("a winner that refuses the real arguments gives way to the next best")
   CHECK(data.out.read()[length - 1] == 200);
 }
 
-TEST_CASE("a call in a capture is one node, and tune and measure there are refused and leave it whole") {
+TEST_CASE("a call in a capture is one node, and tune and measure there are refused without breaking it") {
   const doubling_data data;
   const doubling tuner = slow_and_fast();
   const owned_stream owner;
@@ -179,7 +181,7 @@ TEST_CASE("stored results are used only with the code and the options that they 
   const auto choice_after_load = [&](doubling& tuner, bool is_stale) {
     const pf::tuning loaded = tuner.load(file.path).at(0);
     CHECK(loaded.is_stale() == is_stale);
-    CHECK(has(loaded.why_stale(), "\"fast\" have changed") == is_stale);
+    CHECK(contains(loaded.why_stale(), "\"fast\" have changed") == is_stale);
     return tuner.choice(data.in.get(), data.out.get(), length);
   };
   doubling same = slow_and_fast();
@@ -199,10 +201,10 @@ TEST_CASE("stored results are used only with the code and the options that they 
 __global__ void times(const float* in, float* out, int n, float factor, int microseconds,
                       pf::shared_span<float> spare) {
   spin(microseconds);
-  if (const int i = own_index(); i < n) out[i] = (spare[threadIdx.x] = factor * in[i]);
+  if (const int i = global_index(); i < n) out[i] = (spare[threadIdx.x] = factor * in[i]);
 }
 
-TEST_CASE("a candidate's own arguments reach its kernel, and are part of its identity") {
+TEST_CASE("a candidate's extra arguments reach its kernel, and are part of its identity") {
   const doubling_data data;
   const scratch_file file;
   const auto with_pause = [](int microseconds) {

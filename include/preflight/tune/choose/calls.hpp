@@ -1,4 +1,4 @@
-// The typed calls that a tuner and its on(stream) share.
+// The typed members that pf::tuner shares with the view that tuner.on(stream) returns.
 #pragma once
 
 #include <preflight/tune/choose/dispatch.hpp>
@@ -6,6 +6,7 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
+// Results are looked up by the integer and enum arguments.
 template <class Parameter>
 inline constexpr bool is_in_key = std::is_integral_v<built_in<Parameter>> || std::is_enum_v<Parameter>;
 
@@ -22,22 +23,23 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
 
   tuner_calls(tuner_state* state, cudaStream_t stream) noexcept : state_(state), stream_(stream) {}
 
-  /// The same calls on a stream. What it gives must not outlive the tuner.
+  /// A view with the same members, on `stream`. It must not outlive the tuner. Never throws or waits.
   template <class Stream,
             std::enable_if_t<is_stream<Stream>, bool> PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
   [[nodiscard]] tuner_calls<true, arguments> on(const Stream& stream) const noexcept {
     return {state_, resolve_stream<PerThread>(handle_of(stream))};
   }
 
-  /// Launches the best candidate that is known and that takes the arguments, or throws pf::error. It never
-  /// measures or synchronises. The first call with new sizes dry-runs the candidate and the reference.
+  /// Launches the fastest known candidate that accepts the arguments, or else the default. Throws pf::error
+  /// if that is refused too. It never measures or waits for the GPU, but the first call with new sizes takes
+  /// a lock and dry-runs the candidate and the reference.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
             missing_stream Missing = PREFLIGHT_FILE_MISSING_STREAM>
   PREFLIGHT_INLINE void operator()(const argument<Position, Parameters>&... given) const {
     try_launch<PerThread, Missing>(given...).throw_if_failed();
   }
 
-  /// Launches, or says why not.
+  /// Like operator(), but returns the failure. Only an exception from an options function passes through.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM,
             missing_stream Missing = PREFLIGHT_FILE_MISSING_STREAM>
   [[nodiscard]] PREFLIGHT_INLINE status try_launch(const argument<Position, Parameters>&... given) const {
@@ -47,14 +49,18 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
     return pick(true, stream<PerThread, Missing>(), given...).outcome;
   }
 
-  /// The name of the candidate that the same call would launch. Throws pf::error if none would.
+  /// The name of the candidate that the same call would launch. Throws and waits as operator() does.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
   [[nodiscard]] std::string choice(const argument<Position, Parameters>&... given) const {
-    return foresee<PerThread>(given...).chosen->name;
+    return preview<PerThread>(given...).chosen->name;
   }
 
-  /// Checks and times the candidates on copies of the buffers, and keeps the result for later calls. Each
-  /// pointer must be a pf::buffer. Throws pf::error, and then keeps nothing.
+  /// Checks, compares and times the candidates on copies of the buffers, and keeps the result for later
+  /// calls. Each pointer must be a pf::buffer.
+  ///
+  /// Throws pf::error, and keeps nothing, for a bad buffer or method, in a stream capture, out of memory, if
+  /// the first candidate is missing or refused, or if any faults. Waits for any other tune or measure in the
+  /// process, for the GPU's earlier work, and for its own.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class... Given>
   tuning tune(timing_method method, Given&&... given) const {
     if constexpr (are_measurable<Given...>(arguments{})) {
@@ -71,7 +77,7 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
     return tune<PerThread>(cold, static_cast<Given&&>(given)...);
   }
 
-  // The next three only turn a wrong count into one sentence.
+  // The next three overloads turn a wrong argument count into a one-sentence compile error.
   template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   void operator()(const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Parameters), sizeof...(Given), Site>();
@@ -87,16 +93,16 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
     return {};
   }
 
-  // What lets pf::measure take a tuner as it does a plan.
+  // These two let pf::measure treat a tuner as a plan.
   friend arguments arguments_of(const tuner_calls& /*calls*/) { return {}; }
   friend launch_outline outline_of(const tuner_calls& calls, const argument<Position, Parameters>&... given) {
-    const dispatched found = calls.foresee<false>(given...);
-    const auto find_effects = [way = found.chosen, on = calls.stream_](side_effects& effects,
-                                                                       const given_arguments& all) {
-      std::vector<void*> values = values_of(all, room_behind_arguments);
+    const dispatch_result found = calls.preview<false>(given...);
+    const auto find_effects = [chosen = found.chosen, stream = calls.stream_](side_effect_finder& effects,
+                                                                              const erased_arguments& all) {
+      std::vector<void*> values = values_of(all, max_appended_arguments);
       launch_setup setup;
-      if (way->configure(setup, on, values.data()))
-        effects.of_launch(setup.plan.bound->function, effects_of({setup.plan, values.data()}));
+      if (chosen->configure(setup, stream, values.data()))
+        effects.scan_launch(setup.plan.bound->function, effects_of({setup.plan, values.data()}));
     };
     return {calls.stream_, found.occupancy, find_effects};
   }
@@ -137,17 +143,17 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
     return resolve_stream<PerThread>(stream_);
   }
 
-  PREFLIGHT_INLINE dispatched pick(bool launches, cudaStream_t to,
-                                   const argument<Position, Parameters>&... given) const {
-    void* addresses[sizeof...(Parameters) + room_behind_arguments] = {given.address()...};
+  PREFLIGHT_INLINE dispatch_result pick(bool launches, cudaStream_t to,
+                                        const argument<Position, Parameters>&... given) const {
+    void* addresses[sizeof...(Parameters) + max_appended_arguments] = {given.address()...};
     const lost_value* lost = nullptr;
     static_cast<void>((... || (given.lost().position != 0 && (lost = &given.lost()))));
     return dispatch(*state_, key(given...).values, to, {addresses, lost}, launches);
   }
 
   template <bool PerThread>
-  dispatched foresee(const argument<Position, Parameters>&... given) const {
-    dispatched found = pick(false, stream<PerThread>(), given...);
+  dispatch_result preview(const argument<Position, Parameters>&... given) const {
+    dispatch_result found = pick(false, stream<PerThread>(), given...);
     found.outcome.throw_if_failed();
     return found;
   }
@@ -161,16 +167,13 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
   cudaStream_t stream_;
 };
 
-template <class Parameters>
-struct tuner_signature;
 template <class... Parameters>
-struct tuner_signature<type_list<Parameters...>> {
-  using arguments = decltype(tune::arguments_of(std::declval<const plan_for<Parameters...>&>()));
-};
+auto plan_with(type_list<Parameters...>) -> const plan_for<Parameters...>&;
 
+// A tuner takes the same arguments as a plan for a kernel of its signature.
 template <class Signature>
-using arguments_for =
-    typename tuner_signature<typename signature_of<std::remove_pointer_t<Signature>>::parameters>::arguments;
+using arguments_for = decltype(tune::arguments_of(
+    tune::plan_with(typename signature_of<std::remove_pointer_t<Signature>>::parameters{})));
 
 template <class MakeOptions, int... Position, class... Parameters>
 constexpr bool makes_options(type_list<argument<Position, Parameters>...> /*arguments*/) {

@@ -1,4 +1,4 @@
-// One way to make a tuner's call: a descriptor, and a function from the arguments to its options.
+// One candidate of a tuner: a descriptor, and a function from a call's arguments to its launch options.
 #pragma once
 
 #include <preflight/launch/attributes.hpp>
@@ -12,16 +12,16 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-inline constexpr int most_own_arguments = 8;
+inline constexpr int max_extra_arguments = 8;
 
-// What a candidate may put behind a call's arguments: its own, and its spans.
-inline constexpr int room_behind_arguments = most_own_arguments + max_shared_arrays;
+// The most arguments that a candidate appends to a call's: its extra ones, and its shared spans.
+inline constexpr int max_appended_arguments = max_extra_arguments + max_shared_arrays;
 
-template <class... Own, class... Arguments, std::size_t... Index>
-type_list<Arguments..., argument<sizeof...(Arguments) + Index + 1, Own>...> followed_by(
+template <class... Extra, class... Arguments, std::size_t... Index>
+type_list<Arguments..., argument<sizeof...(Arguments) + Index + 1, Extra>...> followed_by(
     type_list<Arguments...>, std::index_sequence<Index...>);
 
-// What configure keeps on its stack and in its plan.
+// The state that `configure` builds for a launch, without types.
 struct launch_setup {
   prepared_launch plan;
   request asked;
@@ -32,11 +32,11 @@ struct launch_setup {
 class candidate {
  public:
   candidate(std::string its_name, kernel_state* its_kernel, const description& its_description,
-            int its_tuners_arguments, call_site its_site)
+            int its_argument_count, call_site its_site)
       : name(std::move(its_name)),
         kernel(its_kernel),
         described(its_description),
-        tuners_arguments(its_tuners_arguments),
+        tuner_argument_count(its_argument_count),
         site(its_site) {}
   candidate(const candidate&) = delete;
   candidate& operator=(const candidate&) = delete;
@@ -45,67 +45,68 @@ class candidate {
   const std::string name;
   kernel_state* const kernel;
   const description& described;
-  const int tuners_arguments;  // the count of those in front of its own
+  const int tuner_argument_count;  // these come before its extra arguments
   const call_site site;
 
-  // The bytes of its own arguments, but for structs with padding or floats, where equal values may differ.
-  virtual std::string own_bytes() const = 0;
+  // The bytes of the extra arguments, for the identity. Structs with padding or floats are left out, since
+  // equal values of them may differ in bytes.
+  virtual std::string extra_argument_bytes() const = 0;
 
-  // Takes the options for these arguments. `values` must have room_behind_arguments.
-  PREFLIGHT_INLINE void set_up(launch_setup& setup, cudaStream_t stream, void** values) const {
+  // Calls the options function. `values` needs room for max_appended_arguments more.
+  PREFLIGHT_INLINE void apply_options(launch_setup& setup, cudaStream_t stream, void** values) const {
     setup.plan.stream = stream;
     setup.plan.kernel = kernel;
     setup.plan.described = &described;
     setup.asked.site = site;
-    take_options(setup, values);
+    call_options_function(setup, values);
     for (int i = 0; i < described.span_count; ++i)
       values[described.parameter_count - described.span_count + i] = setup.slots + i;
   }
 
-  // The same, and then what configure does. False if that refuses.
+  // Calls apply_options, and checks the launch as `configure` does. False if it is refused.
   PREFLIGHT_INLINE bool configure(launch_setup& setup, cudaStream_t stream, void** values) const {
-    set_up(setup, stream, values);
+    apply_options(setup, stream, values);
     if (PREFLIGHT_LIKELY(setup.plan.refusal.ok()))
       prepare(setup.plan, setup.asked, setup.slots, setup.search);
     return setup.plan.bound != nullptr;
   }
 
  private:
-  virtual void take_options(launch_setup& setup, void** values) const = 0;
+  virtual void call_options_function(launch_setup& setup, void** values) const = 0;
 };
 
-template <class Descriptor, class Configurable, class MakeOptions, class Arguments, class... Own>
+template <class Descriptor, class Configurable, class MakeOptions, class Arguments, class... Extra>
 class typed_candidate;
 
 template <class Descriptor, class Configurable, class MakeOptions, int... Position, class... Parameters,
-          class... Own>
+          class... Extra>
 class typed_candidate<Descriptor, Configurable, MakeOptions, type_list<argument<Position, Parameters>...>,
-                      Own...>
+                      Extra...>
     final : public candidate {
  public:
   typed_candidate(std::string its_name, kernel_state* its_kernel, const Descriptor& descriptor,
-                  MakeOptions make_options, std::tuple<Own...> own, call_site its_site)
+                  MakeOptions make_options, std::tuple<Extra...> extra, call_site its_site)
       : candidate(std::move(its_name), its_kernel, Configurable::described_type::value, sizeof...(Parameters),
                   its_site),
         descriptor_(descriptor),
         make_options_(std::move(make_options)),
-        own_(std::move(own)) {}
+        extra_(std::move(extra)) {}
 
-  std::string own_bytes() const override {
+  std::string extra_argument_bytes() const override {
     std::string bytes;
     [[maybe_unused]] const auto add = [&](const auto& value) {
       using type = std::decay_t<decltype(value)>;
       if (std::is_arithmetic_v<type> || std::has_unique_object_representations_v<type>)
         bytes.append(reinterpret_cast<const char*>(&value), sizeof(value));
     };
-    std::apply([&](const Own&... each) { (add(each), ...); }, own_);
+    std::apply([&](const Extra&... each) { (add(each), ...); }, extra_);
     return bytes;
   }
 
  private:
-  void take_options(launch_setup& setup, void** values) const override {
+  void call_options_function(launch_setup& setup, void** values) const override {
     [[maybe_unused]] void** next = values + sizeof...(Parameters);
-    std::apply([&](const Own&... each) { ((*next++ = const_cast<Own*>(&each)), ...); }, own_);
+    std::apply([&](const Extra&... each) { ((*next++ = const_cast<Extra*>(&each)), ...); }, extra_);
     const auto options = make_options_(value_at<Parameters>(values[Position - 1])...);
     using options_type = std::decay_t<decltype(options)>;
     using flat = flat_options<options_type>;
@@ -127,9 +128,9 @@ class typed_candidate<Descriptor, Configurable, MakeOptions, type_list<argument<
     return (is_stream<Options> || ...);
   }
 
-  Descriptor descriptor_;  // keeps a loaded kernel's library
+  Descriptor descriptor_;  // keeps a loaded kernel's library alive
   MakeOptions make_options_;
-  std::tuple<Own...> own_;
+  std::tuple<Extra...> extra_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,4 +1,4 @@
-// Holds each candidate's results against those of the reference.
+// Compares each candidate's outputs with those of the reference, which is the first candidate.
 #pragma once
 
 #include <preflight/tune/choose/state.hpp>
@@ -7,7 +7,7 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-// What a different order of summing thousands of terms leaves, with some room.
+// The relative error of summing thousands of terms in another order, with a margin.
 inline double default_tolerance(number_format format) {
   switch (format.kind) {
     case number_kind::half:
@@ -24,13 +24,13 @@ inline double default_tolerance(number_format format) {
   return 0;
 }
 
-// A rule for the element's own type goes before one for the numbers that it is made of.
-inline comparison_rule rule_for(const given_argument& given, address_range reach,
+// A tolerance for the element type itself wins over one for the scalars that it is made of.
+inline comparison_rule rule_for(const erased_argument& given, address_range range,
                                 const std::vector<tolerance_rule>& rules) {
   const auto name_of = [](spelling element) { return std::string_view(element ? element() : ""); };
   auto found = std::find_if(rules.begin(), rules.end(), [&](const tolerance_rule& each) {
     return name_of(each.element) == name_of(given.element.name) &&
-           (reach.begin | reach.end) % each.format.bytes == 0;
+           (range.begin | range.end) % each.format.bytes == 0;
   });
   if (found == rules.end()) {
     found = std::find_if(rules.begin(), rules.end(), [&](const tolerance_rule& each) {
@@ -41,11 +41,11 @@ inline comparison_rule rule_for(const given_argument& given, address_range reach
   const tolerance_rule rule =
       found != rules.end() ? *found
                            : tolerance_rule{nullptr, given.format, true, default_tolerance(given.format)};
-  return {(reach.end - reach.begin) / rule.format.bytes, rule.format, rule.absolute, rule.relative};
+  return {(range.end - range.begin) / rule.format.bytes, rule.format, rule.absolute, rule.relative};
 }
 
-// `bits` are those of one number, with zeros above them.
-inline std::string number_words(std::uint64_t bits, number_format format) {
+// `bits` holds one number, zero-extended.
+inline std::string format_number(std::uint64_t bits, number_format format) {
   const auto single = [](std::uint64_t word) {
     return with_same_bytes<float>(static_cast<std::uint32_t>(word));
   };
@@ -78,77 +78,74 @@ inline std::string number_words(std::uint64_t bits, number_format format) {
   return out.c_str();
 }
 
-// Each candidate is compared up to three times. The first time starts from the user's data. The second starts
-// from outputs that are sure not to hold the answer, and so shows a write that is left out. The third has
-// varied inputs in place of any that are too plain.
-class PREFLIGHT_LOCAL comparison {
+// Each candidate is compared in up to three passes. The first starts from the user's data. The second
+// perturbs the outputs so that they cannot already hold the answer, which exposes a skipped write. The third
+// replaces degenerate inputs (see varied_inputs).
+class PREFLIGHT_LOCAL output_comparison {
  public:
-  comparison(timer& clock, const given_arguments& arguments, const tuner_settings& settings)
-      : on_(clock.on), data_(clock.data), reference_(in_quotes(settings.candidates[0]->name)) {
+  output_comparison(timer& session, const erased_arguments& arguments, const tuner_settings& settings)
+      : gpu_(session.gpu), data_(session.data), reference_(in_quotes(settings.candidates[0]->name)) {
     for (const region& each : data_.user.regions) {
-      offsets_.push_back(bytes_ + each.start % copies::alignment);
-      if (each.is_writable) bytes_ += copies::room_for(each);
+      offsets_.push_back(bytes_ + each.start % buffer_copies::alignment);
+      if (each.is_writable) bytes_ += buffer_copies::padded_bytes(each);
     }
-    for (const held_pointer& each : data_.user.pointers) {
-      const given_argument& given = arguments[each.argument];
+    for (const argument_pointer& each : data_.user.pointers) {
+      const erased_argument& given = arguments[each.argument];
       const auto position = static_cast<int>(each.argument + 1);
       if (!given.is_writable || each.is_in_buffer ||
           std::count(settings.ignored.begin(), settings.ignored.end(), position) != 0)
         continue;
-      outputs_.push_back({each, given, rule_for(given, each.reach, settings.tolerances)});
+      outputs_.push_back(
+          {each, given, rule_for(given, each.range, settings.tolerances), data_.user.offset_of(each)});
     }
-    const std::size_t free = on_.free_bytes();
+    const std::size_t free = gpu_.free_bytes();
     memory_ = device_memory(2 * bytes_);
     if (memory_.start() == 0) fail_for_memory(3 * bytes_, free);
   }
 
-  void expect_as(job& reference) {
+  void record_reference(timed_call& reference) {
     run(reference);
     for_each_writable([&](std::size_t r, const region& original) {
-      on_.copy(expected(r), data_.start_of(r), original.bytes);
+      gpu_.copy(expected(r), data_.start_of(r), original.bytes);
     });
-    for (output& each : outputs_) each.rule.typical = typical_size(each);
-    expect_outside();
+    for (output& each : outputs_) each.rule.typical = typical_magnitude(each);
+    record_saved_ranges();
   }
 
   // Whether the reference has so far written anything but zeros, NaN and what was there before.
-  bool has_shown_result() const { return has_shown_result_; }
+  bool has_nontrivial_output() const { return has_nontrivial_output_; }
   bool has_outputs() const { return !outputs_.empty(); }
 
-  // Starts the third comparison. `inputs` must outlive this.
+  // Starts the third pass. `inputs` must outlive this object.
   void use(const varied_inputs& inputs) { varied_ = &inputs; }
 
-  // Starts the second comparison. False if there is nothing that it could show.
-  bool disturb(const std::vector<argument_use>& uses) {
+  // Starts the second pass. False if there is no output to perturb.
+  bool perturb(const std::vector<argument_use>& uses) {
     for_each_writable([&](std::size_t r, const region& original) {
-      on_.copy(disturbed(r), original.start, original.bytes);
+      gpu_.copy(perturbed(r), original.start, original.bytes);
     });
     for (const output& each : outputs_) {
       const argument_use use = uses[each.pointer.argument];
       if (!use.may_write) continue;
-      // A struct's pointers share one use, and its memory may hold far more than it points to.
+      // The dry run gives one use for all of a struct's pointers, and their allocations may hold other data.
       const bool is_unread = !use.may_read && data_.user.regions[each.pointer.region].pointers == 1 &&
                              !each.given.may_hold_pointers;
       comparison_rule rule = each.rule;
       if (rule.typical == 0) rule.typical = rule.format.is_floating() ? 0.5 : 0;
-      const std::size_t r = each.pointer.region;
-      launch_over_elements(on_, on_.own.disturb, within(expected(r), each), within(disturbed(r), each), rule,
-                           is_unread);
-      is_disturbed_ = true;
+      launch_over_elements(gpu_, gpu_.helpers.perturb, expected(each), perturbed(each), rule, is_unread);
+      is_perturbed_ = true;
     }
-    return is_disturbed_;
+    return is_perturbed_;
   }
 
-  status judge(job& other) {
+  status compare_with_reference(timed_call& other) {
     run(other);
     for (const output& each : outputs_) {
-      const CUdeviceptr wanted = within(expected(each.pointer.region), each);
-      const CUdeviceptr got = within(data_.start_of(each.pointer.region), each);
-      if (const auto index = first_difference(on_, wanted, got, each.rule))
-        return {errc::descriptor, explain(each, *index, wanted, got).c_str()};
+      if (const auto index = first_difference(gpu_, expected(each), actual(each), each.rule))
+        return {errc::descriptor, explain(each, *index).c_str()};
     }
-    for (const auto& [part, wanted] : outside_results_) {
-      if (const auto byte = first_different_byte(on_, wanted.start(), part->range.begin, part->bytes())) {
+    for (const auto& [part, wanted] : saved_range_results_) {
+      if (const auto byte = first_different_byte(gpu_, wanted.start(), part->range.begin, part->bytes())) {
         const std::string why = joined(
             "its result differs from that of ", reference_, " near byte ", *byte, " of ", part->name,
             ". That is compared byte for byte: for a tolerance, or to ignore it, pass it as a pf::buffer.");
@@ -160,17 +157,19 @@ class PREFLIGHT_LOCAL comparison {
 
  private:
   struct output {
-    const held_pointer& pointer;
-    const given_argument& given;
+    const argument_pointer& pointer;
+    const erased_argument& given;
     comparison_rule rule;
+    std::size_t offset;  // within its region
   };
 
   CUdeviceptr expected(std::size_t r) const { return memory_.start() + offsets_[r]; }
-  CUdeviceptr disturbed(std::size_t r) const { return expected(r) + bytes_; }
+  CUdeviceptr perturbed(std::size_t r) const { return expected(r) + bytes_; }
 
-  CUdeviceptr within(CUdeviceptr region_copy, const output& each) const {
-    return region_copy + (each.pointer.reach.begin - data_.user.regions[each.pointer.region].start);
-  }
+  // The address of an output in the reference's result, in the perturbed start, and in slot 0.
+  CUdeviceptr expected(const output& each) const { return expected(each.pointer.region) + each.offset; }
+  CUdeviceptr perturbed(const output& each) const { return expected(each) + bytes_; }
+  CUdeviceptr actual(const output& each) const { return data_.start_of(each.pointer.region) + each.offset; }
 
   template <class Visit>
   void for_each_writable(const Visit& visit) const {
@@ -179,80 +178,78 @@ class PREFLIGHT_LOCAL comparison {
     }
   }
 
-  void expect_outside() {
-    outside_results_.clear();
-    for (const outside_memory::part& each : data_.outside.parts()) {
-      if (!data_.outside.first_change(each)) continue;
+  void record_saved_ranges() {
+    saved_range_results_.clear();
+    for (const saved_memory::part& each : data_.saved.parts()) {
+      if (!data_.saved.first_change(each)) continue;
       device_memory result(each.bytes());
-      if (result.start() == 0) fail_for_memory(each.bytes(), on_.free_bytes());
-      on_.copy(result.start(), each.range.begin, each.bytes());
+      if (result.start() == 0) fail_for_memory(each.bytes(), gpu_.free_bytes());
+      gpu_.copy(result.start(), each.range.begin, each.bytes());
       const std::size_t words = each.bytes() / 4;
       const comparison_rule rule =
           words != 0 ? comparison_rule{words, {number_kind::real, 4}} : comparison_rule{each.bytes(), {}};
-      has_shown_result_ = has_shown_result_ || weigh(on_, result.start(), each.saved.start(), rule)[0] != 0;
-      outside_results_.emplace_back(&each, std::move(result));
+      has_nontrivial_output_ =
+          has_nontrivial_output_ || sum_exponents(gpu_, result.start(), each.backup.start(), rule)[0] != 0;
+      saved_range_results_.emplace_back(&each, std::move(result));
     }
   }
 
-  void run(job& work) {
-    data_.restore_first();
-    if (is_disturbed_)
+  void run(timed_call& work) {
+    data_.restore_first_slot();
+    if (is_perturbed_)
       for_each_writable([&](std::size_t r, const region& original) {
-        on_.copy(data_.start_of(r), disturbed(r), original.bytes);
+        gpu_.copy(data_.start_of(r), perturbed(r), original.bytes);
       });
     if (varied_) varied_->vary();
-    work.queue(0);
-    on_.wait();
+    work.enqueue(0);
+    gpu_.wait();
   }
 
-  // About the geometric mean of what the reference wrote, which one huge element hardly moves. A sum that
-  // cancels to near 0 still has the rounding errors of a typical one.
-  double typical_size(const output& each) {
-    const std::size_t r = each.pointer.region;
-    const CUdeviceptr wanted = within(expected(r), each);
-    auto sums =
-        weigh(on_, wanted, is_disturbed_ ? within(disturbed(r), each) : CUdeviceptr{each.pointer.reach.begin},
-              each.rule);
-    has_shown_result_ = has_shown_result_ || sums[0] != 0;
+  // Roughly the geometric mean of what the reference wrote, which one outlier hardly moves. It sets a floor
+  // for the tolerance, because a sum that cancels to near 0 still has the rounding error of a typical one.
+  double typical_magnitude(const output& each) {
+    const CUdeviceptr before = is_perturbed_ ? perturbed(each) : each.pointer.range.begin;
+    auto sums = sum_exponents(gpu_, expected(each), before, each.rule);
+    has_nontrivial_output_ = has_nontrivial_output_ || sums[0] != 0;
     if (!each.rule.format.is_floating()) return 0;
-    if (sums[0] == 0) sums = weigh(on_, wanted, wanted, each.rule);
+    if (sums[0] == 0) sums = sum_exponents(gpu_, expected(each), expected(each), each.rule);
     return sums[0] != 0 ? std::exp2(static_cast<double>(sums[1]) / static_cast<double>(sums[0]) - 1023) : 0;
   }
 
-  std::string explain(const output& each, std::size_t index, CUdeviceptr wanted, CUdeviceptr got) const {
+  std::string explain(const output& each, std::size_t index) const {
     const number_format format = each.rule.format;
     const auto byte = static_cast<long long>(index) * format.bytes;
     const auto value_in = [&](CUdeviceptr array) {
-      return number_words(on_.download<std::uint64_t>(array + byte, format.bytes), format);
+      return format_number(gpu_.download<std::uint64_t>(array + byte, format.bytes), format);
     };
     const element_type& element = each.given.element;
     std::string why =
-        varied_ ? "its result is wrong once the inputs that are the same throughout are varied: "
-        : is_disturbed_
+        varied_ ? "its result is wrong once the constant inputs are varied: "
+        : is_perturbed_
             ? "it skips a write, or depends on what its output held. With other values there at first, "
             : "its result is wrong: ";
     if (element.name && element.bytes != format.bytes) write(why, "byte ", byte % element.bytes, " of ");
     write(why, element.name ? "element " : "byte ", byte / element.bytes, " of ",
           each.given.may_hold_pointers ? "the allocation behind " : "", "argument ",
-          each.pointer.argument + 1, " is ", value_in(got), ", and ", reference_, " gives ", value_in(wanted),
-          ".");
+          each.pointer.argument + 1, " is ", value_in(actual(each)), ", and ", reference_, " gives ",
+          value_in(expected(each)), ".");
     if (format.kind == number_kind::raw)
       why += " The type is compared byte for byte, unless tolerance<T, float>(...) says what it is made of.";
     return why;
   }
 
-  const gpu& on_;
-  copies& data_;
+  const gpu_session& gpu_;
+  buffer_copies& data_;
   std::string reference_;
   std::vector<output> outputs_;
   std::vector<std::size_t> offsets_;  // by region
   std::size_t bytes_ = 0;
   device_memory memory_;
-  std::vector<std::pair<const outside_memory::part*, device_memory>>
-      outside_results_;  // that the reference changes
+  // The reference's result in each saved range that it changes.
+  std::vector<std::pair<const saved_memory::part*, device_memory>> saved_range_results_;
   const varied_inputs* varied_ = nullptr;
-  bool is_disturbed_ = false;
-  bool has_shown_result_ = false;
+  bool is_perturbed_ = false;
+  bool has_nontrivial_output_ = false;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,4 +1,4 @@
-// A tuner's call: the best candidate that takes these arguments.
+// A tuner's call: picks the fastest ranked candidate that accepts the arguments, and launches it.
 #pragma once
 
 #include <preflight/tune/choose/state.hpp>
@@ -6,75 +6,75 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-struct dispatched {
+struct dispatch_result {
   const candidate* chosen = nullptr;
   status outcome;
-  double occupancy = 0;  // only where nothing is launched
+  double occupancy = 0;  // set only if nothing is launched
 };
 
-// Whether another candidate might succeed where one failed so.
-inline bool is_own_failure(const status& failure) {
+// Whether another candidate might succeed after this failure.
+inline bool is_candidate_specific(const status& failure) {
   return failure.code() != errc::kernel_fault && failure.code() != errc::no_device;
 }
 
-// The first candidate takes a call that no tuned one took. Only its refusal is put into words.
-PREFLIGHT_LOCAL inline dispatched dispatch_default(const tuner_state& tuner, cudaStream_t stream,
-                                                   argument_values values, bool launches) {
+// Falls back to the first candidate. Only its refusal gets a message.
+PREFLIGHT_LOCAL inline dispatch_result dispatch_default(const tuner_state& tuner, cudaStream_t stream,
+                                                        argument_values values, bool launches) {
   const candidate* const first = tuner.first.load(std::memory_order_acquire);
-  if (!first) return {nullptr, without_candidates(tuner)};
+  if (!first) return {nullptr, no_candidates_error(tuner)};
   if (values.lost)
-    return {nullptr, prefixed(heading_of(tuner), refuse_lost(prepared_launch(), *values.lost))};
+    return {nullptr, prefixed(message_prefix(tuner), refuse_lost(prepared_launch(), *values.lost))};
   launch_setup setup;
   const prepared_launch& plan = setup.plan;
-  dispatched made{first, {}};
+  dispatch_result made{first, {}};
   if (!first->configure(setup, stream, values.addresses)) {
     made.outcome = plan.refusal;
   } else if (launches || (!plan.shape.empty() && !keeps_contract(plan, values.addresses))) {
-    made.outcome = launch(plan, values);  // a broken contract launches nothing, and says why
+    made.outcome = launch(plan, values);  // with a broken contract this only returns the refusal
   } else {
     made.occupancy = occupancy_of(*plan.bound, plan.shape).fraction;
   }
-  if (!made.outcome.ok() && is_own_failure(made.outcome))
-    made.outcome = prefixed(joined(heading_of(tuner), "its default, ", in_quotes(first->name),
+  if (!made.outcome.ok() && is_candidate_specific(made.outcome))
+    made.outcome = prefixed(joined(message_prefix(tuner), "its default, ", in_quotes(first->name),
                                    ", is refused, and no tuned candidate takes the call: "),
                             made.outcome);
   return made;
 }
 
-// The sizes that a candidate's options ask for.
+// Hashes the grid, block and shared size that a candidate's options ask for.
 PREFLIGHT_INLINE inline std::uint64_t hash_of(const request& asked) {
   auto hash = static_cast<std::uint64_t>(asked.shared_counts[0]);
   for (const extent* const each : {&asked.grid, &asked.block}) {
     const wide folded = each->x + (each->y << 32) + (each->z << 48);
-    hash = mixed(hash ^ static_cast<std::uint64_t>(folded));
+    hash = mix_bits(hash ^ static_cast<std::uint64_t>(folded));
   }
   return hash;
 }
 
-// A struct may have a size that only the reference's options read.
+// A struct argument may hold a size that only the reference's options read, so its shape is in the key too.
 PREFLIGHT_LOCAL inline std::uint64_t hash_of_reference(const tuner_state& tuner, void** values) {
   launch_setup setup;
-  tuner.first.load(std::memory_order_acquire)->set_up(setup, nullptr, values);
+  tuner.first.load(std::memory_order_acquire)->apply_options(setup, nullptr, values);
   return hash_of(setup.asked);
 }
 
-PREFLIGHT_INLINE inline bool admits(const tuner_state& tuner, const proposed_call& proposed) {
+PREFLIGHT_INLINE inline bool is_eligible_for(const tuner_state& tuner, const proposed_call& proposed) {
   const std::optional<bool> known =
-      tuner.admitted.find(tuner.admitted.key_of(proposed.call.arguments, proposed.shapes));
-  return PREFLIGHT_LIKELY(known) ? *known : admits_anew(tuner, proposed);
+      tuner.eligibility.find(tuner.eligibility.key_of(proposed.call.arguments, proposed.launch_hash));
+  return PREFLIGHT_LIKELY(known) ? *known : check_eligibility(tuner, proposed);
 }
 
-// `values` has room_behind_arguments.
-PREFLIGHT_LOCAL inline dispatched dispatch(const tuner_state& tuner, const long long* key,
-                                           cudaStream_t stream, argument_values values, bool launches) {
-  // The GPU is known only once a candidate is configured. Nearly always there is one shelf, and it is that
-  // GPU's.
-  for (const shelf* each = values.lost ? nullptr : first_of(tuner.shelves); each; each = each->next) {
+// `values` needs room for max_appended_arguments more.
+PREFLIGHT_LOCAL inline dispatch_result dispatch(const tuner_state& tuner, const long long* key,
+                                                cudaStream_t stream, argument_values values, bool launches) {
+  // The GPU is known only once a candidate is configured, so each model's table is tried in turn. Nearly
+  // always there is just one.
+  for (const ranking_table* each = values.lost ? nullptr : first_of(tuner.tables); each; each = each->next) {
     const ranking* const ranked = each->nearest(key, tuner.kinds);
     if (!ranked) continue;
     const std::uint64_t of_ranking =
         reinterpret_cast<std::uintptr_t>(ranked) +
-        (tuner.admitted.has_structs() ? hash_of_reference(tuner, values.addresses) : 0);
+        (tuner.eligibility.has_structs() ? hash_of_reference(tuner, values.addresses) : 0);
     for (const candidate* const next : ranked->order) {
       launch_setup setup;
       const prepared_launch& plan = setup.plan;
@@ -82,14 +82,15 @@ PREFLIGHT_LOCAL inline dispatched dispatch(const tuner_state& tuner, const long 
       if (PREFLIGHT_UNLIKELY(!next->configure(setup, stream, values.addresses))) continue;
       if (PREFLIGHT_UNLIKELY(!each->is_for(plan.bound->device))) break;
       if (PREFLIGHT_UNLIKELY(!plan.shape.empty() && !keeps_contract(plan, values.addresses))) continue;
-      const std::uint64_t shapes =
-          mixed(of_ranking + hash_of(setup.asked)) + reinterpret_cast<std::uintptr_t>(next);
+      const std::uint64_t launch_hash =
+          mix_bits(of_ranking + hash_of(setup.asked)) + reinterpret_cast<std::uintptr_t>(next);
       if (next != tuner.first.load(std::memory_order_relaxed) &&
-          PREFLIGHT_UNLIKELY(!admits(tuner, {*ranked, *next, {plan, values.addresses}, key, shapes})))
+          PREFLIGHT_UNLIKELY(
+              !is_eligible_for(tuner, {*ranked, *next, {plan, values.addresses}, key, launch_hash})))
         return dispatch_default(tuner, stream, values, launches);
       if (PREFLIGHT_UNLIKELY(!launches)) return {next, {}, occupancy_of(*plan.bound, plan.shape).fraction};
       const status outcome = launch(plan, values);
-      if (PREFLIGHT_LIKELY(outcome.ok()) || !is_own_failure(outcome)) return {next, outcome};
+      if (PREFLIGHT_LIKELY(outcome.ok()) || !is_candidate_specific(outcome)) return {next, outcome};
     }
   }
   return dispatch_default(tuner, stream, values, launches);

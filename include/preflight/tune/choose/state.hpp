@@ -1,7 +1,7 @@
-// All that a tuner holds, without its types.
+// A tuner's state, with its parameter types erased.
 #pragma once
 
-#include <preflight/tune/choose/admissions.hpp>
+#include <preflight/tune/choose/eligibility_cache.hpp>
 #include <preflight/tune/tuning.hpp>
 
 #include <functional>
@@ -16,40 +16,40 @@ inline namespace PREFLIGHT_RELEASE {
 struct tolerance_rule {
   spelling element = nullptr;  // null for void
   number_format format;
-  bool is_for_every_element = false;  // of that format, as float's is for float4
+  bool is_for_every_element = false;  // of that format: float's tolerance also covers float4
   double relative = 0;
   double absolute = 0;
 };
 
-// What `tune` takes a copy of, so that it holds no lock while it runs.
+// `tune` copies these, so that it holds no lock while it runs.
 struct tuner_settings {
   std::vector<const candidate*> candidates;
   std::vector<tolerance_rule> tolerances;  // the latest first
-  std::vector<int> ignored;                // arguments, from 1
+  std::vector<int> ignored;                // argument numbers, from 1
   std::function<void(const progress&)> report;
 };
 
-struct kept_result {
-  tuning_facts facts;
+struct result_entry {
+  tuning_record record;
   bool is_tuned_here = false;
-  std::size_t compared = 0;  // how many of the tuner's candidates were held against the stored identities
-  std::string change;        // the first identity found to differ, in words; empty if none
+  std::size_t validated = 0;  // candidates whose identity was checked against the stored one
+  std::string change;         // describes the first identity that differs; empty if none
   ranking* used = nullptr;
 };
 
 using result_key = std::tuple<std::string, std::string, int, std::vector<long long>>;
 
-inline result_key key_of(const tuning_facts& facts) {
-  return {facts.tuner, facts.gpu, facts.sm_count, facts.sizes};
+inline result_key key_of(const tuning_record& record) {
+  return {record.tuner, record.gpu, record.sm_count, record.sizes};
 }
 
 // The winner, then the others by their times, then those that have none.
-inline std::vector<const candidate_result*> by_rank(const tuning_facts& facts) {
+inline std::vector<const candidate_result*> by_rank(const tuning_record& record) {
   std::vector<const candidate_result*> all;
-  all.reserve(facts.candidates.size());
-  for (const candidate_result& each : facts.candidates) all.push_back(&each);
+  all.reserve(record.candidates.size());
+  for (const candidate_result& each : record.candidates) all.push_back(&each);
   const auto rank = [&](const candidate_result* each) {
-    return std::tuple(each->name != facts.best, !each->status.ok(), each->timing.microseconds, each);
+    return std::tuple(each->name != record.best, !each->status.ok(), each->timing.microseconds, each);
   };
   std::sort(all.begin(), all.end(), [&](auto* a, auto* b) { return rank(a) < rank(b); });
   return all;
@@ -63,47 +63,47 @@ struct tuner_state {
   const std::string name;
   const key_kinds kinds;
   std::atomic<const candidate*> first{nullptr};
-  shelf* shelves = nullptr;
-  mutable admissions admitted;
+  ranking_table* tables = nullptr;
+  mutable eligibility_cache eligibility;
 
   mutable std::mutex lock;
   tuner_settings settings;
-  std::map<result_key, kept_result> results;
+  std::map<result_key, result_entry> results;
   std::map<std::string, std::unique_ptr<candidate>> by_name;
-  std::deque<shelf> owned_shelves;
+  std::deque<ranking_table> owned_tables;
 };
 
 inline std::string in_quotes(const std::string& name) { return joined("\"", name, "\""); }
 
-inline std::string heading_of(const tuner_state& tuner) {
+inline std::string message_prefix(const tuner_state& tuner) {
   return joined("tuner ", in_quotes(tuner.name), ": ");
 }
 
-inline status without_candidates(const tuner_state& tuner) {
-  return {errc::descriptor, joined(heading_of(tuner), "it has no candidate. Add one first.").c_str()};
+inline status no_candidates_error(const tuner_state& tuner) {
+  return {errc::descriptor, joined(message_prefix(tuner), "it has no candidate. Add one first.").c_str()};
 }
 
-// A name is kept in a file, and must come back as it was.
-inline void require_sound_name(const std::string& name, const char* whose) {
+// Names are stored as JSON, and must survive the round trip.
+inline void require_valid_name(const std::string& name, const char* whose) {
   if (name.empty() || as_utf8(name) != name)
     fail(errc::argument, joined("the name of a ", whose,
                                 " must be text in UTF-8, and not empty: ", in_quotes(as_utf8(name))));
 }
 
-// A call, with a candidate of a ranking configured for it.
+// A call, and a ranked candidate that is configured for it.
 struct proposed_call {
   const ranking& ranked;
-  const candidate& way;
+  const tune::candidate& candidate;
   planned_call call;
   const long long* key;
-  std::uint64_t shapes;  // the `rest` of admissions::key_of
+  std::uint64_t launch_hash;  // for eligibility_cache::key_of
 };
 
 // engine.hpp defines these.
-PREFLIGHT_LOCAL bool admits_anew(const tuner_state& tuner, const proposed_call& proposed);
+PREFLIGHT_LOCAL bool check_eligibility(const tuner_state& tuner, const proposed_call& proposed);
 PREFLIGHT_LOCAL void add_candidate(tuner_state& tuner, std::unique_ptr<candidate> added);
 PREFLIGHT_LOCAL tuning run_tuner(tuner_state& tuner, const timing_method& method, cudaStream_t stream,
-                                 const given_arguments& arguments, const long long* key);
+                                 const erased_arguments& arguments, const long long* key);
 PREFLIGHT_LOCAL void save_results(tuner_state& tuner, const std::string& path);
 PREFLIGHT_LOCAL std::vector<tuning> load_results(tuner_state& tuner, const std::string& path);
 

@@ -1,4 +1,4 @@
-// The arguments of a call that is measured, without their types: which memory each leads to.
+// The type-erased arguments of a measured call, and the memory that each points to.
 #pragma once
 
 #include <preflight/tune/measure/elements.hpp>
@@ -11,8 +11,8 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-struct given_argument {
-  const void* value = nullptr;  // a pointer has its length behind it
+struct erased_argument {
+  const void* value = nullptr;  // for a pointer, this is its memory_range
   std::size_t value_bytes = 0;
   memory_range memory{nullptr, 0};  // of a buffer or a view
   bool is_writable = true;
@@ -24,16 +24,15 @@ struct given_argument {
   const lost_value* lost = nullptr;
 };
 
-using given_arguments = std::vector<given_argument>;
+using erased_arguments = std::vector<erased_argument>;
 
-// The value of one of the arguments that a call is handed.
 template <class T>
 const T& value_at(const void* value) {
   return *static_cast<const T*>(value);
 }
 
 template <class Element>
-void describe_memory(given_argument& made, memory_range memory) {
+void describe_memory(erased_argument& made, memory_range memory) {
   using innermost = std::remove_all_extents_t<Element>;
   static_assert(!std::is_pointer_v<innermost> || std::is_const_v<std::remove_pointer_t<innermost>>,
                 "preflight: a buffer of pointers leads to memory that cannot be copied, and the timed calls "
@@ -55,10 +54,10 @@ inline constexpr bool is_view = false;
 template <class T>
 inline constexpr bool is_view<T, std::void_t<decltype(detail::view_of(std::declval<const T&>()))>> = true;
 
-// For anything but a pointer to memory.
+// Describes any argument that is not a pointer to memory.
 template <class T>
-given_argument describe_value(const void* value) {
-  given_argument made;
+erased_argument describe_value(const void* value) {
+  erased_argument made;
   made.value = value;
   made.value_bytes = sizeof(T);  // NOLINT(bugprone-sizeof-expression): a handle's own size is meant
   if constexpr (is_view<T>) {
@@ -73,8 +72,8 @@ given_argument describe_value(const void* value) {
 }
 
 template <int Position, class Parameter>
-given_argument describe(const argument<Position, Parameter>& given) {
-  given_argument made;
+erased_argument describe(const argument<Position, Parameter>& given) {
+  erased_argument made;
   if constexpr (points_to_memory<Parameter>) {
     made.value = given.address();
     made.value_bytes = sizeof(memory_range);
@@ -86,7 +85,7 @@ given_argument describe(const argument<Position, Parameter>& given) {
   return made;
 }
 
-// Gives a launch the argument again, so that its contract still sees each length.
+// Rebuilds a typed argument, with a pf::buffer for a pointer so that the contract still sees its length.
 template <int Position, class Parameter>
 decltype(auto) argument_at(type_list<argument<Position, Parameter>> /*type*/, const void* const* values) {
   if constexpr (points_to_memory<Parameter>) {
@@ -116,8 +115,7 @@ constexpr void require_lengths() {
                 "Pass pf::buffer(pointer, count).");
 }
 
-// Whether there is one of `Given` for each of `Arguments`. Any other mistake that is its own does not
-// compile.
+// Whether the argument count is right. A wrong count or a bare pointer is also a compile error.
 template <class... Given, class... Arguments>
 constexpr bool are_measurable(type_list<Arguments...> /*arguments*/) {
   if constexpr (sizeof...(Given) == sizeof...(Arguments)) {

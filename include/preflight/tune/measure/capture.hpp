@@ -1,7 +1,7 @@
-// Work on the helpers' stream, as a graph.
+// Captures work on the session's stream into a graph.
 #pragma once
 
-#include <preflight/tune/measure/gpu.hpp>
+#include <preflight/tune/measure/gpu_session.hpp>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
@@ -13,35 +13,36 @@ struct PREFLIGHT_LOCAL graph_destroyer {
 using owned_graph = std::unique_ptr<CUgraph_st, graph_destroyer>;
 using owned_instance = std::unique_ptr<CUgraphExec_st, graph_destroyer>;
 
-// Null if `queue` fails, or does what a capture forbids.
-template <class Queue>
-PREFLIGHT_LOCAL owned_graph captured(const gpu& on, CUstreamCaptureMode mode, const Queue& queue) {
+// Null if `enqueue` throws, or does something that a capture forbids.
+template <class Enqueue>
+PREFLIGHT_LOCAL owned_graph capture_graph(const gpu_session& gpu, CUstreamCaptureMode mode,
+                                          const Enqueue& enqueue) {
   const capture_mode_scope same_mode(mode);
-  require(on.calls.begin_capture(on.own.stream, mode));
-  bool is_queued = true;
+  require(gpu.driver.begin_capture(gpu.helpers.stream, mode));
+  bool is_enqueued = true;
   try {
-    queue();
+    enqueue();
   } catch (...) {
-    is_queued = false;
+    is_enqueued = false;
   }
   CUgraph made = nullptr;
-  const CUresult ended = on.calls.end_capture(on.own.stream, &made);
+  const CUresult ended = gpu.driver.end_capture(gpu.helpers.stream, &made);
   owned_graph graph(made);
-  if (is_queued && ended == CUDA_SUCCESS) return graph;
-  static_cast<void>(cudaGetLastError());  // or the callable's next check would find the capture's error
+  if (is_enqueued && ended == CUDA_SUCCESS) return graph;
+  static_cast<void>(cudaGetLastError());  // or the callable would see the capture's error later
   return nullptr;
 }
 
 // Null if the work must be done without a graph.
-PREFLIGHT_LOCAL inline owned_instance instantiate(const gpu& on, const owned_graph& graph) {
+PREFLIGHT_LOCAL inline owned_instance instantiate(const gpu_session& gpu, const owned_graph& graph) {
   CUgraphExec made = nullptr;
-  return owned_instance(graph && on.calls.instantiate(&made, graph.get(), 0) == CUDA_SUCCESS ? made
-                                                                                             : nullptr);
+  return owned_instance(graph && gpu.driver.instantiate(&made, graph.get(), 0) == CUDA_SUCCESS ? made
+                                                                                               : nullptr);
 }
 
-PREFLIGHT_LOCAL inline void launch_graph(const gpu& on, const owned_instance& instance) {
-  require(on.calls.upload_graph(instance.get(), on.own.stream));
-  require(on.calls.launch_graph(instance.get(), on.own.stream));
+PREFLIGHT_LOCAL inline void launch_graph(const gpu_session& gpu, const owned_instance& instance) {
+  require(gpu.driver.upload_graph(instance.get(), gpu.helpers.stream));
+  require(gpu.driver.launch_graph(instance.get(), gpu.helpers.stream));
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -14,8 +14,8 @@ inline namespace PREFLIGHT_RELEASE {
 
 inline std::string mebibytes(std::size_t bytes) { return joined((bytes + (1 << 19)) >> 20, " MiB"); }
 
-// On an H100, all work was seen to take 19% longer for 2.5 ms after cuMemFree, for each GiB that was freed.
-class PREFLIGHT_LOCAL freeing {
+// Tracks the slowdown after cuMemFree: on an H100, all work took 19% longer for 2.5 ms for each GiB freed.
+class PREFLIGHT_LOCAL free_slowdown {
  public:
   static void note(std::size_t bytes) {
     constexpr std::size_t bytes_per_nanosecond = 300;
@@ -26,7 +26,7 @@ class PREFLIGHT_LOCAL freeing {
  private:
   using clock = std::chrono::steady_clock;
 
-  // When the slowdown ends. The lock that a `gpu` object holds guards this too.
+  // When the slowdown ends. The lock that a gpu_session holds guards this too.
   static clock::time_point& end() {
     static clock::time_point only;
     return only;
@@ -37,7 +37,7 @@ class PREFLIGHT_LOCAL device_memory {
  public:
   device_memory() = default;
 
-  // Empty if the GPU does not have that much.
+  // start() is 0 if the GPU is out of memory.
   explicit device_memory(std::size_t bytes) {
     CUdeviceptr start = 0;
     const CUresult result = the_measuring_driver().allocate(&start, std::max<std::size_t>(bytes, 1));
@@ -53,7 +53,7 @@ class PREFLIGHT_LOCAL device_memory {
 
     void operator()(void* start) const {
       the_measuring_driver().release(reinterpret_cast<CUdeviceptr>(start));
-      freeing::note(bytes);
+      free_slowdown::note(bytes);
     }
   };
 

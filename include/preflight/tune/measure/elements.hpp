@@ -1,4 +1,4 @@
-// The numbers that a buffer's elements are made of, which decide how two results are compared.
+// The scalar type that a buffer's elements are made of, which decides how two results are compared.
 #pragma once
 
 #include <preflight/describe/numbers.hpp>
@@ -14,9 +14,9 @@ struct __nv_bfloat162;
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-// The kernels in helper_ptx.hpp know these by their values.
+// The kernels in helper_ptx.hpp depend on these values.
 enum class number_kind : unsigned {
-  raw = 0,  // the bytes of a type that is not known
+  raw = 0,  // an unknown type, compared byte for byte
   unsigned_integer = 1,
   signed_integer = 2,
   half = 3,
@@ -31,7 +31,7 @@ struct number_format {
   constexpr bool is_floating() const { return kind >= number_kind::half; }
 };
 
-// CUDA's vectors of floats are told by their members, since the names of some change with the toolkit.
+// CUDA's four-element vectors are detected by their members, since their names vary with the toolkit.
 template <class T, class Part, class = void>
 inline constexpr bool is_four_of = false;
 template <class T, class Part>
@@ -40,7 +40,7 @@ inline constexpr bool
         occurrences<Part, decltype(T::x), decltype(T::y), decltype(T::z), decltype(T::w)> == 4 &&
         sizeof(T) == 4 * sizeof(Part);
 
-// A complex number or a std::array.
+// Whether T is a complex number or a std::array.
 template <class T, class = void>
 inline constexpr bool is_made_of_values = false;
 template <class T>

@@ -1,5 +1,4 @@
-// The kernels that measuring and tuning need. They are PTX, so that a program needs no CUDA compiler for
-// them.
+// The helper kernels for measuring and tuning. They are PTX, so that a program needs no CUDA compiler.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -17,7 +16,7 @@ inline constexpr const char* helper_ptx = R"(
 .address_size 64
 
 // Writes the GPU's clock, in nanoseconds.
-.visible .entry stamp(.param .u64 out) {
+.visible .entry timestamp(.param .u64 out) {
   .reg .b64 %to, %now;
   mov.u64 %now, %globaltimer;
   ld.param.u64 %to, [out];
@@ -66,8 +65,8 @@ loaded:
   ret;
 }
 
-// The first element of this thread.
-.func (.reg .b64 %first) place() {
+// The first index of this thread's grid-stride loop.
+.func (.reg .b64 %first) first_index() {
   .reg .b32 %n;
   mov.u32 %n, %tid.x;
   cvt.u64.u32 %first, %n;
@@ -140,8 +139,8 @@ floating:
   ret;
 }
 
-// Lowers answers[0] to the first element of `other` that differs from `expected`.
-.visible .entry compare(.param .u64 expected, .param .u64 other, .param .align 8 .b8 rule[40], .param .u64 answers) {
+// Lowers results[0] to the first element of `other` that differs from `expected`.
+.visible .entry compare(.param .u64 expected, .param .u64 other, .param .align 8 .b8 rule[40], .param .u64 results) {
   .reg .pred %is;
   .reg .b32 %kind, %size, %answer;
   .reg .b64 %i, %step, %count, %a, %b, %a_bits, %b_bits;
@@ -149,7 +148,7 @@ floating:
   ld.param.u64 %a, [expected];        ld.param.u64 %b, [other];
   ld.param.u64 %count, [rule];        ld.param.v2.u32 {%kind, %size}, [rule + 8];
   ld.param.f64 %absolute, [rule + 16]; ld.param.f64 %relative, [rule + 24]; ld.param.f64 %typical, [rule + 32];
-  call (%i), place, (); call (%step), stride, ();
+  call (%i), first_index, (); call (%step), stride, ();
 next:
   setp.ge.u64 %is, %i, %count;
   @%is ret;
@@ -159,14 +158,14 @@ next:
   setp.eq.u32 %is, %answer, 0;
   @%is add.u64 %i, %i, %step;
   @%is bra next;
-  ld.param.u64 %a, [answers];
+  ld.param.u64 %a, [results];
   red.global.min.u64 [%a], %i;
   ret;
 }
 
-// Adds to answers[0] the count of the finite elements of `expected` but 0, and to answers[1] the sum of their
-// exponents, as a double stores them. An element that `other` has too is left out, unless the two are one array.
-.visible .entry weigh(.param .u64 expected, .param .u64 other, .param .align 8 .b8 rule[40], .param .u64 answers) {
+// Adds the count of the finite, nonzero elements of `expected` to results[0], and their biased double
+// exponents to results[1]. Elements equal to those of `other` are skipped, unless the two are one array.
+.visible .entry sum_exponents(.param .u64 expected, .param .u64 other, .param .align 8 .b8 rule[40], .param .u64 results) {
   .reg .pred %is, %takes_all;
   .reg .b32 %kind, %size;
   .reg .b64 %i, %step, %count, %a, %b, %a_bits, %b_bits, %exponent, %found, %sum;
@@ -175,7 +174,7 @@ next:
   ld.param.u64 %count, [rule]; ld.param.v2.u32 {%kind, %size}, [rule + 8];
   setp.eq.u64 %takes_all, %a, %b;
   mov.b64 %found, 0; mov.b64 %sum, 0;
-  call (%i), place, (); call (%step), stride, ();
+  call (%i), first_index, (); call (%step), stride, ();
 next:
   setp.ge.u64 %is, %i, %count;
   @%is bra done;
@@ -195,16 +194,16 @@ next:
 done:
   setp.eq.u64 %is, %found, 0;
   @%is ret;
-  ld.param.u64 %a, [answers];
+  ld.param.u64 %a, [results];
   red.global.add.u64 [%a], %found;
   red.global.add.u64 [%a + 8], %sum;
   ret;
 }
 
-// Sets elements of `other` to values that are not those of `expected`: all of them if `is_unread`, and else
-// only those that agree with it. A float stays finite, and no larger than itself or `typical`. An integer that may be
-// read may be an index or a lock, so it is only halved, and only if it is positive.
-.visible .entry disturb(.param .u64 expected, .param .u64 other, .param .align 8 .b8 rule[40], .param .u64 is_unread) {
+// Makes elements of `other` differ from `expected`: all of them if `is_unread`, and otherwise only those that
+// match it. A float stays finite, and no larger than itself or `typical`. An integer that the kernel may read
+// could be an index or a lock, so it is only halved, and only if it is positive.
+.visible .entry perturb(.param .u64 expected, .param .u64 other, .param .align 8 .b8 rule[40], .param .u64 is_unread) {
   .reg .pred %is, %unread;
   .reg .b16 %short;
   .reg .b32 %kind, %size, %answer, %word;
@@ -215,7 +214,7 @@ done:
   ld.param.f64 %absolute, [rule + 16]; ld.param.f64 %relative, [rule + 24]; ld.param.f64 %typical, [rule + 32];
   ld.param.u64 %at, [is_unread];
   setp.ne.u64 %unread, %at, 0;
-  call (%i), place, (); call (%step), stride, ();
+  call (%i), first_index, (); call (%step), stride, ();
 next:
   setp.ge.u64 %is, %i, %count;
   @%is ret;

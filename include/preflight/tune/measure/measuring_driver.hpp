@@ -1,4 +1,4 @@
-// The driver's functions that only measuring needs, and its failures as pf::error.
+// The driver functions that only measuring needs, and helpers that throw pf::error.
 #pragma once
 
 #include <preflight/api/error.hpp>
@@ -54,7 +54,9 @@ inline status prefixed(const std::string& start, const status& failure) {
   return {failure.code(), (start + failure.message()).c_str(), failure.cuda_error()};
 }
 
-[[noreturn]] inline void fail(errc code, const std::string& why) { throw error(status(code, why.c_str())); }
+[[noreturn]] inline void fail(errc code, const std::string& why, cudaError_t cuda_error = cudaSuccess) {
+  throw error(status(code, why.c_str(), cuda_error));
+}
 
 PREFLIGHT_LOCAL inline void require(CUresult result) {
   if (result != CUDA_SUCCESS) throw error(cuda_failure(result, nullptr, nullptr));

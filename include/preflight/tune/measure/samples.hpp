@@ -18,7 +18,7 @@ class samples {
 
   int count() const { return static_cast<int>(sorted_.size()); }
 
-  // There must be a sample.
+  // Requires at least one sample.
   double quantile(double share) const {
     const double place = share * (count() - 1);
     const auto below = static_cast<int>(place);
@@ -31,10 +31,11 @@ class samples {
 
   // Whether sampling may end, `elapsed` seconds after it began.
   bool is_enough(const timing_method& method, double elapsed) const {
-    constexpr int fewest = 3;
-    // A few may agree by chance, or because a short disturbance covers them all.
-    const bool is_trusted = count() >= 7 && elapsed >= 0.02;
-    return count() >= fewest && (elapsed >= method.seconds || (is_trusted && spread() < method.spread));
+    constexpr int min_samples = 3;
+    // A few samples may agree by chance, or because one short disturbance covers them all.
+    const bool has_enough_evidence = count() >= 7 && elapsed >= 0.02;
+    return count() >= min_samples &&
+           (elapsed >= method.seconds || (has_enough_evidence && spread() < method.spread));
   }
 
  private:

@@ -1,5 +1,5 @@
-// Finds what a call may change besides its copies: variables, what a callable has captured, and memory behind
-// pointers that are themselves in memory.
+// Finds memory that a call may change outside its copies: device variables, a callable's captures, and the
+// targets of pointers stored in device memory.
 #pragma once
 
 #include <preflight/binary/symbol.hpp>
@@ -15,92 +15,92 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-// Adds all that it finds to the outside memory of `data`.
-class PREFLIGHT_LOCAL side_effects {
+// Everything found is added to `data.saved`.
+class PREFLIGHT_LOCAL side_effect_finder {
  public:
-  side_effects(const gpu& on, copies& data, const given_arguments& arguments)
-      : on_(on), data_(data), arguments_(arguments) {}
+  side_effect_finder(const gpu_session& gpu, buffer_copies& data, const erased_arguments& arguments)
+      : gpu_(gpu), data_(data), arguments_(arguments) {}
 
-  void of_launch(CUfunction function, const launch_effects& effects) {
+  void scan_launch(CUfunction function, const launch_effects& effects) {
     if (effects.writes_surface)
       fail(errc::unsupported,
            "the kernel writes to a surface, which cannot be copied, and the timed calls would change it.");
     CUmodule module = nullptr;
-    if (!effects.variables.empty()) require(on_.calls.module_of(&module, function));
+    if (!effects.variables.empty()) require(gpu_.driver.module_of(&module, function));
     for (const std::string& symbol : effects.variables) {
       CUdeviceptr start = 0;
       std::size_t bytes = 0;
-      // The products' own are shared by all their launches, on any thread, and are left ready for the next.
+      // preflight's own variables are skipped: other threads' launches share them, and each resets them.
       if (contains(symbol, "9preflight") || starts_with(symbol, "$") ||
-          on_.calls.find_variable(&start, &bytes, module, symbol.c_str()) != CUDA_SUCCESS || bytes == 0)
+          gpu_.driver.find_variable(&start, &bytes, module, symbol.c_str()) != CUDA_SUCCESS || bytes == 0)
         continue;
-      data_.outside.add({start, start + bytes}, "the variable " + demangled_signature(symbol));
+      data_.saved.add({start, start + bytes}, "the variable " + demangled_signature(symbol));
       if (effects.may_write_elsewhere) scan({start, start + bytes}, 4);
     }
-    for (const held_pointer& each : data_.user.pointers) {
-      const given_argument& given = arguments_[each.argument];
+    for (const argument_pointer& each : data_.user.pointers) {
+      const erased_argument& given = arguments_[each.argument];
       if (effects.may_write_elsewhere && given.may_lead_to_pointers && !each.is_in_buffer)
-        scan(each.reach, given.element.bytes > 8 ? std::gcd<std::size_t>(given.element.bytes, 4) : 8);
+        scan(each.range, given.element.bytes > 8 ? std::gcd<std::size_t>(given.element.bytes, 4) : 8);
     }
   }
 
-  // Of a callable's first call, which has not run. `host_code` is in the file that is likely to have its
-  // kernels.
-  void of_graph(CUgraph graph, const void* host_code) {
+  // Scans the captured graph of a callable's first call, before it runs. `host_code` is an address in the
+  // executable or library that probably holds its kernels.
+  void scan_graph(CUgraph graph, const void* host_code) {
     std::size_t count = 0;
-    require(on_.calls.list_nodes(graph, nullptr, &count));
+    require(gpu_.driver.list_nodes(graph, nullptr, &count));
     std::vector<CUgraphNode> nodes(count);
-    if (count != 0) require(on_.calls.list_nodes(graph, nodes.data(), &count));
+    if (count != 0) require(gpu_.driver.list_nodes(graph, nodes.data(), &count));
     for (const CUgraphNode node : nodes) {
       CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
-      require(on_.calls.node_type(node, &type));
+      require(gpu_.driver.node_type(node, &type));
       if (CUDA_KERNEL_NODE_PARAMS_v2 kernel{}; type == CU_GRAPH_NODE_TYPE_KERNEL) {
-        require(on_.calls.kernel_of_node(node, &kernel));
-        of_kernel(kernel, host_code);
+        require(gpu_.driver.kernel_of_node(node, &kernel));
+        scan_kernel_node(kernel, host_code);
       } else if (type == CU_GRAPH_NODE_TYPE_MEMCPY) {
         CUDA_MEMCPY3D copy{};  // NOLINT(bugprone-invalid-enum-default-initialization)
-        require(on_.calls.copy_of_node(node, &copy));
+        require(gpu_.driver.copy_of_node(node, &copy));
         add_captured(copy.dstMemoryType == CU_MEMORYTYPE_HOST ? reinterpret_cast<CUdeviceptr>(copy.dstHost)
                                                               : copy.dstDevice,
                      true, 0);
       } else if (CUDA_MEMSET_NODE_PARAMS fill{}; type == CU_GRAPH_NODE_TYPE_MEMSET) {
-        require(on_.calls.fill_of_node(node, &fill));
+        require(gpu_.driver.fill_of_node(node, &fill));
         add_captured(fill.dst, true, 0);
       } else if (CUgraph child = nullptr; type == CU_GRAPH_NODE_TYPE_GRAPH) {
-        require(on_.calls.graph_of_node(node, &child));
-        of_graph(child, host_code);
+        require(gpu_.driver.graph_of_node(node, &child));
+        scan_graph(child, host_code);
       }
     }
   }
 
-  // For a callable that cannot be captured: the pointers in it, and at the start of what it refers to.
-  void of_closure(const void* closure, std::size_t bytes) {
-    of_launch(nullptr, {});
+  // Scans a callable that cannot be captured: its bytes, and the start of each host object it points to.
+  void scan_closure(const void* closure, std::size_t bytes) {
+    scan_launch(nullptr, {});
     for_each_word(closure, bytes, [&](std::size_t byte, CUdeviceptr word) {
-      if (add_captured(word, true, longest_table) || byte % sizeof(word) != 0)
+      if (add_captured(word, true, max_pointer_table_bytes) || byte % sizeof(word) != 0)
         return byte % sizeof(word) == 0;
       CUdeviceptr referred[4] = {};
       const iovec to{referred, sizeof(referred)};
       const iovec from{reinterpret_cast<void*>(word), sizeof(referred)};  // NOLINT(performance-no-int-to-ptr)
-      process_vm_readv(getpid(), &to, 1, &from, 1, 0);  // which fails where reading would fault
-      for (const CUdeviceptr each : referred) add_captured(each, true, longest_table);
+      process_vm_readv(getpid(), &to, 1, &from, 1, 0);  // returns an error where a load would fault
+      for (const CUdeviceptr each : referred) add_captured(each, true, max_pointer_table_bytes);
       return true;
     });
   }
 
  private:
-  // An allocation that a kernel which is not followed is given may be a table of pointers, as for a batch.
-  static constexpr std::size_t longest_table = 1 << 20;
+  // For a kernel that was not analysed, any allocation up to this size may be a batch's table of pointers.
+  static constexpr std::size_t max_pointer_table_bytes = 1 << 20;
 
-  void of_kernel(const CUDA_KERNEL_NODE_PARAMS_v2& kernel, const void* host_code) {
+  void scan_kernel_node(const CUDA_KERNEL_NODE_PARAMS_v2& kernel, const void* host_code) {
     std::vector<unsigned> sizes;
     for (std::size_t offset = 0, bytes = 0;
-         kernel.kernelParams && on_.calls.parameter_info &&
-         on_.calls.parameter_info(kernel.func, sizes.size(), &offset, &bytes) == CUDA_SUCCESS;)
+         kernel.kernelParams && gpu_.driver.parameter_info &&
+         gpu_.driver.parameter_info(kernel.func, sizes.size(), &offset, &bytes) == CUDA_SUCCESS;)
       sizes.push_back(static_cast<unsigned>(bytes));
-    const launch_effects effects = effects_of(kernel, sizes, on_.device, host_code);
-    of_launch(kernel.func, effects);
-    const std::size_t scanned = !effects.is_followed          ? longest_table
+    const launch_effects effects = effects_of(kernel, sizes, gpu_.device, host_code);
+    scan_launch(kernel.func, effects);
+    const std::size_t scanned = !effects.is_followed          ? max_pointer_table_bytes
                                 : effects.may_write_elsewhere ? ~std::size_t{0}
                                                               : 0;
     for (std::size_t i = 0; i < sizes.size(); ++i) {
@@ -110,21 +110,20 @@ class PREFLIGHT_LOCAL side_effects {
     }
   }
 
-  // Whether the word is a pointer. Allocations of up to `scanned` bytes are searched for more.
+  // Returns whether `word` is a pointer. Allocations of up to `scanned` bytes are searched for more pointers.
   bool add_captured(CUdeviceptr word, bool may_be_written, std::size_t scanned) {
-    const std::vector<address_range> parts = memory_behind(word);
+    const std::vector<address_range> parts = allocation_parts(word);
     for (const address_range& each : parts) {
-      // The copies, and what the callable has only just allocated and must be left to fill.
+      // Skips the copies, and anything that the callable has only just allocated and has yet to fill.
       if (allocation_id(the_driver(), each.begin) >= allocation_id(the_driver(), data_.first_copy()))
         continue;
-      if (may_be_written) data_.outside.add(each, "memory that the callable has captured");
+      if (may_be_written) data_.saved.add(each, "memory that the callable has captured");
       if (each.end - each.begin <= scanned) scan(each, 8);
     }
     return !parts.empty();
   }
 
-  // Adds whatever the pointers in this memory lead to, at any depth. They are looked for at every `step`
-  // bytes.
+  // Saves all memory that is reachable from pointers in `first`, which is searched at every `step` bytes.
   void scan(const address_range& first, std::size_t step) {
     constexpr std::size_t chunk = 16 << 20;
     std::vector<char> bytes;
@@ -134,8 +133,8 @@ class PREFLIGHT_LOCAL side_effects {
       if (!scanned_.emplace(range.begin, range.end).second) continue;
       for (CUdeviceptr start = range.begin; start < range.end; start += chunk) {
         bytes.resize(std::min<std::size_t>(chunk + sizeof(CUdeviceptr) - 1, range.end - start));
-        require(on_.calls.download(bytes.data(), start, bytes.size(), on_.own.stream));
-        on_.wait();
+        require(gpu_.driver.download(bytes.data(), start, bytes.size(), gpu_.helpers.stream));
+        gpu_.wait();
         for (std::size_t at = 0; at + sizeof(CUdeviceptr) <= bytes.size(); at += step) {
           CUdeviceptr word = 0;
           std::memcpy(&word, &bytes[at], sizeof(word));
@@ -146,17 +145,17 @@ class PREFLIGHT_LOCAL side_effects {
   }
 
   void follow_word(CUdeviceptr word, std::vector<address_range>& pending) {
-    if (word - latest_.begin < latest_.end - latest_.begin || !is_reserved(word)) return;
-    for (const address_range& each : memory_behind(word)) {
+    if (word - latest_.begin < latest_.end - latest_.begin || !is_in_address_space(word)) return;
+    for (const address_range& each : allocation_parts(word)) {
       if (each.begin <= word && word < each.end) latest_ = each;
       if (found_.insert(each.begin).second &&
-          data_.outside.add(each, "memory behind a pointer that is itself in memory"))
+          data_.saved.add(each, "memory behind a pointer that is itself in memory"))
         pending.push_back(each);
     }
   }
 
-  // Asking CUDA about every number would take too long, and all its addresses are in the process's map.
-  bool is_reserved(CUdeviceptr word) {
+  // A cheap filter: asking CUDA about every word is too slow, and all its addresses are in /proc/self/maps.
+  bool is_in_address_space(CUdeviceptr word) {
     if (map_.empty()) {
       std::string lines;
       append_file("/proc/self/maps", lines);
@@ -173,9 +172,9 @@ class PREFLIGHT_LOCAL side_effects {
     return after != map_.begin() && word <= after[-1].end;
   }
 
-  const gpu& on_;
-  copies& data_;
-  const given_arguments& arguments_;
+  const gpu_session& gpu_;
+  buffer_copies& data_;
+  const erased_arguments& arguments_;
   std::set<std::pair<CUdeviceptr, CUdeviceptr>> scanned_;
   std::set<CUdeviceptr> found_;
   address_range latest_{};

@@ -1,4 +1,4 @@
-// Turns a plan or a callable, with its arguments, into a workload without their types.
+// Erases the types of a plan or a callable and its arguments, to give a workload.
 #pragma once
 
 #include <preflight/tune/measure/timer.hpp>
@@ -9,14 +9,14 @@ inline namespace PREFLIGHT_RELEASE {
 struct PREFLIGHT_LOCAL launch_outline {
   cudaStream_t stream;
   double occupancy;
-  std::function<void(side_effects& effects, const given_arguments& arguments)> find_effects;
+  effect_search find_effects;
 };
 
-// `room` is for what a launch adds behind the arguments.
-inline std::vector<void*> values_of(const given_arguments& arguments, std::size_t room) {
-  std::vector<void*> values(arguments.size() + room);
+// `appended` leaves space for arguments that the launch appends.
+inline std::vector<void*> values_of(const erased_arguments& arguments, std::size_t appended) {
+  std::vector<void*> values(arguments.size() + appended);
   std::transform(arguments.begin(), arguments.end(), values.begin(),
-                 [](const given_argument& each) { return const_cast<void*>(each.value); });
+                 [](const erased_argument& each) { return const_cast<void*>(each.value); });
   return values;
 }
 
@@ -27,14 +27,14 @@ type_list<Arguments...> arguments_of(const plan<Spans, Arguments...>&);
 template <int Spans, class... Arguments>
 launch_outline outline_of(const plan<Spans, Arguments...>& made, const Arguments&... /*arguments*/) {
   made.status().throw_if_failed();
-  const auto find_effects = [&made](side_effects& effects, const given_arguments& arguments) {
+  const auto find_effects = [&made](side_effect_finder& effects, const erased_arguments& arguments) {
     std::vector<void*> values = values_of(arguments, Spans);
-    auto own = made;
-    for (int i = 0; i < Spans; ++i) values[arguments.size() + i] = plan_maker::slots_of(own) + i;
-    prepared_launch& here = plan_maker::prepared_of(own);
-    if (stream_context(here.stream).id() != here.bound->context_id)
-      rebind(here, values.data() + arguments.size());
-    if (here.bound) effects.of_launch(here.bound->function, effects_of({here, values.data()}));
+    auto copy = made;
+    for (int i = 0; i < Spans; ++i) values[arguments.size() + i] = plan_maker::slots_of(copy) + i;
+    prepared_launch& prepared = plan_maker::prepared_of(copy);
+    if (stream_context(prepared.stream).id() != prepared.bound->context_id)
+      rebind(prepared, values.data() + arguments.size());
+    if (prepared.bound) effects.scan_launch(prepared.bound->function, effects_of({prepared, values.data()}));
   };
   return {made.stream(), made.occupancy().fraction, find_effects};
 }
@@ -45,7 +45,7 @@ template <class Work>
 inline constexpr bool is_plan<Work, std::void_t<decltype(arguments_of(std::declval<const Work&>()))>> = true;
 
 template <class... Arguments>
-struct plan_front {
+struct plan_adapter {
   template <class Plan>
   static measurement run(const timing_method& method, bool wants_read, const Plan& work,
                          const Arguments&... arguments) {
@@ -61,22 +61,22 @@ struct plan_front {
 };
 
 template <class... Arguments>
-plan_front<Arguments...> front_for(type_list<Arguments...>);
+plan_adapter<Arguments...> adapter_for(type_list<Arguments...>);
 
-// A callable gets a pointer for each buffer, and every other argument as it is.
+// A callable receives a pointer for each buffer, and every other argument unchanged.
 template <class Given>
 struct callable_argument {
   using type = Given;
   const Given& given;
 
-  given_argument described() const { return describe_value<Given>(std::addressof(given)); }
+  erased_argument described() const { return describe_value<Given>(std::addressof(given)); }
 };
 template <class T>
 struct callable_argument<buffer<T>> {
   using type = T*;
   argument<1, T*> given;
 
-  given_argument described() const { return tune::describe(given); }
+  erased_argument described() const { return tune::describe(given); }
 };
 
 template <class T>
@@ -101,15 +101,15 @@ measurement run_callable(const timing_method& method, bool wants_read, Callable&
     } else {
       static_cast<void>(run());
     }
-    // A launch by <<<>>> that is refused says so only here.
+    // A failed <<<>>> launch is reported only here.
     if (had_no_error) diagnose(cudaGetLastError()).throw_if_failed();
   };
-  closure own{nullptr, 0, reinterpret_cast<const void*>(+[] {})};
+  closure object{nullptr, 0, reinterpret_cast<const void*>(+[] {})};
   if constexpr (std::is_class_v<Callable>) {
-    own.start = std::addressof(callable);
-    own.bytes = std::is_empty_v<Callable> ? 0 : sizeof(Callable);
+    object.start = std::addressof(callable);
+    object.bytes = std::is_empty_v<Callable> ? 0 : sizeof(Callable);
   }
-  return run_workload({nullptr, {arguments.described()...}, call, {}, own}, method, wants_read);
+  return run_workload({nullptr, {arguments.described()...}, call, {}, object}, method, wants_read);
 }
 
 template <class Work, class... Given>
@@ -117,7 +117,8 @@ measurement measure_any(const timing_method& method, bool wants_read, Work& work
   if constexpr (is_plan<Work>) {
     using arguments = decltype(arguments_of(work));
     if constexpr (are_measurable<Given...>(arguments{}))
-      return decltype(front_for(arguments{}))::run(method, wants_read, work, static_cast<Given&&>(given)...);
+      return decltype(adapter_for(arguments{}))::run(method, wants_read, work,
+                                                     static_cast<Given&&>(given)...);
   } else if constexpr ((is_bare_pointer<Given> || ...)) {
     require_lengths<is_bare_pointer<Given>...>();
   } else if constexpr (std::is_invocable_v<Work&, cudaStream_t,

@@ -1,4 +1,4 @@
-// The JSON of a file of results, version 1.
+// The JSON of a tuning file, version 1.
 #pragma once
 
 #include <preflight/support/json_text.hpp>
@@ -13,7 +13,7 @@ inline namespace PREFLIGHT_RELEASE {
 inline constexpr const char* format_name = "preflight tuning";
 inline constexpr int format_version = 1;
 
-// Why a file is refused, in words that follow the file's name.
+// Its message continues a sentence that starts with the file's name.
 struct bad_file : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
@@ -43,9 +43,9 @@ inline long long whole_number(const nlohmann::json& value, const char* name) {
 }
 
 inline double amount_in(const nlohmann::json& object, const char* name) {
-  constexpr double most = 1e15;
+  constexpr double limit = 1e15;
   const auto value = field_in(object, name, &nlohmann::json::is_number, "a number").get<double>();
-  if (value < 0 || value > most) refuse_field(name, "a number from 0 to 1e15");
+  if (value < 0 || value > limit) refuse_field(name, "a number from 0 to 1e15");
   return value;
 }
 
@@ -75,15 +75,10 @@ inline candidate_result candidate_from(const nlohmann::json& stored) {
   return read;
 }
 
-inline tuning_facts facts_from(const nlohmann::json& stored) {
+inline tuning_record record_from(const nlohmann::json& stored) {
   using nlohmann::json;
-  tuning_facts read{text_in(stored, "tuner"),
-                    text_in(stored, "gpu"),
-                    count_in(stored, "sms"),
-                    {},
-                    text_in(stored, "best"),
-                    {},
-                    {}};
+  tuning_record read{text_in(stored, "tuner"), text_in(stored, "gpu"), count_in(stored, "sms")};
+  read.best = text_in(stored, "best");
   for (const json& size : field_in(stored, "sizes", &json::is_array, "a list"))
     read.sizes.push_back(whole_number(size, "sizes"));
   std::set<std::string> names;
@@ -115,15 +110,15 @@ inline nlohmann::json json_of(const candidate_result& result) {
   return stored;
 }
 
-inline nlohmann::json json_of(const tuning_facts& facts) {
-  nlohmann::json stored{{"tuner", facts.tuner},
-                        {"gpu", facts.gpu},
-                        {"sms", facts.sm_count},
-                        {"sizes", facts.sizes},
-                        {"best", facts.best}};
-  for (const candidate_result& each : facts.candidates) {
+inline nlohmann::json json_of(const tuning_record& record) {
+  nlohmann::json stored{{"tuner", record.tuner},
+                        {"gpu", record.gpu},
+                        {"sms", record.sm_count},
+                        {"sizes", record.sizes},
+                        {"best", record.best}};
+  for (const candidate_result& each : record.candidates) {
     nlohmann::json& added = stored["candidates"].emplace_back(json_of(each));
-    if (const auto sizes = facts.struct_sizes.find(each.name); sizes != facts.struct_sizes.end())
+    if (const auto sizes = record.struct_sizes.find(each.name); sizes != record.struct_sizes.end())
       added["struct_sizes"] = sizes->second;
   }
   return stored;
@@ -142,24 +137,24 @@ class stored_results {
                             ", and this release of preflight reads version ", format_version));
     field_in(rest_, "results", &nlohmann::json::is_array, "a list");
     for (nlohmann::json& each : rest_["results"]) {
-      const result_key key = key_of(facts_from(each));
+      const result_key key = key_of(record_from(each));
       results_[key] = std::move(each);
     }
   }
 
-  std::vector<tuning_facts> of_tuner(const std::string& name) const {
-    std::vector<tuning_facts> found;
+  std::vector<tuning_record> of_tuner(const std::string& name) const {
+    std::vector<tuning_record> found;
     for (const auto& each : results_) {
-      if (std::get<0>(each.first) == name) found.push_back(facts_from(each.second));
+      if (std::get<0>(each.first) == name) found.push_back(record_from(each.second));
     }
     return found;
   }
 
-  void put(const tuning_facts& facts, bool replaces) {
-    if (replaces || results_.count(key_of(facts)) == 0) results_[key_of(facts)] = json_of(facts);
+  void put(const tuning_record& record, bool replaces) {
+    if (replaces || results_.count(key_of(record)) == 0) results_[key_of(record)] = json_of(record);
   }
 
-  // In the order of the keys, so that a change shows as a small difference.
+  // Results are sorted by key, so that a change makes a small diff.
   std::string text() && {
     nlohmann::json& list = rest_["results"] = nlohmann::json::array();
     for (auto& each : results_) list.push_back(std::move(each.second));

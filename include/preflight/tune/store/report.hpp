@@ -1,4 +1,4 @@
-// A result as a table of text, and as a chart.
+// Formats a result as a text table, and as an HTML chart.
 #pragma once
 
 #include <preflight/support/page.hpp>
@@ -14,10 +14,10 @@ inline std::string with_digits(double value, int digits) {
 }
 
 // "gemv (4096, 4096) on NVIDIA H100"
-inline std::string title_of(const tuning_facts& facts) {
+inline std::string title_of(const tuning_record& record) {
   std::string sizes;
-  for (const long long size : facts.sizes) write(sizes, sizes.empty() ? " (" : ", ", size);
-  return joined(facts.tuner, sizes, sizes.empty() ? "" : ")", " on ", facts.gpu);
+  for (const long long size : record.sizes) write(sizes, sizes.empty() ? " (" : ", ", size);
+  return joined(record.tuner, sizes, sizes.empty() ? "" : ")", " on ", record.gpu);
 }
 
 struct report_row {
@@ -28,9 +28,9 @@ struct report_row {
   std::string note;
 };
 
-inline std::vector<report_row> rows_of(const tuning_facts& facts) {
+inline std::vector<report_row> rows_of(const tuning_record& record) {
   std::vector<report_row> rows;
-  for (const candidate_result* const each : by_rank(facts)) {
+  for (const candidate_result* const each : by_rank(record)) {
     if (!each->status.ok()) {
       rows.push_back({*each, "-", "-", "-", each->status.message()});
       continue;
@@ -38,7 +38,7 @@ inline std::vector<report_row> rows_of(const tuning_facts& facts) {
     const timing& taken = each->timing;
     const double best = rows.empty() ? taken.microseconds : rows[0].result.timing.microseconds;
     std::string note = rows.empty() ? "best" : "";
-    if (each == &facts.candidates[0]) write(note, note.empty() ? "" : ", ", "default");
+    if (each == &record.candidates[0]) write(note, note.empty() ? "" : ", ", "default");
     if (!taken.remark.empty()) write(note, note.empty() ? "" : ". ", taken.remark);
     rows.push_back({*each, with_digits(taken.microseconds, 2), with_digits(taken.spread * 100, 1) + "%",
                     best > 0 ? with_digits(taken.microseconds / best, 2) : "-", note});
@@ -46,23 +46,23 @@ inline std::vector<report_row> rows_of(const tuning_facts& facts) {
   return rows;
 }
 
-inline std::string text_table(const tuning_facts& facts) {
+inline std::string text_table(const tuning_record& record) {
   const auto width_of = [](const std::string& name) {
     return static_cast<std::size_t>(
         std::count_if(name.begin(), name.end(), [](char c) { return (c & 0xC0) != 0x80; }));
   };
   std::size_t width = width_of("candidate");
-  for (const candidate_result& each : facts.candidates)
+  for (const candidate_result& each : record.candidates)
     width = std::max(width, width_of(shortened(each.name)));
   std::string out =
-      joined(title_of(facts), facts.why_stale.empty() ? "" : ". Stale: ", facts.why_stale, "\n");
+      joined(title_of(record), record.why_stale.empty() ? "" : ". Stale: ", record.why_stale, "\n");
   const auto add_line = [&](const std::string& name, const std::string& time, const std::string& spread,
                             const std::string& ratio, const std::string& note) {
     write(out, name, std::string(width - width_of(name), ' '), right_aligned(time, 12),
           right_aligned(spread, 8), right_aligned(ratio, 11), note.empty() ? "" : "  ", note, "\n");
   };
   add_line("candidate", "us", "spread", "over best", "");
-  for (const report_row& row : rows_of(facts))
+  for (const report_row& row : rows_of(record))
     add_line(shortened(row.result.name), row.time, row.spread, row.ratio, row.note);
   return out;
 }
@@ -96,11 +96,11 @@ inline std::string bar_chart(const std::vector<report_row>& rows) {
       row_height * bars, "\">\n", shapes, "</svg>\n");
 }
 
-inline std::string html_section(const tuning_facts& facts) {
-  const std::vector<report_row> rows = rows_of(facts);
-  std::string out = joined("<h2>", html_text(title_of(facts)), "</h2>\n");
-  if (!facts.why_stale.empty())
-    write(out, "<p class=\"error\">Stale: ", html_text(facts.why_stale), "</p>\n");
+inline std::string html_section(const tuning_record& record) {
+  const std::vector<report_row> rows = rows_of(record);
+  std::string out = joined("<h2>", html_text(title_of(record)), "</h2>\n");
+  if (!record.why_stale.empty())
+    write(out, "<p class=\"error\">Stale: ", html_text(record.why_stale), "</p>\n");
   if (!rows.empty())
     write(out, "<p class=\"faint\">Microseconds for each call, on ",
           rows[0].result.timing.is_cold ? "cold" : "warm", " data. Shorter is faster.</p>\n",

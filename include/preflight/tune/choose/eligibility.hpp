@@ -1,4 +1,4 @@
-// Decides whether a candidate may take a call with sizes at which it was never compared with the reference.
+// Decides whether a tuned candidate is eligible for a call that was not seen before.
 #pragma once
 
 #include <preflight/support/fingerprint.hpp>
@@ -7,11 +7,11 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-// The first candidate, configured for the same arguments as another's call.
+// The first candidate, configured for the same arguments as another candidate's call.
 struct PREFLIGHT_LOCAL reference_call {
   reference_call(const candidate& first, const planned_call& other)
-      : values(other.arguments, other.arguments + first.tuners_arguments) {
-    values.resize(values.size() + room_behind_arguments);
+      : values(other.arguments, other.arguments + first.tuner_argument_count) {
+    values.resize(values.size() + max_appended_arguments);
     setup.asked.wants_reason = false;
     first.configure(setup, other.plan.stream, values.data());
   }
@@ -22,8 +22,8 @@ struct PREFLIGHT_LOCAL reference_call {
   launch_setup setup;
 };
 
-// A hash of both launches' shapes, and of the bytes of struct arguments that decide what either touches.
-// Files store it.
+// Hashes both launch shapes, and the bytes of struct arguments that decide what either kernel accesses.
+// Tuning files store this hash, so it must not change.
 PREFLIGHT_LOCAL inline std::string struct_sizes_of(const planned_call& call, const planned_call& reference,
                                                    int arguments) {
   std::string sizes;
@@ -49,20 +49,21 @@ PREFLIGHT_LOCAL inline std::string struct_sizes_of(const planned_call& call, con
   return out.c_str();
 }
 
+// Whether tuning compared the candidate with the reference at exactly these sizes.
 PREFLIGHT_LOCAL inline bool was_compared(const tuner_state& tuner, const proposed_call& proposed,
                                          const planned_call& reference) {
   const ranking& ranked = proposed.ranked;
   if (!std::equal(ranked.key.begin(), ranked.key.end(), proposed.key)) return false;
-  if (!tuner.admitted.has_structs()) return true;
-  const auto stored = ranked.struct_sizes.find(proposed.way.name);
+  if (!tuner.eligibility.has_structs()) return true;
+  const auto stored = ranked.struct_sizes.find(proposed.candidate.name);
   return stored != ranked.struct_sizes.end() &&
-         stored->second == struct_sizes_of(proposed.call, reference, proposed.way.tuners_arguments);
+         stored->second == struct_sizes_of(proposed.call, reference, proposed.candidate.tuner_argument_count);
 }
 
-// Its dry run must pass. Where it was not compared, it must also touch what the reference touches, or have a
-// contract. No contract vouches for a launch that is seen to leave something out.
-PREFLIGHT_LOCAL inline bool judge_new_call(const tuner_state& tuner, const proposed_call& proposed) {
-  const int arguments = proposed.way.tuners_arguments;
+// The candidate's dry run must pass. At sizes where it was not compared, it must also access the same memory
+// as the reference. A contract stands in for that only if the dry run cannot tell. The answer is cached.
+PREFLIGHT_LOCAL inline bool decide_eligibility(const tuner_state& tuner, const proposed_call& proposed) {
+  const int arguments = proposed.candidate.tuner_argument_count;
   std::unique_lock<std::mutex> settings_lock(tuner.lock);
   const std::vector<int> ignored = tuner.settings.ignored;
   settings_lock.unlock();
@@ -72,18 +73,20 @@ PREFLIGHT_LOCAL inline bool judge_new_call(const tuner_state& tuner, const propo
   const prepared_launch none;
   const coverage found = coverage_of(
       proposed.call, is_compared ? planned_call{none, nullptr} : reference.call(), arguments, ignored);
-  const bool is_admitted = found == coverage::same ||
-                           (found == coverage::unknown && (is_compared || proposed.way.described.contract));
+  const bool is_eligible =
+      found == coverage::same ||
+      (found == coverage::unknown && (is_compared || proposed.candidate.described.contract));
 
   std::vector<argument_part> parts = deciding_parts(proposed.call);
   if (reference.setup.plan.bound) {
     const std::vector<argument_part> more = deciding_parts(reference.call());
     parts.insert(parts.end(), more.begin(), more.end());
   }
-  const std::lock_guard<std::mutex> lock(tuner.admitted.lock);
-  for (const argument_part& each : parts) tuner.admitted.watch(each);
-  tuner.admitted.keep(tuner.admitted.key_of(proposed.call.arguments, proposed.shapes), is_admitted);
-  return is_admitted;
+  const std::lock_guard<std::mutex> lock(tuner.eligibility.lock);
+  for (const argument_part& each : parts) tuner.eligibility.add_to_key(each);
+  tuner.eligibility.insert(tuner.eligibility.key_of(proposed.call.arguments, proposed.launch_hash),
+                           is_eligible);
+  return is_eligible;
 }
 
 }  // namespace PREFLIGHT_RELEASE

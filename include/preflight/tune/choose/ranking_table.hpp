@@ -1,4 +1,4 @@
-// The rankings that calls use on one model of GPU. A call finds its own with no lock and no allocation.
+// The tuned rankings for one GPU model. A call looks up the nearest with no lock and no allocation.
 #pragma once
 
 #include <preflight/check/facts.hpp>
@@ -18,30 +18,30 @@ inline namespace PREFLIGHT_RELEASE {
 
 class candidate;
 
-PREFLIGHT_INLINE inline std::uint64_t mixed(std::uint64_t bits) {
+PREFLIGHT_INLINE inline std::uint64_t mix_bits(std::uint64_t bits) {
   bits = (bits + 1) * 0x9E3779B97F4A7C15;
   return bits ^ bits >> 32;
 }
 
-// A flag is a bool or an enum: no other value of it is near.
+// Sizes match by nearness. A flag, which is a bool or an enum, must match exactly.
 enum class key_kind : unsigned char { size, flag };
 using key_kinds = std::vector<key_kind>;
 
-// Only `is_used` changes once it is on a shelf, and it stays there, since a call may still be reading it.
+// Only `is_used` changes after publishing. Calls read it with no lock, so it lives as long as the tuner.
 struct ranking {
   std::vector<long long> key;
   std::vector<const candidate*> order;              // the winner first
-  std::map<std::string, std::string> struct_sizes;  // as in tuning_facts
+  std::map<std::string, std::string> struct_sizes;  // as in tuning_record
   std::atomic<bool> is_used{true};
   ranking* next = nullptr;
 };
 
 // The callers of add and retire hold the tuner's lock.
-class shelf {
+class ranking_table {
  public:
-  explicit shelf(const device_facts& device) : device_(device) {}
+  explicit ranking_table(const device_facts& device) : device_(device) {}
 
-  shelf* next = nullptr;
+  ranking_table* next = nullptr;
 
   PREFLIGHT_INLINE bool is_for(const device_facts& device) const {
     return device.sm_count == device_.sm_count &&
@@ -55,45 +55,45 @@ class shelf {
     added.order = std::move(order);
     added.struct_sizes = struct_sizes;
     push_front(first_, &added);
-    ++edition_;
+    ++generation_;
     return added;
   }
 
   void retire(ranking& outdated) {
     outdated.is_used = false;
-    ++edition_;
+    ++generation_;
   }
 
-  // Null if there is none with the same flags.
+  // Null if no ranking has the same flags.
   PREFLIGHT_INLINE const ranking* nearest(const long long* key, const key_kinds& kinds) const {
-    std::uint64_t hash = mixed(edition_.load(std::memory_order_acquire));
-    for (std::size_t i = 0; i < kinds.size(); ++i) hash = mixed(hash ^ static_cast<std::uint64_t>(key[i]));
-    memo& known = memos_[hash % memo_count];
+    std::uint64_t hash = mix_bits(generation_.load(std::memory_order_acquire));
+    for (std::size_t i = 0; i < kinds.size(); ++i) hash = mix_bits(hash ^ static_cast<std::uint64_t>(key[i]));
+    cache_entry& known = cache_[hash % cache_size];
     const ranking* found = known.found.load(std::memory_order_acquire);
-    if (PREFLIGHT_LIKELY(known.seal.load(std::memory_order_relaxed) == seal_of(hash, found))) return found;
+    if (PREFLIGHT_LIKELY(known.checksum.load(std::memory_order_relaxed) == checksum_of(hash, found)))
+      return found;
     found = search(key, kinds);
     known.found.store(found, std::memory_order_release);
-    known.seal.store(seal_of(hash, found), std::memory_order_relaxed);
+    known.checksum.store(checksum_of(hash, found), std::memory_order_relaxed);
     return found;
   }
 
  private:
-  static constexpr std::size_t memo_count = 1024;
+  static constexpr std::size_t cache_size = 1024;
 
-  // The seal covers both the key and the ranking, so halves that two threads wrote do not pass for a whole.
-  struct memo {
+  // The checksum covers the key and the ranking, so an entry that two threads half wrote reads as a miss.
+  struct cache_entry {
     std::atomic<const ranking*> found{nullptr};
-    std::atomic<std::uint64_t> seal{0};
+    std::atomic<std::uint64_t> checksum{0};
   };
 
-  PREFLIGHT_INLINE static std::uint64_t seal_of(std::uint64_t hash, const ranking* found) {
+  PREFLIGHT_INLINE static std::uint64_t checksum_of(std::uint64_t hash, const ranking* found) {
     return hash ^ reinterpret_cast<std::uintptr_t>(found);
   }
 
-  // The product of the factors by which the sizes differ, less 1; 0 only for the same key, and negative where
-  // a flag differs.
+  // The product of the sizes' ratios, minus 1. It is 0 only for equal keys, and negative if a flag differs.
   static double distance(const long long* a, const long long* b, const key_kinds& kinds) {
-    constexpr double least = 1e-30;
+    constexpr double epsilon = 1e-30;
     double factor = 1;
     bool is_same = true;
     for (std::size_t i = 0; i < kinds.size(); ++i) {
@@ -104,7 +104,7 @@ class shelf {
       const double y = std::abs(static_cast<double>(b[i])) + 1;
       factor *= (a[i] < 0) != (b[i] < 0) ? x * y : x > y ? x / y : y / x;
     }
-    return is_same ? 0 : factor - 1 + least;
+    return is_same ? 0 : factor - 1 + epsilon;
   }
 
   // A tie goes to the larger key, whatever the order of tuning and loading.
@@ -124,8 +124,8 @@ class shelf {
   device_facts device_;
   std::deque<ranking> owned_;
   ranking* first_ = nullptr;
-  std::atomic<std::uint64_t> edition_{0};
-  mutable memo memos_[memo_count];
+  std::atomic<std::uint64_t> generation_{0};
+  mutable cache_entry cache_[cache_size];
 };
 
 }  // namespace PREFLIGHT_RELEASE
