@@ -14,32 +14,36 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// A pf::tuner whose candidates are a product's tiles, with the built-in choice as its default. `tune` and
-/// `load` give the product the winner, so no other thread may use the product meanwhile, and it must outlive
-/// this. Everything here throws pf::error.
+/// A pf::tuner whose candidates are a product's tiles, with the built-in choice as its default. The product
+/// must outlive it. `tune` and `load` install the winner, so no other thread may use the product meanwhile.
+///
+///     pf::product_tuner tuner(product);
+///     tuner.tune(a, x, y);
+///     tuner.save("products.json");
 template <class Product>
 class product_tuner {
   using access = detail::linalg::tunable<Product>;
   using element = typename access::element;
 
  public:
-  /// Lists the product's tiles, and changes nothing yet.
+  /// Lists the product's tiles, without changing it or waiting. Throws pf::error if the product is empty.
   explicit product_tuner(Product& product, call_site at = {}) : product_(product) {
     for (const auto& problem : access::problems_of(product, {name, at})) {
       const std::string key = access::name_of(problem);
-      const auto [added, is_new] = contests_.try_emplace(key, key, problem);
+      const auto [added, is_new] = tuners_.try_emplace(key, key, problem);
       if (is_new) add_tiles(added->second, at);
     }
   }
 
-  /// Checks and times the tiles on copies of a call's arrays: the matrix or the blocks, x and y.
+  /// Checks and times the tiles on copies of a call's arrays: the matrix or the blocks, x and y. Throws
+  /// pf::error for arrays that the product would refuse. Otherwise it throws and waits as tuner::tune does.
   tuning tune(const timing_method& method, buffer<const element> matrix, buffer<const element> x,
               buffer<element> y, call_site at = {}) {
-    const detail::linalg::caller who{name, at};
-    contest& chosen =
-        contests_.at(access::name_of(access::problem_of(product_, who, matrix.data(), x.data(), y.data())));
-    const tuning result = access::tune(chosen.judge, method, matrix, x, y);
-    adopt(chosen, result, who);
+    const detail::linalg::call_checker checker{name, at};
+    problem_tuner& chosen =
+        tuners_.at(access::name_of(access::problem_of(product_, checker, matrix.data(), x.data(), y.data())));
+    const tuning result = access::tune(chosen.tuner, method, matrix, x, y);
+    install(chosen, result, checker);
     return result;
   }
 
@@ -48,17 +52,17 @@ class product_tuner {
     return tune(cold, matrix, x, y, at);
   }
 
-  /// Adds the results to a tuning file, and keeps the others that it holds.
+  /// Merges the results into a tuning file. Throws and waits as tuner::save does.
   void save(const std::string& path) const {
-    for (const auto& each : contests_) each.second.judge.save(path);
+    for (const auto& each : tuners_) each.second.tuner.save(path);
   }
 
-  /// Returns the file's results for this product. It takes those that are not stale.
+  /// Returns this product's results, and installs any that are not stale. Throws and waits as tuner::load.
   std::vector<tuning> load(const std::string& path, call_site at = {}) {
     std::vector<tuning> all;
-    for (auto& each : contests_) {
-      for (const tuning& result : each.second.judge.load(path)) {
-        if (!result.is_stale()) adopt(each.second, result, {name, at});
+    for (auto& each : tuners_) {
+      for (const tuning& result : each.second.tuner.load(path)) {
+        if (!result.is_stale()) install(each.second, result, {name, at});
         all.push_back(result);
       }
     }
@@ -70,33 +74,33 @@ class product_tuner {
 
   static constexpr const char* name = "product_tuner";
 
-  // A dense product has one for aligned pointers and one for others, unless its lines are ragged anyway.
-  struct contest {
-    contest(const std::string& key, const typename kernels::problem_type& its_problem)
-        : problem(its_problem), judge(key) {}
+  // A dense product has one of these for aligned pointers and one for others, unless it is ragged anyway.
+  struct problem_tuner {
+    problem_tuner(const std::string& key, const typename kernels::problem_type& tuned_problem)
+        : problem(tuned_problem), tuner(key) {}
 
     typename kernels::problem_type problem;
-    tuner<typename access::signature> judge;
+    preflight::tuner<typename access::signature> tuner;
     std::map<std::string, typename kernels::tile_type> tiles;
   };
 
-  void add_tiles(contest& to, call_site at) const {
+  void add_tiles(problem_tuner& to, call_site at) const {
     for (const auto& tile : candidates_for(to.problem, access::gpu_of(product_))) {
       const std::string tile_name = name_of(tile);
       if (!to.tiles.try_emplace(tile_name, tile).second) continue;
       kernels::with_launch(to.problem, tile, [&](const auto& descriptor, const auto& sizes) {
         const auto same_for_all = [sizes](auto... /*arguments*/) { return sizes; };
-        to.judge.add(tile_name, descriptor, same_for_all, std::tuple(lay_out(to.problem, tile)), at);
+        to.tuner.add(tile_name, descriptor, same_for_all, std::tuple(lay_out(to.problem, tile)), at);
       });
     }
   }
 
-  void adopt(const contest& from, const tuning& result, const detail::linalg::caller& who) {
-    access::adopt(product_, who, from.problem, from.tiles.at(result.best()));
+  void install(const problem_tuner& from, const tuning& result, const detail::linalg::call_checker& checker) {
+    access::install(product_, checker, from.problem, from.tiles.at(result.best()));
   }
 
   Product& product_;
-  std::map<std::string, contest> contests_;
+  std::map<std::string, problem_tuner> tuners_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -2,7 +2,6 @@
 #include <deque>
 #include <preflight/matvec.cuh>
 #include <random>
-#include <support/gpu.hpp>
 #include <thread>
 #include <vector>
 
@@ -10,21 +9,19 @@
 
 namespace {
 
-using numbers = std::vector<double>;
-
 struct shape {
   int rows;
   int cols;
   pf::matrix_layout layout;
 };
 
-// Few long sums, which are split between blocks: through mailboxes, or in clusters.
+// Shapes with a few long sums, which are split between blocks and reduced in global memory or in a cluster.
 const shape split_shapes[] = {{1, 1 << 20, pf::row_major},   {4, 1 << 19, pf::col_major},
                               {7, 300001, pf::row_major},    {7, 300001, pf::col_major},
                               {128, 1 << 15, pf::col_major}, {1024, 1024, pf::col_major},
                               {40, 70001, pf::row_major}};
 
-// Each caller has an x of its own, so a sum that strays between two launches shows.
+// Each caller has its own x, so a partial sum that leaks between two launches changes the result.
 class callers {
  public:
   static constexpr int calls = 20;
@@ -36,7 +33,7 @@ class callers {
         streams_(count) {
     for (int i = 0; i < count; ++i) {
       ys_.emplace_back(numbers(its.rows, 0));
-      for (int call = 0; call < calls; ++call) queue(i, cudaStreamLegacy);
+      for (int call = 0; call < calls; ++call) enqueue(i, cudaStreamLegacy);
       alone_.push_back(ys_[i].read());
       REQUIRE_CUDA(cudaMemset(ys_[i].data(), 0, its.rows * sizeof(float)));
     }
@@ -45,8 +42,8 @@ class callers {
 
   cudaStream_t stream(int i) const { return streams_[i]; }
 
-  // With beta = 1, every call leaves its mark on the result.
-  void queue(int i, cudaStream_t on, bool overlaps = false) const {
+  // With beta = 1, every call contributes to the result.
+  void enqueue(int i, cudaStream_t on, bool overlaps = false) const {
     product_(1, a_.data(), x_.data() + 4 * i, 1, ys_[i].data(), on, pf::overlap_previous(overlaps));
   }
 
@@ -74,14 +71,14 @@ __device__ void spin(long long cycles) {
 // Its shared memory keeps other blocks off the SM. The blocks end one after another.
 __global__ void hold_sm(long long cycles, pf::shared_span<char> /*room*/) { spin(cycles * (blockIdx.x + 1)); }
 
-// Holds back what follows on every stream, which then starts together, on the few SMs that come free first.
-void crowd_the_gpu() {
+// Delays later work on every stream, which then starts together on the few SMs that come free first.
+void occupy_the_gpu() {
   static const owned_stream stream;
   pf::kernel<hold_sm>{}.configure(pf::fill_device(), pf::block(32), pf::shared<char>(shared_limit()),
                                   stream)(50000);
 }
 
-// Lets the next kernel start at once, and writes long after.
+// Lets the next kernel start at once, and writes only much later.
 __global__ void fill_late(float* values, int count, float value) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.launch_dependents;");
@@ -100,29 +97,29 @@ bool cannot_overlap() {
 
 }  // namespace
 
-TEST_CASE("calls on many streams at once give the bits that they give alone") {
+TEST_CASE("calls on many streams at once give the same bits as they do alone") {
   for (const shape& each : split_shapes) {
     // More streams than the GPU has resident grids.
     const int count = &each == split_shapes ? 150 : 6;
     const callers all(each, count);
-    crowd_the_gpu();
+    occupy_the_gpu();
     for (int call = 0; call < callers::calls; ++call) {
-      for (int i = 0; i < count; ++i) all.queue(i, all.stream(i), i % 2 == 1 && !cannot_overlap());
+      for (int i = 0; i < count; ++i) all.enqueue(i, all.stream(i), i % 2 == 1 && !cannot_overlap());
     }
     all.check_same_as_alone();
   }
 }
 
-TEST_CASE("calls from several threads, and graphs beside them, give the bits that they give alone") {
+TEST_CASE("calls from several threads, and graphs beside them, give the same bits as they do alone") {
   for (const shape& each : split_shapes) {
     const callers all(each, 6);
     std::deque<captured_graph> graphs;
-    for (int i = 0; i < 3; ++i) graphs.emplace_back([&](cudaStream_t stream) { all.queue(i, stream); });
-    crowd_the_gpu();
+    for (int i = 0; i < 3; ++i) graphs.emplace_back([&](cudaStream_t stream) { all.enqueue(i, stream); });
+    occupy_the_gpu();
     std::vector<std::thread> threads;
     for (int i = 3; i < 6; ++i) {
       threads.emplace_back([&, i] {
-        for (int call = 0; call < callers::calls; ++call) all.queue(i, cudaStreamPerThread);
+        for (int call = 0; call < callers::calls; ++call) all.enqueue(i, cudaStreamPerThread);
         cudaStreamSynchronize(cudaStreamPerThread);
       });
     }
@@ -145,7 +142,7 @@ TEST_CASE("two instances of one graph, whose arguments are the same, run side by
   });
   cudaGraphExec_t instances[2] = {};
   for (cudaGraphExec_t& instance : instances) REQUIRE_CUDA(cudaGraphInstantiate(&instance, graph.graph, 0));
-  crowd_the_gpu();
+  occupy_the_gpu();
   for (int call = 0; call < 200; ++call)
     REQUIRE_CUDA(cudaGraphLaunch(instances[call % 2], streams[call % 2]));
   CHECK(y.read() == numbers{cols});

@@ -1,12 +1,9 @@
 // Matrices and vectors of more than 2^31 elements. They are zero but for their far end.
 #include <cstdint>
-#include <memory>
 #include <preflight/matvec.cuh>
 #include <vector>
 
 #include "matvec/guarded_array.cuh"
-
-namespace pf = preflight;
 
 namespace {
 
@@ -20,47 +17,43 @@ bool lacks_room() {
   return cudaMemGetInfo(&free, &total) != cudaSuccess || free < 5 * elements;
 }
 
-/// `elements` halves, of which the last `side` hold `tail`.
+// `elements` halves, of which the last `side` hold `tail`.
 class large_array {
  public:
   explicit large_array(float tail) {
-    void* memory = nullptr;
-    REQUIRE(cudaMalloc(&memory, elements * sizeof(__half)) == cudaSuccess);
-    memory_.reset(memory);
     const std::vector<__half> last(side, __float2half(tail));
-    REQUIRE(cudaMemset(memory, 0, elements * sizeof(__half)) == cudaSuccess);
-    REQUIRE(cudaMemcpy(data() + elements - side, last.data(), side * sizeof(__half),
-                       cudaMemcpyHostToDevice) == cudaSuccess);
+    REQUIRE_CUDA(
+        cudaMemcpy(data() + elements - side, last.data(), side * sizeof(__half), cudaMemcpyHostToDevice));
   }
 
-  __half* data() const { return static_cast<__half*>(memory_.get()); }
+  __half* data() const { return memory_.get(); }
 
   float at(std::int64_t index) const {
     __half value{};
-    REQUIRE(cudaMemcpy(&value, data() + index, sizeof(value), cudaMemcpyDeviceToHost) == cudaSuccess);
+    REQUIRE_CUDA(cudaMemcpy(&value, data() + index, sizeof(value), cudaMemcpyDeviceToHost));
     return __half2float(value);
   }
 
  private:
-  std::unique_ptr<void, cudaError_t (*)(void*)> memory_{nullptr, cudaFree};
+  device_array<__half> memory_{elements};
 };
 
 }  // namespace
 
 TEST_CASE("matvec indexes a matrix past 2^31 elements" * doctest::skip(lacks_room())) {
   const large_array a(0.25F);
-  const guarded_array<__half> x(std::vector<double>(side, 1));
+  const guarded_array<__half> x(numbers(side, 1));
   for (const int shift : {0, 1}) {
     const std::int64_t length = side - 32 * shift;
-    const guarded_array<__half> by_rows(std::vector<double>(side, not_a_number));
+    const guarded_array<__half> by_rows(numbers(side, not_a_number));
     pf::matvec<__half>(side, length, pf::row_major, side)(1, a.data() + shift, x.data(), 0, by_rows.data());
-    expectation expected{std::vector<double>(side), std::vector<double>(side)};
+    expectation expected{numbers(side), numbers(side)};
     expected.values.back() = 0.25 * static_cast<double>(length);
     expected.check(by_rows.read());
 
-    const guarded_array<__half> by_cols(std::vector<double>(length, not_a_number));
+    const guarded_array<__half> by_cols(numbers(length, not_a_number));
     pf::matvec<__half>(length, side, pf::col_major, side)(1, a.data() + shift, x.data(), 0, by_cols.data());
-    expectation{std::vector<double>(length, 0.25), std::vector<double>(length)}.check(by_cols.read());
+    expectation{numbers(length, 0.25), numbers(length)}.check(by_cols.read());
   }
 }
 

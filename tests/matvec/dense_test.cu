@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "matvec/guarded_array.cuh"
+#include "matvec/known_gpus.hpp"
 
-namespace pf = preflight;
 namespace linalg = pf::detail::linalg;
 
 namespace {
@@ -29,9 +29,9 @@ struct dense_case {
   double slack = 1;  // for tiles that leave one thread a very long sum
 };
 
-// The spacing of T's values, relative to their size.
+// T's machine epsilon.
 template <class T>
-constexpr double spacing = std::is_same_v<T, double>   ? 0x1p-52
+constexpr double epsilon = std::is_same_v<T, double>   ? 0x1p-52
                            : std::is_same_v<T, float>  ? 0x1p-23
                            : std::is_same_v<T, __half> ? 0x1p-10
                                                        : 0x1p-7;
@@ -46,11 +46,10 @@ void check_product(const dense_case& c, std::mt19937& random, const Product& pro
   const std::int64_t length = by_rows ? c.cols : c.rows;
   const std::int64_t pitch = length + c.padding;
 
-  const std::vector<double> entries = random_values<T>(lines * length, random);
-  const std::vector<double> x = random_values<T>(c.cols, random);
-  const std::vector<double> y =
-      c.beta == 0 ? std::vector<double>(c.rows, not_a_number) : random_values<T>(c.rows, random);
-  std::vector<double> a((lines - 1) * pitch + length, not_a_number);
+  const numbers entries = random_values<T>(lines * length, random);
+  const numbers x = random_values<T>(c.cols, random);
+  const numbers y = c.beta == 0 ? numbers(c.rows, not_a_number) : random_values<T>(c.rows, random);
+  numbers a((lines - 1) * pitch + length, not_a_number);
   std::vector<long double> sums(c.rows);
   for (std::int64_t line = 0; line < lines; ++line) {
     for (std::int64_t i = 0; i < length; ++i) {
@@ -62,8 +61,8 @@ void check_product(const dense_case& c, std::mt19937& random, const Product& pro
   for (std::int64_t row = 0; row < c.rows; ++row) {
     const double value = c.alpha * static_cast<double>(sums[row]) + (c.beta == 0 ? 0 : c.beta * y[row]);
     expected.values.push_back(value);
-    expected.tolerances.push_back(spacing<T> * std::abs(value) +
-                                  32 * c.slack * spacing<scalar> * std::sqrt(c.cols));
+    expected.tolerances.push_back(epsilon<T> * std::abs(value) +
+                                  32 * c.slack * epsilon<scalar> * std::sqrt(c.cols));
   }
 
   const guarded_array<T> device_a(a, c.a_shift);
@@ -74,7 +73,7 @@ void check_product(const dense_case& c, std::mt19937& random, const Product& pro
             device_y.data());
     return device_y.read();
   };
-  const std::vector<double> first = run();
+  const numbers first = run();
   expected.check(first);
   const bool repeats = run() == first;
   CHECK(repeats);
@@ -84,11 +83,6 @@ template <class T>
 void check_product(const dense_case& c, std::mt19937& random) {
   const std::int64_t length = c.layout == pf::row_major ? c.cols : c.rows;
   check_product<T>(c, random, pf::matvec<T>(c.rows, c.cols, c.layout, length + c.padding));
-}
-
-// Sizes spread evenly over their orders of magnitude.
-std::int64_t random_size(double most, std::mt19937& random) {
-  return std::llround(std::pow(most, static_cast<double>(random() % 1001) / 1000));
 }
 
 dense_case random_case(std::mt19937& random) {
@@ -150,7 +144,7 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
   using kernels = linalg::dense_kernels_of<T>;
   const linalg::product_call call{{"test", {}}, cudaStreamLegacy};
   const linalg::gpu_facts gpu =
-      linalg::current_gpu(call.who, reinterpret_cast<const void*>(&linalg::scale_vector<T>));
+      linalg::current_gpu(call.checker, reinterpret_cast<const void*>(&linalg::scale_vector<T>));
   constexpr int tiles_per_kernel = 5;
   std::mt19937 random(2);
   std::set<const linalg::dense_kernel*> tried;
@@ -164,8 +158,8 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
     const std::int64_t length = by_rows ? c.cols : c.rows;
     const linalg::dense_problem problem{{by_rows ? c.rows : c.cols, length, length}, by_rows, sizeof(T)};
     std::map<const linalg::dense_kernel*, std::vector<linalg::dense_tile>> tiles;
-    linalg::for_each_recipe(problem, gpu, [&](const linalg::dense_recipe& recipe) {
-      const linalg::dense_tile tile = linalg::tile_by(recipe, problem, gpu.sms);
+    linalg::for_each_config(problem, gpu, [&](const linalg::dense_config& config) {
+      const linalg::dense_tile tile = linalg::make_tile(config, problem, gpu.sms);
       tiles[std::find(std::begin(linalg::dense_kernels), std::end(linalg::dense_kernels), tile.kernel)]
           .push_back(tile);
     });
@@ -180,7 +174,7 @@ TEST_CASE_TEMPLATE("every kernel gives a correct product in any tile", T, double
     }
   }
   for (const linalg::dense_kernel& kernel : linalg::dense_kernels) {
-    if (gpu.has_clusters() || kernel.meeting != linalg::meeting_place::cluster)
+    if (gpu.has_clusters() || kernel.reduction != linalg::split_reduction::cluster)
       CHECK(tried.count(&kernel) == 1);
   }
 }

@@ -7,10 +7,6 @@
 
 #include "matvec/guarded_array.cuh"
 
-namespace pf = preflight;
-
-using numbers = std::vector<double>;
-
 static bool is_checked() { return std::getenv("PREFLIGHT_CHECK") != nullptr; }
 
 TEST_CASE("an empty matrix needs no pointers but y, which is still scaled") {
@@ -35,19 +31,19 @@ TEST_CASE("alpha = 0 reads neither the matrix nor x") {
   CHECK(y.read() == numbers{4, 8});
 }
 
-TEST_CASE("a bad pointer is named and y is untouched") {
+TEST_CASE("the error names a bad pointer, and y is untouched") {
   const pf::matvec<float> product(2, 3, pf::row_major);
   const guarded_array<float> a(numbers(6, 1));
   const guarded_array<float> x(numbers(3, 1));
   const guarded_array<float> y({7, 8});
-  const auto* const crooked = reinterpret_cast<const float*>(reinterpret_cast<const char*>(x.data()) + 2);
+  const auto* const misaligned = reinterpret_cast<const float*>(reinterpret_cast<const char*>(x.data()) + 2);
   const auto refused = [&](const float* from_a, const float* from_x, float* to, const char* words) {
     check_refused([&] { product(1, from_a, from_x, 0, to); }, pf::errc::pointer, words);
   };
   refused(nullptr, x.data(), y.data(), "a is a null pointer");
   refused(a.data(), nullptr, y.data(), "x is a null pointer");
   refused(a.data(), x.data(), nullptr, "y is a null pointer");
-  refused(a.data(), crooked, y.data(), "not aligned to its 4-byte elements");
+  refused(a.data(), misaligned, y.data(), "not aligned to its 4-byte elements");
   refused(a.data(), x.data(), x.data() + 1, "y overlaps x");
   refused(a.data(), x.data(), a.data() + 4, "y overlaps a");
   CHECK(y.read() == numbers{7, 8});
@@ -81,13 +77,13 @@ TEST_CASE("a split product is one graph node, replays, and survives a move") {
   }
 }
 
-TEST_CASE("a NaN with every bit set passes between blocks") {
+TEST_CASE("a NaN with every bit set survives the reduction between blocks") {
   constexpr int cols = 1 << 17;
   const guarded_array<double> a(numbers(cols, 1));
   const guarded_array<double> x(numbers(cols, 1));
   const guarded_array<double> y({0});
   const pf::matvec<double> product(1, cols, pf::row_major);
-  REQUIRE(cudaMemset(x.data(), 0xff, cols * sizeof(double)) == cudaSuccess);
+  REQUIRE_CUDA(cudaMemset(x.data(), 0xff, cols * sizeof(double)));
   product(1, a.data(), x.data(), 0, y.data());
   CHECK(std::isnan(y.read()[0]));
   product(1, a.data(), a.data(), 0, y.data());
@@ -143,7 +139,7 @@ TEST_CASE("checked mode refuses host memory, and an allocation that is too short
   check_refused([&] { product(1, a.data() + 1, x.data(), 0, y.data()); }, pf::errc::pointer, "argument 2");
 }
 
-// It loses the context, and so has a process of its own.
+// This test loses the context, and so runs in its own process.
 TEST_CASE("alone: after a fault, a product is neither made nor launched" * doctest::skip()) {
   const pf::matvec<float> product(256, 256, pf::row_major);
   const guarded_array<float> x(numbers(256, 1));

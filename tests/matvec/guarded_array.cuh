@@ -1,55 +1,53 @@
 // Device arrays for the matrix-vector tests.
 #pragma once
 
-#include <cuda_runtime.h>
-#include <doctest/doctest.h>
-
 #include <cmath>
 #include <cstddef>
 #include <limits>
 #include <memory>
-#include <preflight/preflight.cuh>
 #include <random>
 #include <string>
+#include <support/gpu.hpp>
 #include <vector>
+
+using numbers = std::vector<double>;
 
 inline constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
-/// Random values between -1 and 1 that T holds exactly.
+// Random values between -1 and 1 that T holds exactly.
 template <class T>
-std::vector<double> random_values(std::size_t size, std::mt19937& random) {
-  std::vector<double> values(size);
+numbers random_values(std::size_t size, std::mt19937& random) {
+  numbers values(size);
   for (double& value : values)
     value = static_cast<double>(static_cast<T>(static_cast<double>(random()) / 2147483647.5 - 1));
   return values;
 }
 
-/// An array with `before` and `after` elements of NaN around it: a stray read spoils the result and a stray
-/// write is seen. `before` also sets its alignment; with no guards, compute-sanitizer sees every stray
-/// access.
+// An array with `before` and `after` elements of NaN around it: a stray read spoils the result and a stray
+// write is seen. `before` also sets its alignment; with no guards, compute-sanitizer sees every stray
+// access.
 template <class T>
 class guarded_array {
  public:
-  explicit guarded_array(const std::vector<double>& values, std::size_t before = 0, std::size_t after = 0)
+  explicit guarded_array(const numbers& values, std::size_t before = 0, std::size_t after = 0)
       : size_(values.size()), before_(before), whole_(before + values.size() + after) {
     std::vector<T> padded(whole_, static_cast<T>(not_a_number));
     for (std::size_t i = 0; i < size_; ++i) padded[before + i] = static_cast<T>(values[i]);
     void* memory = nullptr;
-    REQUIRE(cudaMalloc(&memory, whole_ * sizeof(T)) == cudaSuccess);
+    REQUIRE_CUDA(cudaMalloc(&memory, whole_ * sizeof(T)));
     memory_.reset(memory);
-    REQUIRE(cudaMemcpy(memory, padded.data(), whole_ * sizeof(T), cudaMemcpyHostToDevice) == cudaSuccess);
-    REQUIRE(cudaStreamSynchronize(nullptr) == cudaSuccess);
+    REQUIRE_CUDA(cudaMemcpy(memory, padded.data(), whole_ * sizeof(T), cudaMemcpyHostToDevice));
+    REQUIRE_CUDA(cudaStreamSynchronize(nullptr));
   }
 
   T* data() const { return static_cast<T*>(memory_.get()) + before_; }
 
-  /// Waits for the device, and checks the guards.
-  std::vector<double> read() const {
-    REQUIRE(cudaDeviceSynchronize() == cudaSuccess);
+  // Waits for the device, and checks the guards.
+  numbers read() const {
+    REQUIRE_CUDA(cudaDeviceSynchronize());
     std::vector<T> padded(whole_);
-    REQUIRE(cudaMemcpy(padded.data(), memory_.get(), whole_ * sizeof(T), cudaMemcpyDeviceToHost) ==
-            cudaSuccess);
-    std::vector<double> values;
+    REQUIRE_CUDA(cudaMemcpy(padded.data(), memory_.get(), whole_ * sizeof(T), cudaMemcpyDeviceToHost));
+    numbers values;
     std::size_t guards_overwritten = 0;
     for (std::size_t i = 0; i < whole_; ++i) {
       const auto value = static_cast<double>(padded[i]);
@@ -70,12 +68,12 @@ class guarded_array {
   std::unique_ptr<void, cudaError_t (*)(void*)> memory_{nullptr, cudaFree};
 };
 
-/// A float64 result, and how far from it rounding may take each element.
+// A float64 result, and how far from it rounding may take each element.
 struct expectation {
-  std::vector<double> values;
-  std::vector<double> tolerances;
+  numbers values;
+  numbers tolerances;
 
-  void check(const std::vector<double>& got) const {
+  void check(const numbers& got) const {
     REQUIRE(got.size() == values.size());
     std::size_t matching = 0;
     while (matching < got.size() && std::abs(got[matching] - values[matching]) <= tolerances[matching])
@@ -84,29 +82,22 @@ struct expectation {
   }
 };
 
-/// Checks that `action` throws pf::error with this code and these words.
+// Checks that `action` throws pf::error with this code and these words.
 template <class Action>
 void check_refused(const Action& action, preflight::errc code, const std::string& words) {
-  try {
-    action();
-    FAIL_CHECK("not refused: ", words);
-  } catch (const preflight::error& error) {
-    const std::string message = error.what();
-    CHECK(error.status().code() == code);
-    CHECK_MESSAGE(message.find(words) != std::string::npos, message);
-  }
+  expect_refusal(thrown_by(action), code, {words});
 }
 
-/// Captures what `queue(stream)` does, which also proves that it neither allocates nor waits.
+// Captures what `enqueue(stream)` does, which also proves that it neither allocates nor waits.
 class captured_graph {
  public:
-  template <class Queue>
-  explicit captured_graph(const Queue& queue) {
-    REQUIRE(cudaStreamCreate(&stream_) == cudaSuccess);
-    REQUIRE(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal) == cudaSuccess);
-    queue(stream_);
-    REQUIRE(cudaStreamEndCapture(stream_, &graph_) == cudaSuccess);
-    REQUIRE(cudaGraphInstantiate(&ready_, graph_, 0) == cudaSuccess);
+  template <class Enqueue>
+  explicit captured_graph(const Enqueue& enqueue) {
+    REQUIRE_CUDA(cudaStreamCreate(&stream_));
+    REQUIRE_CUDA(cudaStreamBeginCapture(stream_, cudaStreamCaptureModeGlobal));
+    enqueue(stream_);
+    REQUIRE_CUDA(cudaStreamEndCapture(stream_, &graph_));
+    REQUIRE_CUDA(cudaGraphInstantiate(&ready_, graph_, 0));
   }
   captured_graph(const captured_graph&) = delete;
   captured_graph& operator=(const captured_graph&) = delete;
@@ -118,20 +109,20 @@ class captured_graph {
 
   std::size_t nodes() const {
     std::size_t count = 0;
-    REQUIRE(cudaGraphGetNodes(graph_, nullptr, &count) == cudaSuccess);
+    REQUIRE_CUDA(cudaGraphGetNodes(graph_, nullptr, &count));
     return count;
   }
 
   cudaKernelNodeParams only_kernel() const {
     cudaGraphNode_t node = nullptr;
     std::size_t count = 1;
-    REQUIRE(cudaGraphGetNodes(graph_, &node, &count) == cudaSuccess);
+    REQUIRE_CUDA(cudaGraphGetNodes(graph_, &node, &count));
     cudaKernelNodeParams params{};
-    REQUIRE(cudaGraphKernelNodeGetParams(node, &params) == cudaSuccess);
+    REQUIRE_CUDA(cudaGraphKernelNodeGetParams(node, &params));
     return params;
   }
 
-  void replay() const { REQUIRE(cudaGraphLaunch(ready_, stream_) == cudaSuccess); }
+  void replay() const { REQUIRE_CUDA(cudaGraphLaunch(ready_, stream_)); }
 
  private:
   cudaStream_t stream_ = nullptr;

@@ -7,8 +7,6 @@
 
 #include "matvec/guarded_array.cuh"
 
-namespace pf = preflight;
-
 namespace {
 
 constexpr std::int64_t huge = std::numeric_limits<std::int64_t>::max();
@@ -46,7 +44,7 @@ TEST_CASE("a refusal names the line that makes the product") {
                 "block_stencil at solver.cu:41: ");
 }
 
-TEST_CASE("block_stencil names the limit that is passed") {
+TEST_CASE("block_stencil names the limit that is exceeded") {
   check_stencil_refused("field_rows is -1", -1, 4, 4, {{0, 0}});
   check_stencil_refused("field_cols is -2", 4, -2, 4, {{0, 0}});
   check_stencil_refused("b is 0, but must be from 1 to 64", 4, 4, 0, {{0, 0}});

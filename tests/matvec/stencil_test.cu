@@ -12,13 +12,11 @@
 #include "matvec/guarded_array.cuh"
 #include "matvec/known_gpus.hpp"
 
-namespace pf = preflight;
 namespace linalg = pf::detail::linalg;
 
 namespace {
 
 using offset_list = std::vector<pf::stencil_offset>;
-using values = std::vector<double>;
 
 struct stencil_case {
   int rows;
@@ -44,8 +42,8 @@ offset_list random_offsets(std::size_t count, std::mt19937& random) {
   return offsets;
 }
 
-values reference(const stencil_case& c, const values& blocks, const values& x) {
-  values y(x.size());
+numbers reference(const stencil_case& c, const numbers& blocks, const numbers& x) {
+  numbers y(x.size());
   for (int cell = 0; cell < c.rows * c.cols; ++cell) {
     for (std::size_t k = 0; k < c.offsets.size(); ++k) {
       const int row = cell / c.cols + c.offsets[k].row;
@@ -65,15 +63,15 @@ values reference(const stencil_case& c, const values& blocks, const values& x) {
 template <class T, class Apply>
 void check_product(const stencil_case& c, std::mt19937& random, const Apply& apply) {
   INFO(c.rows, " x ", c.cols, ", b ", c.b, ", ", c.offsets.size(), " offsets, shift ", c.shift);
-  const values blocks = random_values<T>(c.offsets.size() * c.b * c.b, random);
-  const values x = random_values<T>(c.rows * c.cols * c.b, random);
+  const numbers blocks = random_values<T>(c.offsets.size() * c.b * c.b, random);
+  const numbers x = random_values<T>(c.rows * c.cols * c.b, random);
   const double tolerance =
       2.0 * std::numeric_limits<T>::epsilon() * static_cast<double>(c.offsets.size() * c.b);
   const guarded_array<T> device_blocks(blocks, c.shift);
   const guarded_array<T> device_x(x, c.shift);
-  const guarded_array<T> device_y(values(x.size(), not_a_number), c.shift, 8);
+  const guarded_array<T> device_y(numbers(x.size(), not_a_number), c.shift, 8);
   apply(device_blocks.data(), device_x.data(), device_y.data());
-  expectation{reference(c, blocks, x), values(x.size(), tolerance)}.check(device_y.read());
+  expectation{reference(c, blocks, x), numbers(x.size(), tolerance)}.check(device_y.read());
 }
 
 template <class T>
@@ -137,7 +135,7 @@ TEST_CASE_TEMPLATE("block_stencil works in the tiles of a small GPU", T, float, 
   }
 }
 
-TEST_CASE_TEMPLATE("every kernel gives a correct stencil, however it fetches", T, float, double) {
+TEST_CASE_TEMPLATE("every kernel gives a correct stencil, with each way of loading", T, float, double) {
   linalg::gpu_facts gpu = this_gpu<T>();
   gpu.sms = 2;
   std::mt19937 random(6);
@@ -146,7 +144,7 @@ TEST_CASE_TEMPLATE("every kernel gives a correct stencil, however it fetches", T
     std::map<std::tuple<int, int, bool, bool, bool>, std::vector<linalg::stencil_tile>> kinds;
     for_each_tile(problem_of<T>(c), gpu, [&](const linalg::stencil_tile& tile) {
       kinds[{tile.kernel.slots, tile.kernel.outputs, tile.kernel.in_fragments(), tile.chunk > 0,
-             tile.fetches_in_bulk}]
+             tile.uses_bulk_copies}]
           .push_back(tile);
     });
     for (const auto& kind : kinds) check_tile<T>(c, kind.second[random() % kind.second.size()], random);
@@ -157,15 +155,15 @@ TEST_CASE_TEMPLATE("a NaN or an infinity in the field reaches only the cells tha
                    double) {
   for (const int b : {1, 2, 3, 4, 5, 9}) {
     const stencil_case c{11, 12, b, diamond()};
-    const values blocks(c.offsets.size() * b * b, 1);
-    values x(c.rows * c.cols * b, 1);
+    const numbers blocks(c.offsets.size() * b * b, 1);
+    numbers x(c.rows * c.cols * b, 1);
     x[(3 * c.cols + 3) * b] = not_a_number;
     x[(8 * c.cols + 8) * b] = std::numeric_limits<double>::infinity();
     const guarded_array<T> device_blocks(blocks);
     const guarded_array<T> device_x(x);
-    const guarded_array<T> y(values(x.size(), 0));
+    const guarded_array<T> y(numbers(x.size(), 0));
     pf::block_stencil<T>(c.rows, c.cols, b, c.offsets)(device_blocks.data(), device_x.data(), y.data());
-    const values got = y.read();
+    const numbers got = y.read();
     const auto same = [](double left, double right) {
       return left == right || (std::isnan(left) && std::isnan(right));
     };
@@ -196,6 +194,6 @@ TEST_CASE("block_stencil names a bad pointer, and needs none for an empty field"
   refused(input.data(), input.data(), nullptr, "y is a null pointer");
   refused(input.data(), y.data(), y.data(), "y overlaps x");
   refused(y.data() + 1, input.data(), y.data(), "y overlaps blocks");
-  CHECK(y.read() == values{7, 8});
+  CHECK(y.read() == numbers{7, 8});
   CHECK_NOTHROW(pf::block_stencil<float>(0, 5, 4, diamond())(nullptr, nullptr, nullptr));
 }

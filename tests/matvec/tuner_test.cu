@@ -1,17 +1,14 @@
-// pf::product_tuner, whose comparison also holds every candidate tile to the built-in one's result.
+// pf::product_tuner. Its comparison also checks every candidate tile against the built-in tile's result.
 #include <preflight/product_tuner.cuh>
 
 #include <algorithm>
 #include <random>
-#include <support/expect.hpp>
 #include <tune/scratch_file.hpp>
 #include <vector>
 
 #include "matvec/guarded_array.cuh"
 
 namespace {
-
-using numbers = std::vector<double>;
 
 constexpr pf::timing_method brief{false, 0};
 
@@ -36,7 +33,7 @@ void replace_in(const scratch_file& file, const std::string& old, const std::str
 }
 
 // Makes the slowest candidate the winner of a file's only result.
-std::string crown_the_slowest(const scratch_file& file, const pf::tuning& result) {
+std::string make_slowest_win(const scratch_file& file, const pf::tuning& result) {
   const auto is_faster = [](const pf::candidate_result& left, const pf::candidate_result& right) {
     return left.timing.microseconds < right.timing.microseconds;
   };
@@ -48,7 +45,7 @@ std::string crown_the_slowest(const scratch_file& file, const pf::tuning& result
 
 }  // namespace
 
-TEST_CASE("a dense product takes the winner, and takes it again from the file") {
+TEST_CASE("a dense product uses the winner, after tuning and after loading") {
   constexpr int rows = 600;
   constexpr int cols = 1000;
   std::mt19937 random(1);
@@ -75,8 +72,8 @@ TEST_CASE("a dense product takes the winner, and takes it again from the file") 
       CHECK(pf::product_tuner(later).load(file.path).at(0).best() == result.best());
       CHECK(launch(later, shift) == launch(tuned, shift));
 
-      const std::string crowned = crown_the_slowest(file, result);
-      CHECK(pf::product_tuner(later).load(file.path).at(0).best() == crowned);
+      const std::string slowest = make_slowest_win(file, result);
+      CHECK(pf::product_tuner(later).load(file.path).at(0).best() == slowest);
       CHECK(launch(later, shift) != launch(tuned, shift));
       CHECK(launch(later, 1 - shift) == other_alignment);
 
@@ -109,7 +106,7 @@ TEST_CASE("a stencil is tuned too, and a result from another GPU is left alone")
     pf::product_tuner(later).load(file.path);
     CHECK(launch(later) == launch(tuned));
 
-    crown_the_slowest(file, result);
+    make_slowest_win(file, result);
     pf::product_tuner(later).load(file.path);
     CHECK(launch(later) != launch(make()));
     replace_in(file, result.gpu(), "Another GPU");

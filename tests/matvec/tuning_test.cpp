@@ -1,4 +1,4 @@
-// What the kernels assume of the tiles that tuning gives them, over shapes far larger than a test can run.
+// Checks what the kernels assume of their tiles, over shapes far larger than a test could run.
 #include <doctest/doctest.h>
 
 #include <algorithm>
@@ -17,10 +17,6 @@
 using namespace preflight::detail::linalg;
 
 namespace {
-
-std::int64_t random_size(double most, std::mt19937& random) {
-  return std::llround(std::pow(most, static_cast<double>(random() % 1001) / 1000));
-}
 
 dense_problem random_problem(std::mt19937& random) {
   dense_shape shape{random_size(1e10, random)};
@@ -48,41 +44,41 @@ gpu_facts random_gpu(std::mt19937& random) {
   return gpu;
 }
 
-void require_sound(const dense_problem& problem, const dense_tile& tile, const gpu_facts& gpu) {
+void require_valid(const dense_problem& problem, const dense_tile& tile, const gpu_facts& gpu) {
   INFO(problem.shape.lines, " lines of ", problem.shape.length, ", pitch ", problem.shape.pitch, ": ",
        name_of(tile));
   const dense_geometry geometry = lay_out(problem, tile);
   REQUIRE(std::count(std::begin(dense_kernels), std::end(dense_kernels), tile.kernel) == 1);
   REQUIRE(tile.kernel.suits(problem));
-  REQUIRE(tile.threads <= most_dense_threads);
+  REQUIRE(tile.threads <= max_dense_threads);
   REQUIRE(tile.threads % warp_lanes == 0);
   REQUIRE(geometry.groups > 0);
   REQUIRE((tile.kernel.family == dense_family::ragged_columns || tile.lanes == power_of_two_up(tile.lanes)));
   REQUIRE(geometry.tiles * geometry.outputs >= problem.outputs());
   REQUIRE(geometry.tiles <= INT32_MAX);
   REQUIRE(geometry.scratch * problem.sum_bytes() <= gpu.shared_per_block);
-  REQUIRE((tile.splits == 1) == (tile.kernel.meeting == meeting_place::none));
-  if (tile.kernel.meeting == meeting_place::cluster) {
+  REQUIRE((tile.splits == 1) == (tile.kernel.reduction == split_reduction::none));
+  if (tile.kernel.reduction == split_reduction::cluster) {
     REQUIRE(gpu.has_clusters());
-    REQUIRE(tile.splits <= most_cluster_blocks);
-  } else if (tile.kernel.meeting == meeting_place::mailboxes) {
-    REQUIRE(geometry.tiles <= most_mail_tiles);
-    REQUIRE(geometry.tiles * tile.splits * geometry.outputs * problem.sum_bytes() <= mail_room_bytes);
+    REQUIRE(tile.splits <= max_cluster_blocks);
+  } else if (tile.kernel.reduction == split_reduction::global) {
+    REQUIRE(geometry.tiles <= max_workspace_tiles);
+    REQUIRE(geometry.tiles * tile.splits * geometry.outputs * problem.sum_bytes() <= workspace_slot_bytes);
   }
 }
 
-void require_sound(const stencil_problem& problem, const stencil_tile& tile, const gpu_facts& gpu) {
+void require_valid(const stencil_problem& problem, const stencil_tile& tile, const gpu_facts& gpu) {
   INFO(problem.rows, " x ", problem.cols, " x ", problem.b, ", ", problem.count, " offsets, ",
        problem.element_bytes, " bytes, sm_", gpu.sm, ": ", name_of(tile));
   REQUIRE(tile.rows * tile.cols > 0);
   const stencil_geometry geometry = lay_out(problem, tile);
   REQUIRE(suits(tile.kernel, problem, gpu));
-  REQUIRE(tile.threads() <= tile.kernel.most_threads());
+  REQUIRE(tile.threads() <= tile.kernel.max_threads());
   REQUIRE(spans_of(problem, tile, geometry).bytes(problem.element_bytes) + span_padding_bytes <=
           gpu.shared_per_block);
-  REQUIRE((tile.chunk == 0 || (tile.warps == geometry.tasks && tile.fetchers > 0)));
-  REQUIRE((!tile.fetches_in_bulk ||
-           (gpu.has_bulk_copies() && geometry.staged_rows <= tile.fetchers * warp_lanes)));
+  REQUIRE((tile.chunk == 0 || (tile.warps == geometry.tasks && tile.producers > 0)));
+  REQUIRE((!tile.uses_bulk_copies ||
+           (gpu.has_bulk_copies() && geometry.staged_rows <= tile.producers * warp_lanes)));
   REQUIRE((tile.rows - 1) * geometry.field_pitch + std::int64_t{tile.cols} * problem.b <= INT32_MAX);
 }
 
@@ -95,7 +91,7 @@ TEST_CASE("every dense shape gets a tile that covers it, and every rule is used"
     const dense_problem problem = random_problem(random);
     const gpu_facts gpu = random_gpu(random);
     used.insert(&find_rule(problem, gpu));
-    require_sound(problem, choose_tile(problem, gpu), gpu);
+    require_valid(problem, choose_tile(problem, gpu), gpu);
   }
   CHECK(used.size() == std::size(sm_90_rules) + std::size(portable_rules));
 }
@@ -124,7 +120,7 @@ TEST_CASE("the largest stencil gets a tile on every GPU") {
             element_bytes,
             max_stencil_offsets,
             {{-max_stencil_reach, -max_stencil_reach}, {max_stencil_reach, max_stencil_reach}}};
-        require_sound(problem, choose_tile(problem, gpu), gpu);
+        require_valid(problem, choose_tile(problem, gpu), gpu);
       }
     }
   }
@@ -135,24 +131,24 @@ TEST_CASE("a stencil of any shape gets a tile that fits") {
   for (int i = 0; i < 3000; ++i) {
     const stencil_problem problem = random_stencil(random);
     const gpu_facts gpu = random_gpu(random);
-    require_sound(problem, choose_tile(problem, gpu), gpu);
+    require_valid(problem, choose_tile(problem, gpu), gpu);
   }
 }
 
-TEST_CASE("a tuner's tiles are sound, and one name means one launch") {
+TEST_CASE("a tuner's tiles are valid, and one name means one launch") {
   std::mt19937 random(4);
   for (int i = 0; i < 200; ++i) {
     const gpu_facts gpu = random_gpu(random);
     const dense_problem dense = random_problem(random);
     std::map<std::string, dense_kernel> dense_names;
     for (const dense_tile& tile : candidates_for(dense, gpu)) {
-      require_sound(dense, tile, gpu);
+      require_valid(dense, tile, gpu);
       REQUIRE(dense_names.emplace(name_of(tile), tile.kernel).first->second == tile.kernel);
     }
     const stencil_problem stencil = random_stencil(random);
     std::map<std::string, int> stencil_names;
     for (const stencil_tile& tile : candidates_for(stencil, gpu)) {
-      require_sound(stencil, tile, gpu);
+      require_valid(stencil, tile, gpu);
       REQUIRE(stencil_names.emplace(name_of(tile), tile.stagger.cycles).first->second == tile.stagger.cycles);
     }
   }
@@ -160,7 +156,7 @@ TEST_CASE("a tuner's tiles are sound, and one name means one launch") {
 
 TEST_CASE("a divisor is exact up to its stated limit") {
   for (const int by : {1, 2, 3, 7, 33, 64, 511, 4099, 33280}) {
-    const auto last = static_cast<int>(smaller<std::int64_t>(INT32_MAX / by, 70000));
+    const auto last = static_cast<int>(min_of<std::int64_t>(INT32_MAX / by, 70000));
     int exact = 0;
     while (exact < last && divisor(by).quotient(exact) == exact / by) ++exact;
     CHECK(exact == last);

@@ -24,7 +24,7 @@ const size_list other_sizes{{768, 3072},   {1500, 1500},  {2999, 2501},  {8192, 
 template <class T>
 void add_case_for(matrix_shape shape, bool standard, std::vector<dense_result>& results) {
   add_case(case_name<T>(standard ? "dense" : "other", shape), [=, &results](benchmark::State& state) {
-    results.push_back({shape, race_dense(state, dense_data<T>(shape), our_product<T>(shape)), standard});
+    results.push_back({shape, benchmark_dense(state, dense_data<T>(shape), our_product<T>(shape)), standard});
   });
 }
 

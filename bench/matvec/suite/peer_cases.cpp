@@ -1,4 +1,4 @@
-// pf::matvec against the peers that peers.py brings, on the shapes of language models.
+// pf::matvec against the peers in peers.py (Triton and torch.compile), on the shapes of language models.
 #include <algorithm>
 #include <stdexcept>
 #include <utility>
@@ -20,7 +20,7 @@ dense_product<T> variant_of(const dense_peer& peer, int variant, matrix_shape sh
   };
 }
 
-/// Times every variant, and then the best few again, so that a lucky time does not choose.
+/// Times every variant, and then the best few again, so that one lucky time does not decide.
 template <class T>
 dense_product<T> fastest_of(const dense_peer& peer, const dense_data<T>& data) {
   constexpr preflight::timing_method quick{true, 0.01};
@@ -36,7 +36,7 @@ dense_product<T> fastest_of(const dense_peer& peer, const dense_data<T>& data) {
   return variant_of<T>(peer, std::min_element(times.begin(), times.end())->second, data.shape);
 }
 
-/// The median of rounds in which the two take turns, since the GPU's state drifts.
+/// The median ratio over interleaved rounds, since the GPU's state drifts.
 template <class T>
 double speed_over(const dense_product<T>& theirs, const dense_product<T>& ours, const dense_data<T>& data) {
   double ratios[5];

@@ -1,11 +1,11 @@
-// The benchmark groups, and what they hand to the summary and the chart.
+// The benchmark groups, and the results that they pass to the summary and the chart.
 #pragma once
 
 #include <string>
 #include <vector>
 
 #include "matvec/suite/suite.hpp"
-#include "matvec/support/dense_race.hpp"
+#include "matvec/support/dense_benchmark.hpp"
 
 namespace bench {
 

@@ -96,10 +96,10 @@ struct stencil_data {
   pf::block_stencil<T> stencil;
 };
 
-/// The row of one b, in double.
-class stencil_race {
+/// Checks and times the stencil in double for one b, as one row of the benchmark.
+class stencil_row {
  public:
-  stencil_race(benchmark::State& state, int side, int b)
+  stencil_row(benchmark::State& state, int side, int b)
       : data(side, b),
         system{side, b, diamond(), data.blocks.data()},
         expected(reference_product(system, data.x.data())) {
@@ -118,13 +118,13 @@ class stencil_race {
   double microseconds = 0;
 };
 
-stencil_result race_the_floor(benchmark::State& state, int side, int b) {
-  const stencil_race race(state, side, b);
+stencil_result compare_with_floor(benchmark::State& state, int side, int b) {
+  const stencil_row row(state, side, b);
   const stencil_data<float> in_float(side, b);
-  const double copy = time_plain_copy(pf::buffer<const double>(race.data.x), pf::buffer<double>(race.data.y));
-  const double flops = 2.0 * static_cast<double>(race.system.unknowns() * race.system.offsets.size()) * b;
-  const stencil_result result{b, race.microseconds,
-                              in_float.time("block_stencil<float>", in_float.ours(), race.expected),
+  const double copy = time_plain_copy(pf::buffer<const double>(row.data.x), pf::buffer<double>(row.data.y));
+  const double flops = 2.0 * static_cast<double>(row.system.unknowns() * row.system.offsets.size()) * b;
+  const stencil_result result{b, row.microseconds,
+                              in_float.time("block_stencil<float>", in_float.ours(), row.expected),
                               std::max(copy, flops / floor_flops_per_microsecond)};
   state.counters["TFLOP/s"] = flops / result.microseconds * 1e-6;
   state.counters["copy_us"] = copy;
@@ -133,21 +133,20 @@ stencil_result race_the_floor(benchmark::State& state, int side, int b) {
   return result;
 }
 
-void race_the_peers(benchmark::State& state, int side, int b) {
-  const stencil_race race(state, side, b);
-  state.counters["vs_cuBLAS"] = race.time("cuBLAS", shifted_cublas_products(race.system)) / race.microseconds;
-  state.counters["vs_cuSPARSE"] =
-      race.time("cuSPARSE", cusparse_bsr_product(race.system)) / race.microseconds;
+void compare_with_peers(benchmark::State& state, int side, int b) {
+  const stencil_row row(state, side, b);
+  state.counters["vs_cuBLAS"] = row.time("cuBLAS", shifted_cublas_products(row.system)) / row.microseconds;
+  state.counters["vs_cuSPARSE"] = row.time("cuSPARSE", cusparse_bsr_product(row.system)) / row.microseconds;
   if (can_overlap())
     state.counters["by_overlap"] =
-        race.microseconds / race.time("the overlapping stencil", race.data.ours(true));
+        row.microseconds / row.time("the overlapping stencil", row.data.ours(true));
 }
 
-template <class Race>
-void add_case_for(const std::string& group, int b, Race race) {
+template <class Body>
+void add_case_for(const std::string& group, int b, Body body) {
   const auto side = static_cast<int>(std::lround(std::sqrt(unknowns / b)));
   add_case(group + "/" + std::to_string(side) + "x" + std::to_string(side) + "/b" + std::to_string(b),
-           [=](benchmark::State& state) { race(state, side, b); });
+           [=](benchmark::State& state) { body(state, side, b); });
 }
 
 }  // namespace
@@ -155,10 +154,10 @@ void add_case_for(const std::string& group, int b, Race race) {
 void add_stencil_cases(std::vector<stencil_result>& results) {
   for (int b = 2; b <= 64; ++b) {
     add_case_for("stencil", b, [&results](benchmark::State& state, int side, int its_b) {
-      results.push_back(race_the_floor(state, side, its_b));
+      results.push_back(compare_with_floor(state, side, its_b));
     });
   }
-  for (const int b : sizes_with_peers) add_case_for("stencil_peers", b, race_the_peers);
+  for (const int b : sizes_with_peers) add_case_for("stencil_peers", b, compare_with_peers);
 }
 
 }  // namespace bench

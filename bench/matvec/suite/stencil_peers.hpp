@@ -20,7 +20,7 @@ struct stencil_system {
   std::size_t unknowns() const { return static_cast<std::size_t>(side) * side * b; }
 };
 
-/// Queues y = A x.
+/// Enqueues y = A x.
 using stencil_product = std::function<void(cudaStream_t on, const double* x, double* y)>;
 
 /// One batched matrix product per offset. The first offset must be {0, 0}.

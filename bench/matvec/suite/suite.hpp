@@ -12,7 +12,7 @@ struct dense_peer {
   const char* name;
   int variants;  // the fastest for each shape is its time
 
-  /// Queues y = A x. False if it cannot.
+  /// Enqueues y = A x. False if it cannot.
   bool (*launch)(int variant, cudaStream_t stream, int element_bytes, std::int64_t rows, std::int64_t cols,
                  const void* a, const void* x, void* y);
 };

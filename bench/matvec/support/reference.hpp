@@ -1,5 +1,4 @@
-// Float64 references, by the plainest kernels that are still quick. Nothing is timed until it agrees with
-// one.
+// Simple float64 reference kernels. Nothing is timed until it agrees with one.
 #pragma once
 
 #include <cstdint>

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "matvec/support/dense_race.hpp"
+#include "matvec/support/dense_benchmark.hpp"
 #include "matvec/support/harness.hpp"
 #include "matvec/sweep/variant.hpp"
 
@@ -23,7 +23,7 @@ struct passed_rows {
 
 void time_variant(benchmark::State& state, const bench::variant& variant, int size,
                   std::map<int, passed_rows>& passed) {
-  const pf::dry_report report = variant.dry_run(size, size, bench::judged_on::this_gpu);
+  const pf::dry_report report = variant.dry_run(size, size, bench::dry_run_device::this_gpu);
   report.status().throw_if_failed();
   bench::sweep_tuner alone(variant.name);
   variant.add_to(alone);
@@ -31,7 +31,7 @@ void time_variant(benchmark::State& state, const bench::variant& variant, int si
     alone.on(on)(a, x, y, size, size);
   };
   const bench::dense_times times =
-      bench::race_dense(state, bench::dense_data<float>({size, size, true}), product);
+      bench::benchmark_dense(state, bench::dense_data<float>({size, size, true}), product);
   state.counters["occupancy"] = report.occupancy().fraction;
   state.SetLabel(std::string("occupancy limited by ") + to_string(report.occupancy().limited_by));
   passed[size].last = times;
@@ -65,7 +65,7 @@ bool report_best(const pf::tuning& result, const bench::dense_times& peers) {
   return are_right;
 }
 
-// The rows were timed one after another. The tuner lets the closest take turns.
+// The rows were timed one after another. The tuner interleaves the closest, which is fairer.
 bool pick_best(const std::map<int, passed_rows>& passed, const std::string& chart_path) {
   bool are_right = true;
   std::vector<pf::tuning> results;

@@ -1,4 +1,4 @@
-// Enters any kernel in the sweep.
+// Wraps any kernel as a variant of the sweep.
 #pragma once
 
 #include <string>
@@ -18,13 +18,13 @@ variant make_variant(std::string name, preflight::kernel<Kernel, Traits...> desc
       return options_for(rows, cols);
     });
   };
-  const auto dry_run = [=](int rows, int cols, judged_on device) {
+  const auto dry_run = [=](int rows, int cols, dry_run_device device) {
     const auto with = [&](const auto& all) {
       return pf::dry_run(descriptor, all, pf::pretend<float>(1LL * rows * cols), pf::pretend<float>(cols),
                          pf::pretend<float>(rows), rows, cols);
     };
-    return device == judged_on::this_gpu ? with(options_for(rows, cols))
-                                         : with(pf::options(options_for(rows, cols), pf::profile(90)));
+    return device == dry_run_device::this_gpu ? with(options_for(rows, cols))
+                                              : with(pf::options(options_for(rows, cols), pf::profile(90)));
   };
   return {std::move(name), add_to, dry_run};
 }

@@ -28,13 +28,13 @@ void print_plan(const std::string& name, const preflight::dry_report& report) {
 
 void print_plans_without_gpu(const std::vector<variant>& variants) {
   std::printf(
-      "These are the plans for the built-in H100 profile. The dry run holds each against its arrays.\n\n");
+      "These are the plans for the built-in H100 profile. The dry run checks each against its arrays.\n\n");
   std::printf("%-36s %7s %8s %9s %10s %10s %10s  %s\n", "", "blocks", "threads", "shared B", "registers",
               "blocks/SM", "occupancy", "limited by");
   for (const int size : sweep_sizes) {
     for (const variant& variant : variants)
       print_plan(std::to_string(size) + "x" + std::to_string(size) + "/" + variant.name,
-                 variant.dry_run(size, size, judged_on::h100_profile));
+                 variant.dry_run(size, size, dry_run_device::h100_profile));
   }
 }
 

@@ -18,12 +18,12 @@ inline constexpr int sweep_sizes[] = {4096, 16384};
 
 using sweep_tuner = preflight::tuner<void(const float* a, const float* x, float* y, int rows, int cols)>;
 
-enum class judged_on { this_gpu, h100_profile };
+enum class dry_run_device { this_gpu, h100_profile };
 
 struct variant {
   std::string name;
   std::function<void(sweep_tuner&)> add_to;
-  std::function<preflight::dry_report(int rows, int cols, judged_on)> dry_run;
+  std::function<preflight::dry_report(int rows, int cols, dry_run_device)> dry_run;
 };
 
 std::vector<variant> all_variants();

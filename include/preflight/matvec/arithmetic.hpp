@@ -13,22 +13,22 @@ inline namespace PREFLIGHT_RELEASE {
 inline constexpr int warp_lanes = 32;
 inline constexpr unsigned all_lanes = 0xffffffffU;
 
-/// The widest load that every GPU has.
+// A pack is one 16-byte vector load, the widest that every GPU has.
 inline constexpr int pack_bytes = 16;
 
 template <class Int>
-__host__ __device__ constexpr Int smaller(Int a, Int b) {
+__host__ __device__ constexpr Int min_of(Int a, Int b) {
   return a < b ? a : b;
 }
 
 template <class Int>
-__host__ __device__ constexpr Int larger(Int a, Int b) {
+__host__ __device__ constexpr Int max_of(Int a, Int b) {
   return a < b ? b : a;
 }
 
 template <class Int>
 __host__ __device__ constexpr Int clamped(Int value, Int low, Int high) {
-  return larger(low, smaller(value, high));
+  return max_of(low, min_of(value, high));
 }
 
 template <class Int, class Other>
@@ -49,7 +49,7 @@ constexpr int log2_up(std::int64_t count) {
 
 constexpr std::int64_t power_of_two_up(std::int64_t count) { return std::int64_t{1} << log2_up(count); }
 
-/// Divides by one multiplication, since a GPU has no divide instruction. Exact while n * value < 2^31.
+// Divides with one multiplication, since a GPU has no divide instruction. Exact while n * value < 2^31.
 struct divisor {
   int value = 1;
   std::uint32_t reciprocal = std::uint32_t{1} << 31;

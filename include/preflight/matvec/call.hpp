@@ -1,4 +1,4 @@
-// What a call of either product takes: arrays with or without a length, and then its options.
+// The arguments of either product's call: arrays with or without a length, and then its options.
 #pragma once
 
 #include <preflight/matvec/device.hpp>
@@ -8,7 +8,7 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// A call's argument number Position: a pf::buffer, a thrust::device_ptr, or whatever converts to a pointer.
+// An array argument: a pf::buffer, a thrust::device_ptr, or anything that converts to a pointer.
 template <int Position, class T>
 struct operand {
   operand(T* pointer = nullptr) : data(pointer), for_launch(pointer) {}
@@ -32,22 +32,22 @@ struct operand {
 };
 
 struct product_call {
-  caller who;
+  call_checker checker;
   cudaStream_t stream = nullptr;
   bool overlaps = false;
 
   void take(no_option /*none*/) {}
-  void take(call_site site) { who.site = site; }
+  void take(call_site site) { checker.site = site; }
   void take(overlap_option option) { overlaps = option.enable; }
   template <class Stream, std::enable_if_t<is_stream<Stream>, int> = 0>
   void take(const Stream& given) {
     stream = handle_of(given);
   }
 
-  void require_fit_for(const gpu_facts& gpu) const {
-    require_device(who, gpu);
+  void require_runs_on(const gpu_facts& gpu) const {
+    require_device(checker, gpu);
     if (!overlaps || gpu.has_overlap()) return;
-    who.refuse(
+    checker.refuse(
         errc::unsupported,
         "overlap_previous needs code compiled for compute_90 or later, but on this sm_%d the product runs "
         "from compute_%d. Build for sm_90 or later, or pass false.",
@@ -56,7 +56,7 @@ struct product_call {
 };
 
 template <bool PerThread, missing_stream Missing, class... Options>
-product_call read_options(caller who, const Options&... options) {
+product_call read_options(call_checker checker, const Options&... options) {
   constexpr int streams = (0 + ... + int{is_stream<Options>});
   constexpr int sites = occurrences<call_site, Options...>;
   constexpr int overlaps = occurrences<overlap_option, Options...>;
@@ -69,10 +69,10 @@ product_call read_options(caller who, const Options&... options) {
   static_assert(
       Missing != missing_stream::is_refused || streams > 0 || !are_known,
       "preflight: PREFLIGHT_REQUIRE_STREAM is defined, so a product needs a stream. Pass one last.");
-  product_call call{who};
+  product_call call{checker};
   if constexpr (are_known) (call.take(options), ...);
   if constexpr (Missing == missing_stream::is_pytorchs && streams == 0) call.stream = pytorch_stream();
-  // The null stream means what it does in the caller's file.
+  // The null stream is resolved by the default-stream mode of the caller's file.
   if (call.stream == nullptr) call.stream = PerThread ? cudaStreamPerThread : cudaStreamLegacy;
   return call;
 }

@@ -1,4 +1,4 @@
-// What the choice of a tile knows of the GPU.
+// The properties of a GPU that the choice of a tile depends on.
 #pragma once
 
 #include <preflight/support/version.hpp>

@@ -1,4 +1,4 @@
-// The element types, and packs of sixteen bytes of them.
+// The element types, and 16-byte vectors (packs) of them.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -11,8 +11,8 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// The type that products of T are summed in. As an expression it would be in the kernels' symbols, where
-/// nvcc and the host compiler spell it differently.
+// The accumulator type for T. It is a struct, because an expression would appear in the kernels' symbols,
+// where nvcc and the host compiler mangle it differently.
 template <class T>
 struct sum_of {
   using type = std::conditional_t<std::is_same_v<T, double>, double, float>;
@@ -21,7 +21,7 @@ struct sum_of {
 template <class T>
 using sum_type = typename sum_of<T>::type;
 
-// Named conversions, because many projects switch off the half types' implicit ones.
+// These call the intrinsics, because many projects disable the half types' implicit conversions.
 template <class T>
 __device__ sum_type<T> widen(T value) {
   if constexpr (std::is_same_v<T, __half>) {
@@ -47,7 +47,7 @@ __device__ T round_to(sum_type<T> value) {
 template <class T>
 inline constexpr int pack_size = pack_bytes / static_cast<int>(sizeof(T));
 
-/// Element `index` of a pack. The index must be a constant after unrolling, or the pack leaves its registers.
+// Element `index` of a pack. The index must be constant after unrolling, or the pack goes to local memory.
 template <class T>
 __device__ sum_type<T> element(const uint4& pack, int index) {
   const unsigned words[] = {pack.x, pack.y, pack.z, pack.w};
@@ -62,7 +62,7 @@ __device__ sum_type<T> element(const uint4& pack, int index) {
   }
 }
 
-/// How many elements `address` lies past a 16-byte boundary.
+// How many elements `address` lies past a 16-byte boundary.
 template <class T>
 __host__ __device__ int misalignment(const T* address) {
   return static_cast<int>(reinterpret_cast<std::uintptr_t>(address) % pack_bytes / sizeof(T));

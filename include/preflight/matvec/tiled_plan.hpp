@@ -1,4 +1,4 @@
-// One tile of a product, checked and ready to launch.
+// A product's launch plan for one tile.
 #pragma once
 
 #include <preflight/matvec/call.hpp>
@@ -7,11 +7,11 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// What pf::product_tuner needs of a product.
+// tunable.cuh specialises this for each product.
 template <class Product>
 struct tunable;
 
-/// `Kernels` is dense_kernels_of<T> or stencil_kernels_of<T>.
+// `Kernels` is dense_kernels_of<T> or stencil_kernels_of<T>.
 template <class Kernels>
 class tiled_plan {
  public:
@@ -29,7 +29,7 @@ class tiled_plan {
 
   template <class... Arguments>
   void launch(const product_call& call, const Arguments&... arguments) const {
-    (call.overlaps ? overlapping_ : plain_).on(call.stream).at(call.who.site)(arguments..., geometry_);
+    (call.overlaps ? overlapping_ : plain_).on(call.stream).at(call.checker.site)(arguments..., geometry_);
   }
 
  private:

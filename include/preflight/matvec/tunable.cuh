@@ -1,4 +1,4 @@
-// What pf::product_tuner needs of each product. Tuning files store the names, so their form must not change.
+// Adapts each product to pf::product_tuner. Tuning files store the names, so their form must not change.
 #pragma once
 
 #include <preflight/matvec/dense/candidates.hpp>
@@ -18,8 +18,8 @@ inline constexpr const char* element_name = std::is_same_v<T, double>   ? "doubl
                                             : std::is_same_v<T, __half> ? "half"
                                                                         : "bf16";
 
-[[noreturn]] inline void refuse_empty(const caller& who) {
-  who.fail(errc::argument, "the product is empty, so it has no tiles to tune.");
+[[noreturn]] inline void refuse_empty(const call_checker& checker) {
+  checker.fail(errc::argument, "the product is empty, so it has no tiles to tune.");
 }
 
 template <class T>
@@ -30,16 +30,16 @@ struct tunable<matvec<T>> {
 
   static const gpu_facts& gpu_of(const matvec<T>& product) { return product.gpu_; }
 
-  static std::vector<dense_problem> problems_of(const matvec<T>& product, const caller& who) {
-    if (product.problem_.shape.extent() == 0) refuse_empty(who);
+  static std::vector<dense_problem> problems_of(const matvec<T>& product, const call_checker& checker) {
+    if (product.problem_.shape.extent() == 0) refuse_empty(checker);
     return {product.problem_for(true), product.problem_for(false)};
   }
 
-  /// That of a call with these pointers, which are checked as a call's are.
-  static dense_problem problem_of(const matvec<T>& product, const caller& who, const T* a, const T* x,
-                                  const T* y) {
-    product.require_pointers(who, a, x, y);
-    require_device(who, product.gpu_);
+  // The problem of a call with these pointers, which are checked as in a call.
+  static dense_problem problem_of(const matvec<T>& product, const call_checker& checker, const T* a,
+                                  const T* x, const T* y) {
+    product.require_pointers(checker, a, x, y);
+    require_device(checker, product.gpu_);
     return product.problem_for(product.are_aligned(a, x));
   }
 
@@ -54,12 +54,12 @@ struct tunable<matvec<T>> {
     return tuner.tune(method, sum_type<T>{1}, a, x, sum_type<T>{0}, y);
   }
 
-  static void adopt(matvec<T>& product, const caller& who, const dense_problem& tuned,
-                    const dense_tile& tile) {
+  static void install(matvec<T>& product, const call_checker& checker, const dense_problem& tuned,
+                      const dense_tile& tile) {
     for (const bool aligned : {false, true}) {
       const dense_problem problem = product.problem_for(aligned);
       if (problem.ragged() == tuned.ragged())
-        product.plan_for(who, aligned) = {problem, tile, product.gpu_, who.site};
+        product.plan_for(checker, aligned) = {problem, tile, product.gpu_, checker.site};
     }
   }
 };
@@ -72,15 +72,16 @@ struct tunable<block_stencil<T>> {
 
   static const gpu_facts& gpu_of(const block_stencil<T>& product) { return product.gpu_; }
 
-  static std::vector<stencil_problem> problems_of(const block_stencil<T>& product, const caller& who) {
-    if (product.field_size() == 0) refuse_empty(who);
+  static std::vector<stencil_problem> problems_of(const block_stencil<T>& product,
+                                                  const call_checker& checker) {
+    if (product.field_size() == 0) refuse_empty(checker);
     return {product.problem_};
   }
 
-  static stencil_problem problem_of(const block_stencil<T>& product, const caller& who, const T* blocks,
-                                    const T* x, const T* y) {
-    product.require_pointers(who, blocks, x, y);
-    require_device(who, product.gpu_);
+  static stencil_problem problem_of(const block_stencil<T>& product, const call_checker& checker,
+                                    const T* blocks, const T* x, const T* y) {
+    product.require_pointers(checker, blocks, x, y);
+    require_device(checker, product.gpu_);
     return product.problem_;
   }
 
@@ -98,9 +99,9 @@ struct tunable<block_stencil<T>> {
     return tuner.tune(method, blocks, x, y);
   }
 
-  static void adopt(block_stencil<T>& product, const caller& who, const stencil_problem& problem,
-                    const stencil_tile& tile) {
-    product.plan_ = {problem, tile, product.gpu_, who.site};
+  static void install(block_stencil<T>& product, const call_checker& checker, const stencil_problem& problem,
+                      const stencil_tile& tile) {
+    product.plan_ = {problem, tile, product.gpu_, checker.site};
   }
 };
 

@@ -1,4 +1,4 @@
-// The dense tiles that are worth a tuner's time.
+// The dense tiles that product_tuner times.
 #pragma once
 
 #include <preflight/matvec/dense/rules.hpp>
@@ -8,29 +8,30 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Calls visit(recipe) for each block size and split of each compiled kernel that can take the problem.
+// Calls visit(config) for each block size and split of each compiled kernel that suits the problem.
 template <class Visit>
-void for_each_recipe(const dense_problem& problem, const gpu_facts& gpu, const Visit& visit) {
+void for_each_config(const dense_problem& problem, const gpu_facts& gpu, const Visit& visit) {
   for (const dense_kernel& kernel : dense_kernels) {
-    if (!kernel.suits(problem) || (kernel.meeting == meeting_place::cluster && !gpu.has_clusters())) continue;
+    if (!kernel.suits(problem) || (kernel.reduction == split_reduction::cluster && !gpu.has_clusters()))
+      continue;
     if (kernel.is_lean()) {
-      visit(dense_recipe{kernel, lean_threads(kernel.is_ragged(), kernel.lanes), kernel.lanes, 0});
+      visit(dense_config{kernel, lean_threads(kernel.is_ragged(), kernel.lanes), kernel.lanes, 0});
       continue;
     }
-    for (int threads = 128; threads <= most_dense_threads; threads *= 2) {
-      const int most_lanes = kernel.is_narrow() ? warp_lanes : threads;
-      for (int lanes = kernel.is_ragged() ? 4 : 1; lanes <= most_lanes; lanes *= 2) {
+    for (int threads = 128; threads <= max_dense_threads; threads *= 2) {
+      const int max_lanes = kernel.is_narrow() ? warp_lanes : threads;
+      for (int lanes = kernel.is_ragged() ? 4 : 1; lanes <= max_lanes; lanes *= 2) {
         for (const int blocks_per_sm : {1, 2, 3, 4, 8, 16, 32}) {
-          visit(dense_recipe{kernel, threads, lanes,
-                             kernel.meeting == meeting_place::none ? 0 : blocks_per_sm});
-          if (kernel.meeting == meeting_place::none) break;
+          visit(dense_config{kernel, threads, lanes,
+                             kernel.reduction == split_reduction::none ? 0 : blocks_per_sm});
+          if (kernel.reduction == split_reduction::none) break;
         }
       }
     }
   }
 }
 
-/// False for a tile that leaves most of the GPU idle, or reads lines in pieces that are too short.
+// False for a tile that leaves most of the GPU idle, or reads lines in pieces that are too short.
 constexpr bool is_promising(const dense_problem& problem, const dense_tile& tile, int sms) {
   const dense_kernel& kernel = tile.kernel;
   if (kernel.family == dense_family::narrow_columns)
@@ -43,21 +44,21 @@ constexpr bool is_promising(const dense_problem& problem, const dense_tile& tile
   const std::int64_t bytes_per_sm = problem.bytes() / sms;
   const int load_bytes = kernel.is_narrow() ? problem.element_bytes : pack_bytes;
   const std::int64_t in_flight = blocks * tile.threads * kernel.rows * kernel.depth * load_bytes / sms;
-  // A few SMs finish a small matrix in less time than mailboxes cost.
-  constexpr int most_brief_bytes = 2 << 20;
-  const bool is_brief =
-      problem.bytes() <= most_brief_bytes && rounds <= 4 * tile.splits && blocks >= most_cluster_blocks / 2;
-  if (is_brief && kernel.meeting != meeting_place::mailboxes && tile.lanes <= 2 * problem.line_packs())
+  // A few SMs finish a small matrix in less time than a reduction through global memory costs.
+  constexpr int max_small_bytes = 2 << 20;
+  const bool is_small =
+      problem.bytes() <= max_small_bytes && rounds <= 4 * tile.splits && blocks >= max_cluster_blocks / 2;
+  if (is_small && kernel.reduction != split_reduction::global && tile.lanes <= 2 * problem.line_packs())
     return true;
-  const bool fills_gpu = in_flight >= smaller<std::int64_t>(bytes_per_sm / 3, 14000) &&
-                         blocks >= smaller<std::int64_t>(bytes_per_sm / 256, 3 * sms / 4);
-  const int least_row_lanes = rounds <= 8 ? 1 : rounds <= 32 ? 32 : 64;
-  const int least_column_lanes = bytes_per_sm < 300000 ? 2 : 8;
-  const int least_lanes = problem.lines_are_rows ? least_row_lanes : least_column_lanes;
-  return fills_gpu && tile.lanes >= smaller<std::int64_t>(least_lanes, problem.line_packs());
+  const bool fills_gpu = in_flight >= min_of<std::int64_t>(bytes_per_sm / 3, 14000) &&
+                         blocks >= min_of<std::int64_t>(bytes_per_sm / 256, 3 * sms / 4);
+  const int min_row_lanes = rounds <= 8 ? 1 : rounds <= 32 ? 32 : 64;
+  const int min_column_lanes = bytes_per_sm < 300000 ? 2 : 8;
+  const int min_lanes = problem.lines_are_rows ? min_row_lanes : min_column_lanes;
+  return fills_gpu && tile.lanes >= min_of<std::int64_t>(min_lanes, problem.line_packs());
 }
 
-/// Tuning files store it, so its form must not change.
+// Tuning files store this name, so its form must not change.
 inline std::string name_of(const dense_tile& tile) {
   const dense_kernel& kernel = tile.kernel;
   std::string name = kernel.is_narrow() ? "narrow " : kernel.is_ragged() ? "ragged " : "";
@@ -65,15 +66,15 @@ inline std::string name_of(const dense_tile& tile) {
   name += std::to_string(kernel.rows) + " x " + std::to_string(kernel.depth) + ", " +
           std::to_string(tile.lanes) + " of " + std::to_string(tile.threads) + " threads";
   if (tile.splits == 1) return name;
-  return name + (kernel.meeting == meeting_place::cluster ? ", cluster of " : ", split in ") +
+  return name + (kernel.reduction == split_reduction::cluster ? ", cluster of " : ", split in ") +
          std::to_string(tile.splits);
 }
 
-/// The rules' choice comes first. A tile may come more than once.
+// The built-in choice comes first. The list may have duplicates.
 inline std::vector<dense_tile> candidates_for(const dense_problem& problem, const gpu_facts& gpu) {
   std::vector<dense_tile> tiles{choose_tile(problem, gpu)};
-  for_each_recipe(problem, gpu, [&](const dense_recipe& recipe) {
-    const dense_tile tile = tile_by(recipe, problem, gpu.sms);
+  for_each_config(problem, gpu, [&](const dense_config& config) {
+    const dense_tile tile = make_tile(config, problem, gpu.sms);
     if (is_promising(problem, tile, gpu.sms)) tiles.push_back(tile);
   });
   return tiles;

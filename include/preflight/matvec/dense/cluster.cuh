@@ -1,16 +1,16 @@
-// Passes sums to the first block of a cluster through its shared memory. Before sm_90 no tile has a cluster.
+// Sends partial sums to a cluster's first block through distributed shared memory, from sm_90 on.
 #pragma once
 
-#include <preflight/matvec/arrival.cuh>
+#include <preflight/matvec/barriers.cuh>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// For every thread, as its block starts. `bytes` is all that the first block will be sent.
-__device__ inline void join_cluster([[maybe_unused]] arrival* barrier, [[maybe_unused]] unsigned bytes) {
+// Every thread calls this as its block starts. `bytes` is the total that the first block will receive.
+__device__ inline void cluster_arrive([[maybe_unused]] mbarrier* barrier, [[maybe_unused]] unsigned bytes) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   if (blockIdx.y == 0 && threadIdx.x == 0) {
-    set_up(barrier);
+    init_mbarrier(barrier);
     expect_bytes(barrier, bytes);
   }
   asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
@@ -19,17 +19,17 @@ __device__ inline void join_cluster([[maybe_unused]] arrival* barrier, [[maybe_u
 #endif
 }
 
-/// For every thread, before any sends: the first block has then started, and set up its barrier.
-__device__ inline void await_cluster() {
+// Every thread calls this before any send. It returns once the first block has initialised its mbarrier.
+__device__ inline void cluster_wait() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile("barrier.cluster.wait;" ::: "memory");
 #endif
 }
 
-/// `target` and `barrier` are this block's own, and stand for the same places in the first block.
+// `target` and `barrier` are in this block's shared memory, and are mapped to the first block's.
 template <class Sum>
 __device__ void send_to_first([[maybe_unused]] Sum* target, [[maybe_unused]] Sum sum,
-                              [[maybe_unused]] arrival* barrier) {
+                              [[maybe_unused]] mbarrier* barrier) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   const auto in_first = [](const void* own) {
     shared_address mapped = 0;

@@ -1,23 +1,20 @@
-// The column-major product: a block takes a strip of rows, and its groups of lanes share out the columns.
+// The column-major kernel: a block takes a strip of rows, and its groups of lanes divide the columns.
 #pragma once
 
-#include <cstdint>
-#include <preflight/matvec/dense/finish.cuh>
-#include <preflight/matvec/dense/load.cuh>
-#include <preflight/preflight.cuh>
+#include <preflight/matvec/dense/epilogue.cuh>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// One sum for each place in a pack.
+// One sum for each element of a pack.
 template <class T>
-using pack_sums = sum_run<sum_type<T>, pack_size<T>>;
+using pack_sums = sum_vector<sum_type<T>, pack_size<T>>;
 
-/// Adds one pack from each of `turns` columns, times its element of x, with Depth of them in flight.
-template <int Depth, bool Ragged, class T, class Result>
+// Accumulates one pack from each of `steps` columns, times its element of x, with Depth loads in flight.
+template <int Depth, bool Ragged, class T, class Epilogue>
 __device__ void add_columns(pack_sums<T>& sums, const dense_geometry& geometry, const T* a, const T* x,
-                            int turns, const Result& result) {
-  const unsigned x_step = result.splits() * geometry.groups;
+                            int steps, const Epilogue& epilogue) {
+  const unsigned x_step = epilogue.splits() * geometry.groups;
   bool is_first = true;
 #pragma unroll 1
   do {
@@ -25,54 +22,55 @@ __device__ void add_columns(pack_sums<T>& sums, const dense_geometry& geometry, 
     T factors[Depth] = {};
 #pragma unroll
     for (int d = 0; d < Depth; ++d, a += geometry.step_elements) {
-      if (d < turns) packs[d] = load_entries<Ragged>(a);
+      if (d < steps) packs[d] = load_matrix_pack<Ragged>(a);
     }
-    if (is_first) result.begin();
+    if (is_first) epilogue.begin();
     is_first = false;
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
-      if (d < turns) factors[d] = x[d * x_step];
+      if (d < steps) factors[d] = x[d * x_step];
     }
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
 #pragma unroll
-      for (int e = 0; e < pack_size<T>; ++e) sums.of[e] += element<T>(packs[d], e) * widen(factors[d]);
+      for (int e = 0; e < pack_size<T>; ++e) sums.values[e] += element<T>(packs[d], e) * widen(factors[d]);
     }
-    turns -= Depth;
+    steps -= Depth;
     x += Depth * x_step;
-  } while (turns > 0);
+  } while (steps > 0);
 }
 
-/// The same where the first and last packs may stick out of the matrix. `start` counts from its beginning.
-template <int Depth, class T, class Result>
+// Like add_columns, but the first and last packs may lie partly outside the matrix. `start` indexes `a`.
+template <int Depth, class T, class Epilogue>
 __device__ void add_ragged_columns(pack_sums<T>& sums, const dense_geometry& geometry, const T* a,
-                                   std::int64_t start, const T* x, int turns, const Result& result) {
-  const auto start_of = [&](int turn) { return start + turn * geometry.step_elements; };
-  const auto factor_of = [&](int turn) { return x + std::int64_t{turn} * result.splits() * geometry.groups; };
-  const int begin = turns > 0 && start < 0 ? 1 : 0;
-  const int end = turns > begin && start_of(turns - 1) + pack_size<T> > geometry.a_size ? turns - 1 : turns;
-  add_columns<Depth, true>(sums, geometry, a + start_of(begin), factor_of(begin), end - begin, result);
+                                   std::int64_t start, const T* x, int steps, const Epilogue& epilogue) {
+  const auto start_of = [&](int step) { return start + step * geometry.step_elements; };
+  const auto factor_of = [&](int step) {
+    return x + std::int64_t{step} * epilogue.splits() * geometry.groups;
+  };
+  const int begin = steps > 0 && start < 0 ? 1 : 0;
+  const int end = steps > begin && start_of(steps - 1) + pack_size<T> > geometry.a_size ? steps - 1 : steps;
+  add_columns<Depth, true>(sums, geometry, a + start_of(begin), factor_of(begin), end - begin, epilogue);
 
 #pragma unroll 1
-  for (int turn = begin > 0 ? 0 : end; turn < turns; turn = larger(turn + 1, end)) {
+  for (int step = begin > 0 ? 0 : end; step < steps; step = max_of(step + 1, end)) {
 #pragma unroll
     for (int e = 0; e < pack_size<T>; ++e) {
-      const std::int64_t index = start_of(turn) + e;
-      if (index >= 0 && index < geometry.a_size) sums.of[e] += widen(a[index]) * widen(*factor_of(turn));
+      const std::int64_t index = start_of(step) + e;
+      if (index >= 0 && index < geometry.a_size) sums.values[e] += widen(a[index]) * widen(*factor_of(step));
     }
   }
 }
 
-/// A thread loads aligned packs even from a misaligned column: its sums then belong to rows a little higher
-/// up, which is put right once, at the end. Whatever a pack holds from outside the column goes into sums that
-/// are never used.
-template <class T, int Depth, bool Ragged, meeting_place Meeting>
+// A thread loads aligned packs even from a misaligned column. Its sums then belong to slightly earlier rows,
+// and are shifted once, at the end. Elements from outside the column go into sums that are never used.
+template <class T, int Depth, bool Ragged, split_reduction Reduction>
 __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_columns(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,
                      dense_geometry geometry) {
   constexpr unsigned pack = pack_size<T>;
-  const tile_result<T, Meeting> result(alpha, beta, y, geometry.shape.length, geometry);
-  sum_type<T>* const table = result.table();  // [group or warp][lane][place in the pack]
+  const tile_epilogue<T, Reduction> epilogue(alpha, beta, y, geometry.shape.length, geometry);
+  sum_type<T>* const table = epilogue.table();  // [group or warp][lane][element of the pack]
   const dense_shape shape = geometry.shape;
   const unsigned lanes = geometry.lanes.value;
   // A strip starts at a multiple of the pack, and the groups in a block are a multiple of the period.
@@ -80,32 +78,32 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
     return Ragged ? (misalignment(a) + group * static_cast<unsigned>(shape.pitch)) % pack : 0;
   };
 
-  if (result.multiplies()) {
+  if (epilogue.is_compute_thread()) {
     const int group = geometry.lanes.quotient(threadIdx.x);
     const unsigned lane = threadIdx.x - group * lanes;
-    const int place = static_cast<int>(lane * pack) - shift_of(group);
-    const std::int64_t row = result.first_output() + place;
+    const int row_in_strip = static_cast<int>(lane * pack) - shift_of(group);
+    const std::int64_t row = epilogue.first_output() + row_in_strip;
     const unsigned column = blockIdx.y * geometry.groups + group;
     const std::int64_t start = column * shape.pitch + row;
     const bool idle =
-        row >= shape.length || (Ragged && (group >= geometry.groups || place >= geometry.outputs));
-    const int turns =
-        idle ? 0 : geometry.full_turns + (static_cast<int>(column) < geometry.columns_left_over);
+        row >= shape.length || (Ragged && (group >= geometry.groups || row_in_strip >= geometry.outputs));
+    const int steps =
+        idle ? 0 : geometry.full_steps + (static_cast<int>(column) < geometry.columns_left_over);
 
     pack_sums<T> sums{};
     if constexpr (Ragged) {
-      add_ragged_columns<Depth>(sums, geometry, a, start, x + column, turns, result);
+      add_ragged_columns<Depth>(sums, geometry, a, start, x + column, steps, epilogue);
       reinterpret_cast<pack_sums<T>*>(table)[threadIdx.x] = sums;
     } else {
-      add_columns<Depth, false>(sums, geometry, a + start, x + column, turns, result);
+      add_columns<Depth, false>(sums, geometry, a + start, x + column, steps, epilogue);
       const unsigned entry = lanes < warp_lanes ? threadIdx.x / warp_lanes * lanes + lane : threadIdx.x;
-      fold_lanes(sums, lanes, warp_lanes, [&](int first, auto run) {
-        *reinterpret_cast<decltype(run)*>(table + (entry * pack + first)) = run;
+      warp_reduce(sums, lanes, warp_lanes, [&](int first, auto totals) {
+        *reinterpret_cast<decltype(totals)*>(table + (entry * pack + first)) = totals;
       });
     }
   }
-  // Shifts repeat every `pack` groups, which divides the sums that are added at once.
-  result.template finish<Ragged>([&](int output, int first, int count) {
+  // Shifts repeat every `pack` groups, and `pack` divides sums_at_once.
+  epilogue.template finish<Ragged>([&](int output, int first, int count) {
     return sum_in_shared(table + (first * lanes * pack + output), count, lanes * pack,
                          [&](int i) { return shift_of(first + i); });
   });

@@ -12,7 +12,7 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// The kernels take a call's arguments in its order, so the "argument 3" of a message is the caller's third.
+// The kernels take a call's arguments in the same order, so argument numbers in messages are the caller's.
 template <class T>
 class dense_kernels_of {
   using sum = sum_type<T>;
@@ -25,26 +25,26 @@ class dense_kernels_of {
   }
 
   // nvcc cannot match contract<needs_of> between two templates unless it has a name.
-  using its_contract = contract<&needs_of>;
+  using length_contract = contract<&needs_of>;
   using block_bound = max_threads<dense_kernel_threads>;
 
   template <auto Kernel>
   using descriptor =
-      kernel<Kernel, block_bound, threads_multiple_of<warp_lanes>, extern_shared<sum>, its_contract>;
+      kernel<Kernel, block_bound, threads_multiple_of<warp_lanes>, extern_shared<sum>, length_contract>;
 
  public:
   using problem_type = dense_problem;
   using tile_type = dense_tile;
   using reference = kernel_ref<void(sum, const T*, const T*, sum, T*, dense_geometry), block_bound,
-                               threads_multiple_of<warp_lanes>, extern_shared<sum>, its_contract>;
+                               threads_multiple_of<warp_lanes>, extern_shared<sum>, length_contract>;
 
-  /// Calls use(descriptor, options).
+  // Calls use(descriptor, options).
   template <class Use>
   static void with_launch(const dense_problem& problem, const dense_tile& tile, const Use& use) {
     const dense_geometry geometry = lay_out(problem, tile);
     const auto sizes =
         options(grid(geometry.tiles, tile.splits), block(tile.all_threads()), shared<sum>(geometry.scratch));
-    if (tile.kernel.meeting == meeting_place::cluster) {
+    if (tile.kernel.reduction == split_reduction::cluster) {
       use(find(tile.kernel), options(sizes, cluster(1, tile.splits)));
     } else {
       use(find(tile.kernel), sizes);
@@ -52,7 +52,7 @@ class dense_kernels_of {
   }
 
  private:
-  /// Empty for a kernel that is not compiled.
+  // Returns an empty reference if the kernel is not compiled.
   template <std::size_t Index = 0>
   static reference find(const dense_kernel& wanted) {
     if constexpr (Index == std::size(dense_kernels)) {
@@ -68,23 +68,22 @@ class dense_kernels_of {
         return descriptor<multiply_narrow_rows<T, each.rows, each.depth>>{};
       } else if constexpr (each.family == dense_family::narrow_columns) {
         return descriptor<multiply_narrow_columns<T, each.rows, each.depth>>{};
-      } else if constexpr (each.shares_out_columns()) {
-        return descriptor<multiply_columns<T, each.depth, each.is_ragged(), each.meeting>>{};
+      } else if constexpr (each.divides_columns()) {
+        return descriptor<multiply_columns<T, each.depth, each.is_ragged(), each.reduction>>{};
       } else {
-        return descriptor<multiply_rows<T, each.rows, each.depth, each.is_ragged(), each.meeting>>{};
+        return descriptor<multiply_rows<T, each.rows, each.depth, each.is_ragged(), each.reduction>>{};
       }
     }
   }
 };
 
-/// y = beta y: all that is left of a product with no columns or with alpha = 0. Its parameters keep their
-/// places.
+// y = beta y, for a product with no columns or alpha = 0. The unused parameters keep the argument numbers.
 template <class T>
 __global__ void scale_vector(sum_type<T> /*alpha*/, const T* /*a*/, const T* /*x*/, sum_type<T> beta, T* y,
                              std::int64_t size) {
   const std::int64_t index = std::int64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-  await_previous_kernel();
-  if (index < size) y[index] = round_to<T>(old_part_of(beta, y + index));
+  wait_for_previous_kernel();
+  if (index < size) y[index] = round_to<T>(scaled_y(beta, y + index));
 }
 
 template <class T>

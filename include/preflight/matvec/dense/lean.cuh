@@ -1,16 +1,14 @@
-// The row-major product for its commonest case: rows that need no split. A block's shape is known to the
-// compiler, which shortens the time before the first load and after the last.
+// The lean kernels, for the commonest row-major case: rows that need no split. The block's shape is a
+// compile-time constant, which shortens the prologue and the epilogue.
 #pragma once
 
-#include <cstdint>
 #include <preflight/matvec/dense/rows.cuh>
-#include <preflight/preflight.cuh>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Adds up each of Rows sums over a group of Lanes threads, whose thread r gets total r. `table` has room for
-/// Rows sums from each of the block's Warps.
+// Reduces each of Rows sums over a group of Lanes threads, and returns total r to its thread r. `table`
+// holds Rows sums for each of the block's Warps.
 template <int Lanes, int Warps, int Rows, class Sum>
 __device__ Sum sum_over_group(Sum (&sums)[Rows], Sum* table) {
   const unsigned lane = threadIdx.x % warp_lanes;
@@ -26,13 +24,13 @@ __device__ Sum sum_over_group(Sum (&sums)[Rows], Sum* table) {
     table += lane % Rows * Warps;
     if (lane < Rows) table[threadIdx.x / warp_lanes] = total;
     __syncthreads();
-    total = sum_in_pairs<warps>(reinterpret_cast<const sum_run<Sum, warps>*>(table)[threadIdx.x / Lanes].of);
+    total = pairwise_sum<warps>(
+        reinterpret_cast<const sum_vector<Sum, warps>*>(table)[threadIdx.x / Lanes].values);
   }
   return total;
 }
 
-/// Each row has Lanes threads, which are whole warps. A warp reads Depth packs in a row for each of its
-/// lanes.
+// Each row has Lanes threads, which are whole warps. A warp reads Depth x 32 consecutive packs at a time.
 template <class T, int Lanes, int Depth>
 __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_lean_rows(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,
@@ -42,9 +40,9 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
   const lean_shape shape = geometry.lean;
   const unsigned row = blockIdx.x * (threads / Lanes) + threadIdx.x / Lanes;
   const unsigned first = threadIdx.x % Lanes / warp_lanes * (warp_lanes * Depth) + threadIdx.x % warp_lanes;
-  // A row past the last repeats it, and its sum is thrown away.
-  const uint4* entries = reinterpret_cast<const uint4*>(a) +
-                         (std::uint64_t{smaller(row, shape.lines - 1)} * shape.pitch + first);
+  // Out-of-range rows are clamped to the last, and their sums are discarded.
+  const uint4* entries =
+      reinterpret_cast<const uint4*>(a) + (std::uint64_t{min_of(row, shape.lines - 1)} * shape.pitch + first);
   const uint4* factors = reinterpret_cast<const uint4*>(x) + first;
 
   sum sums[Depth] = {};
@@ -55,12 +53,12 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
     uint4 x_packs[Depth] = {};
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
-      if (d * warp_lanes < left) a_packs[d] = load_entries<false>(entries + d * warp_lanes);
+      if (d * warp_lanes < left) a_packs[d] = load_matrix_pack<false>(entries + d * warp_lanes);
     }
-    await_previous_kernel();
+    wait_for_previous_kernel();
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
-      if (d * warp_lanes < left) x_packs[d] = load_pack(factors + d * warp_lanes);
+      if (d * warp_lanes < left) x_packs[d] = load_x_pack(factors + d * warp_lanes);
     }
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
@@ -73,14 +71,14 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
   } while (Depth != one_round_depth && left > 0);
 
   const bool writes = threadIdx.x % Lanes == 0 && row < shape.lines;
-  const sum old_part = writes ? old_part_of(beta, y + row) : 0;
-  sum own[] = {sum_in_pairs<Depth>(sums)};
-  const sum total = sum_over_group<Lanes, threads / warp_lanes>(own, tile_result<T>::table());
-  if (writes) y[row] = round_to<T>(alpha * total + old_part);
+  const sum beta_y = writes ? scaled_y(beta, y + row) : 0;
+  sum own[] = {pairwise_sum<Depth>(sums)};
+  const sum total = sum_over_group<Lanes, threads / warp_lanes>(own, tile_epilogue<T>::table());
+  if (writes) y[row] = round_to<T>(alpha * total + beta_y);
 }
 
-/// The lean product for rows and x at any address. A group of Lanes threads takes Rows rows, pack_size<T>
-/// apart: those are aligned alike, and so share each spliced pack of x.
+// The lean kernel for rows and x at any alignment. A group of Lanes threads takes Rows rows that are
+// pack_size<T> apart. Those have the same misalignment, and so share each realigned pack of x.
 template <class T, int Lanes, int Rows, int Depth>
 __global__ void __launch_bounds__(dense_kernel_threads, 1)
     multiply_lean_ragged_rows(sum_type<T> alpha, const T* a, const T* x, sum_type<T> beta, T* y,
@@ -92,21 +90,21 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
   const int lane = threadIdx.x % Lanes;
   const unsigned group = blockIdx.x * (threads / Lanes) + threadIdx.x / Lanes;
   const unsigned row = group / pack * (pack * Rows) + group % pack;
-  // A row past the last repeats another, and its sum is thrown away.
-  const T* starts[Rows] = {a + std::uint64_t{smaller(row, shape.lines - 1)} * shape.pitch};
+  // Out-of-range rows repeat a valid one, and their sums are discarded.
+  const T* starts[Rows] = {a + std::uint64_t{min_of(row, shape.lines - 1)} * shape.pitch};
 #pragma unroll
   for (int r = 1; r < Rows; ++r)
     starts[r] = starts[r - 1] + (row + r * pack < shape.lines ? pack * shape.pitch : 0);
   const row_body<int> body = find_body<true>(starts[0], x, int{shape.length});
 
-  // Fewer than three packs' elements lie around the body, so a lane has at most one.
-  const int loose_column = lane < body.head ? lane : lane + body.packs * pack;
-  bool has_loose = loose_column < shape.length;
-  T loose_entries[Rows] = {};
-  T loose_factor{};
+  // Fewer than three packs' worth of elements are peeled, so a lane has at most one.
+  const int peeled_column = lane < body.head ? lane : lane + body.packs * pack;
+  bool has_peeled = peeled_column < shape.length;
+  T peeled_entries[Rows] = {};
+  T peeled_factor{};
 #pragma unroll
   for (int r = 0; r < Rows; ++r) {
-    if (has_loose) loose_entries[r] = starts[r][loose_column];
+    if (has_peeled) peeled_entries[r] = starts[r][peeled_column];
   }
 
   sum sums[Rows][Depth] = {};
@@ -122,21 +120,21 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
 #pragma unroll
       for (int r = 0; r < Rows; ++r) {
         if (d * warp_lanes < body.packs - at)
-          a_packs[d][r] = load_entries<false>(starts[r] + column, d * warp_lanes);
+          a_packs[d][r] = load_matrix_pack<false>(starts[r] + column, d * warp_lanes);
       }
     }
-    await_previous_kernel();
-    if (has_loose) loose_factor = x[loose_column];
-    has_loose = false;
+    wait_for_previous_kernel();
+    if (has_peeled) peeled_factor = x[peeled_column];
+    has_peeled = false;
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
       if (d * warp_lanes >= body.packs - at) continue;
-      x_packs[d][0] = load_pack(factors, d * warp_lanes);
-      x_packs[d][1] = load_pack(factors, d * warp_lanes + 1);
+      x_packs[d][0] = load_x_pack(factors, d * warp_lanes);
+      x_packs[d][1] = load_x_pack(factors, d * warp_lanes + 1);
     }
 #pragma unroll
     for (int d = 0; d < Depth; ++d) {
-      const uint4 x_pack = splice<T>(x_packs[d][0], x_packs[d][1], body.x_shift);
+      const uint4 x_pack = funnel_shift<T>(x_packs[d][0], x_packs[d][1], body.x_shift);
 #pragma unroll
       for (int r = 0; r < Rows; ++r) {
 #pragma unroll
@@ -148,13 +146,13 @@ __global__ void __launch_bounds__(dense_kernel_threads, 1)
 
   const unsigned output = row + lane * pack;
   const bool writes = lane < Rows && output < shape.lines;
-  const sum old_part = writes ? old_part_of(beta, y + output) : 0;
+  const sum beta_y = writes ? scaled_y(beta, y + output) : 0;
   sum own[Rows];
 #pragma unroll
   for (int r = 0; r < Rows; ++r)
-    own[r] = sum_in_pairs<Depth>(sums[r]) + widen(loose_entries[r]) * widen(loose_factor);
-  const sum total = sum_over_group<Lanes, threads / warp_lanes>(own, tile_result<T>::table());
-  if (writes) y[output] = round_to<T>(alpha * total + old_part);
+    own[r] = pairwise_sum<Depth>(sums[r]) + widen(peeled_entries[r]) * widen(peeled_factor);
+  const sum total = sum_over_group<Lanes, threads / warp_lanes>(own, tile_epilogue<T>::table());
+  if (writes) y[output] = round_to<T>(alpha * total + beta_y);
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,16 +1,15 @@
-// Copies from global to shared memory that need no registers. Before sm_80 they are ordinary copies.
+// Asynchronous copies from global to shared memory. Before sm_80 they are ordinary loads and stores.
 #pragma once
 
 #include <cuda_runtime.h>
 
-#include <preflight/matvec/arrival.cuh>
+#include <preflight/matvec/barriers.cuh>
 #include <type_traits>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Bytes is 4, 8 or 16, and both places are aligned to it. What every SM reads at once comes far sooner
-/// through L1.
+// Bytes is 4, 8 or 16, and aligns both addresses. Data that all SMs read at once arrives sooner through L1.
 template <int Bytes, bool ThroughL1 = true>
 __device__ void start_copy(shared_address target, const void* global) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
@@ -26,39 +25,22 @@ __device__ void start_copy(shared_address target, const void* global) {
 #endif
 }
 
-/// Waits for the copies that this thread began with start_copy.
-__device__ inline void await_copies() {
+// Waits for the copies that this thread began with start_copy.
+__device__ inline void wait_for_copies() {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
   asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }
 
-/// Has the copy engine of sm_90 fetch whole packs. No tile asks for it on an older GPU.
+// Copies whole packs with the TMA of sm_90. No tile uses it on an older GPU.
 __device__ inline void start_bulk_copy([[maybe_unused]] shared_address target,
                                        [[maybe_unused]] const void* global, [[maybe_unused]] unsigned bytes,
-                                       [[maybe_unused]] arrival* barrier) {
+                                       [[maybe_unused]] mbarrier* barrier) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   asm volatile(
       "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(target),
       "l"(global), "r"(bytes), "r"(address_in_shared(barrier))
       : "memory");
-#endif
-}
-
-/// The barriers of a stencil's thread block, whose warps come to them from different places in the code.
-enum class checkpoint { staged = 1, chunk_used, ready_for_first, ready_for_second, ready_for_rest };
-
-template <checkpoint Name>
-__device__ void wait_at([[maybe_unused]] unsigned threads) {
-#ifdef __CUDA_ARCH__
-  asm volatile("barrier.sync %0, %1;" ::"n"(static_cast<int>(Name)), "r"(threads) : "memory");
-#endif
-}
-
-template <checkpoint Name>
-__device__ void pass_by([[maybe_unused]] unsigned threads) {
-#ifdef __CUDA_ARCH__
-  asm volatile("barrier.arrive %0, %1;" ::"n"(static_cast<int>(Name)), "r"(threads) : "memory");
 #endif
 }
 

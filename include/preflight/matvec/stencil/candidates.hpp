@@ -1,4 +1,4 @@
-// The stencil's tiles that are worth a tuner's time.
+// The stencil tiles that product_tuner times.
 #pragma once
 
 #include <preflight/matvec/stencil/estimate.hpp>
@@ -8,7 +8,7 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Tuning files store it, so its form must not change.
+// Tuning files store this name, so its form must not change.
 inline std::string name_of(const stencil_tile& tile) {
   using std::to_string;
   const stencil_kernel& kernel = tile.kernel;
@@ -16,21 +16,21 @@ inline std::string name_of(const stencil_tile& tile) {
                      : kernel.engine == stencil_engine::tensor_fragments ? "tensor "
                                                                          : "plain ";
   name += to_string(kernel.slots) + " x " + to_string(kernel.outputs) + ", " + to_string(tile.rows) + " x " +
-          to_string(tile.cols) + " cells, " + to_string(tile.warps) + " + " + to_string(tile.fetchers) +
+          to_string(tile.cols) + " cells, " + to_string(tile.warps) + " + " + to_string(tile.producers) +
           " warps";
   if (tile.chunk > 0) name += ", chunks of " + to_string(tile.chunk);
-  if (tile.fetches_in_bulk) name += ", bulk";
+  if (tile.uses_bulk_copies) name += ", bulk";
   if (tile.stagger.cycles > 0) name += ", " + to_string(tile.stagger.blocks) + " staggered";
   return name;
 }
 
-/// The estimate's choice comes first. A tile may come more than once.
+// The built-in choice comes first. The list may have duplicates.
 inline std::vector<stencil_tile> candidates_for(const stencil_problem& problem, const gpu_facts& gpu) {
-  constexpr double most_ratio = 1.5;
+  constexpr double max_ratio = 1.5;
   std::vector<stencil_tile> tiles{choose_tile(problem, gpu)};
   const double least = estimate_cycles(problem, tiles.front(), gpu);
   for_each_tile(problem, gpu, [&](const stencil_tile& tile) {
-    if (estimate_cycles(problem, tile, gpu) <= most_ratio * least) tiles.push_back(tile);
+    if (estimate_cycles(problem, tile, gpu) <= max_ratio * least) tiles.push_back(tile);
   });
   return tiles;
 }

@@ -1,5 +1,4 @@
-// Which tile a stencil gets: the one with the least estimated time. docs/matvec.md says how the costs were
-// fitted.
+// The cost model that chooses a stencil's tile. docs/matvec.md says how the costs were fitted.
 #pragma once
 
 #include <cmath>
@@ -8,33 +7,33 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Cycles that differ between the two ways to compute.
+// The costs that differ between the cell engine and the fragment engine.
 struct engine_costs {
-  double multiply;  // an instruction that multiplies, on one scheduler
+  double multiply;  // one multiply instruction, on one scheduler
   double load;      // 32 words from shared memory
   double task;
-  double alone;      // how much slower a task is than its instructions, with no other warp to hide its waits
-  double piece;      // a byte that is fetched 16 at a time, before the first task
-  double later;      // the share of a later tile's start that other tiles do not hide
-  double neighbour;  // the same for a tile that starts beside the first
+  double solo_slowdown;  // a task's slowdown with no other warp to hide its latency
+  double cp_async_byte;  // each byte loaded by cp.async before the first task
+  double later;          // the share of a later tile's prologue that other tiles do not hide
+  double neighbour;      // the same for a tile that starts with the first
   double tile;
-  double bulk;  // to start fetching in bulk
+  double bulk;  // the latency of the first bulk copy
 };
 
-/// Cycles of one SM.
+// Costs are in cycles of one SM.
 struct stencil_costs {
   engine_costs cells;
   engine_costs fragments;
-  double conversion;  // of a fragment's floats
-  double odd_output;  // 8 cells of the output that is left over beside the fragments
-  double packed_output;
-  double loose_output;
+  double conversion;  // converting a fragment's floats to double
+  double odd_output;  // an output left over after the fragments, for 8 cells
+  double paired_output;
+  double scalar_output;
   double x_byte;
   double y_byte;
   double row;
-  double piece_round;  // of a warp along a row
+  double cp_async_round;  // one iteration of a warp's cp.async loop along a row
   double weight_byte;
-  double later_weight_byte;  // on one fetching warp
+  double later_weight_byte;  // on one producer warp
   double bulk_byte;          // before each scheduler has a task
   double later_bulk_byte;    // after those, until each warp has one
   double chunks;
@@ -49,7 +48,7 @@ inline constexpr stencil_costs sm_90_costs = {
     0.479, 0.422, 0.265, 0.279, 0.00254, 0.0391, 46, 21.2, 0.018, 0.133, 0.055, 0.025, 776, 600};
 // clang-format on
 
-/// No other architecture has a fit of its own yet. Doubles are what differs most.
+// Only sm_90 has fitted costs. Other GPUs differ most in their rate for doubles.
 constexpr stencil_costs costs_on(const gpu_facts& gpu, int element_bytes) {
   stencil_costs costs = sm_90_costs;
   if (gpu.sm == 90 || element_bytes != sizeof(double)) return costs;
@@ -60,16 +59,16 @@ constexpr stencil_costs costs_on(const gpu_facts& gpu, int element_bytes) {
   return costs;
 }
 
-/// For two things that overlap, though not perfectly.
+// The time of two phases that overlap, though not perfectly.
 inline double soft_max(double a, double b) { return std::sqrt(std::hypot(a * a, b * b)); }
 
-/// What one task takes of its SM.
+// The SM cycles that one task takes.
 constexpr double task_cycles(const stencil_problem& problem, const stencil_kernel& kernel,
                              const stencil_geometry& geometry, const stencil_costs& costs) {
   const int b = problem.b;
   const double words = problem.element_bytes / 4.0;
   const double storing =
-      kernel.slots * smaller(kernel.outputs, b) * (b % 2 == 0 ? costs.packed_output : costs.loose_output);
+      kernel.slots * min_of(kernel.outputs, b) * (b % 2 == 0 ? costs.paired_output : costs.scalar_output);
   if (!kernel.in_fragments()) {
     const double tap = b * b * kernel.slots / 128.0 * costs.cells.multiply +
                        (b * kernel.slots / 32.0 + b * b / 4.0) * costs.cells.load;
@@ -77,7 +76,7 @@ constexpr double task_cycles(const stencil_problem& problem, const stencil_kerne
   }
   const int down = kernel.slots / 8;
   const int odd = kernel.outputs % fragment_outputs;
-  // With four panels, one scheduler has all that is saved.
+  // With four panels, the skipped fragments all fall to one scheduler, and so save no time.
   const bool skips = geometry.panels.value % warp_schedulers != 0 && kernel.skips_fragment() &&
                      round_up(b, kernel.outputs) - b >= fragment_outputs;
   const int whole = kernel.outputs / fragment_outputs;
@@ -97,39 +96,39 @@ inline double estimate_cycles(const stencil_problem& problem, const stencil_tile
   const auto shared = static_cast<int>(spans_of(problem, tile, geometry).bytes(problem.element_bytes));
   const auto tiles = static_cast<double>(divide_up(count_tiles(problem, tile), gpu.sms));  // of one SM
   const double resident = clamped<double>(
-      smaller(gpu.shared_per_sm / (shared + reserved_shared_bytes),
-              tile.kernel.resident_warps(problem.element_bytes) / (tile.warps + tile.fetchers)),
+      min_of(gpu.shared_per_sm / (shared + reserved_shared_bytes),
+             tile.kernel.resident_warps(problem.element_bytes) / (tile.warps + tile.producers)),
       1, tiles);
   const double waves = std::ceil(tiles / resident);
 
   const double computing = task_cycles(problem, tile.kernel, geometry, costs) *
                            soft_max(std::ceil(tiles * geometry.tasks / warp_schedulers) * warp_schedulers,
-                                    waves * divide_up(geometry.tasks, tile.warps) * engine.alone);
+                                    waves * divide_up(geometry.tasks, tile.warps) * engine.solo_slowdown);
 
   const int cell_bytes = problem.b * problem.element_bytes;
   const int row_bytes = geometry.staged_row_size * problem.element_bytes;
   const int first_inputs = tile.chunk > 0 ? tile.chunk : geometry.depth;
-  const double moving = tiles * (geometry.staged_rows * (row_bytes * costs.x_byte + costs.row) +
-                                 tile.rows * tile.cols * cell_bytes * costs.y_byte +
-                                 (geometry.depth - first_inputs) * cell_bytes * costs.later_weight_byte /
-                                     larger(tile.fetchers, 1));
+  const double transfer = tiles * (geometry.staged_rows * (row_bytes * costs.x_byte + costs.row) +
+                                   tile.rows * tile.cols * cell_bytes * costs.y_byte +
+                                   (geometry.depth - first_inputs) * cell_bytes * costs.later_weight_byte /
+                                       max_of(tile.producers, 1));
 
   double start = engine.tile + first_inputs * cell_bytes * costs.weight_byte;
-  if (tile.fetches_in_bulk) {
+  if (tile.uses_bulk_copies) {
     const auto bytes_for = [&](int tasks) {
-      const int cells = smaller(tasks, geometry.tasks) * tile.kernel.slots / geometry.panels.value;
-      return (geometry.staged_rows - tile.rows + smaller(tile.rows, divide_up(cells, tile.cols))) * row_bytes;
+      const int cells = min_of(tasks, geometry.tasks) * tile.kernel.slots / geometry.panels.value;
+      return (geometry.staged_rows - tile.rows + min_of(tile.rows, divide_up(cells, tile.cols))) * row_bytes;
     };
     const int first_bytes = bytes_for(warp_schedulers);
     start += engine.bulk + first_bytes * costs.bulk_byte +
              (bytes_for(tile.warps) - first_bytes) * costs.later_bulk_byte;
   } else {
-    start += geometry.staged_rows * row_bytes * engine.piece +
+    start += geometry.staged_rows * row_bytes * engine.cp_async_byte +
              divide_up(geometry.staged_rows, tile.warps) * divide_up(row_bytes, warp_lanes * pack_bytes) *
-                 costs.piece_round;
+                 costs.cp_async_round;
   }
   if (tile.chunk > 0) start += costs.chunks + (divide_up(geometry.depth, tile.chunk) - 1) * costs.chunk;
-  return soft_max(computing, moving) +
+  return soft_max(computing, transfer) +
          start * (1 + (waves - 1) * (resident > 1 ? engine.later : 1) + (resident - 1) * engine.neighbour);
 }
 

@@ -1,7 +1,6 @@
 // The block-stencil kernel.
 #pragma once
 
-#include <preflight/matvec/overlap.cuh>
 #include <preflight/matvec/stencil/cells.cuh>
 #include <preflight/matvec/stencil/fragments.cuh>
 #include <preflight/preflight.cuh>
@@ -10,8 +9,8 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Only speed depends on this guess at which blocks share an SM.
-__device__ inline void wait_for_turn(const stencil_stagger& stagger) {
+// Staggers the blocks that share an SM. Which blocks those are is a guess that affects only speed.
+__device__ inline void stagger_start(const stencil_stagger& stagger) {
   if (stagger.cycles == 0) return;
   const unsigned block = blockIdx.y * gridDim.x + blockIdx.x;
   if (block >= stagger.blocks) return;
@@ -22,30 +21,31 @@ __device__ inline void wait_for_turn(const stencil_stagger& stagger) {
 }
 
 template <class T, stencil_engine Engine, int Slots, int Outputs>
-__global__ void __launch_bounds__((kernel_constants<Engine, Slots, Outputs>::most_threads), 1)
+__global__ void __launch_bounds__((kernel_constants<Engine, Slots, Outputs>::max_threads), 1)
     apply_stencil(const T* blocks, const T* x, T* y, const __grid_constant__ stencil_geometry geometry,
                   shared_span<T> field, shared_span<T> weights, shared_span<int> sources,
-                  shared_span<arrival> arrivals) {
+                  shared_span<mbarrier> barriers) {
   using engine_type = std::conditional_t<
       Engine == stencil_engine::cells, cell_engine<T, Slots, Outputs>,
       fragment_engine<T, Slots, Outputs, has_double_fragments && Engine == stencil_engine::tensor_fragments>>;
-  wait_for_turn(geometry.stagger);
+  stagger_start(geometry.stagger);
   const engine_type engine(geometry, blocks, weights.data(), sources.data());
   const int warp = threadIdx.x / warp_lanes;
-  // The weights go first, or they would wait behind the field, which comes from further away.
-  if (warp < geometry.warps) engine.fetch_weights({warp, geometry.warps});
-  const staged_tile<T> tile(geometry, x, y, field.data(), arrivals.data());
-  await_previous_kernel();
+  // The weights are loaded first, or they would queue behind the field, which has the longer latency.
+  if (warp < geometry.warps) engine.load_weights({warp, geometry.warps});
+  const staged_tile<T> tile(geometry, x, y, field.data(), barriers.data());
+  wait_for_previous_kernel();
   if (warp >= geometry.warps) {
-    const crew fetchers{warp - geometry.warps, static_cast<int>(blockDim.x) / warp_lanes - geometry.warps};
-    tile.fetch_in_bulk(fetchers);
-    engine.stream_weights(fetchers);
+    const warp_range producers{warp - geometry.warps,
+                               static_cast<int>(blockDim.x) / warp_lanes - geometry.warps};
+    tile.load_with_bulk_copies(producers);
+    engine.stream_weights(producers);
     return;
   }
-  if (!tile.is_in_bulk()) tile.fetch_in_pieces();
-  tile.zero_the_outside();
-  await_copies();
-  wait_at<checkpoint::staged>(blockDim.x);
+  if (!tile.uses_bulk_copies()) tile.load_with_cp_async();
+  tile.zero_fill_outside();
+  wait_for_copies();
+  barrier_sync<named_barrier::staged>(blockDim.x);
 
 #pragma unroll 1
   for (int task = warp; task < geometry.tasks; task += geometry.warps) engine.run_task(tile, task);

@@ -1,4 +1,4 @@
-// What a block stencil is, and the limits on it.
+// The description of a block stencil, and its limits.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +7,7 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Where a block's input cell lies, seen from the output cell.
+/// The position of a block's input cell, relative to the output cell. It never throws or waits.
 struct stencil_offset {
   int row = 0;  ///< Rows further down.
   int col = 0;  ///< Columns further right.
@@ -32,7 +32,7 @@ struct stencil_problem {
   stencil_offset offsets[max_stencil_offsets];
 };
 
-/// The cells that a tile reads beyond its own.
+// The cells that a tile reads beyond its own.
 struct stencil_halo {
   int above = 0;
   int below = 0;
@@ -44,8 +44,8 @@ constexpr stencil_halo halo_of(const stencil_problem& problem) {
   stencil_halo halo;
   for (int k = 0; k < problem.count; ++k) {
     const stencil_offset offset = problem.offsets[k];
-    halo = {larger(halo.above, -offset.row), larger(halo.below, offset.row), larger(halo.left, -offset.col),
-            larger(halo.right, offset.col)};
+    halo = {max_of(halo.above, -offset.row), max_of(halo.below, offset.row), max_of(halo.left, -offset.col),
+            max_of(halo.right, offset.col)};
   }
   return halo;
 }

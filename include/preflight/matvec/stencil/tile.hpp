@@ -1,9 +1,9 @@
-// How a block stencil is cut into tiles, and where a tile's data lies in shared memory.
+// How a block stencil is divided into tiles, and how a tile is laid out in shared memory.
 //
-// A thread block takes one tile, which is a matrix product: [cells] x [taps * b] gathered from the field,
-// times [taps * b] x [b] from the blocks. It is cut into tasks of a few cells and outputs, each for one warp.
-// A tile's cells are numbered from the top, as slots, so the first tasks can start while its last rows are on
-// their way.
+// A thread block takes one tile, as an implicit GEMM: [cells] x [taps * b] gathered from the field, times
+// [taps * b] x [b] weights from the blocks. A tap is one of the stencil's offsets. The GEMM is divided into
+// tasks, each for one warp: some slots (its rows) by a panel of outputs (its columns). Slots number the cells
+// from the top, in bands of a few rows, so the first tasks can start while the last rows are still loading.
 #pragma once
 
 #include <cstddef>
@@ -14,69 +14,69 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// The shape of a tensor core's product.
+// The M, N and K of an FP64 MMA.
 inline constexpr int fragment_slots = 16;
 inline constexpr int fragment_outputs = 8;
 inline constexpr int fragment_depth = 4;
 
 inline constexpr int warp_schedulers = 4;  // in an SM
 
-/// Each lane of the warps that fetch in bulk has one row.
-inline constexpr int bulk_fetchers = 4;
-inline constexpr int most_staged_rows = bulk_fetchers * warp_lanes;
+// With bulk copies, each lane of the producer warps copies one row.
+inline constexpr int bulk_producers = 4;
+inline constexpr int max_staged_rows = bulk_producers * warp_lanes;
 
-/// What a block has on its way at once: enough to keep its SM's share of the memory busy.
+// The bytes that a block keeps in flight: enough to use its SM's share of the bandwidth.
 inline constexpr int bulk_window_bytes = 20 * 1024;
 
-inline constexpr int most_chunk_inputs = 128;
+inline constexpr int max_chunk_inputs = 128;
 
 enum class stencil_engine {
-  cells,             // each lane has whole cells, of a b that is known to the compiler
+  cells,             // each lane computes whole cells, and b is a constant
   tensor_fragments,  // on the FP64 tensor cores, from sm_80 on
-  plain_fragments,   // the same layout in plain arithmetic
+  fma_fragments,     // the same layout with ordinary FMAs
 };
 
-/// What one warp computes at a time.
+// A compiled kernel. `slots` by `outputs` is the shape of one warp's task.
 struct stencil_kernel {
   stencil_engine engine;
   int slots;
   int outputs;
 
   constexpr bool in_fragments() const { return engine != stencil_engine::cells; }
-  /// Whether a cell's last task leaves out a fragment that lies past its outputs.
+  // Whether a cell's last task leaves out a fragment that lies past its outputs.
   constexpr bool skips_fragment() const {
     return in_fragments() && (outputs == 16 || outputs == 24 || outputs == 32);
   }
-  /// The most warps in a thread block that leave each enough registers not to spill.
-  constexpr int most_warps() const {
+  // The most warps that a thread block can have without spilling registers.
+  constexpr int max_warps() const {
     if (!in_fragments()) return 16;
-    // An output beside the fragments takes about the registers of ten inside them.
+    // An output left over after the fragments takes about as many registers as ten inside them.
     const int sums = slots * (outputs + outputs % fragment_outputs * 9);
     if (sums <= 544 && slots <= 32 && outputs <= 24) return 24;
     return sums <= 640 ? 20 : sums <= 896 ? 16 : 12;
   }
-  /// The warps that fit in an SM, by the registers that the kernel takes.
+  // The warps that fit in an SM, by the registers that the kernel takes.
   constexpr int resident_warps(int element_bytes) const {
-    if (in_fragments()) return most_warps();
+    if (in_fragments()) return max_warps();
     if (element_bytes == sizeof(double)) return outputs == 1 ? 28 : 16;
     return outputs <= 3 ? 32 : outputs == 4 ? 24 : 20;
   }
-  constexpr int most_threads() const { return most_warps() * warp_lanes; }
+  constexpr int max_threads() const { return max_warps() * warp_lanes; }
   constexpr bool operator==(const stencil_kernel& other) const {
     return engine == other.engine && slots == other.slots && outputs == other.outputs;
   }
 };
 
-/// For device code, which cannot call the host's functions.
+// The same values for device code, which cannot call host functions.
 template <stencil_engine Engine, int Slots, int Outputs>
 struct kernel_constants {
-  static constexpr int most_threads = stencil_kernel{Engine, Slots, Outputs}.most_threads();
+  static constexpr int max_threads = stencil_kernel{Engine, Slots, Outputs}.max_threads();
   static constexpr bool skips_fragment = stencil_kernel{Engine, Slots, Outputs}.skips_fragment();
 };
 
-/// How the first thread blocks on each SM start one after another.
+// Delays between the starts of the first thread blocks on each SM.
 struct stencil_stagger {
-  int cycles = 0;  // apart
+  int cycles = 0;  // between two starts
   unsigned blocks = 0;
   divisor sms;
 };
@@ -85,23 +85,23 @@ struct stencil_tile {
   stencil_kernel kernel{};
   int rows = 0;  // of cells
   int cols = 0;
-  int warps = 0;     // that compute
-  int fetchers = 0;  // warps that do not
-  int chunk = 0;     // inputs whose weights take a turn in shared memory, a multiple of 4; 0 keeps all there
-  bool fetches_in_bulk = false;
+  int warps = 0;      // consumer warps, which compute
+  int producers = 0;  // warps that only load
+  int chunk = 0;      // inputs in each streamed chunk of weights, a multiple of 4; 0 keeps all resident
+  bool uses_bulk_copies = false;
   stencil_stagger stagger{};
 
-  constexpr int threads() const { return (warps + fetchers) * warp_lanes; }
+  constexpr int threads() const { return (warps + producers) * warp_lanes; }
 };
 
-/// A tile along one axis, in cells.
+// A tile along one axis, in cells.
 struct axis_span {
-  int own;    // that are in the field; none for a tile past its end
-  int first;  // of the tile with its halo, those that are in the field
+  int own;    // cells in the field; none for a tile past its end
+  int first;  // first to end: the cells of the tile and its halo that are in the field
   int end;
 };
 
-/// How the rows or the columns are cut. With it a block finds its place in 32-bit arithmetic.
+// The tiling of the rows or the columns. It lets a block find its position in 32-bit arithmetic.
 struct tiled_axis {
   int tile = 0;
   int before = 0;  // the halo
@@ -120,24 +120,24 @@ struct tiled_axis {
   __host__ __device__ constexpr axis_span span_of(int index) const {
     // No halo reaches further than this many tiles.
     constexpr int far = max_stencil_reach + 1;
-    const int ahead = in_last + smaller(last_tile - index, far) * tile;
-    return {smaller(ahead, tile), larger(before - smaller(index, far) * tile, 0),
-            ahead > 0 ? before + smaller(ahead, tile + after) : 0};
+    const int ahead = in_last + min_of(last_tile - index, far) * tile;
+    return {min_of(ahead, tile), max_of(before - min_of(index, far) * tile, 0),
+            ahead > 0 ? before + min_of(ahead, tile + after) : 0};
   }
 };
 
-/// What the kernel needs to know of its tile, worked out once on the host. Sizes count elements.
+// The kernel's parameters for its tile, computed once on the host. Sizes count elements.
 struct stencil_geometry {
   std::int64_t field_pitch = 0;
   std::int64_t tile_pitch = 0;   // from a tile's first element to that of the one below
-  std::int64_t halo_offset = 0;  // and from its halo's
+  std::int64_t halo_offset = 0;  // from the halo's first element to the tile's
   tiled_axis down;
   tiled_axis across;
   int staged_rows = 0;
   int staged_row_size = 0;
   int row_pitch = 0;
-  bool fetches_in_bulk = false;
-  int window = 0;  // rows that are on their way at once
+  bool uses_bulk_copies = false;
+  int window = 0;  // rows in flight at once
   stencil_stagger stagger;
 
   divisor b;
@@ -154,8 +154,8 @@ struct stencil_geometry {
   int depth = 0;  // inputs of a cell
   int chunk = 0;
   int weight_pitch = 0;
-  int weight_buffer = 0;                 // between the two chunks that take turns
-  int shifts[max_stencil_offsets] = {};  // from a slot's place in the staged field to each tap's cell
+  int weight_buffer = 0;                 // the stride between the two buffers of streamed weights
+  int shifts[max_stencil_offsets] = {};  // from address_of(slot) to each tap's cell
   std::int64_t field_size = 0;
 };
 
@@ -163,9 +163,8 @@ constexpr std::int64_t count_tiles(const stencil_problem& problem, const stencil
   return divide_up(problem.rows, tile.rows) * divide_up(problem.cols, tile.cols);
 }
 
-/// Half a warp reads four elements from each of four cells, which miss each other's banks when they are an
-/// odd multiple of 4 apart. No cells of one row are if b is a multiple of 8, so those are taken from four
-/// rows.
+// Half a warp reads four elements from each of four cells, with no bank conflict if the cells are an odd
+// multiple of 4 elements apart. If b is a multiple of 8, no cells of one row are, so a band has four rows.
 constexpr int band_rows(const stencil_kernel& kernel, int b) {
   return !kernel.in_fragments() ? kernel.slots / warp_lanes : b % 8 == 0 ? 4 : 1;
 }
@@ -186,11 +185,11 @@ constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil
   geometry.across = {problem.cols, tile.cols, halo.left, halo.right};
   geometry.staged_rows = halo.above + tile.rows + halo.below;
   geometry.staged_row_size = (halo.left + tile.cols + halo.right) * b;
-  geometry.fetches_in_bulk = tile.fetches_in_bulk;
+  geometry.uses_bulk_copies = tile.uses_bulk_copies;
   geometry.stagger = tile.stagger;
   geometry.window =
-      round_up(larger(2, bulk_window_bytes / (geometry.staged_row_size * problem.element_bytes)),
-               larger(tile.fetchers, 1));
+      round_up(max_of(2, bulk_window_bytes / (geometry.staged_row_size * problem.element_bytes)),
+               max_of(tile.producers, 1));
 
   geometry.b = divisor(b);
   geometry.warps = tile.warps;
@@ -204,8 +203,8 @@ constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil
   geometry.slots = tile.rows / band * geometry.band_slots.value;
   geometry.slots_apart = b % 2 != 0 ? 4 : b % 4 != 0 ? 2 : 1;
 
-  // Rows are padded so that slots keep to their pattern of banks where they wrap to the next row, as nearly
-  // as lets each row lie at the same distance from a 16-byte boundary as it does in x.
+  // Rows are padded so that slots stay free of bank conflicts where they wrap to the next row, and then a
+  // little more, so that each row has the same offset from a 16-byte boundary as in x.
   const int bank_cycle = 128 / problem.element_bytes;
   const int pack = pack_bytes / problem.element_bytes;
   geometry.row_pitch = down > 1 ? geometry.staged_row_size + 4
@@ -215,7 +214,7 @@ constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil
   geometry.tap_count = problem.count;
   geometry.depth = problem.count * b;
   if (tile.kernel.in_fragments()) {
-    geometry.chunk = tile.chunk > 0 ? tile.chunk : round_up(larger(geometry.depth, 1), fragment_depth);
+    geometry.chunk = tile.chunk > 0 ? tile.chunk : round_up(max_of(geometry.depth, 1), fragment_depth);
     geometry.weight_pitch = geometry.chunk | 4;
     geometry.weight_buffer = tile.chunk > 0 ? b * geometry.weight_pitch : 0;
   }
@@ -226,15 +225,15 @@ constexpr stencil_geometry lay_out(const stencil_problem& problem, const stencil
   return geometry;
 }
 
-/// The elements in each of the kernel's shared spans.
+// The elements in each of the kernel's shared spans.
 struct stencil_spans {
   int field;
   int weights;
   int sources;
-  int arrivals;
+  int barriers;
 
   constexpr std::size_t bytes(std::size_t element_bytes) const {
-    return (field + weights) * element_bytes + sources * sizeof(int) + arrivals * sizeof(std::uint64_t);
+    return (field + weights) * element_bytes + sources * sizeof(int) + barriers * sizeof(std::uint64_t);
   }
 };
 
@@ -246,7 +245,7 @@ constexpr stencil_spans spans_of(const stencil_problem& problem, const stencil_t
   const bool in_fragments = tile.kernel.in_fragments();
   return {geometry.staged_rows * geometry.row_pitch + pack,
           in_fragments ? buffers * b * geometry.weight_pitch : problem.count * round_up(b * b, pack),
-          buffers * geometry.weight_pitch, tile.fetches_in_bulk ? geometry.staged_rows : 0};
+          buffers * geometry.weight_pitch, tile.uses_bulk_copies ? geometry.staged_rows : 0};
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -9,15 +9,15 @@
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// More elements than any GPU holds, and few enough that no byte offset can overflow.
+// More elements than any GPU holds, and few enough that no byte offset can overflow.
 inline constexpr long long max_elements = 1LL << 48;
 
-/// A product, and the place where the user makes or calls it.
-struct caller {
+// Checks arguments, and names the product and the user's call site in its errors.
+struct call_checker {
   const char* product;
   call_site site;
 
-  /// Starts with "matvec at solver.cu:41: ", as the refusal of a launch does.
+  // The message starts with "matvec at solver.cu:41: ", like that of a refused launch.
   [[noreturn]] void fail(errc code, const std::string& why, cudaError_t cuda_error = cudaSuccess) const {
     std::string message = product;
     if (site.line != 0)
@@ -25,7 +25,7 @@ struct caller {
     throw error(status(code, (message + ": " + why).c_str(), cuda_error));
   }
 
-  /// `format` is printf's.
+  // Like fail, with a printf format.
   template <class... Values>
   [[noreturn]] void refuse(errc code, const char* format, Values... values) const {
     char why[320];
@@ -56,15 +56,15 @@ struct caller {
            input);
   }
 
-  /// Not needs::apart, which holds whole buffers apart and so would refuse two that share unused room.
+  // needs::apart would compare whole buffers, and so refuse two that overlap only in unused elements.
   template <class T>
-  void require_apart(const T* y, std::int64_t y_size, const char* name, const T* input,
-                     std::int64_t input_size) const {
+  void require_no_overlap(const T* y, std::int64_t y_size, const char* name, const T* input,
+                          std::int64_t input_size) const {
     const std::int64_t start = elements_between(input, y);
     if (start < input_size && start + y_size > 0) refuse_overlap(name);
   }
 
-  /// Elements from `from` to `to`, which need not be in one array.
+  // Elements from `from` to `to`, which need not be in one array.
   template <class T>
   static std::int64_t elements_between(const T* from, const T* to) {
     const std::uintptr_t bytes =

@@ -1,63 +1,64 @@
-// Adding up partial sums within a warp or a block, always in the same order.
-// A small product takes 3 microseconds, so loops are unrolled by hand: the compiler would divide first.
+// Deterministic reductions within a warp or a block. Loops are unrolled by hand, because the compiler's
+// unrolling starts with a division, and a small product takes only 3 microseconds.
 #pragma once
 
-#include <preflight/matvec/arrival.cuh>
+#include <preflight/matvec/barriers.cuh>
 #include <preflight/matvec/dense/tile.hpp>
 
 namespace preflight::detail::linalg {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Neighbouring sums, which move as one.
+// Adjacent sums, aligned for vector loads and stores.
 template <class Sum, int Count>
-struct alignas(smaller<int>(Count * sizeof(Sum), pack_bytes)) sum_run {
+struct alignas(min_of<int>(Count * sizeof(Sum), pack_bytes)) sum_vector {
   static constexpr int count = Count;
-  Sum of[Count];
+  Sum values[Count];
 };
 
-/// Count is a power of two.
+// A pairwise sum. Count is a power of two.
 template <int Count, class Sum>
-__device__ Sum sum_in_pairs(const Sum* parts) {
+__device__ Sum pairwise_sum(const Sum* parts) {
   if constexpr (Count == 1) {
     return *parts;
   } else {
-    return sum_in_pairs<Count / 2>(parts) + sum_in_pairs<Count / 2>(parts + Count / 2);
+    return pairwise_sum<Count / 2>(parts) + pairwise_sum<Count / 2>(parts + Count / 2);
   }
 }
 
-/// Adds up the lanes of a warp whose indices differ only in the bits from `low` to below `high`. Each step
-/// also shares the sums out between two lanes, which halves the shuffles that are left. Calls
-/// write(first, run) for runs that hold every total once.
+// A butterfly reduction over the lanes whose indices differ only in the bits from `low` to below `high`.
+// Each step also scatters the sums between the two lanes, which halves the remaining shuffles. Calls
+// write(first, vector) so that each total is written once.
 template <int Steps = 0, class Sum, int Count, class Write>
-__device__ void fold_lanes(sum_run<Sum, Count> sums, unsigned low, unsigned high, Write write,
-                           int first = 0) {
+__device__ void warp_reduce(sum_vector<Sum, Count> sums, unsigned low, unsigned high, Write write,
+                            int first = 0) {
   if constexpr (Count > 1) {
     if (low >= high) return write(first, sums);
     constexpr int half = Count / 2;
     const bool upper = (threadIdx.x & low) != 0;
-    sum_run<Sum, half> kept;
+    sum_vector<Sum, half> kept;
 #pragma unroll
     for (int i = 0; i < half; ++i) {
-      const Sum given = upper ? sums.of[i] : sums.of[half + i];
-      kept.of[i] = (upper ? sums.of[half + i] : sums.of[i]) + __shfl_xor_sync(all_lanes, given, low);
+      const Sum given = upper ? sums.values[i] : sums.values[half + i];
+      kept.values[i] =
+          (upper ? sums.values[half + i] : sums.values[i]) + __shfl_xor_sync(all_lanes, given, low);
     }
-    fold_lanes<Steps + 1>(kept, 2 * low, high, write, upper ? first + half : first);
+    warp_reduce<Steps + 1>(kept, 2 * low, high, write, upper ? first + half : first);
   } else {
-    // A shuffle that is not needed costs less than a branch around it.
+    // An unneeded shuffle costs less than a branch around it.
 #pragma unroll
     for (unsigned distance = 1 << Steps; distance < warp_lanes; distance *= 2) {
-      const Sum other = __shfl_xor_sync(all_lanes, sums.of[0], distance);
-      if (distance >= low && distance < high) sums.of[0] += other;
+      const Sum other = __shfl_xor_sync(all_lanes, sums.values[0], distance);
+      if (distance >= low && distance < high) sums.values[0] += other;
     }
     if ((threadIdx.x & (high - 1) & -low) == 0) write(first, sums);
   }
 }
 
-/// Adds up `count` sums in shared memory, `stride` apart and each shift_of(i) further on.
+// Adds up `count` sums in shared memory. Sum i is at i * stride + shift_of(i).
 template <class Sum, class Offset>
 __device__ Sum sum_in_shared(const Sum* first, int count, int stride, Offset shift_of) {
   shared_address at = address_in_shared(first);
-  asm("" : "+r"(at));  // or the compiler works each address out from the start
+  asm("" : "+r"(at));  // stops the compiler from recomputing each address from the base
   Sum total = 0;
 #pragma unroll 1
   do {
@@ -67,7 +68,7 @@ __device__ Sum sum_in_shared(const Sum* first, int count, int stride, Offset shi
       const shared_address from = at + (i * stride + shift_of(i)) * sizeof(Sum);
       parts[i] = i < count ? *static_cast<const Sum*>(__cvta_shared_to_generic(from)) : 0;
     }
-    total += sum_in_pairs<sums_at_once>(parts);
+    total += pairwise_sum<sums_at_once>(parts);
     at += sums_at_once * stride * sizeof(Sum);
     count -= sums_at_once;
   } while (count > 0);
@@ -79,10 +80,10 @@ __device__ Sum sum_in_shared(const Sum* first, int count, int stride) {
   return sum_in_shared(first, count, stride, [](int /*i*/) { return 0; });
 }
 
-/// Sums the columns of a table with the whole block, and calls write(column, sum) for each.
-/// sum_rows(column, first, count) adds up some rows of one. `scratch` holds one sum per thread.
+// The whole block sums each column of a table, and calls write(column, sum). sum_rows(column, first, count)
+// adds up some rows of one column. `scratch` holds one sum for each thread.
 template <bool MayBeTall, class Sum, class SumRows, class Write>
-__device__ void sum_columns(const table_plan& plan, int columns, Sum* scratch, SumRows sum_rows,
+__device__ void sum_columns(const column_sum_plan& plan, int columns, Sum* scratch, SumRows sum_rows,
                             Write write) {
   const int thread = threadIdx.x;
   if (!MayBeTall || plan.share == plan.rows) {
@@ -95,7 +96,7 @@ __device__ void sum_columns(const table_plan& plan, int columns, Sum* scratch, S
   const int first = (thread >> plan.column_bits) * plan.share;
   int stride = 1 << plan.column_bits;
   const int column = thread & (stride - 1);
-  Sum sum = column < columns ? sum_rows(column, first, smaller<int>(plan.rows - first, plan.share)) : 0;
+  Sum sum = column < columns ? sum_rows(column, first, min_of<int>(plan.rows - first, plan.share)) : 0;
 #pragma unroll 1
   for (; stride < warp_lanes; stride *= 2) sum += __shfl_xor_sync(all_lanes, sum, stride);
   scratch[thread] = sum;

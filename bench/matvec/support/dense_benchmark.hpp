@@ -1,4 +1,4 @@
-// One dense product against cuBLAS and a plain read of its matrix.
+// Times one dense product beside cuBLAS and a plain read of its matrix.
 #pragma once
 
 #include <functional>
@@ -17,7 +17,7 @@ struct dense_times {
   double read;
 };
 
-/// Queues y = A x.
+/// Enqueues y = A x.
 template <class T>
 using dense_product = std::function<void(cudaStream_t on, const T* a, const T* x, T* y)>;
 
@@ -42,7 +42,7 @@ struct dense_data {
     return preflight::measure(method, on_matrix(product), preflight::buffer<const T>(a)).microseconds;
   }
 
-  /// The same as the time of a row.
+  /// Like time(), but also reports it as the benchmark's row.
   double run(benchmark::State& state, const dense_product<T>& product) const {
     return microseconds_of(
         preflight::run_benchmark(state, on_matrix(product), preflight::buffer<const T>(a)));
@@ -62,7 +62,7 @@ struct dense_data {
 
 /// Checks `product`, then times it and fills in the row.
 template <class T, class Product>
-dense_times race_dense(benchmark::State& state, const dense_data<T>& data, const Product& product) {
+dense_times benchmark_dense(benchmark::State& state, const dense_data<T>& data, const Product& product) {
   const auto vendor = [&](cudaStream_t on, const T* a, const T* x, T* y) {
     cublas_product(on, data.shape, a, x, y);
   };
