@@ -1,5 +1,4 @@
-// Solves A u = f by conjugate gradients, where A is a block stencil of a million unknowns that is never
-// stored.
+// Solves A u = f by conjugate gradients. A is a block stencil of a million unknowns that is never stored.
 #include <cmath>
 #include <cstdio>
 #include <cstdlib>
@@ -74,7 +73,7 @@ bool solve() {
       pf::kernel<combine>{}.configure(pf::grid(1), pf::block(1), pf::overlap_previous()).status().ok();
   const auto overlap = pf::overlap_previous(can_overlap);
 
-  // A dot product is a matrix-vector product with one row, and so repeats bit for bit.
+  // A dot product is a matrix-vector product with one row, and so is bitwise reproducible.
   const pf::matvec<double> one_row(1, unknowns, pf::row_major);
   const device_vector scalar = upload({0});
   const auto dot = [&](const device_vector& row, const device_vector& column, auto... options) {
@@ -102,8 +101,8 @@ bool solve() {
   double squared = initial;
   int steps = 0;
   for (; steps < 1000 && std::sqrt(squared / initial) > tolerance; ++steps) {
-    // No kernel writes the blocks, and the stencil does not write the direction. The second dot product's row
-    // is what the kernel before it writes, so that one must wait its turn.
+    // No kernel writes the blocks, and the stencil does not write the direction. The second dot product reads
+    // what the previous kernel writes, so it must not overlap with it.
     stencil(blocks.get(), direction.get(), image.get(), overlap);
     const double step = squared / dot(direction, image, overlap);
     update(step, direction.get(), 1.0, u.get(), unknowns);
@@ -113,7 +112,7 @@ bool solve() {
     update(1.0, residual.get(), squared / previous, direction.get(), unknowns);
   }
 
-  // The running residual drifts, so the answer is judged by a fresh one.
+  // The running residual drifts, so the answer is checked with a recomputed one.
   stencil(blocks.get(), u.get(), image.get());
   update(1.0, f.get(), -1.0, image.get(), unknowns);
   const double error = std::sqrt(dot(image, image) / initial);

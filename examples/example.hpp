@@ -1,4 +1,4 @@
-// What every example needs and none is about.
+// Helpers that all the examples share.
 #pragma once
 
 #include <preflight/preflight.cuh>
@@ -12,7 +12,7 @@ inline void check(cudaError_t code) {
   if (code != cudaSuccess) throw pf::error(pf::diagnose(code));
 }
 
-// Memory that both the host and the GPU can use, kept until the program ends.
+// Allocates memory that both the host and the GPU can use. It is never freed.
 template <class T>
 T* filled(std::size_t count, T value) {
   void* memory = nullptr;
@@ -22,7 +22,7 @@ T* filled(std::size_t count, T value) {
   return values;
 }
 
-// The exit status for an error: with no GPU, the one that CTest shows as skipped.
+// Prints an error and returns the exit status. With no GPU, that is the one that CTest shows as skipped.
 inline int report(const pf::error& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return error.status().code() == pf::errc::no_device ? 77 : 1;

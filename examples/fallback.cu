@@ -1,4 +1,4 @@
-// Asks for a plan that keeps a table in shared memory, and takes a slower kernel where that is refused.
+// Configures a kernel that keeps a table in shared memory, and falls back to a slower one if that is refused.
 #include "example.hpp"
 
 __global__ void look_up_staged(const int* table, int* values, pf::shared_span<int> staged) {

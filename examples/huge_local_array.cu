@@ -1,4 +1,4 @@
-// The mistake: each thread has an array the size of a whole image. <<<>>> answers "invalid argument". With
+// The mistake: each thread has an array the size of a whole image. <<<>>> returns "invalid argument". With
 // -DMISTAKE, preflight_verify fails the build, and without that gate the launch is refused:
 //
 //   1228800 B of local memory per thread is over the limit of 524288 B (512 KiB).

@@ -1,14 +1,14 @@
-// The mistake: a loop launches and copies back, and its second launch meets a junk pointer. CUDA blames the
-// copy. Run this with PREFLIGHT_CHECK=1. Given "argument", the launch is refused and the context lives:
+// The mistake: a loop launches and copies back, and its second launch gets an invalid pointer. CUDA blames
+// the copy. Run this with PREFLIGHT_CHECK=1. With "argument", the launch is refused and the context survives:
 //
 //   argument 1 (0xdead0000) is freed or junk: it points into no live allocation.
 //
-// Given "stored", the kernel reads the junk from memory and faults, and the copy's error names the launch:
+// With "stored", the kernel loads that pointer from memory and faults. The copy's error names the launch:
 //
 //   This launch was running, or ran last:
 //     add_step at late_fault.cu:24: grid (1, 1, 1), block (1, 1, 1), ...
 //
-// Given nothing, both pointers are right.
+// With no argument, both pointers are valid.
 #include "example.hpp"
 
 #include <string_view>

@@ -1,5 +1,5 @@
-// Two mistakes that a prepared launch through void** lets pass: a shared size of 12 where 12 floats were
-// meant, and an array object in place of its pointer. With -DMISTAKE or -DSECOND_MISTAKE, this file does not
+// Two mistakes that a launch through void** does not catch: a shared size of 12 where 12 floats were meant,
+// and an array object in place of its pointer. With -DMISTAKE or -DSECOND_MISTAKE, this file does not
 // compile:
 //
 //   preflight: a bare number or dim3 is no option, since it could mean a grid, a block or bytes.
@@ -24,7 +24,7 @@ int main() try {
   const gpu_array array{filled(12, 0.0F), 12};
   array.data[0] = 1;
 
-  // Checked once, launched often.
+  // The plan is validated once, and launched many times.
 #ifdef MISTAKE
   const auto plan = rotate_kernel.configure(pf::grid<1>(), pf::block(array.size), 12);
 #else

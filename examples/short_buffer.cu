@@ -1,4 +1,4 @@
-// The mistake: an array is one element short. <<<>>> overwrites whatever lies behind it, and says nothing.
+// The mistake: an array is one element short. With <<<>>>, the kernel silently overwrites what follows it.
 // With PREFLIGHT_CHECK=1 and the argument "short", the dry run refuses the launch:
 //
 //   thread (0, 0, 0) of block (999, 0, 0) would write bytes 3996 to 3999 of argument 2, which has 3996 B (999

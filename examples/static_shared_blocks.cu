@@ -1,5 +1,5 @@
 // The mistake: 13 blocks of b x b doubles in static shared memory, which stops building at b = 22 with a
-// message from ptxas about hexadecimal bytes. With -DMISTAKE, before sm_90, the descriptor says it first:
+// message from ptxas about hexadecimal bytes. With -DMISTAKE, before sm_90, the descriptor reports it first:
 //
 //   preflight: static shared memory is limited to 49152 B, unless built for sm_90a or a later 'a' target.
 //   Move the large arrays to extern shared memory (pf::extern_shared or a pf::shared_span), ...

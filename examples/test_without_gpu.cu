@@ -17,7 +17,7 @@ __global__ void smooth(const float* in, float* out, int n, int radius) {
 
 inline constexpr pf::kernel<smooth, pf::extern_shared<float>> smooth_kernel{};
 
-// The program would give these to configure, and the test gives them to dry_run.
+// The program would pass these options to configure, and the test passes them to dry_run.
 auto smooth_options(int n, int halo) {
   return pf::options(pf::cover(n), pf::block<256>(), pf::shared<float>(256 + halo));
 }

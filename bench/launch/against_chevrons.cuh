@@ -1,4 +1,4 @@
-// Host time of a launch, over that of <<<>>>. Short batches of the two take turns, so that drift hits both.
+// Measures the host time of a launch relative to <<<>>>. Short batches alternate, so that drift affects both.
 #pragma once
 
 #include <benchmark/benchmark.h>
@@ -8,7 +8,7 @@
 #include <chrono>
 #include <vector>
 
-// Well under the depth of a stream's queue, also with checked mode's markers.
+// A batch stays well under the depth of a stream's queue, even with checked mode's markers.
 inline constexpr int batch = 100;
 
 template <auto Way, class Ways>

@@ -1,5 +1,4 @@
-// The time of a kernel with few threads under auto_block, over that of the best fixed
-// block.
+// Measures a kernel with few threads under auto_block, relative to the best fixed block size.
 #include <preflight/tune/measure.hpp>
 
 #include <algorithm>
@@ -31,13 +30,13 @@ double microseconds(Block block, const float* matrix, float* sums, int rows) {
 }  // namespace
 
 int main() try {
-  constexpr int most_rows = 300000;
+  constexpr int max_rows = 300000;
   float* matrix = nullptr;
   float* sums = nullptr;
-  require(cudaMalloc(&matrix, sizeof(float) * most_rows * cols));
-  require(cudaMemset(matrix, 0, sizeof(float) * most_rows * cols));
-  require(cudaMalloc(&sums, sizeof(float) * most_rows));
-  for (const int rows : {1000, 8192, 20000, 50000, 140000, most_rows}) {
+  require(cudaMalloc(&matrix, sizeof(float) * max_rows * cols));
+  require(cudaMemset(matrix, 0, sizeof(float) * max_rows * cols));
+  require(cudaMalloc(&sums, sizeof(float) * max_rows));
+  for (const int rows : {1000, 8192, 20000, 50000, 140000, max_rows}) {
     double best = microseconds(pf::block(1024), matrix, sums, rows);
     for (int threads = 32; threads < 1024; threads *= 2)
       best = std::min(best, microseconds(pf::block(threads), matrix, sums, rows));

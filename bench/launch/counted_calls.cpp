@@ -1,4 +1,4 @@
-// The program's own definitions of these take the place of the C library's, for the driver too.
+// Interposes on libc's allocation and lock functions, to count calls from the driver too.
 #include <launch/counted_calls.hpp>
 
 #include <dlfcn.h>

@@ -1,4 +1,4 @@
-// Allocations and locks in a launch after the first. The driver has some of its own, which bare_driver shows.
+// Counts the allocations and locks in a launch after the first. bare_driver shows the driver's own.
 #include <launch/counted_calls.hpp>
 #include <launch/launch_ways.cuh>
 

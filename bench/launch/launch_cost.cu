@@ -1,4 +1,4 @@
-// Host time of each way to launch, over that of <<<>>>.
+// Measures the host time of each launch method, relative to <<<>>>.
 #include <launch/against_chevrons.cuh>
 
 #include <cstdio>

@@ -1,4 +1,4 @@
-// The ways of launching that are compared. Each takes a number that changes with every call.
+// The launch methods that are compared. Each takes a number that changes with every call.
 #pragma once
 
 #include <preflight/preflight.cuh>
@@ -7,7 +7,7 @@
 
 namespace pf = preflight;
 
-// The GPU must keep ahead of the host, or the time would be the queue's. So it returns at once.
+// The kernel returns at once: if the GPU fell behind, the benchmark would measure the queue.
 __global__ void scale(const float* in, float* out, int n) {
   extern __shared__ float staged[];
   if (n >= 0) return;
@@ -61,7 +61,7 @@ class launch_ways {
     with_contract_(pf::buffer(in_, length_), pf::buffer(out_, length_), n);
   }
 
-  // The floor: no check of any kind, and not safe across contexts.
+  // The lower bound: a driver launch with no checks, which is not safe across contexts.
   void bare_driver(int n) const {
     const CUlaunchConfig config{1, 1, 1, 256, 1, 1, floats_ * 4U, stream_, nullptr, 0};
     const void* arguments[] = {static_cast<const void*>(&in_), static_cast<const void*>(&out_), &n};

@@ -18,7 +18,7 @@ __global__ void scale_kernel(T* values, int count, T factor) {
 
 template <class T>
 void launch_scale(const at::Tensor& values, double factor) {
-  // It goes to PyTorch's current stream. A refusal throws pf::error, which Python sees as a RuntimeError.
+  // This launches on PyTorch's current stream. A refusal throws pf::error, a RuntimeError in Python.
   pf::kernel<scale_kernel<T>>{}.configure(pf::cover(values.numel()), pf::auto_block())(
       values.data_ptr<T>(), pf::narrow(values.numel()), pf::narrow(factor));
 }

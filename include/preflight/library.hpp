@@ -17,14 +17,19 @@ struct library_access;
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// A cubin, a fatbin or PTX, loaded. Copies share one image, and references, plans, graphs and variables keep
-/// it loaded.
+/// A loaded cubin, fatbin or PTX image. Copies share the image, and references, plans, graphs and variables
+/// also keep it loaded. Releasing the last of them unloads it, which may wait for the GPU. Besides pf::error,
+/// the functions below can throw std::bad_alloc.
+///
+///   const auto scale = pf::library::from_file("kernels.cubin").get<void(float*, int)>("scale");
 class library {
  public:
-  /// Empty: get throws.
+  /// Makes an empty library, on which get and global throw. Never throws or waits.
   library() = default;
 
-  /// Loads a file for the current device, or throws pf::error.
+  /// Loads a file for the current device. Throws pf::error if it is unreadable, invalid or for another GPU
+  /// (errc::image), or if CUDA fails. Waits for the file and for the driver to load it, which can compile PTX
+  /// and wait for the GPU.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_LOCAL static library from_file(const std::string& path) {
     std::string bytes;
@@ -34,7 +39,7 @@ class library {
     return loaded;
   }
 
-  /// Loads a copy of the bytes for the current device, or throws pf::error. PTX needs no final NUL.
+  /// Loads a copy of the bytes, and throws and waits as from_file does. PTX needs no final NUL.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_LOCAL static library from_image(const void* bytes, std::size_t size) {
     library loaded;
@@ -46,7 +51,9 @@ class library {
     return loaded;
   }
 
-  /// The kernel with a plain, qualified or mangled name. Throws pf::error unless it has that signature.
+  /// Finds a kernel by its plain, qualified or mangled name. Throws pf::error if it is missing, ambiguous or
+  /// unlinked (errc::image), has other parameters (errc::signature), or needs the extern_shared trait
+  /// (errc::descriptor). Never waits.
   template <class Signature, class... Traits, bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   kernel_ref<Signature, Traits...> get(const std::string& name) const {
     using parameters = typename detail::signature_of<std::remove_pointer_t<Signature>>::parameters;
@@ -60,9 +67,10 @@ class library {
     return found;
   }
 
-  /// A __device__, __constant__ or __managed__ variable on the current device, by its plain, qualified or
-  /// mangled name. It is a pf::buffer<T> that keeps the library loaded; held as `auto`, only while it lives.
-  /// Throws pf::error unless it is a whole number of T.
+  /// Finds a __device__, __constant__ or __managed__ variable on the current device, by its plain, qualified
+  /// or mangled name. Held as `auto`, the result keeps the library loaded while it lives; converted to a
+  /// pf::buffer<T>, forever. Throws pf::error if the variable is missing (errc::image), its size is not a
+  /// multiple of T's (errc::signature), or CUDA fails. On another device, it may wait for the image to load.
   template <class T, bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   detail::owning_buffer<T> global(const std::string& name) const {
     detail::memory_range range{};

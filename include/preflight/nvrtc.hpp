@@ -2,8 +2,8 @@
 #pragma once
 
 #include <preflight/library.hpp>
+#include <preflight/nvrtc/invoke.hpp>
 #include <preflight/nvrtc/probe.hpp>
-#include <preflight/nvrtc/program.hpp>
 
 #include <string>
 #include <string_view>
@@ -12,9 +12,9 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// What pf::compile hands to NVRTC beside the source.
+/// The options that pf::compile passes to NVRTC.
 struct compile_options {
-  std::vector<std::string> flags;          ///< NVRTC's own, such as "-DTILE=16".
+  std::vector<std::string> flags;          ///< NVRTC's own flags, such as "-DTILE=16".
   std::vector<std::string> kernels;        ///< Templates to instantiate, such as "scan<8>".
   std::vector<std::string> include_paths;  ///< Folders to search for headers.
 };
@@ -39,12 +39,12 @@ PREFLIGHT_LOCAL inline status add_current_architecture(std::vector<std::string>&
   return {};
 }
 
-// What the source tells of its kernels, and their image does not.
-inline void add_source_knowledge(loaded_library& library, const std::string& source,
-                                 const std::vector<std::string>& flags, const std::vector<std::string>& names,
-                                 const compiled_program& compiled) {
+// Adds what the source reveals and the image lacks: extern shared use, aliases and extern "C" types.
+inline void add_source_info(loaded_library& library, const std::string& source,
+                            const std::vector<std::string>& flags, const std::vector<std::string>& names,
+                            const nvrtc_output& compiled) {
   if (!compiled.cubin.empty()) {
-    note_extern_shared(library.source, read_ptx(compiled.ptx));
+    record_extern_shared(library.source, read_ptx(compiled.ptx));
     library.source.compiled_ptx = compiled.ptx;
   }
   for (std::size_t i = 0; i < names.size(); ++i) {
@@ -75,13 +75,13 @@ PREFLIGHT_LOCAL inline status compile_library(std::string_view text, const compi
 
   std::vector<std::string> flags = options.flags;
   for (const std::string& path : options.include_paths) flags.push_back("--include-path=" + path);
-  status outcome = names_architecture(flags) ? status() : add_current_architecture(flags);
-  compiled_program compiled;
+  status outcome = has_architecture_flag(flags) ? status() : add_current_architecture(flags);
+  nvrtc_output compiled;
   if (outcome.ok()) outcome = run_nvrtc(source, flags, options.kernels, compiled);
   if (outcome.ok())
     outcome =
         load_library(compiled.cubin.empty() ? compiled.ptx : compiled.cubin, "the compiled source", loaded);
-  if (outcome.ok()) add_source_knowledge(*loaded.get(), source, flags, options.kernels, compiled);
+  if (outcome.ok()) add_source_info(*loaded.get(), source, flags, options.kernels, compiled);
   return outcome;
 }
 
@@ -92,7 +92,10 @@ namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
 /// Compiles and loads CUDA source, for the current GPU unless the flags name an architecture. Throws
-/// pf::error, with the compiler's log.
+/// pf::error with the compiler's log (errc::image), and whatever library::from_image throws. Waits for NVRTC,
+/// which runs again for extern "C" kernels, and then for the load.
+///
+///   const auto scale = pf::compile(source).get<void(float*, int)>("scale");
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
 PREFLIGHT_LOCAL library compile(std::string_view source, const compile_options& options = {}) {
   library compiled;

@@ -1,7 +1,7 @@
 // preflight: typed, checked CUDA kernel launches. Also usable from a host-only .cpp file.
 #pragma once
 
-// First, so that an unsupported compiler is told so before anything else goes wrong.
+// Included first, so that an unsupported compiler gets a clear error before any other.
 #include <preflight/support/compiler.hpp>
 
 #include <preflight/api/kernel.hpp>

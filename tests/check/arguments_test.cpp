@@ -1,8 +1,8 @@
-// Which arguments pass, by type and by value.
+// Tests which arguments are accepted, by type and by value.
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #include <doctest/doctest.h>
-#include <preflight/check/argument_gate.hpp>
+#include <preflight/check/argument_checks.hpp>
 
 #include <array>
 #include <atomic>
@@ -17,7 +17,7 @@
 
 namespace pf = preflight;
 
-// One that converts as PyTorch's half does, one that only holds a __half, and one like an integer.
+// User-defined numbers: one that converts like PyTorch's half, one that wraps a __half, and an integer.
 struct converting_half {
   converting_half(float value) : kept(__float2half(value)) {}
   operator float() const { return __half2float(kept); }
@@ -102,7 +102,7 @@ Parameter passed_as(Given given) {
   return *static_cast<Parameter*>(pf::detail::argument<1, Parameter>(given).address());
 }
 
-// Made from its bits, since -ffast-math may drop a constant that is not finite.
+// Builds a double from its bits, since -ffast-math may drop a non-finite constant.
 double with_bits(volatile std::uint64_t bits) {
   const std::uint64_t copy = bits;
   double value = 0;
@@ -112,7 +112,7 @@ double with_bits(volatile std::uint64_t bits) {
 const double infinite = with_bits(0x7FF0ULL << 48);
 const double not_a_number = with_bits(0x7FF8ULL << 48);
 
-TEST_CASE("a number_like type has its built-in type's rules") {
+TEST_CASE("a number_like type follows its built-in type's conversion rules") {
   CHECK(float{passed_as<converting_half>(pf::narrow(0.5))} == 0.5F);
   CHECK(__half2float(passed_as<holding_half>(pf::narrow(3)).kept) == 3);
   CHECK(float{passed_as<converting_half>(holding_half{__float2half(2)})} == 2);
@@ -150,7 +150,7 @@ TEST_CASE("narrow rounds a real number, but not to infinity or zero") {
          !fits<long>(pf::narrow(infinite))));
 }
 
-TEST_CASE("a bit-field passes") {
+TEST_CASE("a bit-field is accepted as an argument") {
   const struct {
     int field : 4;
   } packed{-3};

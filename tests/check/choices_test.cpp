@@ -1,5 +1,5 @@
-// Occupancy, the blocks that are chosen from it, and the advice on a block.
-#include <check/verdict.hpp>
+// Tests occupancy, auto_block's choices, and the block sizes that error messages suggest.
+#include <check/profile.hpp>
 
 #include <cuda_occupancy.h>
 
@@ -7,9 +7,9 @@
 
 namespace {
 
-// -1 if the toolkit does not know the architecture.
-int blocks_by_toolkit(const detail::kernel_facts& kernel, const detail::device_facts& device, int threads,
-                      int bytes) {
+// Returns cuda_occupancy.h's blocks per SM, or -1 if the toolkit does not know the architecture.
+int toolkit_blocks_per_sm(const detail::kernel_facts& kernel, const detail::device_facts& device, int threads,
+                          int bytes) {
   cudaOccDeviceProp properties;
   properties.computeMajor = device.sm / 10;
   properties.computeMinor = device.sm % 10;
@@ -40,11 +40,11 @@ int blocks_by_toolkit(const detail::kernel_facts& kernel, const detail::device_f
              : -1;
 }
 
-TEST_CASE("occupancy is that of cuda_occupancy.h") {
+TEST_CASE("occupancy matches cuda_occupancy.h") {
   std::mt19937 random(5);
   const auto below = [&](int end) { return static_cast<int>(random() % end); };
   int compared = 0;
-  for (const detail::architecture& each : detail::architectures) {
+  for (const detail::device_facts& each : detail::architectures) {
     const detail::device_facts device = detail::architecture_facts(each.sm);
     for (int round = 0; round < 5000; ++round) {
       detail::kernel_facts kernel{1 + below(255), below(1 << below(15))};
@@ -52,7 +52,7 @@ TEST_CASE("occupancy is that of cuda_occupancy.h") {
       kernel.shared_carveout = below(3) == 0 ? below(101) : -1;
       const int threads = 1 + below(1 << (5 + below(6)));
       const int bytes = below(1 << below(19));
-      const int expected = blocks_by_toolkit(kernel, device, threads, bytes);
+      const int expected = toolkit_blocks_per_sm(kernel, device, threads, bytes);
       if (expected < 0) continue;
       ++compared;
       INFO("sm_", each.sm, ", round ", round);
@@ -70,7 +70,7 @@ TEST_CASE("a launch's carveout gives the blocks that were measured on an H100") 
     CHECK(detail::compute_occupancy({16}, detail::h100_facts(), 64, bytes, percent).blocks_per_sm == blocks);
 }
 
-TEST_CASE("auto_block spreads a small cover, and goes by occupancy for anything else") {
+TEST_CASE("auto_block spreads a small cover over all SMs, and otherwise maximises occupancy") {
   const profile on;
   const auto threads = [&](auto grid) { return on(grid, pf::auto_block()).shape.threads(); };
   CHECK(threads(pf::cover(8192)) == 32);
@@ -93,13 +93,13 @@ TEST_CASE("auto_block spreads a small cover, and goes by occupancy for anything 
   CHECK(bounded(pf::cover(8192), pf::auto_block()).shape.threads() == 128);
 }
 
-TEST_CASE("a required block is picked, and no other passes") {
+TEST_CASE("a required block is chosen, and any other is refused") {
   profile on{traits<pf::extern_shared<float, pf::per_thread<1>>>};
   on.kernel.required_block[0] = 64;
   on.kernel.required_block[1] = 2;
   on.kernel.required_block[2] = 1;
-  for (const verdict& each : {on(pf::cover(640), pf::auto_block()), on(pf::cover(640), pf::block(64, 2)),
-                              on(pf::grid(10), pf::block(1))}) {
+  for (const resolved_launch& each : {on(pf::cover(640), pf::auto_block()),
+                                      on(pf::cover(640), pf::block(64, 2)), on(pf::grid(10), pf::block(1))}) {
     expect_ok(each.status);
     CHECK((each.shape.block.x == 64 && each.shape.block.y == 2 && each.shape.grid.x == 10 &&
            each.shape.shared_bytes == 512));
@@ -112,7 +112,7 @@ TEST_CASE("a required block is picked, and no other passes") {
   expect_refusal(on(pf::grid(1)).status, pf::errc::block, {"change the descriptor"});
 }
 
-TEST_CASE("the advice on a block is a block that works") {
+TEST_CASE("the block that a message suggests is valid") {
   profile on;
   expect_refusal(on(pf::grid(1), pf::block(2, 2, 71)).status, pf::errc::block,
                  {"block.z can be 64", "256 threads"});
@@ -124,7 +124,7 @@ TEST_CASE("the advice on a block is a block that works") {
   expect_ok(on(pf::grid(1), pf::block(581)).status);
 }
 
-TEST_CASE("codes and limits have their names") {
+TEST_CASE("to_string names error codes and limits") {
   CHECK(std::string(to_string(pf::errc::shared_memory)) == "shared_memory");
   CHECK(std::string(pf::to_string(pf::limit::registers)) == "registers");
 }

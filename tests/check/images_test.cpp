@@ -1,4 +1,4 @@
-// What pf::library and pf::compile decide before they ask a driver.
+// Tests the checks that pf::library and pf::compile make before they call the driver.
 #include <preflight/nvrtc.hpp>
 #include <support/expect.hpp>
 #include <support/images.hpp>
@@ -26,7 +26,7 @@ TEST_CASE("missing, empty and foreign files") {
   expect_refusal(load("__global__ void k() {}"), pf::errc::image, {"pf::compile"});
 }
 
-TEST_CASE("a binary image that is cut anywhere is called truncated") {
+TEST_CASE("a binary image that is cut anywhere is reported as truncated") {
   for (const char* format : {"cubin", "fatbin"}) {
     const std::string whole = read_image(format);
     CHECK(detail::inspect_image(whole).fault.empty());
@@ -40,7 +40,7 @@ TEST_CASE("a binary image that is cut anywhere is called truncated") {
         detail::inspect_image(read_image("other.fatbin")).built_for);
 }
 
-TEST_CASE("PTX that is cut inside a kernel is called truncated, and any saved form reads the same") {
+TEST_CASE("PTX that is cut inside a kernel is reported as truncated, and every encoding reads the same") {
   const std::string ptx = read_image("ptx");
   const std::size_t entry = ptx.rfind(".entry");
   for (std::size_t size = entry + 6; size < ptx.find("ret;", entry); ++size) {
@@ -52,7 +52,7 @@ TEST_CASE("PTX that is cut inside a kernel is called truncated, and any saved fo
   }
 }
 
-TEST_CASE("damage never makes the readers leave the image") {
+TEST_CASE("the readers stay in bounds on a corrupted image") {
   std::mt19937 random(3);
   int refused = 0;
   for (const char* format : {"cubin", "fatbin", "ptx"}) {
@@ -115,7 +115,7 @@ TEST_CASE("names and signatures") {
   expect_refusal(find<void(int)>(all, "plain"), pf::errc::signature, {"8 B at 0", "4 B at 0"});
 }
 
-TEST_CASE("the source tells types and extern shared memory") {
+TEST_CASE("parameter types and extern shared use are recovered from source") {
   const std::string source = R"(
     #include <preflight/preflight.cuh>
     namespace a::b { extern "C" { __global__ void spanned(const float* __restrict__ in, preflight::shared_span<float> s) { s[1] = *in; } } }
@@ -123,7 +123,7 @@ TEST_CASE("the source tells types and extern shared memory") {
     extern "C" __global__ void indirect(float* out) { *out = read(threadIdx.x); }
     extern "C" __global__ void unshared() {})";
   const std::vector<std::string> flags = {"-arch=compute_80"};
-  detail::compiled_program compiled;
+  detail::nvrtc_output compiled;
   expect_ok(detail::run_nvrtc(source, flags, {}, compiled));
   const auto users = detail::inspect_image(compiled.ptx).extern_shared_users;
   CHECK((users.count("spanned") == 1 && users.count("indirect") == 1 && users.count("unshared") == 0));
@@ -157,7 +157,7 @@ TEST_CASE("PTX that the reader cannot parse is unknown, and left to the driver")
   }
 }
 
-TEST_CASE("a register hides an array, and a long chain of calls reaches one") {
+TEST_CASE("a register shadows an extern array, and a long call chain still reaches one") {
   std::string text = ptx_header + ".extern .shared .b8 h[];\n.func f0() { mov.u32 %r1, h; }\n";
   for (int i = 1; i < 20000; ++i)
     text += ".func f" + std::to_string(i) + "() { call f" + std::to_string(i - 1) + ", (); }\n";
@@ -207,7 +207,7 @@ TEST_CASE("UTF-16 of either byte order is decoded, and refused if it is cut") {
 
 TEST_CASE("pf::shared_span needs no include, in the source or in a header, and pf stays free otherwise") {
   const std::vector<std::string> flags = {"-arch=compute_80", "-I" IMAGE_SOURCES};
-  detail::compiled_program compiled;
+  detail::nvrtc_output compiled;
   expect_ok(detail::run_nvrtc("#include \"span_kernel.h\"", flags, {}, compiled));
   expect_ok(detail::run_nvrtc("__device__ float pf; // no pf::shared_span", flags, {}, compiled));
   const pf::status broken =

@@ -1,5 +1,5 @@
-// Seeded random requests, against statements of the rules that are made another way.
-#include <check/verdict.hpp>
+// Property tests: seeded random requests, compared with an independent statement of the rules.
+#include <check/profile.hpp>
 
 #include <algorithm>
 #include <random>
@@ -14,7 +14,7 @@ class generator {
     return std::uniform_int_distribution<long long>(low, high)(random_);
   }
   int small(int low, int high) { return static_cast<int>(between(low, high)); }
-  // Of any magnitude up to 2^bits.
+  // Returns a number of random magnitude, up to 2^bits.
   long long spread(int bits) { return between(0, 1LL << between(0, bits)); }
 
   profile any_profile() {
@@ -45,15 +45,14 @@ bool runs(const profile& p, long long threads, long long floats) {
          floats * 4 + p.kernel.static_shared <= p.device.shared_per_block;
 }
 
-// The number that follows `phrase` in a refusal; 0 if it is not there.
+// Returns the number that follows `phrase` in a refusal's message, or 0 if the phrase is absent.
 long long advised(const pf::status& status, const std::string& phrase) {
   const std::string message = status.message();
   const std::size_t at = message.find(phrase);
   return at == std::string::npos ? 0 : std::stoll(message.substr(at + phrase.size()));
 }
 
-TEST_CASE(
-    "a request passes exactly when it can run, unchanged; else the advice is the largest value that does") {
+TEST_CASE("a request passes unchanged iff it can run, and a refusal suggests the largest valid value") {
   generator random;
   int passed = 0;
   int followed = 0;
@@ -61,7 +60,7 @@ TEST_CASE(
     const profile p = random.any_profile();
     const long long threads = random.small(0, 1) == 0 ? random.spread(11) : 1LL << random.small(0, 11);
     const long long floats = random.spread(18);
-    const verdict v = p(pf::grid(1), pf::block(threads), pf::shared<float>(floats));
+    const resolved_launch v = p(pf::grid(1), pf::block(threads), pf::shared<float>(floats));
     INFO("round ", round, ": ", std::string(v.status.message()));
     REQUIRE(v.status.ok() == runs(p, threads, floats));
     if (v.status.ok()) {
@@ -89,7 +88,7 @@ TEST_CASE("cover gives the fewest whole clusters that hold the threads") {
     const long long threads = 1 + random.spread(45);
     const long long block = random.between(1, 1024);
     const long long cluster = random.between(1, 8);
-    const verdict v = p(pf::cover(threads), pf::block(block), pf::cluster(cluster));
+    const resolved_launch v = p(pf::cover(threads), pf::block(block), pf::cluster(cluster));
     REQUIRE(v.status.ok() == (threads <= 2147483647 / cluster * cluster * block));
     const long long blocks = v.shape.grid.x;
     if (v.status.ok())
@@ -97,7 +96,7 @@ TEST_CASE("cover gives the fewest whole clusters that hold the threads") {
   }
 }
 
-TEST_CASE("spans stay aligned, apart and inside, wherever in its padding static memory ends") {
+TEST_CASE("spans are aligned, disjoint and in bounds for any padding of static shared memory") {
   generator random;
   for (int round = 0; round < 20000; ++round) {
     detail::description d;
@@ -129,7 +128,7 @@ TEST_CASE("no allowed block of whole warps keeps more threads resident than auto
   for (int round = 0; round < 2000; ++round) {
     const profile p = random.any_profile();
     const long long floats = random.spread(16);
-    const verdict v = p(pf::grid(1), pf::auto_block(), pf::shared<float>(floats));
+    const resolved_launch v = p(pf::grid(1), pf::auto_block(), pf::shared<float>(floats));
     const auto resident = [&](int threads) {
       return threads * detail::compute_occupancy(p.kernel, p.device, threads, static_cast<int>(floats * 4))
                            .blocks_per_sm;

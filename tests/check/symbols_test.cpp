@@ -1,4 +1,4 @@
-// Our own demangler, which takes over where __cxa_demangle gives up.
+// Tests our demangler, which handles the symbols that __cxa_demangle rejects.
 #include <doctest/doctest.h>
 #include <preflight/binary/elf.hpp>
 #include <preflight/library/lookup.hpp>
@@ -9,11 +9,11 @@ namespace {
 
 namespace detail = preflight::detail;
 
-std::string by_library(const std::string& mangled) {
+std::string cxa_demangled(const std::string& mangled) {
   char* const plain = detail::cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
   const std::string result = plain ? plain : "";
   std::free(plain);
-  return detail::tidy_name(result);
+  return detail::without_decorations(result);
 }
 
 const char* const samples[] = {"_Z1kv",
@@ -29,21 +29,21 @@ const char* const samples[] = {"_Z1kv",
                                "_Z1kI1SXadL_Z1gIiEvT_EEEvS2_",
                                "FvPfN9preflight11shared_spanIdLm16EEEE"};
 
-TEST_CASE("it spells names and types as __cxa_demangle does") {
+TEST_CASE("the demangler prints names and types as __cxa_demangle does") {
   for (const std::string mangled : samples) {
     INFO(mangled);
-    REQUIRE(!by_library(mangled).empty());
-    CHECK(detail::print_mangled(mangled) == by_library(mangled));
+    REQUIRE(!cxa_demangled(mangled).empty());
+    CHECK(detail::print_mangled(mangled) == cxa_demangled(mangled));
   }
 }
 
-TEST_CASE("it agrees on the parameters of this program's own free functions") {
+TEST_CASE("the demangler matches __cxa_demangle on this program's free functions") {
   std::string bytes;
   REQUIRE(detail::append_file("/proc/self/exe", bytes) == 0);
   int compared = 0;
   for (const detail::elf_symbol& symbol : detail::elf_file(bytes).symbols) {
     const std::string mangled(symbol.name);
-    const std::string expected = by_library(mangled);
+    const std::string expected = cxa_demangled(mangled);
     // No kernel is a member or takes a reference, and expressions are not printed.
     if (!detail::starts_with(expected, "void ") || !detail::ends_with(expected, ")") ||
         detail::contains(expected, "&") || detail::contains(expected, "operator") ||
@@ -64,7 +64,7 @@ std::string long_arguments(int count) {
   return list;
 }
 
-TEST_CASE("a symbol over 1,024 characters has its name and types") {
+TEST_CASE("a symbol over 1,024 characters is demangled") {
   const std::string symbol = "_ZN2ns5scaleIfJ" + long_arguments(5000) + "EEEvPT_i";
   detail::image_kernel kernel = detail::describe_symbol(symbol.c_str());
   CHECK(detail::starts_with(kernel.name, "ns::scale<float, 1000, 1001"));
@@ -80,7 +80,7 @@ TEST_CASE("a symbol over 1,024 characters has its name and types") {
             .code() == preflight::errc::signature);
 }
 
-TEST_CASE("an expression hides only its own parameter, and what cannot be read only the rest") {
+TEST_CASE("an expression elides only its own parameter, and a parse error only what follows") {
   const std::string start = "_Z1kILi4EJ" + long_arguments(200) + "EEv";
   CHECK(detail::describe_symbol((start + "5arrayIXplT_Li1EEEPf").c_str()).parameters.types ==
         "(array<decltype(...)>, float*)");
@@ -88,9 +88,9 @@ TEST_CASE("an expression hides only its own parameter, and what cannot be read o
   CHECK(detail::describe_symbol("_ZN2ns1kILi1E?").name == "ns::k<1, ...>");
 }
 
-TEST_CASE("hostile symbols are read quickly, and within bounds") {
+TEST_CASE("malformed and exponential symbols are parsed in bounded time and space") {
   CHECK(detail::print_mangled("_Z1k" + std::string(1000000, 'P') + "i") == "k(...)");
-  // Each parameter is a pair of the one before.
+  // Each parameter is a pair of the previous one, so the name grows exponentially.
   std::string doubling = "_Z1k1pIiiE";
   for (const char c : std::string("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))
     doubling += std::string("S_IS") + c + "_S" + c + "_E";

@@ -120,7 +120,7 @@ void pass_objects(base& plain, derived& more, const base* constant, cudaGraph_t 
 #endif
 }
 
-// As PyTorch's, which converts from and to float.
+// Converts from and to float, like PyTorch's half type.
 struct own_half {
   __host__ __device__ own_half(float value) : bits(static_cast<unsigned short>(value)) {}
   __host__ __device__ operator float() const { return bits; }

@@ -130,7 +130,7 @@ void describe_kernels() {
 template <class T>
 __global__ void restricted(const T* __restrict__ /*in*/) {}
 
-// nvcc deduces by rules of its own.
+// nvcc has its own deduction rules, so the deduction guides are compiled with it too.
 void deduce_references() {
   const pf::kernel_ref from_function{restricted<int>};
   const pf::kernel_ref from_descriptor = pf::kernel<restricted<int>, pf::cooperative>{};

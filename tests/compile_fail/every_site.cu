@@ -1,5 +1,4 @@
-// With MISTAKES, each line that ends in a number has that many bad arguments, and the compiler must report
-// each.
+// With MISTAKES, the compiler must report as many bad arguments on a line as its trailing comment says.
 #include <preflight/preflight.cuh>
 
 namespace pf = preflight;

@@ -1,5 +1,4 @@
-// Attributes that change what is resident or give something back, and CUDA's handles as arguments. Needs
-// sm_90.
+// Tests attributes that change residency or return a handle, and CUDA handles as arguments. Needs sm_90.
 #include <cooperative_groups.h>
 #include <support/gpu.hpp>
 
@@ -7,7 +6,7 @@
 
 namespace {
 
-// counts[0] becomes the most blocks that ran on one SM at once. The rest is a counter for each SM.
+// Sets counts[0] to the most blocks that ran on one SM at once. The other elements are per-SM counters.
 __global__ void count_resident(int* counts) {
   if (threadIdx.x == 0) {
     unsigned sm = 0;
@@ -51,7 +50,7 @@ TEST_SUITE("a carveout" * doctest::skip(CUDART_VERSION < 12050)) {
     }
   }
 
-  TEST_CASE("sizes a cooperative grid that can meet, with and without clusters") {
+  TEST_CASE("sizes a cooperative grid that can synchronise, with and without clusters") {
     constexpr pf::kernel<meet, pf::cooperative, pf::extern_shared<int>> together{};
     for (const int percent : {0, 10, 15, 40, 100}) {
       const auto options =

@@ -1,4 +1,4 @@
-// The configure gate on a real device.
+// Tests configure's checks on a real device.
 #include <gpu/kernels.cuh>
 #include <support/gpu.hpp>
 
@@ -70,7 +70,7 @@ TEST_CASE("grid and block limits") {
   CHECK(count.first() == 65535 * 64);
 }
 
-TEST_CASE("launch bounds and registers are told apart") {
+TEST_CASE("launch bounds and register limits give different errors") {
   expect_refusal(pf::kernel<bounded>{}.configure(pf::grid(1), pf::block(512)).status(), pf::errc::block,
                  {"__launch_bounds__(256)"});
   constexpr pf::kernel<many_registers<150>> heavy{};

@@ -1,4 +1,4 @@
-// Threads, resets and contexts that the user made.
+// Tests threads, device resets and user-created contexts.
 #include <gpu/kernels.cuh>
 #include <support/gpu.hpp>
 
@@ -16,7 +16,7 @@ auto with_bytes(int bytes) {
   return sizing.configure(pf::grid(1), pf::block(1), pf::shared<std::byte>(bytes));
 }
 
-// Found at run time, so that this program starts on a machine with no driver.
+// These functions are loaded at run time, so that the program starts on a machine with no driver.
 struct PREFLIGHT_LOCAL user_driver : pf::detail::driver_table {
   PREFLIGHT_DRIVER_FUNCTION(destroy, "cuCtxDestroy", CUcontext);
   PREFLIGHT_DRIVER_FUNCTION(create, "cuCtxCreate", CUcontext*, void*, int, unsigned, CUdevice);
@@ -85,7 +85,7 @@ TEST_CASE("a plan runs after cudaDeviceReset, with or without a call in between"
   }
 }
 
-TEST_CASE("a context from the driver API, current or only behind the stream") {
+TEST_CASE("a driver API context works when current, or when it only owns the stream") {
   const user_driver user;
   REQUIRE_CUDA(user.loaded);
   const auto plan = with_bytes(60000);
@@ -141,7 +141,7 @@ TEST_CASE("a green context's stream has only its own SMs") {
   expect_refusal(together.configure(pf::fill_device(), pf::block(256)).on(stream).try_launch(count.get()),
                  pf::errc::cooperative, {"over the " + std::to_string(on_part.grid().x)});
 
-  // What watches launches must not touch a context that is gone.
+  // Checked mode and preflight-run must not touch a destroyed context.
   on_part(count.get());
   REQUIRE_CUDA(cudaStreamSynchronize(stream));
   REQUIRE_CUDA(cudaStreamDestroy(stream));

@@ -42,18 +42,18 @@ class generator {
     return std::max(0, limits.begin()[between(0, static_cast<int>(limits.size()) - 1)] + between(-1, 1));
   }
 
-  dim3 block(int most_threads) {
+  dim3 block(int max_feasible_threads) {
     switch (between(0, 5)) {
       case 0:
-        return near({1, 32, 1024, most_threads});
+        return near({1, 32, 1024, max_feasible_threads});
       case 1:
         return dim3(between(1, 34), between(1, 34));
       case 2:
         return dim3(between(1, 4), between(1, 5), near({1, 64}));
       case 3:
-        return dim3(1, near({1024, most_threads}));
+        return dim3(1, near({1024, max_feasible_threads}));
       default:
-        return between(1, most_threads);
+        return between(1, max_feasible_threads);
     }
   }
 
@@ -102,7 +102,7 @@ TEST_CASE("8000 seeded configurations") {
     INFO("kernel ", which, ", grid ", grid.x, " ", grid.y, " ", grid.z, ", block ", block.x, " ", block.y,
          " ", block.z, ", shared ", shared);
 
-    // From the default, so that preflight has to opt in for itself.
+    // Reset the attribute to its default, so that preflight has to opt in itself.
     REQUIRE_CUDA(
         cudaFuncSetAttribute(stub, cudaFuncAttributeMaxDynamicSharedMemorySize, 49152 - static_bytes));
     const pf::kernel_ref<void(float*, int), pf::extern_shared<std::byte>> kernel{kernels[which]};
@@ -143,7 +143,7 @@ TEST_CASE("auto_block keeps as many threads resident as CUDA's own choice") {
   }
 }
 
-TEST_CASE("barriers are named as a limit where they are one") {
+TEST_CASE("barriers are reported when they limit occupancy") {
   const auto occupancy = pf::kernel<with_barriers>{}.configure(pf::grid(1), pf::block(32)).occupancy();
   CHECK(occupancy.limited_by == (device_sm() >= 90 ? pf::limit::barriers : pf::limit::blocks));
 }

@@ -13,13 +13,13 @@ std::size_t heap_in_use() {
   return heap.uordblks + heap.hblkhd;
 }
 
-TEST_CASE("ten million launches leave the heap flat") {
+TEST_CASE("ten million launches leak no memory") {
   const device_array<unsigned> count;
   const owned_stream stream;
   const auto run = [&](int launches) {
     for (int i = 0; i < launches; ++i) {
       const pf::kernel_ref<void(unsigned*)> kernel{tick};
-      // A refusal allocates its message, and must give it back.
+      // A refusal allocates its message, and must free it.
       if (i % 100 == 0) REQUIRE(!kernel.configure(pf::grid(0), pf::block(1)));
       kernel.configure(pf::grid(1), pf::block(1), stream)(count.get());
     }

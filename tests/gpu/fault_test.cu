@@ -1,4 +1,4 @@
-// A fault kills the context, so CTest runs each case in a process of its own, chosen through the environment.
+// A fault destroys the context, so CTest runs each case in its own process, set up through the environment.
 #undef NDEBUG
 #include <support/gpu.hpp>
 

@@ -1,11 +1,11 @@
-// Kernels that several GPU tests launch. Each file gets its own, which start out unused.
+// Kernels that several GPU tests launch. Each file gets its own copies, with nothing cached for them.
 #pragma once
 
 namespace {
 
 [[maybe_unused]] __global__ void count_threads(unsigned long long* count) { atomicAdd(count, 1ULL); }
 
-// Touches the last of its extern bytes, and adds how many there are.
+// Touches the last of its extern shared bytes, and adds their count to the output.
 [[maybe_unused]] __global__ void add_shared_size(unsigned long long* total) {
   extern __shared__ unsigned char reserved[];
   unsigned size = 0;

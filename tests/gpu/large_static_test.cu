@@ -10,7 +10,7 @@ __global__ void reverse(int* out) {
   out[threadIdx.x] = staged[(31 - threadIdx.x) * 512];
 }
 
-TEST_CASE("it launches, with and without the trait, and beside extern shared memory") {
+TEST_CASE("large static shared memory launches with or without the trait, and with extern memory") {
   const device_array<int> out(96);
   pf::kernel<reverse>{}.configure(pf::grid(1), pf::block<32>())(out.get());
   const auto claimed =

@@ -33,7 +33,7 @@ TEST_CASE("each format loads, and its kernels are found by any name") {
   }
 }
 
-TEST_CASE("a wrong signature or name is refused with the kernel's own") {
+TEST_CASE("a wrong signature or name is refused, and the message shows the right one") {
   const auto library = pf::library::from_file(image_path("cubin"));
   expect_refusal(thrown_by([&] { library.get<void(double*, double)>("set"); }), pf::errc::signature,
                  {"(float*, float)", "(double*, double)"});
@@ -68,7 +68,7 @@ TEST_CASE("a plan keeps its library loaded, also across a reset and until its la
   CHECK(out.first() == 5);
 }
 
-TEST_CASE("PTX loads however it was saved") {
+TEST_CASE("PTX loads in any encoding and with any line endings") {
   const std::string ptx = read_image("ptx");
   expect_ok(load(ptx));
   expect_ok(load(ptx + '\0'));
@@ -76,7 +76,7 @@ TEST_CASE("PTX loads however it was saved") {
   expect_ok(load(as_utf16(with_crlf(ptx))));
 }
 
-TEST_CASE("an image that the driver cannot use says why") {
+TEST_CASE("an image that the driver cannot load is refused with the cause") {
   const std::string flag = "code=sm_" + std::to_string(device_sm());
   for (const char* format : {"other.cubin", "other.fatbin"}) {
     expect_refusal(load(read_image(format)), pf::errc::image, {"wrong architecture", "built for sm_", flag});
@@ -127,13 +127,13 @@ TEST_CASE("a graph outlives its library, whether it was captured or built") {
   owned_graph captured(stream, [&, loaded = plan()] { loaded(out.get(), 1.0F); });
   owned_graph built;
   plan().add_node(built.graph, {}, out.get() + 1, 2.0F);
-  static_cast<void>(plan());  // a load releases what ended graphs held
+  static_cast<void>(plan());  // a load releases the libraries of destroyed graphs
   captured.run();
   built.run();
   CHECK(out.read() == std::vector<float>{1, 2});
 }
 
-TEST_CASE("PTX with no .address_size is the driver's to judge") {
+TEST_CASE("PTX with no .address_size is left to the driver") {
   const pf::status loaded = load(with_line(read_image("required.ptx"), ".address_size", ""));
   MESSAGE(std::string(loaded.message()));
   CHECK(std::string(loaded.message()).find("truncated") == std::string::npos);

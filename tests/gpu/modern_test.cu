@@ -7,7 +7,7 @@
 
 namespace {
 
-// Every block adds one, and after the grid has met, the last checks that all did.
+// Every block adds one, and reads the total after the grid barrier.
 __global__ void meet(unsigned* arrived_and_seen) {
   if (threadIdx.x == 0) atomicAdd(arrived_and_seen, 1);
   cooperative_groups::this_grid().sync();
@@ -146,7 +146,7 @@ TEST_CASE("the grid counts blocks under __block_size__ too") {
 }
 #endif
 
-TEST_CASE("attributes reach the launch, and those with a rule meet it") {
+TEST_CASE("attributes reach the launch, and get the same checks as the matching options") {
   cudaLaunchAttribute priority{};
   priority.id = cudaLaunchAttributePriority;
   priority.val.priority = -1;
@@ -175,7 +175,7 @@ TEST_CASE("attributes reach the launch, and those with a rule meet it") {
       pf::errc::cluster, {});
 }
 
-TEST_CASE("overlap, clusters and cooperation combine on a stream, in a capture and as nodes") {
+TEST_CASE("overlap, clusters and cooperative launch combine on a stream, in a capture and as nodes") {
   const device_array<unsigned> count;
   const owned_stream stream;
   const auto overlapping = pf::kernel<after_previous>{}.configure(pf::grid(1), pf::block(1), pf::cluster(1),
@@ -198,7 +198,7 @@ TEST_CASE("overlap, clusters and cooperation combine on a stream, in a capture a
   all.add_node(with_node.graph, {}, counts.get());
   with_node.run();
   CHECK(counts.read()[1] == 3 * all.grid().x);
-  // It never waits for the launch before, which has ended.
+  // This kernel never waits for the previous launch, which has already finished.
   pf::kernel<meet, pf::cooperative, pf::skip_dry_run>{}.configure(
       pf::grid(2), pf::block(64), pf::overlap_previous(), stream)(counts.get());
   CHECK(counts.read()[1] == 3 * all.grid().x + 2);

@@ -41,7 +41,7 @@ TEST_CASE("flags, templates by name, spans and extern shared memory") {
                  {"(float*)", "(int*)"});
 }
 
-TEST_CASE("source as editors save it, and a virtual architecture") {
+TEST_CASE("source in other encodings, and a virtual architecture") {
   pf::compile_options options;
   options.flags = {"-arch=compute_75"};
   const pf::library library = pf::compile("\xEF\xBB\xBF" + with_crlf(source), options);
@@ -55,7 +55,7 @@ TEST_CASE("machine code for another GPU is refused") {
   expect_refusal(thrown_by([&] { pf::compile(source, options); }), pf::errc::image, {"wrong architecture"});
 }
 
-TEST_CASE("a relocatable cubin runs, or is said to need linking") {
+TEST_CASE("a relocatable cubin runs, or is reported as needing linking") {
   pf::compile_options options;
   options.flags = {"-rdc=true"};
   int refused = 0;
@@ -81,7 +81,7 @@ TEST_CASE("a relocatable cubin runs, or is said to need linking") {
   CHECK((refused >= 2 && refused <= 4));
 }
 
-TEST_CASE("a symbol over 1,024 characters is found by name, and held to its types") {
+TEST_CASE("a symbol over 1,024 characters is found by name, and its types are checked") {
   std::string name = "count<1000";
   for (int i = 1; i < 300; ++i) name += "," + std::to_string(1000 + i);
   pf::compile_options options;
@@ -92,7 +92,7 @@ TEST_CASE("a symbol over 1,024 characters is found by name, and held to its type
   expect_refusal(thrown_by([&] { library.get<void(float*)>("count"); }), pf::errc::signature, {"(int*)"});
 }
 
-TEST_CASE("a register of inline assembly is not another kernel's array") {
+TEST_CASE("an inline assembly register is not mistaken for another kernel's array") {
   const pf::library library = pf::compile(R"(
     __global__ void staged(int* out) { extern __shared__ int h[]; h[threadIdx.x] = 1; __syncthreads(); *out = h[1]; }
     __global__ void plain(int* out) { asm("{ .reg .b32 h; mov.b32 h, 7; mov.b32 %0, h; }" : "=r"(*out)); })");

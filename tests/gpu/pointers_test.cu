@@ -1,4 +1,4 @@
-// Run with PREFLIGHT_CHECK=1.
+// Tests checked mode's pointer validation. Run with PREFLIGHT_CHECK=1.
 #include <support/gpu.hpp>
 #include <support/mapping_driver.hpp>
 
@@ -20,7 +20,7 @@ pf::status launch_with(const void* pointer, cudaStream_t stream = nullptr) {
 
 void* junk() { return reinterpret_cast<void*>(0xdeadbeef000); }  // NOLINT(performance-no-int-to-ptr)
 
-// First, since a pool outlives a reset, and where the heap lies depends on whether there is one.
+// This case runs first, since a pool survives a reset, and the heap's address depends on whether one exists.
 TEST_CASE("freed pool memory is refused, and the heap passes, whatever the heap's size") {
   for (const std::size_t megabytes : {4096, 16}) {
     for (const bool pool_first : {false, true}) {
@@ -40,7 +40,7 @@ TEST_CASE("freed pool memory is refused, and the heap passes, whatever the heap'
   }
 }
 
-TEST_CASE("bad pointers are named, and the context lives") {
+TEST_CASE("invalid pointers are refused, and the context survives") {
   const device_array<double> live(1000);
   void* freed = nullptr;
   REQUIRE_CUDA(cudaMalloc(&freed, 64 << 20));
@@ -70,7 +70,7 @@ TEST_CASE("a small allocation that was freed, beside a live one") {
   expect_refusal(launch_with(freed), pf::errc::pointer, {"freed"});
 }
 
-TEST_CASE("every kind of good pointer passes") {
+TEST_CASE("every kind of valid pointer passes") {
   expect_ok(launch_with(nullptr));
   for (const std::size_t count : {3, 1 << 18, 1 << 22}) {
     const device_array<double> array(count);
@@ -119,8 +119,8 @@ TEST_CASE("mapped memory needs access") {
   expect_refusal(launch_with(start + piece + 8), pf::errc::pointer, {"cuMemSetAccess"});
 }
 
-TEST_CASE("a capture is never broken, and graph memory passes in it and after it") {
-  // Checked mode then starts afresh, inside the capture.
+TEST_CASE("checked mode never invalidates a capture, and graph memory passes during and after it") {
+  // After the reset, checked mode creates its journal inside the capture.
   REQUIRE_CUDA(cudaDeviceReset());
   const owned_stream stream;
   const owned_stream other;
@@ -137,7 +137,7 @@ TEST_CASE("a capture is never broken, and graph memory passes in it and after it
   pf::synchronize();
 }
 
-TEST_CASE("the journal is used again and again") {
+TEST_CASE("journal slots are reused") {
   for (int i = 0; i < 50000; ++i) REQUIRE(launch_with(nullptr).ok());
   pf::synchronize();
   expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,

@@ -1,4 +1,4 @@
-// The shapes that real kernels have.
+// Tests the kinds of signature that real kernels have.
 #include <cuda_fp16.h>
 #include <thrust/device_ptr.h>
 #include <support/gpu.hpp>

@@ -13,7 +13,7 @@ __device__ void fill(pf::shared_span<T, Alignment> span, int number) {
 
 template <class T, unsigned long Alignment>
 __device__ int count_intact(pf::shared_span<T, Alignment> span, int number) {
-  // Volatile, or the compiler would answer from what it assumes.
+  // Volatile, or the compiler would fold the test from the alignment that it assumes.
   const volatile auto address = reinterpret_cast<std::uintptr_t>(span.data());
   int intact = 0;
   for (unsigned i = 0; i < span.size(); ++i) intact += span[i] == static_cast<T>(number);
@@ -37,7 +37,7 @@ __global__ void strictest_first(int* out, pf::shared_span<int, 1024> a, pf::shar
   *out = count_intact(a, 1) + count_intact(b, 2) + (fixed[0] - 3);
 }
 
-TEST_CASE("the strictest span may come first") {
+TEST_CASE("the most aligned span may come first") {
   const device_array<int> out;
   for (const int n : {1, 256, 1000}) {
     pf::kernel<strictest_first>{}.configure(pf::grid(2), pf::block(1), pf::shared<int>(n),

@@ -1,23 +1,23 @@
-// Watching launches must not change what runs together. This also runs in checked mode and under
+// Tests that monitoring launches preserves concurrency. This also runs in checked mode and under
 // preflight-run.
 #include <support/gpu.hpp>
 
 namespace {
 
-constexpr long long patience = 10000000000;  // in cycles
+constexpr long long timeout_cycles = 10000000000;  // in cycles
 
-// Counts in counts[1] if it gives up.
+// Waits for `expected` kernels to arrive. Increments counts[1] on a timeout.
 __global__ void meet(int* counts, int expected) {
   atomicAdd(counts, 1);
   for (const long long start = clock64(); atomicAdd(counts, 0) < expected;) {
-    if (clock64() - start > patience) return static_cast<void>(atomicAdd(counts + 1, 1));
+    if (clock64() - start > timeout_cycles) return static_cast<void>(atomicAdd(counts + 1, 1));
   }
 }
 
-// Sets flags[1] if it gives up.
+// Waits for the host to set a flag. Sets flags[1] on a timeout.
 __global__ void wait_for_host(volatile int* flags) {
   for (const long long start = clock64(); flags[0] == 0 && flags[1] == 0;) {
-    if (clock64() - start > patience) flags[1] = 1;
+    if (clock64() - start > timeout_cycles) flags[1] = 1;
   }
 }
 

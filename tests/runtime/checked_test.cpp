@@ -1,4 +1,4 @@
-// Run with PREFLIGHT_CHECK=1.
+// Tests checked mode on the fake driver. Run with PREFLIGHT_CHECK=1.
 #include <preflight/preflight.cuh>
 #include <runtime/fake_cuda.hpp>
 #include <support/expect.hpp>
@@ -38,7 +38,7 @@ TEST_CASE("the usual spellings of on and off") {
 
 void one_for_each(pf::needs& need, pf::buffer<const double> in, int number) { need.length(in, number); }
 
-TEST_CASE("a buffer must fit its allocation, and a bare pointer has what is left of its own") {
+TEST_CASE("a buffer must fit its allocation, and a raw pointer's length is the rest of its own") {
   cudaSetDevice(fake::large);
   const auto* const start =
       reinterpret_cast<const double*>(fake::memory_of(fake::large));  // NOLINT(performance-no-int-to-ptr)
@@ -50,7 +50,7 @@ TEST_CASE("a buffer must fit its allocation, and a bare pointer has what is left
   expect_refusal(plan.try_launch(start + 1, 512), pf::errc::pointer, {"511 double", "contract"});
 }
 
-TEST_CASE("a pointer is judged for the device that launches") {
+TEST_CASE("a pointer is checked for the launching device") {
   const CUdeviceptr own = fake::memory_of(fake::small);
   const double on_stack = 0;
   cudaSetDevice(fake::small);
@@ -74,7 +74,7 @@ TEST_CASE("memory with no access is refused") {
                  {"cuMemSetAccess"});
 }
 
-TEST_CASE("a handle is not taken for memory, and an opaque pointer only where CUDA knows it") {
+TEST_CASE("a handle is not checked as memory, and an opaque pointer is only if CUDA knows it") {
   cudaSetDevice(fake::small);
   const auto plan = pf::kernel<with_handles>{}.configure(pf::grid(1), pf::block(1));
   // NOLINTBEGIN(performance-no-int-to-ptr)
@@ -105,7 +105,7 @@ TEST_CASE("a graph's launches are listed, those with a freed argument first") {
                   "(nullptr, 39)", "and 8 earlier"});
 }
 
-TEST_CASE("markers take under 5% of a queue that does not move") {
+TEST_CASE("markers take under 5% of a stalled queue") {
   cudaSetDevice(fake::large);
   const fake::stream stuck{&fake::primary_context(fake::large), true};
   for (int i = 0; i < 973; ++i) REQUIRE(launch_with(0, stuck).ok());
@@ -113,7 +113,7 @@ TEST_CASE("markers take under 5% of a queue that does not move") {
   fake::resume();
 }
 
-TEST_CASE("a running launch keeps its record while any number of others pass it") {
+TEST_CASE("a running launch keeps its journal slot while any number of others complete") {
   cudaSetDevice(fake::large);
   expect_refusal(pf::diagnose(cudaErrorIllegalAddress), pf::errc::kernel_fault,
                  {"No checked launch was running"});
@@ -137,12 +137,12 @@ TEST_CASE("a running launch keeps its record while any number of others pass it"
                  {"This launch was running:\n  endless at checked_test.cpp",
                   "(-2, 4000000000, 0.25, {16 B}, nullptr), on device 1"});
 
-  // One more than the journal holds.
+  // Launch one more than the journal can hold.
   for (unsigned i = 1000; i < pf::detail::journal_slots; ++i) REQUIRE(launch_with(0, stuck).ok());
   expect_refusal(pf::diagnose(cudaErrorAssert), pf::errc::kernel_fault, {"endless at", "were not followed"});
 }
 
-TEST_CASE("diagnose tells a fault from an error of the call itself") {
+TEST_CASE("diagnose distinguishes a fault from an error of the call itself") {
   expect_ok(pf::diagnose(cudaSuccess));
   for (const int sticky : {214, 220, 226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721, 810, 911}) {
     expect_refusal(pf::diagnose(static_cast<cudaError_t>(sticky)), pf::errc::kernel_fault,

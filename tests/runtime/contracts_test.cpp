@@ -1,4 +1,4 @@
-// Buffers and contracts, which are always on.
+// Tests buffers and contracts, which are checked in every mode.
 #include <preflight/preflight.cuh>
 #include <runtime/fake_cuda.hpp>
 #include <support/expect.hpp>
@@ -46,7 +46,7 @@ auto plan_for(int threads, int shared) {
   return product_kernel.configure(pf::grid(1), pf::block(threads), pf::shared<float>(shared));
 }
 
-TEST_CASE("each need refuses with its code and its numbers, and nothing is launched") {
+TEST_CASE("each unmet requirement refuses with its code and its numbers, and nothing is launched") {
   const int before = compiled_product.launches;
   const auto plan = plan_for(40, 8);
   expect_refusal(
@@ -66,7 +66,7 @@ TEST_CASE("each need refuses with its code and its numbers, and nothing is launc
   CHECK(compiled_product.launches == before + 2);
 }
 
-TEST_CASE("two arguments that must be apart may touch, and no more") {
+TEST_CASE("arguments that must be apart may be adjacent, but not overlap") {
   const auto plan = plan_for(40, 8);
   expect_refusal(plan.try_launch(a, y, y, 40, 8), pf::errc::pointer, {"argument 2", "overlaps argument 3"});
   expect_refusal(plan.try_launch(a, x, x + 7, 40, 8), pf::errc::pointer, {"overlaps"});
@@ -74,7 +74,7 @@ TEST_CASE("two arguments that must be apart may touch, and no more") {
   expect_ok(plan.try_launch(a, x, x + 8, 40, 8));
 }
 
-TEST_CASE("axes that are swapped, a span that is short, and a product past 64 bits") {
+TEST_CASE("swapped axes, a short span and a product past 64 bits are refused") {
   const auto with = [](int across, int down, int row) {
     return image_kernel.configure(pf::cover(across, down), pf::block(8, 8), pf::shared<int>(row));
   };
@@ -88,7 +88,7 @@ TEST_CASE("axes that are swapped, a span that is short, and a product past 64 bi
                  {"73786976294838206464 B"});
 }
 
-TEST_CASE("a contract goes with a kernel_ref, a moved plan and a graph's node") {
+TEST_CASE("a contract applies through a kernel_ref, a moved plan and a graph node") {
   const pf::kernel_ref<void(const float*, const float*, float*, int, int), pf::extern_shared<float>,
                        pf::contract<product_needs>>
       by_reference{product};

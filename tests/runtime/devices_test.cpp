@@ -1,4 +1,4 @@
-// The per-device logic, on devices that differ.
+// Tests the per-device logic, on fake devices with different limits.
 #include <preflight/preflight.cuh>
 #include <runtime/fake_cuda.hpp>
 #include <support/expect.hpp>
@@ -10,7 +10,7 @@
 
 namespace {
 
-// Each test has a kernel of its own, which starts out unused. The body keeps the linker from folding them.
+// Each test gets its own kernel, with nothing cached. The body keeps the linker from folding them.
 template <int Number>
 void stub(int* out) {
   *out = Number;
@@ -51,7 +51,7 @@ TEST_CASE("the opt-in is per device, and is raised only when needed") {
   CHECK(compiled<2>.functions[fake::large].shared_opt_in == 232448);
 }
 
-TEST_CASE("a stream's own device is the one that counts, and the current one is left as it was") {
+TEST_CASE("a launch uses its stream's device, and leaves the current device unchanged") {
   const fake::stream stream{&fake::primary_context(fake::large)};
   cudaSetDevice(fake::small);
   with_bytes<3>(200000, stream)(nullptr);
@@ -61,7 +61,7 @@ TEST_CASE("a stream's own device is the one that counts, and the current one is 
   CHECK(current == fake::small);
 }
 
-TEST_CASE("sizes that depend on the device stay as the plan gave them") {
+TEST_CASE("a plan keeps its device-dependent sizes on another device") {
   static_cast<void>(compiled<4>);
   cudaSetDevice(fake::large);
   const auto plain = pf::kernel<stub<4>>{}.configure(pf::fill_device(), pf::auto_block());
@@ -94,7 +94,7 @@ TEST_CASE("code for one device and not for the other") {
   expect_ok(with_bytes<6>(0).status());
 }
 
-TEST_CASE("16 threads meet one kernel for the first time, on all devices") {
+TEST_CASE("16 threads race on a kernel's first use, on all devices") {
   static_cast<void>(compiled<7>);
   std::atomic<int> failures{0};
   std::vector<std::thread> threads;
@@ -143,7 +143,7 @@ TEST_CASE("preflight's own failed calls do not show in cudaGetLastError") {
   CHECK(cudaGetLastError() == cudaSuccess);
 }
 
-TEST_CASE("a failed reservation of local memory says so") {
+TEST_CASE("a failed reservation of local memory is reported as such") {
   compiled<10>.facts.local_bytes = 400000;
   cudaSetDevice(fake::large);
   fake::fail_launches_with(CUDA_ERROR_OUT_OF_MEMORY);

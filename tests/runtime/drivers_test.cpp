@@ -1,5 +1,5 @@
-// Runs with PREFLIGHT_CHECK=1, once for each FAKE_DRIVER: a launch works wherever <<<>>> would, or says what
-// is missing.
+// Runs with PREFLIGHT_CHECK=1, once for each FAKE_DRIVER. A launch must work wherever <<<>>> would, or report
+// what the driver lacks.
 #include <preflight/library.hpp>
 #include <runtime/fake/entries.hpp>
 #include <support/expect.hpp>
@@ -10,7 +10,7 @@ void step(int* /*out*/) {}
 
 fake::kernel compiled{reinterpret_cast<const void*>(step), "step"};
 
-TEST_CASE("a driver older than the oldest is named" * doctest::skip(!fake::driver_is("11.8"))) {
+TEST_CASE("a driver that is too old is reported" * doctest::skip(!fake::driver_is("11.8"))) {
   expect_refusal(pf::kernel<step>{}.configure(pf::grid(1), pf::block(1)).status(), pf::errc::no_device,
                  {"CUDA 12.0 or later", "cuLaunchKernelEx"});
   CHECK(cudaGetLastError() == cudaSuccess);
@@ -51,7 +51,7 @@ TEST_SUITE("a supported driver" * doctest::skip(fake::driver_is("11.8"))) {
     CHECK(fake::last_launch().config.gridDimX == 2 * 16);
   }
 
-  TEST_CASE("a fault's launch is named, also where there are no markers") {
+  TEST_CASE("the faulting launch is identified, even without markers") {
     const fake::stream stuck{&fake::primary_context(fake::large)};
     compiled.never_ends = true;
     pf::kernel<step>{}.configure(pf::grid(77), pf::block(1), stuck)(nullptr);

@@ -1,5 +1,4 @@
-// A stand-in for cudart and the driver, with three different devices, so that the runtime is tested with no
-// GPU.
+// A fake cudart and driver with three different devices, so that the runtime is tested without a GPU.
 #pragma once
 
 #include <preflight/check/facts.hpp>
@@ -38,7 +37,7 @@ struct function {
   std::atomic<int> large_clusters{0};
 };
 
-// Makes `stub` a kernel, for the rest of the program.
+// Registers `stub` as a kernel for the rest of the program.
 struct kernel {
   kernel(const void* its_stub, const char* its_symbol, preflight::detail::kernel_facts its_facts = {16});
 
@@ -48,7 +47,7 @@ struct kernel {
   std::vector<std::size_t> parameter_bytes = {8};  // for a library
   bool needs_linking = false;
   int lacks_code_for = -1;
-  bool never_ends = false;  // nothing behind it on its stream runs
+  bool never_ends = false;  // stalls its stream
   function functions[device_count];
   std::atomic<int> launches{0};
   kernel* next;
@@ -60,7 +59,7 @@ struct stream {
   context* owner;
   mutable bool stalled = false;
   bool is_capturing = false;
-  mutable std::atomic<int> markers{0};  // that were put on it
+  mutable std::atomic<int> markers{0};  // written to this stream so far
   unsigned long long id = ++stream_count;
   operator cudaStream_t() const { return reinterpret_cast<cudaStream_t>(const_cast<stream*>(this)); }
 };
@@ -76,7 +75,7 @@ struct node {
   CUgraphNodeType type;
   CUDA_KERNEL_NODE_PARAMS_v2 parameters;
   std::map<int, CUlaunchAttributeValue> attributes;
-  std::map<const node*, int> edges;  // from each node that it waits for, with its type
+  std::map<const node*, int> edges;  // each dependency, with its edge type
   bool is_enabled = true;
   bool is_destroyed = false;
   CUcontext context = nullptr;
@@ -84,13 +83,13 @@ struct node {
 
 inline const node& node_of(cudaGraphNode_t handle) { return *reinterpret_cast<const node*>(handle); }
 
-// Any handle will do for a graph, and for its instance.
+// The fake ignores the handles of graphs and instances, so any non-null value will do.
 inline cudaGraph_t graph() { return reinterpret_cast<cudaGraph_t>(&node_of); }
 inline cudaGraphExec_t instance() { return reinterpret_cast<cudaGraphExec_t>(&node_of); }
 
 int loaded_libraries();
 
-// Every event that waits behind a stalled stream is done.
+// Completes every event that waits behind a stalled stream.
 void resume();
 
 // Destroys the user objects that graphs own.
@@ -98,25 +97,25 @@ void end_graphs();
 
 context& primary_context(int device);
 
-// Stands for the default streams of every context.
+// Represents the default streams of every context.
 stream& default_stream();
 
-// On this thread.
+// The calling thread's latest launch.
 const launch& last_launch();
 
-// Every address from here for 4096 B is memory of that device, with no peer access.
+// The 4096 B from this address are memory of that device, with no peer access.
 CUdeviceptr memory_of(int device);
 
-// The same size again, mapped but with no access.
+// Another 4096 B, which are mapped but have no access.
 CUdeviceptr memory_without_access(int device);
 
 // Frees memory_of(device), and allocates it again.
 void reallocate(int device);
 
-// What every launch returns from now on.
+// Makes every later launch return `result`.
 void fail_launches_with(CUresult result);
 
-// A kernel has faulted, and every context is lost.
+// Simulates a kernel fault, after which every context is lost.
 void fault(CUresult result);
 
 }  // namespace fake

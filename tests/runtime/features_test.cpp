@@ -1,4 +1,4 @@
-// Clusters, attributes and graphs.
+// Tests clusters, attributes and graphs.
 #include <preflight/preflight.cuh>
 #include <runtime/fake_cuda.hpp>
 #include <support/expect.hpp>
@@ -41,7 +41,7 @@ TEST_CASE("clusters") {
   expect_refusal(with_ints(0, pf::grid(32), pf::cluster(32)).status(), pf::errc::cluster, {"over the 16"});
   expect_refusal(with_ints(0, pf::grid(10), pf::cluster(4)).status(), pf::errc::cluster, {"Use 8 or 12"});
 
-  // Twice, since a kernel's own cluster must keep it off the fast path.
+  // Configure twice, since a kernel with its own cluster size must stay off the fast path.
   for (int pass = 0; pass < 2; ++pass) {
     CHECK(pf::kernel<in_pairs>{}.configure(pf::cover(96), pf::block(32)).grid().x == 4);
     expect_refusal(pf::kernel<in_pairs>{}.configure(pf::grid(3), pf::block(32)).status(), pf::errc::cluster,
@@ -51,7 +51,7 @@ TEST_CASE("clusters") {
   expect_refusal(plan.try_launch(nullptr), pf::errc::unsupported, {"no clusters"});
 }
 
-TEST_CASE("a carveout counts wherever residency does") {
+TEST_CASE("a carveout affects every residency calculation") {
   CHECK(with_ints(5000, pf::fill_device(), carveout(100)).grid().x == 11 * 132);
   const auto plan = with_ints(5000, pf::fill_device(), carveout(10));
   CHECK((plan.grid().x == 132 && plan.occupancy().blocks_per_sm == 1));

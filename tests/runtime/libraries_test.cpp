@@ -1,4 +1,4 @@
-// pf::library from loading to launching, and shared libraries that come and go.
+// Tests pf::library from loading to launching, and shared libraries that are loaded and unloaded.
 #include <preflight/library.hpp>
 #include <runtime/fake_cuda.hpp>
 #include <support/expect.hpp>
@@ -66,12 +66,12 @@ TEST_CASE("a graph and a variable's buffer each keep their library") {
   }
   CHECK(fake::loaded_libraries() == 0);
 
-  // A plain buffer cannot tell when it is last used.
+  // A plain buffer has no known lifetime, so its library stays loaded.
   const pf::buffer<float> plain = load(read_image("required.ptx")).global<float>("ns::table");
   CHECK((plain.size() == 10 && fake::loaded_libraries() == 1));
 }
 
-TEST_CASE("a stored shared_span of version 1 is known as one") {
+TEST_CASE("a stored shared_span of version 1 is recognised") {
   static fake::kernel stored{nullptr, "_Z9span_sizeIfEvPiN9preflight11shared_spanIT_Lm16EEE"};
   stored.parameter_bytes = {8, 8};
   expect_ok(load(read_image("span_version_1.ptx"))
@@ -81,7 +81,7 @@ TEST_CASE("a stored shared_span of version 1 is known as one") {
   CHECK(fake::last_launch().config.sharedMemBytes == 400);
 }
 
-TEST_CASE("a kernel that needs linking is refused as such, and its neighbours are not") {
+TEST_CASE("a kernel that needs linking is refused, and the image's other kernels are not") {
   required.needs_linking = true;
   const pf::library library = load(read_image("required.cubin"));
   required.needs_linking = false;
@@ -100,7 +100,7 @@ TEST_CASE("extern shared memory needs its trait, and the driver's log is shown")
                  {"cannot load", "the compiler's log"});
 }
 
-TEST_CASE("a kernel_ref does not take a later library's kernel for an unloaded one's") {
+TEST_CASE("a kernel_ref does not mistake a new library's kernel for an unloaded one's") {
   static fake::kernel versions[] = {{nullptr, "first version", {16}}, {nullptr, "second version", {200}}};
   for (fake::kernel& version : versions) {
     void* const plugin = dlopen(UNLOADED_STUB, RTLD_NOW);

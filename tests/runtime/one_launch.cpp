@@ -1,4 +1,4 @@
-// Launches once and prints any refusal, for the tests of what the environment, a missing GPU and the exit do.
+// Launches once and prints any refusal. CTest runs it to test the environment, a missing GPU and the exit.
 #include <preflight/preflight.cuh>
 
 #include <cstdio>

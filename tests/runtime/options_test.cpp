@@ -1,4 +1,4 @@
-// Options and handles in all their forms, and the fast path of configure against the rules.
+// Tests every form of options and descriptors, and compares configure's fast path with the slow path.
 #include <preflight/preflight.cuh>
 #include <runtime/fake_cuda.hpp>
 #include <support/expect.hpp>
@@ -29,7 +29,7 @@ TEST_CASE("a call_site names the wrapper's caller") {
   expect_refusal(wrapper(0, {"dir/given.cu", 7}).status(), pf::errc::block, {"plain at given.cu:7:"});
 }
 
-TEST_CASE("a kept plan takes the site of each call") {
+TEST_CASE("a cached plan reports the site of each call") {
   const auto plan = pf::kernel<plain>{}.configure(pf::grid(1), pf::block(32));
   const pf::buffer<int> negative(static_cast<int*>(nullptr), -1);
   expect_refusal(plan.at({"dir/given.cu", 7}).try_launch(negative), pf::errc::pointer,
@@ -71,14 +71,14 @@ TEST_CASE("a kernel_ref is deduced from a function or a descriptor, and drops no
                  pf::errc::block, {"max_threads<64>"});
 }
 
-TEST_CASE("a status throws itself") {
+TEST_CASE("throw_if_failed throws a failed status") {
   expect_ok(thrown_by([] { pf::status().throw_if_failed(); }));
   expect_refusal(thrown_by([] { wrapper(0).status().throw_if_failed(); }), pf::errc::block, {"block.x is 0"});
 }
 
-// min_occupancy(0) asks for nothing, but always takes the slow path.
+// min_occupancy(0) constrains nothing, but forces the slow path.
 template <class Kernel, class... Options>
-bool passes_as_by_rules(const Kernel& kernel, const Options&... options) {
+bool matches_slow_path(const Kernel& kernel, const Options&... options) {
   const pf::call_site at;
   const auto expected = kernel.configure(options..., pf::min_occupancy(0), at);
   for (int pass = 0; pass < 2; ++pass) {
@@ -91,7 +91,7 @@ bool passes_as_by_rules(const Kernel& kernel, const Options&... options) {
   return static_cast<bool>(expected);
 }
 
-TEST_CASE("the fast path gives what the rules give") {
+TEST_CASE("the fast path matches the slow path") {
   std::mt19937 random(4);
   const auto one_of = [&](std::initializer_list<long long> values) {
     return values.begin()[random() % values.size()];
@@ -108,17 +108,17 @@ TEST_CASE("the fast path gives what the rules give") {
     const long long count = one_of({0, 1, 100, 100, 25319, 25320, 58087, 58088, -1, 1LL << 32});
     const auto overlap = pf::overlap_previous(random() % 4 == 0);
     passed +=
-        passes_as_by_rules(pf::kernel<plain, pf::extern_shared<float>>{},
-                           pf::cover(along_x, along_y, along_z), block, pf::shared<float>(count), overlap);
-    passed += passes_as_by_rules(
+        matches_slow_path(pf::kernel<plain, pf::extern_shared<float>>{}, pf::cover(along_x, along_y, along_z),
+                          block, pf::shared<float>(count), overlap);
+    passed += matches_slow_path(
         pf::kernel<plain, pf::threads_power_of_two, pf::extern_shared<float, pf::per_thread<100>>>{},
         pf::grid(along_x, along_y, along_z), block);
-    passed += passes_as_by_rules(pf::kernel<plain, pf::exact_block<32, 2>>{},
-                                 pf::cover(along_x, along_y, along_z), overlap);
-    passed += passes_as_by_rules(pf::kernel<spanned>{}, pf::grid(along_x), block, pf::shared<double>(count),
-                                 pf::shared<char>(along_y));
+    passed += matches_slow_path(pf::kernel<plain, pf::exact_block<32, 2>>{},
+                                pf::cover(along_x, along_y, along_z), overlap);
+    passed += matches_slow_path(pf::kernel<spanned>{}, pf::grid(along_x), block, pf::shared<double>(count),
+                                pf::shared<char>(along_y));
     if (round % 50 == 0)
-      passes_as_by_rules(pf::kernel<plain, pf::threads_power_of_two>{}, pf::cover(along_x), pf::auto_block());
+      matches_slow_path(pf::kernel<plain, pf::threads_power_of_two>{}, pf::cover(along_x), pf::auto_block());
   }
   CHECK(passed > rounds / 2);
   CHECK(passed < 3 * rounds);

@@ -1,2 +1,2 @@
-// A shared library with a function that stands for a kernel's host stub.
+// A shared library with a function that acts as a kernel's host stub.
 extern "C" void stub(int* /*out*/) {}

@@ -3,14 +3,14 @@
 
 #include <preflight/api/plan.hpp>
 
-#include <preflight/check/option_gate.hpp>
+#include <preflight/check/option_checks.hpp>
 #include <preflight/driver/pytorch_stream.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Stands in for the plan of a descriptor or a call that did not compile, so that no second error follows.
-struct plan_after_error : plan<0> {
+// Replaces the plan of an invalid descriptor, so that its static_assert causes no follow-on errors.
+struct invalid_plan : plan<0> {
   template <class... Given>
   void operator()(const Given&... /*given*/) const {}
   template <class... Given>
@@ -19,19 +19,19 @@ struct plan_after_error : plan<0> {
   }
 };
 
-// What a descriptor's parameters and traits make of it.
+// The types that follow from a descriptor's parameters and traits.
 template <class Parameters, class Traits>
 struct configurable;
 
 template <class... Parameters, class... Traits>
 struct configurable<type_list<Parameters...>, type_list<Traits...>> {
   static constexpr bool is_valid = is_valid_descriptor(type_list<Parameters...>{}, type_list<Traits...>{});
-  using plan_type = std::conditional_t<is_valid, plan_for<Parameters...>, plan_after_error>;
+  using plan_type = std::conditional_t<is_valid, plan_for<Parameters...>, invalid_plan>;
   using described_type = described<type_list<Parameters...>, type_list<Traits...>>;
   using sized_elements = caller_sized_elements<Traits..., Parameters...>;
 };
 
-// The search that a list of options asks for; null if none does.
+// The block search that the options need, or null if there is no auto_block.
 template <class... Options>
 constexpr block_search search_among(type_list<Options...> /*options*/) {
   if constexpr (occurrences<automatic_block, Options...> > 0) {
@@ -41,35 +41,35 @@ constexpr block_search search_among(type_list<Options...> /*options*/) {
   }
 }
 
-// The part of configure that runs. It does not depend on the kernel or its traits, so that a file with many
-// descriptors compiles it only once for each list of options.
+// The run-time part of configure. It does not depend on the kernel or its traits, so a file with many
+// descriptors compiles it only once for each list of option types.
 struct plan_maker {
   template <bool PerThread, class... Options>
   PREFLIGHT_LOCAL __attribute__((noinline)) static void fill(prepared_launch& prepared, span_slot* slots,
                                                              kernel_state* kernel,
                                                              const description& described, const char* file,
                                                              int line, const Options&... options) noexcept {
-    request asked;
-    asked.site = {file, line};
-    (option_meaning<Options>::apply(asked, options), ...);
-    prepared.stream = resolve_stream<PerThread>(asked.stream);
-    prepared.site = asked.site;
+    request requested;
+    requested.site = {file, line};
+    (option_meaning<Options>::apply(requested, options), ...);
+    prepared.stream = resolve_stream<PerThread>(requested.stream);
+    prepared.site = requested.site;
     prepared.kernel = kernel;
     prepared.described = &described;
     using flat = flat_options<Options...>;
     if constexpr (has_attributes(flat{})) {
-      if (!take_attributes(prepared, asked)) return;
+      if (!take_attributes(prepared, requested)) return;
     }
-    prepare(prepared, asked, slots, search_among(flat{}));
+    prepare(prepared, requested, slots, search_among(flat{}));
   }
 
   template <class Plan>
-  PREFLIGHT_INLINE static prepared_launch& prepared_of(Plan& made) noexcept {
-    return made.prepared_;
+  PREFLIGHT_INLINE static prepared_launch& prepared_of(Plan& result) noexcept {
+    return result.prepared_;
   }
   template <class Plan>
-  PREFLIGHT_INLINE static span_slot* slots_of(Plan& made) noexcept {
-    return made.slots_;
+  PREFLIGHT_INLINE static span_slot* slots_of(Plan& result) noexcept {
+    return result.slots_;
   }
 
   template <class... Options>
@@ -78,16 +78,17 @@ struct plan_maker {
   }
 };
 
-// `Handle` derives from this, and gives state() and library().
+// The CRTP base of kernel and kernel_ref. `Handle` provides state() and library().
 template <class Handle, class Configurable>
 class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
  public:
-  /// What configure returns. Descriptors with the same parameters share it.
+  /// The type that configure returns. Descriptors with the same parameters share it.
   using plan_type = typename Configurable::plan_type;
 
-  /// Checks up to 16 options, in any order, against the device and the kernel. It never throws: a plan that
-  /// is refused holds the reason.
-  // The options have fixed slots because a parameter pack cannot be followed by the call site.
+  /// Checks up to 16 options, in any order, against the device and the kernel, and returns a plan. Never
+  /// throws: a refused plan holds the reason. Waits for no stream, but a kernel's first use in a context may
+  /// initialise CUDA and load the kernel, which can compile PTX and wait for the GPU.
+  // The options are fixed parameters because a pack cannot be followed by the call site's defaults.
   template <class O1 = no_option, class O2 = no_option, class O3 = no_option, class O4 = no_option,
             class O5 = no_option, class O6 = no_option, class O7 = no_option, class O8 = no_option,
             class O9 = no_option, class O10 = no_option, class O11 = no_option, class O12 = no_option,
@@ -99,7 +100,7 @@ class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
       const O6& o6 = {}, const O7& o7 = {}, const O8& o8 = {}, const O9& o9 = {}, const O10& o10 = {},
       const O11& o11 = {}, const O12& o12 = {}, const O13& o13 = {}, const O14& o14 = {}, const O15& o15 = {},
       const O16& o16 = {}, const char* file = __builtin_FILE(), int line = __builtin_LINE()) const noexcept {
-    plan_type made;
+    plan_type result;
     if constexpr (Configurable::is_valid) {
       using described_type = typename Configurable::described_type;
       using given = flat_options<O1, O2, O3, O4, O5, O6, O7, O8, O9, O10, O11, O12, O13, O14, O15, O16>;
@@ -107,7 +108,7 @@ class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
                                Missing == missing_stream::is_refused, given>;
       if constexpr (gate::passes()) {
         const auto& handle = static_cast<const Handle&>(*this);
-        prepared_launch& prepared = plan_maker::prepared_of(made);
+        prepared_launch& prepared = plan_maker::prepared_of(result);
         if (const counted_ref<counted>* library = handle.library()) prepared.library = *library;
         if constexpr (Missing == missing_stream::is_pytorchs && gate::options.count(option_kind::stream) == 0)
           prepared.current_stream = pytorch_stream;
@@ -115,15 +116,15 @@ class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
                          at_run_time<O5>, at_run_time<O6>, at_run_time<O7>, at_run_time<O8>, at_run_time<O9>,
                          at_run_time<O10>, at_run_time<O11>, at_run_time<O12>, at_run_time<O13>,
                          at_run_time<O14>, at_run_time<O15>, at_run_time<O16>>(
-            prepared, plan_maker::slots_of(made), handle.state(), described_type::value, file, line, o1, o2,
+            prepared, plan_maker::slots_of(result), handle.state(), described_type::value, file, line, o1, o2,
             o3, o4, o5, o6, o7, o8, o9, o10, o11, o12, o13, o14, o15, o16);
       }
     }
-    return made;
+    return result;
   }
 };
 
-// For the opt-in headers, which prepare a launch without configure.
+// Gives the opt-in headers, which prepare launches without configure, access to a descriptor's state.
 struct descriptor_access {
   template <class Handle, class Configurable>
   PREFLIGHT_INLINE static kernel_state* state_of(const kernel_handle<Handle, Configurable>& descriptor) {
@@ -131,7 +132,7 @@ struct descriptor_access {
   }
 };
 
-// The parameters of a kernel's type. Anything else is refused with one sentence.
+// Extracts the parameters of a kernel's function type. Any other type raises one static_assert.
 template <class Function>
 struct signature_of {
   static_assert(sizeof(type_list<Function>) == 0,

@@ -1,9 +1,9 @@
-// pf::error: a failed status, thrown.
+// pf::error: the exception that carries a failed status.
 #pragma once
 
 #include <preflight/check/status.hpp>
 
-// The whole of <exception> costs a twentieth of a second in every file.
+// Including all of <exception> would cost 0.05 s in every file.
 #if __has_include(<bits/exception.h>) && defined(__GLIBCXX__)
 #include <bits/exception.h>
 #else
@@ -14,16 +14,16 @@ namespace preflight {
 
 inline namespace PREFLIGHT_RELEASE {
 
-/// A failed status, thrown. It is one type in every shared library.
+/// The exception for a failed status. It can be caught across shared libraries. Members never throw or wait.
 class __attribute__((visibility("default"))) error : public std::exception {
  public:
-  /// Keeps the status.
+  /// Takes over the status.
   PREFLIGHT_INLINE explicit error(preflight::status failure) noexcept
       : status_(static_cast<preflight::status&&>(failure)) {}
 
-  /// The failure, with its code.
+  /// Returns the failure, with its code.
   const preflight::status& status() const noexcept { return status_; }
-  /// The failure's message.
+  /// Returns the failure's message.
   const char* what() const noexcept override { return status_.message(); }
 
  private:
@@ -35,7 +35,7 @@ class __attribute__((visibility("default"))) error : public std::exception {
 namespace detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// A file without exceptions has no body for this, so the linker cannot pick one that does not throw.
+// Files without exceptions only declare this, so the linker cannot pick a version that does not throw.
 #if PREFLIGHT_FILE_HAS_EXCEPTIONS
 [[noreturn]] PREFLIGHT_COLD inline void throw_error(const status& failure) { throw error(failure); }
 #else

@@ -10,43 +10,45 @@ inline namespace PREFLIGHT_RELEASE {
 struct plan_maker;
 struct dry_run_access;
 
-// `Arguments` are an argument<Position, Parameter> for each parameter in front of the spans.
+/// A validated launch configuration, returned by configure. It is copyable, and any thread can launch it.
+/// Members never throw or wait unless they say so. Destroying the last owner of a pf::library unloads it.
+// `Arguments` has an argument<Position, Parameter> for each parameter before the spans.
 template <int Spans, class... Arguments>
 class plan {
   template <class... Given>
   using if_miscounted = std::enable_if_t<sizeof...(Given) != sizeof...(Arguments)>;
 
  public:
-  /// Whether the plan can launch. A default-constructed one cannot.
+  /// Returns true if the plan can launch. A default-constructed plan cannot.
   explicit operator bool() const noexcept { return prepared_.bound != nullptr; }
-  /// Why it cannot.
+  /// Returns why the plan cannot launch, or success.
   preflight::status status() const noexcept {
     return prepared_.bound ? preflight::status() : refusal_of(prepared_);
   }
 
-  /// The grid, in blocks. Like every figure here, it is zero for a refused plan.
+  /// Returns the grid, in blocks. Like the other sizes and counts, it is zero for a refused plan.
   dim3 grid() const noexcept { return prepared_.bound ? prepared_.shape.grid : dim3(0, 0, 0); }
-  /// The block, in threads.
+  /// Returns the block, in threads.
   dim3 block() const noexcept { return prepared_.bound ? prepared_.shape.block : dim3(0, 0, 0); }
-  /// The cluster, in blocks: 1 x 1 x 1 for a launch without clusters.
+  /// Returns the cluster, in blocks: 1 x 1 x 1 for a launch without clusters.
   dim3 cluster() const noexcept {
     if (!prepared_.bound) return {0, 0, 0};
     return prepared_.shape.cluster.x != 0 ? prepared_.shape.cluster : dim3(1, 1, 1);
   }
-  /// The extern shared memory of each block.
+  /// Returns the extern shared memory of each block, in bytes.
   std::size_t shared_bytes() const noexcept { return prepared_.bound ? prepared_.shape.shared_bytes : 0; }
-  /// The kernel's registers for each thread.
+  /// Returns the kernel's registers per thread.
   int registers() const noexcept { return prepared_.bound ? prepared_.bound->kernel.registers : 0; }
-  /// How much of the launch is resident on one SM.
+  /// Returns how much of the launch is resident on one SM. This may query the driver.
   PREFLIGHT_INLINE preflight::occupancy occupancy() const noexcept {
     return prepared_.bound ? occupancy_of(*prepared_.bound, prepared_.shape) : preflight::occupancy();
   }
-  /// The stream that it launches on. A per-thread default stream is cudaStreamPerThread.
+  /// Returns the stream that it launches on. A per-thread default stream is cudaStreamPerThread.
   cudaStream_t stream() const noexcept {
     return prepared_.current_stream ? prepared_.current_stream() : prepared_.stream;
   }
 
-  /// The same plan on another stream.
+  /// Returns a copy that launches on another stream.
   template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
   [[nodiscard]] plan on(cudaStream_t other) const noexcept {
     plan moved = *this;
@@ -56,32 +58,36 @@ class plan {
     return moved;
   }
 
-  /// The same for a stream such as cuda::stream_ref, whose get() gives a cudaStream_t.
+  /// Returns a copy for a stream wrapper such as cuda::stream_ref, whose get() returns a cudaStream_t.
   template <class Stream,
             std::enable_if_t<wraps_stream<Stream>, bool> PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
   [[nodiscard]] plan on(const Stream& other) const noexcept {
     return on<PerThread>(other.get());
   }
 
-  /// The same plan, whose later messages name another place: for a wrapper that keeps its plan.
+  /// Returns a copy whose later messages report another call site, for a wrapper that caches its plan.
   [[nodiscard]] plan at(call_site site) const noexcept {
     plan moved = *this;
     moved.prepared_.site = site;
     return moved;
   }
 
-  /// Launches, or throws pf::error.
+  /// Enqueues the kernel. Throws pf::error if the plan was refused, an argument or the contract fails its
+  /// check, or CUDA returns an error, such as an earlier kernel's fault. Does not wait for the kernel, but
+  /// like <<<>>> it can block on a full queue or on a kernel's first launch. In checked mode it also takes
+  /// locks, and runs the dry run on the calling thread if that is linked.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_INLINE void operator()(const Arguments&... arguments) const {
     try_launch(arguments...).template throw_if_failed<HasExceptions>();
   }
 
-  /// Launches, or says why not.
+  /// Like operator(), and waits for the same, but returns the error. Never throws.
   [[nodiscard]] PREFLIGHT_INLINE preflight::status try_launch(const Arguments&... arguments) const noexcept {
     return launch(prepared_, packed(*this, arguments...).values());
   }
 
-  /// Adds a kernel node that runs after the nodes in `after`, and returns it.
+  /// Adds a kernel node that depends on the nodes in `after`, and returns it. Makes the checks of a launch,
+  /// and throws pf::error if they fail or CUDA rejects the node. Waits for no stream.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_INLINE cudaGraphNode_t add_node(cudaGraph_t graph, node_list after,
                                             const Arguments&... arguments) const {
@@ -90,27 +96,28 @@ class plan {
     return added;
   }
 
-  /// add_node, returning a status in place of throwing.
+  /// Like add_node, but stores the node in `added` and returns the error. Never throws; waits for no stream.
   [[nodiscard]] PREFLIGHT_INLINE preflight::status try_add_node(
       cudaGraphNode_t& added, cudaGraph_t graph, node_list after,
       const Arguments&... arguments) const noexcept {
     return detail::add_node(prepared_, packed(*this, arguments...).values(), graph, after, added);
   }
 
-  /// Gives a node of an instantiated graph this plan's sizes and these arguments.
+  /// Sets a node of an instantiated graph to this plan's sizes and these arguments. Throws pf::error as
+  /// add_node does, or if the node's cluster or cooperative flag differs. Waits for no stream.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_INLINE void update_node(cudaGraphExec_t instance, cudaGraphNode_t node,
                                     const Arguments&... arguments) const {
     try_update_node(instance, node, arguments...).template throw_if_failed<HasExceptions>();
   }
 
-  /// update_node, returning a status in place of throwing.
+  /// Like update_node, but returns the error. Never throws; waits for no stream.
   [[nodiscard]] PREFLIGHT_INLINE preflight::status try_update_node(
       cudaGraphExec_t instance, cudaGraphNode_t node, const Arguments&... arguments) const noexcept {
     return detail::update_node(prepared_, packed(*this, arguments...).values(), instance, node);
   }
 
-  // The rest only turn a wrong count into one sentence.
+  // The remaining overloads only turn a wrong argument count into one clear compile error.
   template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
   void operator()(const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();

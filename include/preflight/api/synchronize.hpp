@@ -1,4 +1,4 @@
-// Waiting for the GPU, and explaining what went wrong on it.
+// pf::synchronize and pf::diagnose: waiting for the GPU, and explaining its errors.
 #pragma once
 
 #include <preflight/api/error.hpp>
@@ -7,28 +7,31 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Explains the result of any call to the driver.
+/// Turns the result of any driver call into a status with a cause and a fix. Never throws or waits for the
+/// GPU. For a fault in checked mode, it takes short locks to list the launches that were running.
 [[nodiscard]] PREFLIGHT_LOCAL inline status diagnose(CUresult code) noexcept {
   return code == CUDA_SUCCESS ? status() : detail::cuda_failure(code, nullptr, nullptr);
 }
 
-/// Explains the result of any call to cudart.
+/// Does the same for the result of any cudart call. Never throws or waits for the GPU.
+///
+///   pf::diagnose(cudaMemcpy(host, device, bytes, cudaMemcpyDefault)).throw_if_failed();
 [[nodiscard]] PREFLIGHT_LOCAL inline status diagnose(cudaError_t code) noexcept {
   return diagnose(detail::to_driver(code));
 }
 
-// `PerThread` keeps apart the two functions that the macro cudaStreamSynchronize can stand for.
+// `PerThread` gives a separate instantiation to each function that cudaStreamSynchronize can expand to.
 
-/// Waits for the stream, and throws pf::error if its work failed.
+/// Waits for the stream's work to finish. Throws pf::error if that work or the wait failed.
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
           bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
 PREFLIGHT_LOCAL void synchronize(cudaStream_t stream) {
   const detail::last_error_guard guard;
-  detail::watch_until_ended(detail::resolve_stream<PerThread>(stream), false);
+  detail::poll_until_complete(detail::resolve_stream<PerThread>(stream), false);
   diagnose(cudaStreamSynchronize(stream)).template throw_if_failed<HasExceptions>();
 }
 
-/// The same for a stream such as cuda::stream_ref, whose get() gives a cudaStream_t.
+/// Waits and throws likewise, for a wrapper such as cuda::stream_ref, whose get() returns a cudaStream_t.
 template <class Stream,
           std::enable_if_t<detail::wraps_stream<Stream>, bool> HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
           bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
@@ -36,11 +39,11 @@ PREFLIGHT_INLINE inline void synchronize(const Stream& stream) {
   synchronize<HasExceptions, PerThread>(stream.get());
 }
 
-/// Waits for the current device, and throws pf::error if its work failed.
+/// Waits for all work on the current device to finish. Throws pf::error if that work or the wait failed.
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
 PREFLIGHT_LOCAL void synchronize() {
   const detail::last_error_guard guard;
-  detail::watch_until_ended(nullptr, true);
+  detail::poll_until_complete(nullptr, true);
   diagnose(cudaDeviceSynchronize()).template throw_if_failed<HasExceptions>();
 }
 

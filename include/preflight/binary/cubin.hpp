@@ -1,4 +1,4 @@
-// What ptxas made of each function: registers, stack, shared memory and barriers.
+// Reads each function's resource usage from a cubin: registers, stack, shared memory and barriers.
 #pragma once
 
 #include <preflight/binary/elf.hpp>
@@ -14,7 +14,7 @@ struct machine_function {
   bool is_kernel = false;
   int registers = -1;
   int register_cap = 255;
-  int frame_bytes = 0;   // its own
+  int frame_bytes = 0;   // of this function alone
   int stack_bytes = 0;   // with its callees', unless the cubin is relocatable
   int shared_bytes = 0;  // with padding, and with its callees' unless the cubin is relocatable
   int barriers = 0;
@@ -26,7 +26,7 @@ struct machine_function {
 struct cubin {
   read_fault fault;
   int sm = 0;
-  int virtual_sm = 0;  // of the PTX that it was made from; 0 if it does not tell
+  int virtual_sm = 0;  // of the PTX that it was compiled from; 0 if not recorded
   bool is_relocatable = false;
   bool marks_spills = false;
   std::map<std::string, machine_function, std::less<>> functions;
@@ -107,7 +107,7 @@ class cubin_reader {
     return add ? &result_.functions[std::string(name)] : find(name);
   }
 
-  // After the note's header and its owner's name come 16 bits of version, and 16 of architecture.
+  // The note's header and owner name are followed by a 16-bit version and the 16-bit architecture.
   void read_virtual_architecture(std::string_view note) {
     constexpr int architecture_at = 26;
     read_fault ignored;
@@ -120,17 +120,17 @@ class cubin_reader {
     if (code.header.info >> 24 != 0) function.registers = static_cast<int>(code.header.info >> 24);
   }
 
-  // From sm_90 on, a finished cubin counts the driver's own 1 KiB, which the runtime does not report.
+  // From sm_90 on, a linked cubin includes the driver's reserved 1 KiB, which the runtime does not report.
   void read_shared(const elf_section& shared, machine_function& function) const {
     constexpr int reserved = 1024;
-    constexpr int far_over_any_limit = 1 << 30;
-    const int bytes = std::min(clamped(shared.header.size), far_over_any_limit);
+    constexpr int saturation_limit = 1 << 30;
+    const int bytes = std::min(clamped(shared.header.size), saturation_limit);
     const bool counts_reserved = result_.sm >= 90 && !result_.is_relocatable && bytes >= reserved;
     function.shared_bytes = counts_reserved ? bytes - reserved : bytes;
   }
 
-  // An attribute is a format, a kind and 16 bits, which are its value or the size of a value that follows.
-  // `owner` is null for the file's own section.
+  // An attribute has a format, a kind and 16 bits that hold either its value or the size of a value that
+  // follows. `owner` is null for the file-wide section.
   void read_attributes(std::string_view bytes, machine_function* owner) {
     struct header {
       std::uint8_t format;
@@ -167,7 +167,7 @@ class cubin_reader {
     machine_function* const function =
         find(elf_.symbol_at(read_at<std::uint32_t>(body, 0, "a figure", fault_)).name);
     const auto value = read_at<std::uint32_t>(body, 4, "a figure", fault_);
-    constexpr std::uint32_t unbounded = 0xFFFFFFFF;  // by recursion, which the PTX shows too
+    constexpr std::uint32_t unbounded = 0xFFFFFFFF;  // recursion, which the PTX shows too
     if (!function || value == unbounded) return;
     if (kind == register_count) function->registers = clamped(value);
     if (kind == frame_size) function->frame_bytes = clamped(value);

@@ -93,7 +93,7 @@ struct relocation {
 
 struct elf_section {
   std::string_view name;
-  std::string_view bytes;  // empty for a section that only reserves room
+  std::string_view bytes;  // empty for a section with no data in the file
   elf::section_header header;
 };
 
@@ -108,7 +108,7 @@ struct elf_symbol {
   bool is_defined;
 };
 
-// Views the bytes that it is given.
+// A parsed view of an ELF file. The bytes must outlive it.
 class elf_file {
  public:
   read_fault fault;
@@ -136,14 +136,14 @@ class elf_file {
     }
   }
 
-  // Adds those of a program or a shared library that outlive `strip`.
+  // Adds the dynamic symbols of a program or a shared library, which survive `strip`.
   void add_exported_symbols() {
     for (const elf_section& section : sections) {
       if (section.header.type == elf::exported_symbols) read_symbols(section);
     }
   }
 
-  // An empty one, and a fault, for an index past the last.
+  // An index out of range records a fault and returns an empty section.
   elf_section section_at(std::uint64_t index) {
     if (index < sections.size()) return sections[index];
     fault.note(flaw::damaged, "it refers to a section that it does not have");

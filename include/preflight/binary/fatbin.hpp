@@ -1,4 +1,4 @@
-// The images in a fatbin, which is how an object or a program holds its device code.
+// Reads the entries of a fatbin, the container for an object's or a program's device code.
 #pragma once
 
 #include <preflight/binary/reading.hpp>
@@ -19,7 +19,7 @@ struct fatbin_entry {
   int sm;
   std::string_view variant;  // the "a" of sm_90a
   packing packed;
-  std::string_view payload;  // within the bytes that were read, and padded unless it is packed
+  std::string_view payload;  // a view of the input; padded unless it is compressed
   std::uint64_t unpacked_bytes;
 };
 
@@ -41,12 +41,12 @@ inline fatbin read_fatbin(std::string_view bytes) {
     std::uint16_t version;
     std::uint32_t header_bytes;
     std::uint64_t payload_bytes;
-    std::uint32_t packed_bytes;
+    std::uint32_t compressed_bytes;
     std::uint32_t unread[2];
     std::int32_t sm;
   };
   constexpr std::uint64_t flags_at = 40;
-  constexpr std::uint64_t unpacked_bytes_at = 56;
+  constexpr std::uint64_t uncompressed_bytes_at = 56;
   constexpr std::uint64_t by_lz4 = 0x2000;
   constexpr std::uint64_t by_zstd = 0x8000;
   constexpr std::uint64_t by_another = 0x1000 | 0x4000;
@@ -78,10 +78,12 @@ inline fatbin read_fatbin(std::string_view bytes) {
                              : (flags & by_zstd) != 0  ? packing::zstd
                              : (flags & by_lz4) != 0   ? packing::lz4
                                                        : packing::none;
-      const bool is_packed = packed != packing::none;
-      result.entries.push_back(
-          {entry.kind, entry.sm, variant, packed, is_packed ? payload.substr(0, entry.packed_bytes) : payload,
-           is_packed ? read_at<std::uint64_t>(header, unpacked_bytes_at, "", overrun) : payload.size()});
+      const bool is_compressed = packed != packing::none;
+      result.entries.push_back({entry.kind, entry.sm, variant, packed,
+                                is_compressed ? payload.substr(0, entry.compressed_bytes) : payload,
+                                is_compressed
+                                    ? read_at<std::uint64_t>(header, uncompressed_bytes_at, "", overrun)
+                                    : payload.size()});
       rest.remove_prefix(entry.header_bytes + payload.size());
     }
   }

@@ -1,5 +1,5 @@
-// Reads a mangled name, by the Itanium C++ ABI, into a tree. It is for the symbols that __cxa_demangle
-// refuses. Names and types are read in full; of an expression only the extent is found.
+// Parses an Itanium C++ ABI mangled name into a tree, for the symbols that __cxa_demangle rejects. Names and
+// types are parsed in full, and expressions are only skipped.
 #pragma once
 
 #include <preflight/support/strings.hpp>
@@ -10,74 +10,75 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-enum class part_kind {
-  word,       // text
-  scoped,     // parts[0]::parts[1]
-  templated,  // parts[0]<parts[1]...>
-  suffixed,   // parts[0], and text such as "*" or " const"
-  member,     // a pointer to a parts[1] in the class parts[0]
-  array,      // of `text` elements of parts[0]
-  function,   // returns parts[0], and takes the rest
-  encoding,   // the function parts[0], which returns parts[1] if that is not null, and takes the rest
-  lambda,     // takes its parts; text is its number
-  literal,    // text, of type parts[0]
-  pack,       // the template arguments that one parameter stands for
-  expansion,  // parts[0], once for each item of the pack in it
+enum class mangled_kind {
+  leaf,       // text
+  scoped,     // children[0]::children[1]
+  templated,  // children[0]<children[1]...>
+  suffixed,   // children[0], and text such as "*" or " const"
+  member,     // a pointer to a children[1] in the class children[0]
+  array,      // of `text` elements of children[0]
+  function,   // returns children[0], and takes the rest
+  encoding,   // the function children[0], which returns children[1] if that is not null, and takes the rest
+  lambda,     // takes its children; text is its number
+  literal,    // text, of type children[0]
+  pack,       // the arguments of one template parameter pack
+  expansion,  // children[0], once for each item of the pack in it
   parameter,  // the template's argument at `index`
-  address,    // of parts[0]
+  address,    // of children[0]
 };
 
-struct mangled_part {
-  part_kind kind = part_kind::word;
+struct mangled_node {
+  mangled_kind kind = mangled_kind::leaf;
   std::string text;
-  std::vector<const mangled_part*> parts;
+  std::vector<const mangled_node*> children;
   std::size_t index = 0;
 };
 
-// Owns the parts that it returns. What it cannot read becomes the word "...", and ends the reading.
-class mangled_reader {
+// Owns the nodes that it returns. On input that it cannot parse, it yields the leaf "..." and stops.
+class mangled_parser {
  public:
-  using part = const mangled_part*;
+  using node = const mangled_node*;
 
-  explicit mangled_reader(std::string_view mangled) : rest_(mangled) {}
+  explicit mangled_parser(std::string_view mangled) : rest_(mangled) {}
 
-  // Null if not even a name was read.
-  part read() {
+  // Returns null if not even a name could be parsed.
+  node parse() {
     if (!take("_Z")) {
-      const part whole = type();
+      const node whole = type();
       return failed_ || !rest_.empty() ? nullptr : whole;
     }
-    const part whole = encoding();
+    const node whole = encoding();
     return has_name_ ? whole : nullptr;
   }
 
   static constexpr int max_nesting = 256;
 
  private:
-  // Counts the depth of the recursion while it lives.
+  // A scope guard that limits the recursion depth.
   struct nesting {
-    explicit nesting(mangled_reader& its_reader) : reader(its_reader) {
-      if (++reader.depth_ > max_nesting) reader.fail();
+    explicit nesting(mangled_parser& owner) : parser(owner) {
+      if (++parser.depth_ > max_nesting) parser.fail();
     }
     nesting(const nesting&) = delete;
     nesting& operator=(const nesting&) = delete;
-    ~nesting() { --reader.depth_; }
-    mangled_reader& reader;
+    ~nesting() { --parser.depth_; }
+    mangled_parser& parser;
   };
 
-  part make(part_kind kind, std::string_view text, std::vector<part> parts = {}, std::size_t index = 0) {
-    return &owned_.emplace_back(mangled_part{kind, std::string(text), std::move(parts), index});
+  node make(mangled_kind kind, std::string_view text, std::vector<node> children = {},
+            std::size_t index = 0) {
+    return &owned_.emplace_back(mangled_node{kind, std::string(text), std::move(children), index});
   }
-  part word(std::string_view text) { return make(part_kind::word, text); }
+  node leaf(std::string_view text) { return make(mangled_kind::leaf, text); }
 
-  part fail() {
+  node fail() {
     failed_ = true;
     rest_ = {};
-    return word("...");
+    return leaf("...");
   }
 
-  // "S0_" and the like refer back to the parts that pass through here.
-  part remember(part seen) { return seen_.emplace_back(seen); }
+  // Registers a node as a candidate for later substitutions, such as "S0_".
+  node add_substitution(node seen) { return substitutions_.emplace_back(seen); }
 
   char peek(std::size_t ahead = 0) const { return ahead < rest_.size() ? rest_[ahead] : '\0'; }
   bool is_at_one_of(std::string_view letters, std::size_t ahead = 0) const {
@@ -105,48 +106,48 @@ class mangled_reader {
     return digits.empty() ? 0 : index + 1;
   }
 
-  // Appends what `item` reads, up to the closing E.
-  std::vector<part> list(part (mangled_reader::*item)(), std::vector<part> items = {}) {
+  // Parses items with `item` up to the closing E, and appends them.
+  std::vector<node> list(node (mangled_parser::*item)(), std::vector<node> items = {}) {
     while (!failed_ && !take("E")) items.push_back((this->*item)());
     return items;
   }
 
-  part encoding() {
-    const part its_name = name();
-    if (!failed_ && (rest_.empty() || peek() == 'E')) return its_name;
-    part last = its_name;
-    while (last->kind == part_kind::scoped) last = last->parts[1];
-    std::vector<part> parts = {its_name, last->kind != part_kind::templated ? nullptr
-                                         : failed_                          ? word("void")
-                                                                            : type()};
-    while (!rest_.empty() && !is_at_one_of("E.")) parts.push_back(type());
+  node encoding() {
+    const node function_name = name();
+    if (!failed_ && (rest_.empty() || peek() == 'E')) return function_name;
+    node last = function_name;
+    while (last->kind == mangled_kind::scoped) last = last->children[1];
+    std::vector<node> children = {function_name, last->kind != mangled_kind::templated ? nullptr
+                                                 : failed_                             ? leaf("void")
+                                                                                       : type()};
+    while (!rest_.empty() && !is_at_one_of("E.")) children.push_back(type());
     if (failed_) {
-      parts.resize(2);
-      parts.push_back(word("..."));
+      children.resize(2);
+      children.push_back(leaf("..."));
     }
-    return make(part_kind::encoding, "", std::move(parts));
+    return make(mangled_kind::encoding, "", std::move(children));
   }
 
-  part source_name() {
+  node source_name() {
     const long long length = take_number(rest_);
     if (length <= 0 || static_cast<std::size_t>(length) > rest_.size()) return fail();
     const std::string_view text = rest_.substr(0, length);
     rest_.remove_prefix(length);
-    return word(starts_with(text, "_GLOBAL__N") ? "(anonymous namespace)" : text);
+    return leaf(starts_with(text, "_GLOBAL__N") ? "(anonymous namespace)" : text);
   }
 
-  part unqualified_name() {
+  node unqualified_name() {
     take("L");  // internal linkage
-    part found = nullptr;
+    node found = nullptr;
     if (take("Ul")) {
-      std::vector<part> parameters = list(&mangled_reader::type);
-      found = make(part_kind::lambda, std::to_string(take_index(10) + 1), std::move(parameters));
+      std::vector<node> parameters = list(&mangled_parser::type);
+      found = make(mangled_kind::lambda, std::to_string(take_index(10) + 1), std::move(parameters));
     } else if (take("Ut")) {
-      found = word("{unnamed type#" + std::to_string(take_index(10) + 1) + "}");
+      found = leaf("{unnamed type#" + std::to_string(take_index(10) + 1) + "}");
     } else if (take("cl")) {
-      found = word("operator()");
+      found = leaf("operator()");
     } else if (!is_digit(peek()) && rest_.size() > 2) {
-      found = word("{member}");  // a constructor or another operator, around a lambda
+      found = leaf("{member}");  // a constructor or another operator, around a lambda
       rest_.remove_prefix(2);
     } else {
       found = source_name();
@@ -155,50 +156,50 @@ class mangled_reader {
     return found;
   }
 
-  part with_arguments(part its_template) {
+  node with_arguments(node template_name) {
     has_name_ = has_name_ || !failed_;
-    return make(part_kind::templated, "", list(&mangled_reader::template_argument, {its_template}));
+    return make(mangled_kind::templated, "", list(&mangled_parser::template_argument, {template_name}));
   }
 
-  part substitution() {
+  node substitution() {
     constexpr const char* standard[][2] = {
         {"St", "std"},          {"Sa", "std::allocator"}, {"Sb", "std::basic_string"}, {"Ss", "std::string"},
         {"Si", "std::istream"}, {"So", "std::ostream"},   {"Sd", "std::iostream"}};
     for (const auto& [code, text] : standard) {
-      if (take(code)) return word(text);
+      if (take(code)) return leaf(text);
     }
     take("S");
     const std::size_t index = take_index(36);
-    return index < seen_.size() ? seen_[index] : fail();
+    return index < substitutions_.size() ? substitutions_[index] : fail();
   }
 
-  part template_parameter() { return make(part_kind::parameter, "", {}, take_index(10)); }
+  node template_parameter() { return make(mangled_kind::parameter, "", {}, take_index(10)); }
 
-  // After the N. Each prefix is remembered, and the whole is left to the caller.
-  part nested_name() {
+  // Parses what follows an N. Each prefix becomes a substitution; the caller registers the whole name.
+  node nested_name() {
     while (is_at_one_of("rVKRO")) rest_.remove_prefix(1);
-    part prefix = peek() == 'S' ? substitution() : is_at_one_of("TD") ? type() : nullptr;
+    node prefix = peek() == 'S' ? substitution() : is_at_one_of("TD") ? type() : nullptr;
     while (!failed_ && !take("E")) {
       if (prefix && take("I")) {
         prefix = with_arguments(prefix);
       } else if (!take("M")) {
-        const part inner = unqualified_name();
-        prefix = prefix ? make(part_kind::scoped, "", {prefix, inner}) : inner;
+        const node inner = unqualified_name();
+        prefix = prefix ? make(mangled_kind::scoped, "", {prefix, inner}) : inner;
       }
-      if (!is_at_one_of("EM")) remember(prefix);
+      if (!is_at_one_of("EM")) add_substitution(prefix);
     }
     return prefix ? prefix : fail();
   }
 
-  part name() {
+  node name() {
     const nesting level(*this);
-    part found = nullptr;
+    node found = nullptr;
     if (take("N")) {
       found = nested_name();
     } else if (take("Z")) {
-      const part function = encoding();
-      const part entity = take("E") ? name() : fail();
-      found = make(part_kind::scoped, "", {function, entity});
+      const node function = encoding();
+      const node entity = take("E") ? name() : fail();
+      found = make(mangled_kind::scoped, "", {function, entity});
       if (take("__")) {
         take_until('_');
       } else if (peek() == '_' && is_digit(peek(1))) {
@@ -208,14 +209,14 @@ class mangled_reader {
       const bool is_new = peek() != 'S' || peek(1) == 't';
       found = peek() == 'S' ? substitution() : nullptr;
       if (is_new)
-        found = found ? make(part_kind::scoped, "", {found, unqualified_name()}) : unqualified_name();
-      if (take("I")) found = with_arguments(is_new ? remember(found) : found);
+        found = found ? make(mangled_kind::scoped, "", {found, unqualified_name()}) : unqualified_name();
+      if (take("I")) found = with_arguments(is_new ? add_substitution(found) : found);
     }
     has_name_ = has_name_ || !failed_;
     return found;
   }
 
-  part built_in_type() {
+  node built_in_type() {
     constexpr const char* types[][2] = {{"v", "void"},
                                         {"b", "bool"},
                                         {"c", "char"},
@@ -246,79 +247,79 @@ class mangled_reader {
                                         {"Da", "auto"},
                                         {"z", "..."}};
     for (const auto& [code, text] : types) {
-      if (take(code)) return word(text);
+      if (take(code)) return leaf(text);
     }
     return nullptr;
   }
 
-  part type() {
+  node type() {
     const nesting level(*this);
     if (failed_ || rest_.empty()) return fail();
-    if (const part built_in = built_in_type()) return built_in;
+    if (const node built_in = built_in_type()) return built_in;
     if (is_at_one_of("rVK")) {
       const bool is_restricted = take("r");
       const bool is_volatile = take("V");
       const std::string text = std::string(take("K") ? " const" : "") + (is_volatile ? " volatile" : "") +
                                (is_restricted ? " restrict" : "");
-      return remember(make(part_kind::suffixed, text, {type()}));
+      return add_substitution(make(mangled_kind::suffixed, text, {type()}));
     }
-    if (take("P")) return remember(make(part_kind::suffixed, "*", {type()}));
-    if (take("R")) return remember(make(part_kind::suffixed, "&", {type()}));
-    if (take("O")) return remember(make(part_kind::suffixed, "&&", {type()}));
-    if (take("M")) return remember(make(part_kind::member, "", {type(), type()}));
+    if (take("P")) return add_substitution(make(mangled_kind::suffixed, "*", {type()}));
+    if (take("R")) return add_substitution(make(mangled_kind::suffixed, "&", {type()}));
+    if (take("O")) return add_substitution(make(mangled_kind::suffixed, "&&", {type()}));
+    if (take("M")) return add_substitution(make(mangled_kind::member, "", {type(), type()}));
     if (take("F") || take("DoF"))
-      return remember(make(part_kind::function, "", list(&mangled_reader::type, {type()})));
-    if (take("Dp")) return remember(make(part_kind::expansion, "", {type()}));
-    if (take("DT") || take("Dt")) return remember(expressions());
+      return add_substitution(make(mangled_kind::function, "", list(&mangled_parser::type, {type()})));
+    if (take("Dp")) return add_substitution(make(mangled_kind::expansion, "", {type()}));
+    if (take("DT") || take("Dt")) return add_substitution(expressions());
     if (take("A")) {
       const std::string length = is_digit(peek()) || peek() == '_' ? "" : expression()->text;
       const std::string digits(take_until('_'));
-      return remember(make(part_kind::array, length + digits, {type()}));
+      return add_substitution(make(mangled_kind::array, length + digits, {type()}));
     }
     if (peek() == 'T' || (peek() == 'S' && peek(1) != 't')) {
-      const part known = take("T") ? remember(template_parameter()) : substitution();
-      return take("I") ? remember(with_arguments(known)) : known;
+      const node known = take("T") ? add_substitution(template_parameter()) : substitution();
+      return take("I") ? add_substitution(with_arguments(known)) : known;
     }
-    return is_digit(peek()) || is_at_one_of("NZS") ? remember(name()) : fail();
+    return is_digit(peek()) || is_at_one_of("NZS") ? add_substitution(name()) : fail();
   }
 
-  part template_argument() {
+  node template_argument() {
     const nesting level(*this);
-    if (take("J") || take("I")) return make(part_kind::pack, "", list(&mangled_reader::template_argument));
+    if (take("J") || take("I")) return make(mangled_kind::pack, "", list(&mangled_parser::template_argument));
     if (take("L")) return literal();
     if (!take("X")) return type();
-    const part value = expression();
+    const node value = expression();
     return take("E") ? value : fail();
   }
 
-  // After the L.
-  part literal() {
+  // Parses what follows an L.
+  node literal() {
     if (take("_Z")) {
-      const part entity = encoding();
+      const node entity = encoding();
       return take("E") ? entity : fail();
     }
-    const part its_type = type();
+    const node value_type = type();
     const bool is_negative = take("n");
-    return make(part_kind::literal, (is_negative ? "-" : "") + std::string(take_until('E')), {its_type});
+    return make(mangled_kind::literal, (is_negative ? "-" : "") + std::string(take_until('E')), {value_type});
   }
 
-  // Up to the closing E.
-  part expressions() {
-    list(&mangled_reader::expression);
-    return word("decltype(...)");
+  // Skips expressions up to the closing E.
+  node expressions() {
+    list(&mangled_parser::expression);
+    return leaf("decltype(...)");
   }
 
-  // A member's name in an expression, which is not remembered.
-  part simple_name() {
-    const part found = source_name();
+  // Parses a member's name in an expression, which is not a substitution candidate.
+  node simple_name() {
+    const node found = source_name();
     return take("I") ? with_arguments(found) : found;
   }
 
-  part expression() {
+  node expression() {
     const nesting level(*this);
     if (take("L")) return literal();
     if (take("T")) return template_parameter();
-    if (take("adL")) return make(part_kind::address, "", {literal()});
+    if (take("adL")) return make(mangled_kind::address, "", {literal()});
     const auto takes_one_of = [&](std::string_view codes) {
       for (std::size_t at = 0; at < codes.size(); at += 3) {
         if (take(codes.substr(at, 2))) return true;
@@ -329,14 +330,14 @@ class mangled_reader {
     if (is_digit(peek())) {
       simple_name();
     } else if (take("sr")) {
-      is_digit(peek()) ? static_cast<void>(list(&mangled_reader::simple_name)) : static_cast<void>(type());
+      is_digit(peek()) ? static_cast<void>(list(&mangled_parser::simple_name)) : static_cast<void>(type());
       simple_name();
     } else if (take("fp")) {
       take_until('_');
     } else if (takes_one_of("st at")) {
       type();
     } else if (take("sP")) {
-      list(&mangled_reader::template_argument);
+      list(&mangled_parser::template_argument);
     } else if (takes_one_of("cl il")) {
       expressions();
     } else if (take("tl")) {
@@ -355,12 +356,12 @@ class mangled_reader {
       return fail();
     }
     for (; operands > 0; --operands) expression();
-    return word("decltype(...)");
+    return leaf("decltype(...)");
   }
 
   std::string_view rest_;
-  std::deque<mangled_part> owned_;
-  std::vector<part> seen_;
+  std::deque<mangled_node> owned_;
+  std::vector<node> substitutions_;
   int depth_ = 0;
   bool failed_ = false;
   bool has_name_ = false;

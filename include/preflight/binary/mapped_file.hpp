@@ -1,4 +1,4 @@
-// A file that is read where it lies, since a shared library may have gigabytes.
+// A read-only memory mapping of a file, since a shared library may be gigabytes long.
 #pragma once
 
 #include <preflight/support/version.hpp>
@@ -28,7 +28,7 @@ class mapped_file {
     if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
   }
 
-  // Empty if it cannot be read.
+  // Empty if the file could not be mapped.
   std::string_view bytes() const { return bytes_; }
 
  private:

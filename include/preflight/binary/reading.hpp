@@ -1,4 +1,4 @@
-// What every reader here shares. None throws: each notes its first fault, and reads zeros from then on.
+// Bounds-checked reads for the binary readers. A bad read records the first fault, and returns zeros.
 #pragma once
 
 #include <preflight/support/strings.hpp>
@@ -11,12 +11,12 @@ inline namespace PREFLIGHT_RELEASE {
 
 enum class flaw {
   none,
-  truncated,  // it surely ends too soon
-  damaged,    // it contradicts itself
-  unknown,    // it may be sound, in a form that the reader does not know
+  truncated,  // the input certainly ends too soon
+  damaged,    // the input contradicts itself
+  unknown,    // the input may be valid, in a format that the reader does not know
 };
 
-// True when there is one.
+// The first problem that a reader found. Readers record it and never throw. Converts to true if set.
 struct read_fault {
   flaw kind = flaw::none;
   std::string why;
@@ -28,7 +28,7 @@ struct read_fault {
   }
 };
 
-// `what` names the part for the fault.
+// `what` names the requested range in the fault's message.
 inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64_t size,
                               const char* what, read_fault& fault) {
   if (offset <= bytes.size() && size <= bytes.size() - offset) return bytes.substr(offset, size);

@@ -1,4 +1,4 @@
-// Symbols: the forms in which the host's and the device's agree, and the form that the author wrote.
+// Normalises symbols so that the host's and the device's compare equal, and demangles them for messages.
 #pragma once
 
 #include <preflight/binary/mangled_printer.hpp>
@@ -9,7 +9,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Erases each `start`, up to and with the next `end`.
+// Erases each occurrence of `start`, through the next `end`.
 inline void erase_all(std::string& text, std::string_view start, std::string_view end = "") {
   std::string kept;
   std::size_t from = 0;
@@ -42,48 +42,47 @@ inline std::string linkage_free(std::string_view symbol) {
   return key;
 }
 
-// Of a symbol or a type. Empty on failure.
+// Demangles a symbol or a type. Returns "" on failure.
 inline std::string demangled(std::string mangled) {
   // GCC mangles alignof in a way that its own library cannot read. sizeof... has the same shape.
   constexpr std::string_view alignment = "u11__alignof__";
   for (std::size_t at = 0; (at = mangled.find(alignment, at)) != std::string::npos;)
     mangled.replace(at, alignment.size(), "sP");
-  // Each back-reference, which ends in '_', may double a name. __cxa_demangle prints all of it, and ours
-  // stops.
-  constexpr std::size_t vast = 1 << 16;
+  // Each substitution ends in '_' and may double the name. Our printer has a limit, unlike __cxa_demangle.
+  constexpr std::size_t max_length = 1 << 16;
   if (std::count(mangled.begin(), mangled.end(), '_') > 16) {
-    if (std::string bounded = print_mangled(mangled); bounded.size() > vast) return bounded;
+    if (std::string bounded = print_mangled(mangled); bounded.size() > max_length) return bounded;
   }
   char* const plain = cxa_demangle(mangled.c_str(), nullptr, nullptr, nullptr);
-  // __cxa_demangle refuses anything over 1,024 characters, as CUTLASS's and Thrust's symbols are.
+  // __cxa_demangle rejects symbols over 1,024 characters, which CUTLASS and Thrust produce.
   std::string result = plain ? plain : print_mangled(mangled);
   std::free(plain);
   return result;
 }
 
-// Without what a compiler adds to the author's names.
-inline std::string tidy_name(std::string name) {
+// Removes internal namespaces and ABI tags, which the compiler adds.
+inline std::string without_decorations(std::string name) {
   erase_all(name, "_INTERNAL_", "::");
   erase_all(name, "[abi:", "]");
   return name;
 }
 
-// "void ns::scan<8>(float*, int)", or the symbol itself if it cannot be demangled. What cannot be read of its
-// template arguments or parameters is "...".
+// Returns "void ns::scan<8>(float*, int)", or the symbol itself if it cannot be demangled. Template arguments
+// or parameters that cannot be parsed appear as "...".
 inline std::string demangled_signature(std::string_view symbol) {
   std::string mangled(without_file_prefix(symbol));
   if (!starts_with(mangled, "_Z")) return mangled;
   std::string signature = demangled(mangled);
   if (signature.empty()) return mangled;
-  return tidy_name(std::move(signature));
+  return without_decorations(std::move(signature));
 }
 
-// Where "(float*, int)" starts in a signature; its end if it has no parameter list.
+// The index of "(float*, int)" in a signature, or its length if it has no parameter list.
 inline std::size_t parameters_start(const std::string& signature) {
   return ends_with(signature, ")") ? parameters_of(signature.c_str()) - signature.c_str() : signature.size();
 }
 
-// "ns::scan<8>"
+// The name as written in the source, without return type or parameters: "ns::scan<8>".
 inline std::string written_name(std::string_view symbol) {
   std::string name = demangled_signature(symbol);
   name.resize(parameters_start(name));
@@ -105,7 +104,7 @@ inline std::size_t end_of_arguments(std::string_view text, std::size_t open) {
   return std::string_view::npos;
 }
 
-// "scan", of "ns::scan<8>".
+// Strips namespaces and template arguments: "ns::scan<8>" becomes "scan".
 inline std::string bare_name(std::string_view name) {
   name = name.substr(0, name.find('<'));
   const std::size_t scope = name.rfind("::");

@@ -1,4 +1,4 @@
-// The limits of known architectures, for the gates that have no device to ask. A real device is always asked.
+// The limits of known architectures, for checks that run without a device. A real device is always queried.
 #pragma once
 
 #include <preflight/check/facts.hpp>
@@ -6,18 +6,8 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-struct architecture {
-  int sm;
-  int shared_per_block;
-  int shared_per_sm;
-  int reserved_shared;
-  int threads_per_sm;
-  int blocks_per_sm;
-  int barriers_per_sm;
-};
-
-// From CCCL's architecture traits, checked against cuda_occupancy.h.
-inline constexpr architecture architectures[] = {
+// From CCCL's architecture traits, checked against cuda_occupancy.h. Columns are in device_facts' order.
+inline constexpr device_facts architectures[] = {
     {70, 98304, 98304, 0, 2048, 32, 0},         //
     {75, 65536, 65536, 0, 1024, 16, 0},         //
     {80, 166912, 167936, 1024, 2048, 32, 0},    //
@@ -35,17 +25,11 @@ inline constexpr architecture architectures[] = {
 
 inline constexpr int most_generous_sm = 90;
 
-// `sm` is 0 in the result for an architecture that is not known: a new one is never taken for an old one.
+// Returns facts with `sm` 0 for an unknown architecture, so that a new one is never mistaken for an old one.
 constexpr device_facts architecture_facts(int sm) {
-  for (const architecture& a : architectures) {
-    if (a.sm != sm) continue;
-    device_facts device{a.sm,
-                        a.shared_per_block,
-                        a.shared_per_sm,
-                        a.reserved_shared,
-                        a.threads_per_sm,
-                        a.blocks_per_sm,
-                        a.barriers_per_sm};
+  for (const device_facts& known : architectures) {
+    if (known.sm != sm) continue;
+    device_facts device = known;
     device.has_clusters = sm >= 90 ? 1 : 0;
     return device;
   }

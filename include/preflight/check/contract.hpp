@@ -1,29 +1,29 @@
-// pf::needs, and the running of a contract on a launch's arguments.
+// pf::needs, and the code that runs a contract on a launch's arguments.
 #pragma once
 
 #include <preflight/check/launch_shape.hpp>
 #include <preflight/check/status.hpp>
 #include <preflight/describe/buffer.hpp>
-#include <preflight/describe/trait_meaning.hpp>
+#include <preflight/describe/trait_handler.hpp>
 #include <preflight/support/text.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-struct contract_case {
+struct contract_inputs {
   const description& described;
   const launch_shape& shape;
   void* const* arguments;
-  long long (*bytes_left_at)(const void* pointer);  // null unless bare pointers are to be measured
+  long long (*bytes_left_at)(const void* pointer);  // null unless raw pointers' lengths are looked up
 };
 
-// What a contract has said of one pointer argument.
-struct stated_needs {
+// What a contract has required of one pointer argument so far.
+struct pointer_requirements {
   long long bytes;
   unsigned long long apart_from;  // a bit for each of the first 64 arguments
 };
 
-// Adds "4092 B (1023 float)".
+// Appends a length: "4092 B (1023 float)".
 PREFLIGHT_COLD inline void add_length(text& out, wide bytes, long long element_bytes, spelling element) {
   out.add("%s B", decimal(bytes).c_str());
   if (!element) return;
@@ -41,13 +41,18 @@ struct contract_runner;
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// What a contract states its needs to. The first that is not met refuses the launch.
+/// Checks a contract's requirements. The first unmet one refuses the launch, with the errc named below.
+/// Members never throw or wait.
+///
+///   void scale_needs(pf::needs& need, pf::buffer<float> x, int n) { need.length(x, n); }
+///   inline constexpr pf::kernel<scale, pf::contract<scale_needs>> scale_kernel{};
 class needs {
  public:
+  /// Not copyable: it is valid only while the contract runs.
   needs(const needs&) = delete;
   needs& operator=(const needs&) = delete;
 
-  /// The buffer has at least the product of the factors, in elements. A factor below 1 needs nothing.
+  /// Requires at least the product of the factors, in elements (errc::pointer). A factor below 1 makes it 0.
   template <class T, class... Factors>
   PREFLIGHT_INLINE void length(const buffer<T>& given, Factors... factors) noexcept {
     const detail::wide bytes = product(factors...) * detail::element_bytes<T>;
@@ -60,7 +65,7 @@ class needs {
     if (PREFLIGHT_UNLIKELY(stated_[position - 1].apart_from != 0)) check_apart_again(position);
   }
 
-  /// The same for a shared_span.
+  /// Requires as many elements of a shared_span (errc::shared_memory).
   template <class T, unsigned long Alignment, class... Factors>
   PREFLIGHT_INLINE void length(const shared_span<T, Alignment>& span, Factors... factors) noexcept {
     const detail::wide count = product(factors...);
@@ -69,7 +74,7 @@ class needs {
                   count * sizeof(T), detail::element_of<T>());
   }
 
-  /// Extern shared memory has at least the product of the factors, in elements of the descriptor's type.
+  /// Requires as many elements of the descriptor's type in extern shared memory (errc::shared_memory).
   template <class... Factors>
   PREFLIGHT_INLINE void shared(Factors... factors) noexcept {
     const detail::shared_array& array = launch_.described.arrays[0];
@@ -80,7 +85,7 @@ class needs {
                   {each, array.element});
   }
 
-  /// The grid has at least this many threads along each axis, as pf::cover with the same numbers would give.
+  /// Requires at least this many threads along each axis of the grid, as pf::cover gives (errc::grid).
   template <class X, class Y = int, class Z = int>
   PREFLIGHT_INLINE void threads(X x, Y y = 1, Z z = 1) noexcept {
     const detail::extent wanted{detail::widen(x), detail::widen(y), detail::widen(z)};
@@ -91,7 +96,7 @@ class needs {
       refuse_threads(wanted, has);
   }
 
-  /// The buffer starts at a multiple of this many bytes.
+  /// Requires that the buffer starts at a multiple of this many bytes (errc::pointer).
   template <class T>
   PREFLIGHT_INLINE void aligned(const buffer<T>& given, std::size_t bytes) noexcept {
     const auto address = reinterpret_cast<std::size_t>(given.data());
@@ -99,7 +104,7 @@ class needs {
       refuse_alignment(detail::buffer_access::position(given), address, bytes);
   }
 
-  /// The two share no byte. A bare pointer is as long as `length` says of it, or else one byte.
+  /// Requires no overlap (errc::pointer). A raw pointer has the size given to `length`, or else one byte.
   template <class A, class B>
   PREFLIGHT_INLINE void apart(const buffer<A>& a, const buffer<B>& b) noexcept {
     const int first = detail::buffer_access::position(a);
@@ -108,11 +113,11 @@ class needs {
       stated_[first - 1].apart_from |= 1ULL << (second - 1);
       stated_[second - 1].apart_from |= 1ULL << (first - 1);
     }
-    check_apart(first, first > 0 ? used_part(first) : detail::view_of(a), second,
-                second > 0 ? used_part(second) : detail::view_of(b));
+    check_apart(first, first > 0 ? accessed_range(first) : detail::view_of(a), second,
+                second > 0 ? accessed_range(second) : detail::view_of(b));
   }
 
-  /// Any other condition. `what` says what must hold, as in "cols is a multiple of 4".
+  /// Requires any other condition (errc::argument). `what` describes it, as in "cols is a multiple of 4".
   PREFLIGHT_INLINE void that(bool holds, const char* what) noexcept {
     if (PREFLIGHT_UNLIKELY(!holds) && fail(errc::argument))
       why_->add("the kernel's contract is not met. It needs that %s.", what ? what : "a condition holds");
@@ -122,32 +127,33 @@ class needs {
   template <auto, class...>
   friend struct detail::contract_runner;
 
-  PREFLIGHT_INLINE needs(const detail::contract_case& launch, detail::stated_needs* stated, detail::text* why)
+  PREFLIGHT_INLINE needs(const detail::contract_inputs& launch, detail::pointer_requirements* stated,
+                         detail::text* why)
       : launch_(launch), stated_(stated), why_(why) {}
 
-  // Cut to 2^90, which is past any length, and leaves room for an element's size.
+  // Saturates at 2^90, which exceeds any length and leaves room to multiply by an element's size.
   template <class... Factors>
   PREFLIGHT_INLINE static detail::wide product(Factors... factors) noexcept {
     static_assert(sizeof...(Factors) > 0, "preflight: a length needs a count. Give one, or several factors.");
-    constexpr detail::wide most = detail::wide{1} << 90;
+    constexpr detail::wide maximum = detail::wide{1} << 90;
     const detail::wide each[] = {detail::widen(factors)..., 1};
     detail::wide all = 1;
     for (const detail::wide factor : each) {
       if (factor < 1) return 0;
-      all = PREFLIGHT_UNLIKELY((all | factor) >> 45 != 0) && all > most / factor ? most : all * factor;
+      all = PREFLIGHT_UNLIKELY((all | factor) >> 45 != 0) && all > maximum / factor ? maximum : all * factor;
     }
     return all;
   }
 
-  // Whether this failure is to be put into words: it is the first, and they are wanted.
+  // Records a failure. Returns true if the caller should format it: it is the first, and a message is wanted.
   PREFLIGHT_INLINE bool fail(errc code) noexcept {
     const bool is_first = code_ == errc::ok;
     if (is_first) code_ = code;
     return is_first && why_;
   }
 
-  // What is left of a bare pointer's allocation may well hold other arrays.
-  PREFLIGHT_INLINE detail::memory_range used_part(int position) const noexcept {
+  // Uses a raw pointer's required length, since the rest of its allocation may hold other arrays.
+  PREFLIGHT_INLINE detail::memory_range accessed_range(int position) const noexcept {
     detail::memory_range range = detail::range_in(launch_.arguments[position - 1]);
     const long long stated = stated_[position - 1].bytes;
     if (range.bytes == detail::unknown_length) range.bytes = stated >= 0 ? stated : 1;
@@ -162,15 +168,14 @@ class needs {
     if (!a.start || !b.start || a.bytes == 0 || b.bytes == 0 || !fail(errc::pointer)) return;
     why_->add(
         "argument %d (%lld B at %p) overlaps argument %d (%lld B at %p), and the kernel's contract needs "
-        "them "
-        "apart. Give each memory of its own.",
+        "them apart. Give each memory of its own.",
         first, a.bytes, a.start, second, b.bytes, b.start);
   }
 
   PREFLIGHT_LOCAL void check_apart_again(int position) noexcept {
     for (unsigned long long others = stated_[position - 1].apart_from; others != 0; others &= others - 1) {
       const int other = __builtin_ctzll(others) + 1;
-      check_apart(position, used_part(position), other, used_part(other));
+      check_apart(position, accessed_range(position), other, accessed_range(other));
     }
   }
 
@@ -183,7 +188,7 @@ class needs {
     return 0;
   }
 
-  // `number` is 0 for what has none.
+  // `number` is the argument's or the span's position, or 0 to print none.
   PREFLIGHT_COLD void refuse_length(const char* what, int number, errc code, long long has,
                                     detail::wide wanted, detail::element_type element) noexcept {
     if (!fail(code)) return;
@@ -209,8 +214,8 @@ class needs {
               address, bytes);
   }
 
-  const detail::contract_case& launch_;
-  detail::stated_needs* stated_;
+  const detail::contract_inputs& launch_;
+  detail::pointer_requirements* stated_;
   detail::text* why_;
   errc code_ = errc::ok;
 };
@@ -224,50 +229,50 @@ inline namespace PREFLIGHT_RELEASE {
 // `Parameters` are the contract's own, after its pf::needs.
 template <auto Contract, class... Parameters>
 struct PREFLIGHT_LOCAL contract_runner {
-  static errc run(const contract_case& launch, text* why) noexcept {
+  static errc run(const contract_inputs& launch, text* why) noexcept {
     return run_with(launch, why, std::index_sequence_for<Parameters...>{});
   }
 
   template <std::size_t... Index>
-  PREFLIGHT_INLINE static errc run_with(const contract_case& launch, text* why,
+  PREFLIGHT_INLINE static errc run_with(const contract_inputs& launch, text* why,
                                         std::index_sequence<Index...> /*indices*/) noexcept {
-    stated_needs stated[] = {(static_cast<void>(Index), stated_needs{-1, 0})..., {}};
+    pointer_requirements stated[] = {(static_cast<void>(Index), pointer_requirements{-1, 0})..., {}};
     needs need(launch, stated, why);
     Contract(need, argument_at<Parameters>(launch, Index)...);
     return need.code_;
   }
 
   template <class Parameter>
-  PREFLIGHT_INLINE static decltype(auto) argument_at(const contract_case& launch, int index) noexcept {
+  PREFLIGHT_INLINE static decltype(auto) argument_at(const contract_inputs& launch, int index) noexcept {
     const void* const value = launch.arguments[index];
     if constexpr (is_span<Parameter>) {
       Parameter span;
       std::memcpy(static_cast<void*>(&span), value, sizeof(span));
       return span;
     } else if constexpr (is_buffer<Parameter>) {
-      const parameter& own = launch.described.parameters[index];
-      memory_range range = own.view ? own.view(value) : range_in(value);
+      const parameter& declared = launch.described.parameters[index];
+      memory_range range = declared.view ? declared.view(value) : range_in(value);
       if (range.bytes == unknown_length && launch.bytes_left_at)
         range.bytes = launch.bytes_left_at(range.start);
-      Parameter made;
-      buffer_access::set(made, range, own.view ? 0 : index + 1);
-      return made;
+      Parameter result;
+      buffer_access::set(result, range, declared.view ? 0 : index + 1);
+      return result;
     } else {
       return *static_cast<const Parameter*>(value);
     }
   }
 };
 
-// Whether a contract's parameter stands for the kernel's. A pointer to what has no length stays a pointer.
+// Whether a contract's parameter matches the kernel's. Handles and opaque pointers stay pointers.
 template <class Own, class Kernels>
-inline constexpr bool stands_for =
+inline constexpr bool matches_parameter =
     std::is_same_v<Own, Kernels> && parameter_of<Kernels>().pointee != pointee_kind::memory;
 template <class Own, class Pointee>
-inline constexpr bool stands_for<buffer<Own>, Pointee*> =
+inline constexpr bool matches_parameter<buffer<Own>, Pointee*> =
     std::is_same_v<Own, Pointee> || std::is_same_v<Own, const Pointee>;
 
 template <auto Contract, class Function = decltype(Contract)>
-struct contract_parts {
+struct contract_traits {
   template <class... Parameters>
   static constexpr bool fits() {
     return false;
@@ -275,13 +280,13 @@ struct contract_parts {
 };
 
 template <auto Contract, bool Noexcept, class... Own>
-struct contract_parts<Contract, void (*)(needs&, Own...) noexcept(Noexcept)> {
+struct contract_traits<Contract, void (*)(needs&, Own...) noexcept(Noexcept)> {
   using runner = contract_runner<Contract, plain<std::decay_t<Own>>...>;
 
   template <class... Parameters>
   static constexpr bool fits() {
     if constexpr (sizeof...(Own) == sizeof...(Parameters)) {
-      return ((stands_for<plain<std::decay_t<Own>>, Parameters> &&
+      return ((matches_parameter<plain<std::decay_t<Own>>, Parameters> &&
                std::is_convertible_v<const std::decay_t<Own>&, Own>) &&
               ...);
     } else {
@@ -291,15 +296,15 @@ struct contract_parts<Contract, void (*)(needs&, Own...) noexcept(Noexcept)> {
 };
 
 template <auto Contract>
-struct trait_meaning<contract<Contract>> : trait_of<contract<nullptr>> {
-  static constexpr void apply(description& d) { d.contract = contract_parts<Contract>::runner::run; }
+struct trait_handler<contract<Contract>> : trait_base<contract<nullptr>> {
+  static constexpr void apply(description& d) { d.contract = contract_traits<Contract>::runner::run; }
 };
 
 template <class Trait, class... Parameters>
 inline constexpr bool fits_kernel = true;
 template <auto Contract, class... Parameters>
 inline constexpr bool fits_kernel<contract<Contract>, Parameters...> =
-    contract_parts<Contract>::template fits<Parameters...>();
+    contract_traits<Contract>::template fits<Parameters...>();
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

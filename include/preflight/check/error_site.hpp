@@ -1,4 +1,4 @@
-// Makes the compiler report a mistake at every place that has it.
+// Makes the compiler report a repeated error at every call site, not only the first.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -9,12 +9,12 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// A compiler instantiates a template once, so equal mistakes would share one static_assert and one line
-// number. next_site gives each a number of its own: taking a number defines a friend function, and the next
-// lookup skips the numbers whose function is defined. Only code that does not compile comes here.
+// A compiler instantiates a template once, so identical errors would share one static_assert and one line
+// number. next_site is a compile-time counter that makes each distinct: taking a number defines a friend
+// function, and the next lookup skips the numbers whose function is defined. Only invalid code uses it.
 #if defined(__NVCC__)
 #pragma nv_diagnostic push
-#pragma nv_diag_suppress 1301  // the friend is no template, on purpose
+#pragma nv_diag_suppress 1301  // the friend is deliberately not a template
 #endif
 #if !defined(__clang__)
 #pragma GCC diagnostic push
@@ -49,8 +49,8 @@ taken_site<Mistake, Taken> next_site(std::integer_sequence<int, Number...>);
 // nvcc stops after 100 errors.
 using site_numbers = std::make_integer_sequence<int, 100>;
 
-// For a default template argument. The type of the mistake must depend on that template's own parameters.
-// A macro, since the value of any template would be remembered.
+// Use this in a default template argument, with an error type that depends on that template's parameters. It
+// is a macro because the compiler would memoise a template's value.
 #define PREFLIGHT_NEXT_SITE(...) decltype(next_site<__VA_ARGS__>(site_numbers{}))::number
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,5 +1,5 @@
-// What the checks know of a device and of a compiled kernel. The runtime reads these from the driver, the
-// build gate from the compiler's output, and tests write them by hand.
+// The properties of a device and of a compiled kernel that the checks need. The runtime queries the driver
+// for them, the build gate reads them from the compiler's output, and tests write them by hand.
 #pragma once
 
 #include <preflight/support/version.hpp>
@@ -9,7 +9,7 @@ inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int warp_size = 32;
 
-// Limits that no device reports.
+// Limits that the driver has no query for.
 inline constexpr int max_static_shared_bytes = 48 * 1024;
 inline constexpr int first_sm_with_large_static = 90;  // built as sm_90a, sm_100a and so on
 inline constexpr int max_local_bytes = 512 * 1024;
@@ -22,11 +22,11 @@ struct device_facts {
   int sm = 0;                // 90 for sm_90
   int shared_per_block = 0;  // with the opt-in
   int shared_per_sm = 0;
-  int reserved_shared = 0;  // what the driver takes from each block
+  int reserved_shared = 0;  // reserved by the driver in each block
   int threads_per_sm = 0;
   int blocks_per_sm = 0;
 
-  int barriers_per_sm = 0;  // 0 where they are no limit, or it is not known: no device reports it
+  int barriers_per_sm = 0;  // 0 if unlimited or unknown: the driver has no query for it
 
   int threads_per_block = 1024;
   int max_block[3] = {1024, 1024, 64};
@@ -38,9 +38,9 @@ struct device_facts {
   int sm_count = 1;  // of the context, which may be a part of the device
   int has_cooperative = 1;
   int has_clusters = 0;
-  int reaches_pageable = 0;  // ordinary host memory
+  int can_access_pageable = 0;  // the GPU can use ordinary host memory
 
-  int ordinal = -1;  // stays so for an architecture, as against a device
+  int ordinal = -1;  // -1 if these describe an architecture, not a device
   char name[64] = {};
 };
 
@@ -50,8 +50,7 @@ struct kernel_facts {
   int local_bytes = 0;
   int max_threads = 1024;  // by __launch_bounds__ and registers
   int barriers = 1;
-  int most_blocks =
-      0;  // per SM with one thread each, if known; it stands in for barriers, which no query gives
+  int max_blocks_per_sm = 0;   // at one thread per block, or 0; reveals the barrier limit, which has no query
   int shared_carveout = -1;    // the preferred percentage, if the user set one
   int compiled_for = 0;        // the virtual architecture: 90 for compute_90
   int cluster[3] = {};         // from __cluster_dims__

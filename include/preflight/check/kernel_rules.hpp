@@ -1,4 +1,4 @@
-// The limits that depend on the compiled kernel, which the compile gate cannot know.
+// The rules that depend on the compiled kernel, and so cannot be checked at compile time.
 #pragma once
 
 #include <preflight/check/rules.hpp>
@@ -6,7 +6,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Registers go to whole warps, 256 at a time, from one quarter of the register file each.
+// Registers are allocated per warp, in units of 256, each warp's from one quarter of the register file.
 PREFLIGHT_INLINE constexpr int warps_by_registers(int registers_per_thread, int register_file) {
   return register_file / 4 /
          round_up((registers_per_thread > 0 ? registers_per_thread : 1) * warp_size, 256) * 4;
@@ -17,7 +17,7 @@ PREFLIGHT_COLD constexpr int threads_by_registers(int registers_per_thread, cons
   return threads < device.threads_per_block ? threads : device.threads_per_block;
 }
 
-// `kernel.max_threads` is the judge. The count of registers only tells which of its two causes to name.
+// `kernel.max_threads` decides. The register count only selects which cause the message names.
 PREFLIGHT_COLD constexpr violation check_kernel_threads(int threads, const kernel_facts& kernel,
                                                         const device_facts& device) {
   if (threads <= kernel.max_threads) return {};
@@ -25,7 +25,7 @@ PREFLIGHT_COLD constexpr violation check_kernel_threads(int threads, const kerne
   return {by_registers ? rule::registers : rule::launch_bounds, threads, kernel.max_threads};
 }
 
-// The driver reports static shared memory with padding, so only a size that no padding explains is refused.
+// The driver reports static shared memory with padding, so only an excess that padding cannot explain fails.
 PREFLIGHT_COLD constexpr violation check_static_shared_claim(const description& d, long long padded_bytes) {
   if (d.static_bytes == unstated || padded_bytes <= d.static_bytes) return {};
   bool explained = d.static_variables > 1 && padded_bytes <= d.static_bytes_padded;

@@ -1,4 +1,4 @@
-// The sizes that a request has been settled to.
+// The resolved sizes and features of a launch.
 #pragma once
 
 #include <preflight/describe/request.hpp>
@@ -23,7 +23,7 @@ struct launch_shape {
 
 struct launch_case;
 
-// Gives a block's thread count; 0 if none can run.
+// Returns the chosen block's thread count, or 0 if no block can run.
 using block_search = int (*)(const launch_case&);
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,4 +1,4 @@
-// pf::occupancy, and the pf::limit that it names.
+// pf::occupancy and pf::limit.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -6,16 +6,16 @@
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// What keeps more blocks from being resident on an SM.
+/// The resource that keeps more blocks from being resident on an SM.
 enum class limit {
   threads,        ///< The warps that an SM can hold.
   blocks,         ///< The blocks that an SM can hold.
-  registers,      ///< Its register file.
-  shared_memory,  ///< Its shared memory, or the part that a carveout leaves.
-  barriers,       ///< Its barriers.
+  registers,      ///< The SM's register file.
+  shared_memory,  ///< The SM's shared memory, or the part that a carveout leaves.
+  barriers,       ///< The SM's barriers.
 };
 
-/// The enumerator's name, such as "shared_memory".
+/// Returns the enumerator's name, such as "shared_memory". Never throws or waits.
 template <class = void>  // so that a program's own to_string(limit) is preferred, and not ambiguous
 PREFLIGHT_INLINE constexpr const char* to_string(limit resource) noexcept {
   switch (resource) {
@@ -37,8 +37,8 @@ PREFLIGHT_INLINE constexpr const char* to_string(limit resource) noexcept {
 struct occupancy {
   int blocks_per_sm = 0;              ///< Resident blocks.
   int warps_per_sm = 0;               ///< Resident warps.
-  double fraction = 0;                ///< Their share of the warps that an SM can hold.
-  limit limited_by = limit::threads;  ///< Of several limits that tie, the first.
+  double fraction = 0;                ///< Resident warps over the most that an SM can hold.
+  limit limited_by = limit::threads;  ///< The limiting resource; the first, if several tie.
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,4 +1,4 @@
-// The rules, and the limits of sizes. The compile gate, the build gate and configure all call these.
+// The launch rules and their size checks, shared by the compile-time checks, the build gate and configure.
 #pragma once
 
 #include <preflight/check/facts.hpp>
@@ -45,13 +45,13 @@ enum class rule {
   overlap_unsupported,
 };
 
-// True when a rule is broken.
+// The result of a check. It converts to true if a rule is broken.
 struct violation {
-  // Calls, because at -O0 a violation that is built in place is most of a rule's code.
+  // The constructors are out of line: at -O0, inline initialisation would be most of a rule's code.
   PREFLIGHT_COLD constexpr violation() {}
-  PREFLIGHT_COLD constexpr violation(rule its_rule, wide its_given = 0, long long its_limit = 0,
-                                     int its_which = 0)
-      : broken(its_rule), which(its_which), limit(its_limit), given(its_given) {}
+  PREFLIGHT_COLD constexpr violation(rule broken_rule, wide given_value = 0, long long limit_value = 0,
+                                     int index = 0)
+      : broken(broken_rule), which(index), limit(limit_value), given(given_value) {}
 
   rule broken = rule::none;
   int which = 0;  // the axis, or the shared array
@@ -87,7 +87,7 @@ PREFLIGHT_COLD constexpr violation check_block(const extent& block, const block_
   return {};
 }
 
-// The most threads, up to `ceiling`, that the bounds allow; 0 if there is no such count.
+// The largest thread count up to `ceiling` that the bounds allow, or 0 if there is none.
 PREFLIGHT_COLD constexpr int largest_allowed_threads(const block_bounds& bounds, int ceiling) {
   long long threads =
       bounds.max_threads != unstated && bounds.max_threads < ceiling ? bounds.max_threads : ceiling;
@@ -100,7 +100,7 @@ PREFLIGHT_COLD constexpr int largest_allowed_threads(const block_bounds& bounds,
   return threads >= bounds.min_threads ? static_cast<int>(threads) : 0;
 }
 
-// The fewest threads that the bounds allow on the device; 0 if there is no such count.
+// The smallest thread count that the bounds allow on the device, or 0 if there is none.
 PREFLIGHT_COLD constexpr int smallest_allowed_threads(const block_bounds& bounds,
                                                       const device_facts& device) {
   if (bounds.has_exact) return largest_allowed_threads(bounds, device.threads_per_block);
@@ -126,9 +126,9 @@ PREFLIGHT_INLINE constexpr wide shared_count(const description& d, const wide* g
   return wide{d.sizing_count} * (d.sizing == shared_sizing::fixed ? 1 : threads);
 }
 
-// The bytes of the extern arrays, each at its alignment. Counts must not be negative.
-// On the device a span rounds the base up to its own alignment, and adds its offset. The base lies at or
-// before `static_bytes`, which includes padding, so the strictest spans go last, with room for that rounding.
+// Lays out the extern arrays, each at its alignment, and returns their size. Counts must not be negative. On
+// the device, a span rounds the base up to its own alignment and adds its offset. The base is at or before
+// `static_bytes`, which includes padding, so the most aligned spans go last, with room for that rounding.
 PREFLIGHT_HOT constexpr wide extern_shared_bytes(const description& d, const wide* given, int threads,
                                                  long long static_bytes, span_slot* slots = nullptr) {
   wide end = 0;
@@ -145,7 +145,7 @@ PREFLIGHT_HOT constexpr wide extern_shared_bytes(const description& d, const wid
   return alignment > extern_base_alignment ? end + (-static_bytes & (alignment - 1)) : end;
 }
 
-// Gives the size in `extern_bytes` when it fits.
+// Checks the extern shared size and, if it fits, stores it in `extern_bytes`.
 PREFLIGHT_COLD constexpr violation lay_out_shared(const description& d, const wide* given, int threads,
                                                   long long static_bytes, const device_facts& device,
                                                   span_slot* slots, unsigned& extern_bytes) {

@@ -18,23 +18,23 @@ enum class errc {
   grid,           ///< The grid is out of range, or too small for the contract.
   block,          ///< The block is out of range for the device, the kernel or the descriptor.
   registers,      ///< The block needs more registers than it can have.
-  shared_memory,  ///< The block needs more shared memory than it can have, or is given.
+  shared_memory,  ///< The block's shared memory is over the limit, or too small for the kernel.
   local_memory,   ///< The kernel's stack frame is too large.
   occupancy,      ///< min_occupancy is not met.
-  cooperative,    ///< A cooperative grid is not resident at once.
+  cooperative,    ///< A cooperative grid cannot all be resident at once.
   cluster,        ///< The cluster does not fit the kernel, the grid or the device.
-  argument,       ///< A value does not fit its parameter or its kernel, or a handle or a setting is bad.
-  pointer,        ///< A buffer is too short, or a pointer is bad.
-  descriptor,     ///< The descriptor is untrue of its kernel, or a plan or a reference is empty.
-  signature,      ///< A loaded kernel has other parameters.
-  image,          ///< There is no code for this GPU, an image or a source is bad, or there is no such kernel.
+  argument,       ///< A value does not fit its parameter or its kernel, or a handle or setting is invalid.
+  pointer,        ///< A buffer is too short, or a pointer is invalid.
+  descriptor,     ///< The descriptor does not match its kernel, or a plan or a reference is empty.
+  signature,      ///< A loaded kernel's parameters differ from the stated ones.
+  image,          ///< There is no code for this GPU, an image or source is invalid, or no such kernel.
   no_device,      ///< There is no driver or no GPU, or CUDA has shut down.
   unsupported,    ///< The GPU, the driver or the compiled code lacks a feature.
   kernel_fault,   ///< Earlier work on the GPU failed, and the context is lost.
-  cuda,           ///< Any other error of CUDA's.
+  cuda,           ///< Any other CUDA error.
 };
 
-/// The enumerator's name, such as "shared_memory".
+/// Returns the enumerator's name, such as "shared_memory". Never throws or waits.
 template <class = void>  // so that a program's own to_string(errc) is preferred, and not ambiguous
 constexpr const char* to_string(errc code) noexcept {
   switch (code) {
@@ -78,43 +78,44 @@ constexpr const char* to_string(errc code) noexcept {
   return "unknown";
 }
 
-/// Success, or a failure with its message. Copies share one message, which lives as long as any of them.
+/// Success, or a failure with its message. Copies share the message, which lives as long as any of them.
+/// Members never wait, and only throw_if_failed throws.
 class status {
  public:
-  /// Success, which allocates nothing.
+  /// Makes a success, without allocating.
   PREFLIGHT_INLINE status() = default;
 
-  /// Copies the message.
+  /// Makes a status with a copy of `message`.
   PREFLIGHT_COLD status(errc code, const char* message, cudaError_t cuda_error = cudaSuccess) noexcept
       : code_(code), cuda_error_(cuda_error), message_(copy_of(message ? message : "")) {}
 
-  /// Whether it is success.
+  /// Returns true on success.
   PREFLIGHT_INLINE bool ok() const noexcept { return code_ == errc::ok; }
-  /// The same as ok().
+  /// Returns ok().
   explicit operator bool() const noexcept { return ok(); }
-  /// The kind of failure.
+  /// Returns the kind of failure, or errc::ok.
   errc code() const noexcept { return code_; }
 
-  /// The cause and the fix. Empty on success.
+  /// Returns the cause and the fix, or "" on success.
   const char* message() const noexcept {
     if (message_.get()) return reinterpret_cast<const char*>(message_.get() + 1);
     return ok() ? "" : "preflight has no message for this error: it was moved away, or memory ran out.";
   }
 
-  /// What CUDA itself answered; cudaSuccess when preflight refused without asking it.
+  /// Returns CUDA's own error, or cudaSuccess if preflight refused without calling CUDA.
   cudaError_t cuda_error() const noexcept { return cuda_error_; }
 
-  /// Throws pf::error unless it is success.
+  /// Throws pf::error unless ok(). It does not compile without exceptions.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   void throw_if_failed() const;  // defined in api/error.hpp
 
  private:
-  // The characters follow the count in one allocation.
+  // The message follows its reference count in one allocation.
   PREFLIGHT_INLINE static detail::counted* copy_of(const char* message) noexcept {
     const std::size_t bytes = std::strlen(message) + 1;
     auto* const block = static_cast<detail::counted*>(std::malloc(sizeof(detail::counted) + bytes));
     if (!block) return nullptr;
-    // The C library's own function, so that a status can outlive the shared library that made it.
+    // The deleter is libc's, so that a status can outlive the shared library that made it.
     *block = {1, std::free};
     std::memcpy(block + 1, message, bytes);
     return block;

@@ -7,7 +7,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Thrust's pointers name their raw type; owning smart pointers, which also have get(), do not.
+// Detects Thrust's pointers by their raw_pointer type. Smart pointers also have get(), but not that type.
 template <class T, class = void>
 inline constexpr bool wraps_raw_pointer = false;
 template <class T>
@@ -29,7 +29,7 @@ using pointee_of = std::remove_pointer_t<decltype(detail::raw_pointer_of(std::de
 template <class Range>
 using element_of_range = pointee_of<decltype(std::declval<Range&>().data())>;
 
-// By an added qualifier or to void. Derived to base would change the stride.
+// Allows adding a qualifier or converting to void. Derived-to-base would change the stride.
 template <class From, class To>
 inline constexpr bool views_as =
     std::is_convertible_v<From*, To*> &&
@@ -37,7 +37,7 @@ inline constexpr bool views_as =
 
 struct buffer_access;
 
-// What pf::library::global gives: a buffer that keeps its library loaded.
+// The result of pf::library::global: a buffer that keeps its library loaded.
 template <class T>
 struct owning_buffer : buffer<T> {
   counted_ref<counted> library;
@@ -52,55 +52,57 @@ inline constexpr bool is_buffer<owning_buffer<T>> = true;
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// A pointer with a length, which owns nothing. It passes for a pointer parameter, and lets a contract,
-/// checked mode and the dry run hold the launch to that length. A buffer of void counts bytes.
+/// A non-owning pointer with a length. Pass it for a pointer parameter, and contracts, checked mode and the
+/// dry run check the launch against that length. A buffer of void counts bytes. Members never wait, and throw
+/// only if a range's own data() or size() does.
+///
+///   plan(pf::buffer(pointer, count), pf::buffer(device_vector), count);
 template <class T>
 class buffer {
  public:
-  /// T.
+  /// The type of the elements.
   using element_type = T;
 
-  /// Null and empty.
+  /// Makes a null, empty buffer.
   buffer() = default;
 
-  /// `count` elements from a raw pointer or a thrust::device_ptr. A launch refuses a negative count.
+  /// Views `count` elements at a raw pointer or a thrust::device_ptr. A launch refuses a negative count.
   template <class Pointer, class Count,
             std::enable_if_t<detail::views_as<detail::pointee_of<Pointer>, T>, int> = 0>
   PREFLIGHT_INLINE constexpr buffer(Pointer data, Count count) noexcept
       : data_(detail::raw_pointer_of(data)),
         bytes_(detail::bytes_in<detail::pointee_of<Pointer>>(detail::widen(count))) {}
 
-  /// The elements of anything with data() and size(), such as a thrust::device_vector or a span.
+  /// Views anything with data() and size(), such as a thrust::device_vector or a span.
   template <class Range, class = decltype(std::declval<Range&>().size()),
             std::enable_if_t<detail::views_as<detail::element_of_range<Range>, T> &&
                                  !detail::is_buffer<std::decay_t<Range>>,
                              int> = 0>
   PREFLIGHT_INLINE constexpr explicit buffer(Range&& range) : buffer(range.data(), range.size()) {}
 
-  /// The same bytes, as const or as void.
+  /// Converts to a buffer of const T or of void, over the same bytes.
   template <class Other, std::enable_if_t<detail::views_as<Other, T>, int> = 0>
   PREFLIGHT_INLINE constexpr buffer(const buffer<Other>& other) noexcept
       : data_(other.data_), bytes_(other.bytes_), position_(other.position_) {}
 
-  /// From a variable of a pf::library. A plain buffer cannot tell when it is done, so that library then stays
-  /// loaded.
+  /// Views a variable from pf::library::global. Its library then stays loaded until the process ends.
   template <class Other, std::enable_if_t<detail::views_as<Other, T>, int> = 0>
   buffer(const detail::owning_buffer<Other>& variable) noexcept
       : buffer(static_cast<const buffer<Other>&>(variable)) {
-    detail::keep_for_good(variable.library.get());
+    detail::retain_forever(variable.library.get());
   }
 
-  /// The same.
+  /// Assigns such a variable, with the same effect on its library.
   template <class Other, std::enable_if_t<detail::views_as<Other, T>, int> = 0>
   buffer& operator=(const detail::owning_buffer<Other>& variable) noexcept {
     *this = buffer(variable);
     return *this;
   }
 
-  /// The first element.
+  /// Returns the address of the first element.
   __host__ __device__ constexpr T* data() const noexcept { return data_; }
 
-  /// The count of elements. In a contract, a bare pointer of unknown length has more than any memory.
+  /// Returns the number of elements. In a contract, a raw pointer of unknown length reports a huge size.
   __host__ __device__ constexpr std::size_t size() const noexcept {
     return bytes_ < 0 ? 0 : static_cast<std::size_t>(bytes_ / detail::element_bytes<T>);
   }
@@ -112,14 +114,14 @@ class buffer {
 
   T* data_ = nullptr;
   long long bytes_ = 0;  // negative for a negative count
-  int position_ = 0;     // in a contract, the argument that it stands for, from 1
+  int position_ = 0;     // in a contract, the 1-based position of its argument
 };
 
-/// `pf::buffer(pointer, count)` has the pointer's element type.
+/// Deduces the element type of `pf::buffer(pointer, count)` from the pointer.
 template <class Pointer, class Count>
 buffer(Pointer, Count) -> buffer<detail::pointee_of<Pointer>>;
 
-/// `pf::buffer(range)` has the element type of its data().
+/// Deduces the element type of `pf::buffer(range)` from its data().
 template <class Range>
 buffer(Range&&) -> buffer<detail::element_of_range<Range>>;
 
@@ -139,10 +141,10 @@ struct buffer_access {
     return given.position_;
   }
   template <class T>
-  PREFLIGHT_INLINE static void set(buffer<T>& made, const memory_range& range, int position) {
-    made.data_ = static_cast<T*>(const_cast<void*>(range.start));
-    made.bytes_ = range.bytes;
-    made.position_ = position;
+  PREFLIGHT_INLINE static void set(buffer<T>& target, const memory_range& range, int position) {
+    target.data_ = static_cast<T*>(const_cast<void*>(range.start));
+    target.bytes_ = range.bytes;
+    target.position_ = position;
   }
 };
 

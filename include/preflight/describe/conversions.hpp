@@ -1,4 +1,4 @@
-// Which argument types may stand for a parameter type.
+// pf::narrow, and the classification of conversions from an argument's type to its parameter's.
 #pragma once
 
 #include <preflight/describe/buffer.hpp>
@@ -13,24 +13,6 @@ template <class T>
 struct narrowed {
   T value;
 };
-
-}  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail
-
-namespace preflight {
-inline namespace PREFLIGHT_RELEASE {
-
-/// Lets a number pass to a narrower parameter. The launch is refused if the value does not fit.
-template <class T>
-constexpr detail::narrowed<T> narrow(T value) {
-  return {value};
-}
-
-}  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight
-
-namespace preflight::detail {
-inline namespace PREFLIGHT_RELEASE {
 
 enum class conversion {
   implicit,
@@ -53,16 +35,16 @@ enum class conversion {
   unrelated,
 };
 
-// Any other conversion does not compile, with a sentence from refuse_argument.
+// Any other conversion is a compile error, raised by refuse_argument.
 constexpr bool is_allowed(conversion c) {
   return c == conversion::implicit || c == conversion::range_checked || c == conversion::narrow_checked ||
          c == conversion::between_numbers || c == conversion::raw_pointer || c == conversion::from_buffer;
 }
 
 template <class T>
-struct narrow_parts : std::false_type {};
+struct narrowed_traits : std::false_type {};
 template <class T>
-struct narrow_parts<narrowed<T>> : std::true_type {
+struct narrowed_traits<narrowed<T>> : std::true_type {
   using value_type = T;
 };
 
@@ -71,11 +53,11 @@ inline constexpr bool is_container = false;
 template <class T>
 inline constexpr bool is_container<T, std::void_t<decltype(std::declval<T&>().max_size())>> = true;
 
-// True of what pf::pretend gives.
+// True for the result of pf::pretend.
 template <class T>
 inline constexpr bool is_pretended = false;
 
-// Braces reject narrowing on the way into a constructor or out of a conversion operator.
+// Brace initialisation rejects narrowing, also into a constructor or out of a conversion operator.
 template <class T>
 void take_braced(T);
 template <class Parameter, class Given, class = void>
@@ -115,14 +97,14 @@ constexpr conversion classify_numbers() {
   return holds_every_value ? conversion::implicit : conversion::range_checked;
 }
 
-// `Reference` is the argument as it was passed, which decides the conversion operators that apply.
+// `Reference` is the argument's type as passed, which decides which conversion operators apply.
 template <class Parameter, class Reference>
 constexpr conversion classify() {
   using given = plain<std::decay_t<Reference>>;
   if constexpr (std::is_same_v<Parameter, given>) {  // NOLINT(bugprone-branch-clone): the order matters
     return conversion::implicit;
-  } else if constexpr (narrow_parts<given>::value) {
-    using value = typename narrow_parts<given>::value_type;
+  } else if constexpr (narrowed_traits<given>::value) {
+    using value = typename narrowed_traits<given>::value_type;
     return is_number<Parameter> && (is_number<value> || std::is_enum_v<value>)
                ? conversion::narrow_checked
                : conversion::narrow_needs_numbers;
@@ -163,3 +145,16 @@ constexpr conversion classify() {
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
+
+/// Lets a number be passed to a narrower parameter. Never throws or waits: the launch is what refuses a value
+/// that does not fit, with errc::argument.
+template <class T>
+constexpr detail::narrowed<T> narrow(T value) {
+  return {value};
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight

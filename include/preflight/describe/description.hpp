@@ -1,4 +1,4 @@
-// What a descriptor says of its kernel, as one constant that every gate reads.
+// A descriptor's traits and parameters as one constant, which compile-time and run-time checks share.
 #pragma once
 
 #include <preflight/describe/parameters.hpp>
@@ -21,7 +21,7 @@ inline constexpr int max_targets = 16;
 
 // The strictest alignment that shared memory is padded to.
 inline constexpr long long max_shared_alignment = 1024;
-// What the start of extern shared memory is sure to have.
+// The guaranteed alignment of the start of extern shared memory.
 inline constexpr long long extern_base_alignment = 16;
 
 template <class Integer>
@@ -38,7 +38,7 @@ struct extent {
   PREFLIGHT_COLD constexpr const wide& operator[](int axis) const {
     return *(axis == 0 ? &x : axis == 1 ? &y : &z);
   }
-  // Only for a block or a cluster whose axes have been checked.
+  // Valid only for a block or a cluster whose axes have been checked.
   PREFLIGHT_INLINE constexpr long long volume() const {
     return static_cast<long long>(x) * static_cast<long long>(y) * static_cast<long long>(z);
   }
@@ -53,7 +53,7 @@ struct block_bounds {
   extent exact;
 };
 
-// One array in extern shared memory: the trait's, or a span.
+// One array in extern shared memory, from the extern_shared trait or a shared_span.
 struct shared_array {
   long long element_bytes = 0;
   long long alignment = 1;
@@ -63,24 +63,24 @@ struct shared_array {
 enum class shared_sizing { none, by_caller, per_thread, fixed };
 
 class text;
-struct contract_case;
+struct contract_inputs;
 
 struct description {
   block_bounds bounds;
   bool cooperative = false;
   bool skips_dry_run = false;
   long long max_local = unstated;
-  errc (*contract)(const contract_case& launch, text* why) noexcept = nullptr;  // `why` may be null
+  errc (*contract)(const contract_inputs& launch, text* why) noexcept = nullptr;  // `why` may be null
 
   long long static_bytes = unstated;
-  long long static_bytes_padded = 0;  // if every variable were padded as far as any can be
+  long long static_bytes_padded = 0;  // with the maximum padding on every variable
   int static_variables = 0;
 
   shared_sizing sizing = shared_sizing::none;
   long long sizing_count = 0;  // the K of per_thread<K>, or the N of elements<N>
   int array_count = 0;
   shared_array arrays[max_shared_arrays] = {};
-  // The order of the arrays in memory: those aligned past the base go last, by alignment.
+  // The order of the arrays in memory: those aligned more strictly than the base go last, by alignment.
   int layout[max_shared_arrays] = {};
 
   int target_count = 0;

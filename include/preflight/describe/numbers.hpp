@@ -1,4 +1,4 @@
-// Number types, the user's own too, and conversions between them that notice a loss.
+// Numeric types, including user-defined ones, and conversions between them that detect loss.
 #pragma once
 
 #include <preflight/support/floating_point.hpp>
@@ -23,7 +23,7 @@ namespace preflight {
 /// `template <> struct pf::number_like<my_half> { using type = __half; };`. PyTorch's half types need none.
 template <class T>
 struct number_like {
-  /// An arithmetic type, __half or __nv_bfloat16. Any other type is no number.
+  /// An arithmetic type, __half or __nv_bfloat16. With any other type, T is not treated as a number.
   using type = std::conditional_t<std::is_same_v<T, c10::Half>, __half,
                                   std::conditional_t<std::is_same_v<T, c10::BFloat16>, __nv_bfloat16, T>>;
 };
@@ -45,14 +45,14 @@ inline constexpr bool is_number = std::is_arithmetic_v<built_in<T>> || is_half<b
 template <class T>
 inline constexpr bool is_user_number = !std::is_same_v<T, built_in<T>>;
 
-// Exact for every 64-bit integer and every double.
+// Represents every 64-bit integer and every double exactly.
 using any_number = long double;
 
-// What a user's number is converted through. Half types convert from and to float, which holds them exactly.
+// The type that a user-defined number converts through. float holds every half value exactly.
 template <class T>
-using carrier = std::conditional_t<is_half<built_in<T>>, float, built_in<T>>;
+using intermediate_type = std::conditional_t<is_half<built_in<T>>, float, built_in<T>>;
 
-// For a user's number that has no conversion, such as a struct around a __half.
+// Reinterprets a user-defined number that has no conversion, such as a struct around a __half.
 template <class To, class From>
 To with_same_bytes(const From& from) {
   static_assert(
@@ -64,8 +64,8 @@ To with_same_bytes(const From& from) {
   return to;
 }
 
-// PyTorch's -D__CUDA_NO_HALF_CONVERSIONS__ leaves only functions such as __double2half, whose header may come
-// after ours. An argument of this type makes the compiler look for them late, in the namespace of `Half`.
+// PyTorch's -D__CUDA_NO_HALF_CONVERSIONS__ leaves only functions such as __double2half, whose header may be
+// included after ours. An argument of this type defers their lookup to instantiation, by ADL on `Half`.
 template <class Half>
 struct double_for {
   double value;
@@ -80,14 +80,14 @@ any_number to_number(const T& value) {
     return __bfloat162float(value);
   } else if constexpr (!is_user_number<T>) {
     return static_cast<any_number>(value);
-  } else if constexpr (std::is_constructible_v<carrier<T>, const T&>) {
-    return static_cast<carrier<T>>(value);
+  } else if constexpr (std::is_constructible_v<intermediate_type<T>, const T&>) {
+    return static_cast<intermediate_type<T>>(value);
   } else {
     return to_number(with_same_bytes<built_in<T>>(value));
   }
 }
 
-// Rounds. For an integer type, `value` must be in its range.
+// Converts with rounding. For an integer type, `value` must be in range.
 template <class T>
 T from_number(any_number value) {
   if constexpr (std::is_same_v<T, __half>) {
@@ -96,8 +96,8 @@ T from_number(any_number value) {
     return __double2bfloat16(double_for<T>{static_cast<double>(value)});
   } else if constexpr (!is_user_number<T>) {
     return static_cast<T>(value);
-  } else if constexpr (!std::is_aggregate_v<T> && std::is_constructible_v<T, carrier<T>>) {
-    return static_cast<T>(static_cast<carrier<T>>(value));
+  } else if constexpr (!std::is_aggregate_v<T> && std::is_constructible_v<T, intermediate_type<T>>) {
+    return static_cast<T>(static_cast<intermediate_type<T>>(value));
   } else {
     return with_same_bytes<T>(from_number<built_in<T>>(value));
   }
@@ -106,24 +106,24 @@ T from_number(any_number value) {
 // Whether `value`, which came from a T, is neither infinite nor NaN.
 template <class T>
 bool is_finite_as(any_number value) {
-  // Scaled down, since a finite long double may be past the range of a double.
+  // Scale down first, since a finite long double may overflow a double.
   if constexpr (std::is_same_v<built_in<T>, long double>)
     value = *static_cast<volatile any_number*>(&value) * __LDBL_MIN__;
   return is_finite(static_cast<double>(value));
 }
 
-// An integer must survive exactly. A floating-point value may be rounded, but not to infinity or to zero.
+// Returns false on loss. Integers must be exact; floating-point values may round, but not to infinity or 0.
 template <class Parameter, class Given>
 bool narrow_into(Parameter& result, const Given& given) {
   using target = built_in<Parameter>;
-  constexpr bool is_given_whole = std::is_integral_v<built_in<Given>> || std::is_enum_v<Given>;
+  constexpr bool is_given_integer = std::is_integral_v<built_in<Given>> || std::is_enum_v<Given>;
   if constexpr (std::is_integral_v<Parameter> && std::is_integral_v<Given>) {
     result = static_cast<Parameter>(given);
     return static_cast<wide>(result) == static_cast<wide>(given) && (result > 0) == (given > 0);
   } else {
     // Volatile, or -ffast-math would assume that no conversion overflows.
     const volatile any_number value = to_number(given);
-    const bool is_given_finite = is_given_whole || is_finite_as<Given>(value);
+    const bool is_given_finite = is_given_integer || is_finite_as<Given>(value);
     if constexpr (std::is_integral_v<target>) {
       constexpr int value_bits =
           std::is_same_v<target, bool> ? 1 : 8 * sizeof(target) - std::is_signed_v<target>;
@@ -131,11 +131,11 @@ bool narrow_into(Parameter& result, const Given& given) {
       if (!is_given_finite || value < (std::is_signed_v<target> ? -end : 0) || value >= end) return false;
     }
     result = from_number<Parameter>(value);
-    asm volatile("" : : "r"(&result) : "memory");  // the same for the way back
-    const any_number kept = to_number(result);
-    if (is_finite_as<Parameter>(kept) != is_given_finite) return false;
-    if (std::is_integral_v<target> || is_given_whole) return kept == value;
-    return !is_given_finite || (kept == 0) == (value == 0);
+    asm volatile("" : : "r"(&result) : "memory");  // likewise for the conversion back
+    const any_number stored = to_number(result);
+    if (is_finite_as<Parameter>(stored) != is_given_finite) return false;
+    if (std::is_integral_v<target> || is_given_integer) return stored == value;
+    return !is_given_finite || (stored == 0) == (value == 0);
   }
 }
 

@@ -1,4 +1,4 @@
-// The options of configure. Each keeps its numbers wide, and its constants in its type for the compile gate.
+// The options of configure. Sizes stay 128-bit until checked, and constant sizes are part of the type.
 #pragma once
 
 #include <preflight/describe/description.hpp>
@@ -51,10 +51,10 @@ struct overlap_option {
 };
 struct attribute_option {
   cudaLaunchAttribute value;
-  cudaLaunchAttribute* original;  // null unless the caller's can be written
+  cudaLaunchAttribute* original;  // null unless the caller's attribute is writable
 };
 
-// A constant option is its run-time form once the compile gate has seen it, so that launches which differ
+// Maps a constant option to its run-time form after the compile-time checks, so that launches which differ
 // only in constants share their code.
 template <class Option>
 struct run_time_form {
@@ -76,7 +76,7 @@ struct run_time_form<constant_shared<T, Count>> {
 template <class Option>
 using at_run_time = typename run_time_form<Option>::type;
 
-// Fills the slots of configure that the caller left empty.
+// The default value of configure's unused parameters.
 struct no_option {};
 
 template <class T, class = void>
@@ -100,7 +100,7 @@ PREFLIGHT_INLINE constexpr cudaStream_t handle_of(const Stream& stream) {
   }
 }
 
-// What pf::options returns.
+// The result of pf::options.
 template <class... Options>
 struct option_set {};
 template <class First, class... Rest>
@@ -109,15 +109,15 @@ struct option_set<First, Rest...> {
   option_set<Rest...> rest;
 };
 
-// A set keeps a stream's handle, since its owner may not be copyable.
+// A set stores a stream's handle, since the stream's owner may not be copyable.
 template <class Option>
-using kept_option = std::conditional_t<is_stream<Option>, cudaStream_t, Option>;
+using stored_option = std::conditional_t<is_stream<Option>, cudaStream_t, Option>;
 
 constexpr option_set<> make_option_set() { return {}; }
 
 template <class First, class... Rest>
-constexpr option_set<kept_option<First>, kept_option<Rest>...> make_option_set(const First& first,
-                                                                               const Rest&... rest) {
+constexpr option_set<stored_option<First>, stored_option<Rest>...> make_option_set(const First& first,
+                                                                                   const Rest&... rest) {
   if constexpr (is_stream<First>) {
     return {handle_of(first), make_option_set(rest...)};
   } else {
@@ -131,102 +131,102 @@ constexpr option_set<kept_option<First>, kept_option<Rest>...> make_option_set(c
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// The grid, in blocks. Zero is refused.
+/// Sets the grid, in blocks. configure refuses a size of zero. Never throws or waits.
 template <class X, class Y = int, class Z = int>
 constexpr detail::grid_option<detail::grid_kind::blocks> grid(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
 
-/// The grid, in blocks, from a dim3.
+/// Sets the grid, in blocks, from a dim3. Never throws or waits.
 constexpr detail::grid_option<detail::grid_kind::blocks> grid(dim3 size) {
   return {{size.x, size.y, size.z}};
 }
 
-/// A constant grid, which is checked when it compiles.
+/// Sets a constant grid, which is checked at compile time. Never throws or waits.
 template <long long X, long long Y = 1, long long Z = 1>
 constexpr detail::constant_grid<X, Y, Z> grid() {
   return {};
 }
 
-/// Enough blocks for this many threads. Zero launches nothing and succeeds.
+/// Sets a grid with enough blocks for this many threads; zero launches nothing. Never throws or waits.
 template <class X, class Y = int, class Z = int>
 constexpr detail::grid_option<detail::grid_kind::threads> cover(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
 
-/// As many blocks as are resident at once.
+/// Sets a grid of as many blocks as can be resident at once. Never throws or waits.
 constexpr detail::grid_option<detail::grid_kind::resident> fill_device() { return {}; }
 
-/// The block, in threads.
+/// Sets the block, in threads. Never throws or waits.
 template <class X, class Y = int, class Z = int>
 constexpr detail::block_option block(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
 
-/// The block, in threads, from a dim3.
+/// Sets the block, in threads, from a dim3. Never throws or waits.
 constexpr detail::block_option block(dim3 size) { return {{size.x, size.y, size.z}}; }
 
-/// A constant block, which is checked when it compiles.
+/// Sets a constant block, which is checked at compile time. Never throws or waits.
 template <long long X, long long Y = 1, long long Z = 1>
 constexpr detail::constant_block<X, Y, Z> block() {
   return {};
 }
 
-/// The largest block with the best occupancy within the descriptor's bounds. With cover(n), it shrinks until
-/// the blocks spread evenly over all SMs.
+/// Has configure pick the largest block with the best occupancy within the descriptor's bounds. With
+/// cover(n), the block shrinks until the work spreads evenly over all SMs. Never throws or waits.
 constexpr detail::automatic_block auto_block() { return {}; }
 
-/// Extern shared memory, as a count of T. Leaving T out is caught by configure, which knows what it should
-/// be.
-template <class T = void, class Count>
+/// Sets extern shared memory to `count` elements of T, the descriptor's type. Never throws or waits.
+template <class T = void, class Count>  // the default lets configure name the type that was left out
 constexpr detail::shared_option<std::remove_cv_t<T>> shared(Count count) {
   return {detail::widen(count)};
 }
 
-/// A constant count of T in extern shared memory, which is checked when it compiles.
+/// Sets a constant extern shared size, which is checked at compile time. Never throws or waits.
 template <class T, long long Count>
 constexpr detail::constant_shared<std::remove_cv_t<T>, Count> shared() {
   return {};
 }
 
-/// Refuses the launch below this share of an SM's warps.
+/// Has configure refuse the launch if its occupancy, from 0 to 1, is below this. Never throws or waits.
 constexpr detail::occupancy_option min_occupancy(double fraction) { return {fraction}; }
 
-/// Blocks per cluster. The grid still counts blocks.
+/// Sets the cluster, in blocks. The grid still counts blocks. Never throws or waits.
 template <class X, class Y = int, class Z = int>
 constexpr detail::cluster_option cluster(X x, Y y = 1, Z z = 1) {
   return {{detail::widen(x), detail::widen(y), detail::widen(z)}};
 }
 
-/// Blocks per cluster, from a dim3.
+/// Sets the cluster, in blocks, from a dim3. Never throws or waits.
 constexpr detail::cluster_option cluster(dim3 size) { return {{size.x, size.y, size.z}}; }
 
-/// Programmatic dependent launch: the kernel may start before the one ahead of it in the stream has ended.
+/// Enables programmatic dependent launch: the kernel may start before the previous one in its stream has
+/// finished. Never throws or waits.
 constexpr detail::overlap_option overlap_previous(bool enable = true) { return {enable}; }
 
-/// Any other launch attribute that CUDA offers. It is copied.
+/// Adds a copy of any other CUDA launch attribute. Never throws or waits.
 inline detail::attribute_option attribute(const cudaLaunchAttribute& value) { return {value, nullptr}; }
 
-/// The same. If `value` asks for a device-updatable node, each launch writes the node's handle to it, as
-/// cudaLaunchKernelEx does, so it must outlive the plan's launches.
+/// Adds a writable attribute. If it requests a device-updatable node, each launch writes the node's handle to
+/// `value`, as cudaLaunchKernelEx does, so `value` must outlive those launches. Never throws or waits.
 inline detail::attribute_option attribute(cudaLaunchAttribute& value) { return {value, &value}; }
 
-/// Several options as one value, which configure takes among others, with the same checks.
+/// Bundles options into one value, which configure accepts with the same checks. Never throws or waits.
 template <class... Options>
-constexpr detail::option_set<detail::kept_option<Options>...> options(const Options&... each) {
+constexpr detail::option_set<detail::stored_option<Options>...> options(const Options&... each) {
   return detail::make_option_set(each...);
 }
 
-/// The place that messages name for a launch. A wrapper declares `pf::call_site at = {}` and hands it to
-/// configure, so that they name its caller.
+/// The source location that messages report for a launch. A wrapper declares `pf::call_site at = {}` and
+/// passes it to configure, so that messages point to the wrapper's caller.
 struct call_site {
-  /// By default, the place of the call. `its_file` must outlive every plan that is given it.
-  PREFLIGHT_INLINE constexpr call_site(const char* its_file = __builtin_FILE(),
-                                       int its_line = __builtin_LINE()) noexcept
-      : file(its_file ? its_file : ""), line(its_line) {}
+  /// Defaults to the caller's location. The path must outlive the plans that use it. Never throws or waits.
+  PREFLIGHT_INLINE constexpr call_site(const char* path = __builtin_FILE(),
+                                       int number = __builtin_LINE()) noexcept
+      : file(path ? path : ""), line(number) {}
 
-  const char* file;  ///< Its path, as the compiler was given it.
-  int line;          ///< Its line, from 1.
+  const char* file;  ///< The path, as given to the compiler.
+  int line;          ///< The line, from 1.
 };
 
 }  // namespace PREFLIGHT_RELEASE

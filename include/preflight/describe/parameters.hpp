@@ -1,4 +1,4 @@
-// What a kernel's parameter types are, and which of them a kernel can take at all.
+// Reflection on a kernel's parameter types: enough to check and print arguments at run time.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -19,7 +19,7 @@ struct CUstream_st;
 
 namespace preflight {
 
-/// Whether a parameter of this type may be copied to the GPU. One with a destructor is taken to own host
+/// Whether a parameter of this type may be copied to the GPU. A type with a destructor is assumed to own host
 /// memory; specialise this as true for one that does not.
 template <class T>
 inline constexpr bool copies_to_device = std::is_trivially_destructible_v<T>;
@@ -36,15 +36,15 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 template <class T>
-struct span_parts : std::false_type {};
+struct span_traits : std::false_type {};
 template <class T, unsigned long Alignment>
-struct span_parts<shared_span<T, Alignment>> : std::true_type {
+struct span_traits<shared_span<T, Alignment>> : std::true_type {
   using element = T;
   static constexpr long long alignment = Alignment == 16 && alignof(T) > 16 ? alignof(T) : Alignment;
 };
 
 template <class T>
-inline constexpr bool is_span = span_parts<T>::value;
+inline constexpr bool is_span = span_traits<T>::value;
 
 template <class T>
 inline constexpr bool is_buffer = false;
@@ -71,9 +71,9 @@ template <class T>
 // NOLINTNEXTLINE(bugprone-sizeof-expression)
 inline constexpr bool is_complete<T, std::enable_if_t<(sizeof(T) > 0)>> = true;
 
-// The handles that device code can use. Their values are no addresses of the user's memory.
+// The structs behind the CUDA handles that device code can use. Such pointers do not address user memory.
 template <class T>
-inline constexpr bool is_behind_handle =
+inline constexpr bool is_cuda_handle_struct =
     occurrences<std::remove_cv_t<T>, CUevent_st, CUgraphDeviceUpdatableNode_st, CUgraphExec_st, CUstream_st> >
     0;
 
@@ -82,7 +82,7 @@ enum class value_kind : unsigned char { signed_integer, unsigned_integer, real, 
 enum class pointee_kind : unsigned char {
   none,
   memory,
-  opaque,  // a class that is only declared: memory, or some library's handle
+  opaque,  // an incomplete class: the pointer may be to memory, or some library's handle
 };
 
 template <class Count>
@@ -100,7 +100,7 @@ constexpr wide widen(Count count) {
   }
 }
 
-// The length of a bare pointer, which meets any need.
+// The length of a raw pointer. It satisfies any length requirement.
 inline constexpr long long unknown_length = 0x7FFFFFFFFFFFFFFF;
 
 struct memory_range {
@@ -108,7 +108,7 @@ struct memory_range {
   long long bytes;
 };
 
-// A launch keeps the length of each pointer argument right behind it, where code without types finds it.
+// A pointer argument is stored with its length right after it, where type-erased code can read both.
 PREFLIGHT_INLINE inline memory_range range_in(const void* pointer_argument) {
   memory_range range;
   __builtin_memcpy(&range, pointer_argument, sizeof(range));
@@ -123,11 +123,14 @@ inline constexpr long long element_bytes = 1;
 template <class T>
 inline constexpr long long element_bytes<T, std::enable_if_t<is_complete<sized_as<T>>>> = sizeof(sized_as<T>);
 
-// A length that no memory has is cut to one that is still too long.
+// The size of `count` elements, clamped so that it cannot overflow but still exceeds any real memory.
 template <class T>
 PREFLIGHT_INLINE constexpr long long bytes_in(wide count) {
-  constexpr long long most = (unknown_length - 1) / element_bytes<T>;
-  return static_cast<long long>(count > most ? most : count < -most ? -most : count) * element_bytes<T>;
+  constexpr long long maximum = (unknown_length - 1) / element_bytes<T>;
+  return static_cast<long long>(count > maximum    ? maximum
+                                : count < -maximum ? -maximum
+                                                   : count) *
+         element_bytes<T>;
 }
 
 struct element_type {
@@ -140,7 +143,7 @@ PREFLIGHT_INLINE constexpr element_type element_of() {
   return {element_bytes<T>, std::is_void_v<T> ? nullptr : type_spelling<std::remove_cv_t<T>>};
 }
 
-// The memory that a buffer, a span or an mdspan views. Only these have the members that are asked for.
+// The memory that a buffer, a span or an mdspan views. The overloads detect each by its members.
 template <class T>
 PREFLIGHT_INLINE inline memory_range view_of(const buffer<T>& view) {
   return {const_cast<const std::remove_cv_t<T>*>(view.data()), bytes_in<T>(view.size())};
@@ -158,7 +161,7 @@ auto view_of(const View& view)
   return view_of(buffer<T>(view.data_handle(), view.mapping().required_span_size()));
 }
 
-// Enough of a parameter's type to check and print its value at run time.
+// A parameter's type, erased to what is needed to check and print its value at run time.
 struct parameter {
   value_kind kind = value_kind::other;
   unsigned bytes = 0;
@@ -182,7 +185,7 @@ struct PREFLIGHT_LOCAL class_parameter<View, decltype(detail::view_of(std::declv
 
 template <class Pointee>
 constexpr parameter pointer_to() {
-  if constexpr (is_behind_handle<Pointee>) {
+  if constexpr (is_cuda_handle_struct<Pointee>) {
     return {value_kind::pointer, sizeof(void*)};
   } else if constexpr (std::is_void_v<Pointee>) {
     return {value_kind::pointer, sizeof(void*), pointee_kind::memory};

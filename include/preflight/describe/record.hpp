@@ -1,14 +1,14 @@
-// The constant that each descriptor leaves in its object file for the build gate. No code reads it.
+// The constant that each descriptor emits into its object file. Only the build gate reads it.
 #pragma once
 
 #include <preflight/describe/description.hpp>
 
 namespace preflight::detail {
 
-// Raise this with any change to the two structs below.
+// Increment this with any change to the two structs below.
 inline constexpr long long record_version = 1;
 
-// What the gate needs of a description. Every field has 64 bits, so that no compiler pads it.
+// The part of a description that the build gate needs. Every field is 64 bits, so there is no padding.
 struct recorded_claims {
   long long version;
   long long min_threads;
@@ -25,7 +25,7 @@ struct recorded_claims {
   long long targets[max_targets];
 };
 
-// The gate follows the relocation of `function` to the kernel's host stub.
+// The build gate follows the relocation of `function` to the kernel's host stub.
 template <class Pointer>
 struct descriptor_record {
   recorded_claims claims;
@@ -52,7 +52,7 @@ constexpr recorded_claims claims_of(const description& d) {
   return claims;
 }
 
-// The gate finds records by this name: GCC before 14 drops a section attribute inside a template.
+// The build gate finds records by this name, since GCC before 14 drops section attributes in templates.
 template <auto Function, class Described>
 struct PREFLIGHT_LOCAL recorded {
   __attribute__((used)) static constexpr descriptor_record<decltype(Function)> value{
@@ -62,7 +62,7 @@ struct PREFLIGHT_LOCAL recorded {
 template <const auto* Record>
 struct record_anchor {};
 
-// Naming the record's address makes the compiler emit it, even for a descriptor that nothing launches.
+// Taking the record's address makes the compiler emit it, even for a descriptor that is never launched.
 template <auto Function, class Configurable, bool IsValid = Configurable::is_valid>
 struct record_emitter {};
 template <auto Function, class Configurable>

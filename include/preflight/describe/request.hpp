@@ -1,4 +1,4 @@
-// Folds the options of one configure call into a request, whatever their order.
+// Folds the options of one configure call, in any order, into a request.
 #pragma once
 
 #include <preflight/describe/options.hpp>
@@ -9,16 +9,16 @@ inline namespace PREFLIGHT_RELEASE {
 inline constexpr int max_attributes = 16;
 inline constexpr int no_carveout = -1;
 
-// cudaLaunchAttributePreferredSharedMemoryCarveout, which CUDA 12.4 has no name for.
+// The value of cudaLaunchAttributePreferredSharedMemoryCarveout, which CUDA 12.4 does not define.
 inline constexpr int carveout_attribute = 14;
 
 struct request {
-  PREFLIGHT_INLINE request() noexcept {}  // leaves the arrays unset: zeroing them shows in a launch's time
+  PREFLIGHT_INLINE request() noexcept {}  // leaves the arrays unset: zeroing them slows a launch
 
   grid_kind grid_counts = grid_kind::blocks;
-  bool automatic_block = true;  // also when exact_block lets the caller leave it out
-  bool is_plain = true;         // it has no option but sizes, a stream, overlap_previous and a call site
-  bool wants_reason = true;     // false for a tuner's call, which must not allocate a refusal's message
+  bool automatic_block = true;  // also when exact_block lets the caller omit the block
+  bool is_plain = true;         // only sizes, a stream, overlap_previous and a call site are set
+  bool wants_reason = true;     // false for a tuner's call, which must not allocate a message
   bool has_cluster = false;
   bool cooperative = false;
   bool overlap_previous = false;
@@ -50,32 +50,32 @@ enum class option_kind {
   unknown
 };
 
-// What the compile gate knows of an option: its kind, and its numbers where they are constants.
-struct option_facts {
+// What is known of an option at compile time: its kind, and its sizes if they are constants.
+struct option_info {
   option_kind kind = option_kind::unknown;
   bool constant = false;
   extent value = {};
 };
 
-// An option's specialisation derives from this, and has `static void apply(request&, const Option&)`.
-// `Elements` holds the element type of a shared size.
+// Each option_handler specialisation derives from this and defines `static void apply(request&, const
+// Option&)`. `Elements` is the element type of a shared size.
 template <option_kind Kind, class... Elements>
-struct option_of {
-  static constexpr option_facts facts = {Kind};
+struct option_base {
+  static constexpr option_info facts = {Kind};
   using elements = type_list<Elements...>;
 };
 
-// Any other type is a stream, or a mistake.
+// Any type without a specialisation is a stream, or a compile error.
 template <class Option>
 struct option_meaning
-    : option_of<is_stream<Option>                                              ? option_kind::stream
-                : std::is_arithmetic_v<Option> || std::is_same_v<Option, dim3> ? option_kind::bare
-                                                                               : option_kind::unknown> {
+    : option_base<is_stream<Option>                                              ? option_kind::stream
+                  : std::is_arithmetic_v<Option> || std::is_same_v<Option, dim3> ? option_kind::bare
+                                                                                 : option_kind::unknown> {
   PREFLIGHT_INLINE static void apply(request& r, const Option& stream) { r.stream = handle_of(stream); }
 };
 
 template <grid_kind Kind>
-struct option_meaning<grid_option<Kind>> : option_of<option_kind::grid> {
+struct option_meaning<grid_option<Kind>> : option_base<option_kind::grid> {
   PREFLIGHT_INLINE static void apply(request& r, const grid_option<Kind>& option) {
     r.grid_counts = Kind;
     if (Kind == grid_kind::resident) r.is_plain = false;
@@ -85,11 +85,11 @@ struct option_meaning<grid_option<Kind>> : option_of<option_kind::grid> {
 
 template <long long X, long long Y, long long Z>
 struct option_meaning<constant_grid<X, Y, Z>> : option_meaning<grid_option<grid_kind::blocks>> {
-  static constexpr option_facts facts = {option_kind::grid, true, {X, Y, Z}};
+  static constexpr option_info facts = {option_kind::grid, true, {X, Y, Z}};
 };
 
 template <>
-struct option_meaning<block_option> : option_of<option_kind::block> {
+struct option_meaning<block_option> : option_base<option_kind::block> {
   PREFLIGHT_INLINE static void apply(request& r, const block_option& option) {
     r.automatic_block = false;
     r.block = option.size;
@@ -98,16 +98,16 @@ struct option_meaning<block_option> : option_of<option_kind::block> {
 
 template <long long X, long long Y, long long Z>
 struct option_meaning<constant_block<X, Y, Z>> : option_meaning<block_option> {
-  static constexpr option_facts facts = {option_kind::block, true, {X, Y, Z}};
+  static constexpr option_info facts = {option_kind::block, true, {X, Y, Z}};
 };
 
 template <>
-struct option_meaning<automatic_block> : option_of<option_kind::block> {
+struct option_meaning<automatic_block> : option_base<option_kind::block> {
   PREFLIGHT_INLINE static void apply(request& r, automatic_block /*option*/) { r.automatic_block = true; }
 };
 
 template <class T>
-struct option_meaning<shared_option<T>> : option_of<option_kind::shared, T> {
+struct option_meaning<shared_option<T>> : option_base<option_kind::shared, T> {
   PREFLIGHT_INLINE static void apply(request& r, const shared_option<T>& option) {
     r.shared_counts[r.shared_given++] = option.count;
   }
@@ -115,11 +115,11 @@ struct option_meaning<shared_option<T>> : option_of<option_kind::shared, T> {
 
 template <class T, long long Count>
 struct option_meaning<constant_shared<T, Count>> : option_meaning<shared_option<T>> {
-  static constexpr option_facts facts = {option_kind::shared, true, {Count}};
+  static constexpr option_info facts = {option_kind::shared, true, {Count}};
 };
 
 template <>
-struct option_meaning<occupancy_option> : option_of<option_kind::occupancy> {
+struct option_meaning<occupancy_option> : option_base<option_kind::occupancy> {
   PREFLIGHT_INLINE static void apply(request& r, occupancy_option option) {
     r.is_plain = false;
     r.min_occupancy = option.fraction;
@@ -127,7 +127,7 @@ struct option_meaning<occupancy_option> : option_of<option_kind::occupancy> {
 };
 
 template <>
-struct option_meaning<cluster_option> : option_of<option_kind::cluster> {
+struct option_meaning<cluster_option> : option_base<option_kind::cluster> {
   PREFLIGHT_INLINE static void apply(request& r, const cluster_option& option) {
     r.is_plain = false;
     r.has_cluster = true;
@@ -136,14 +136,14 @@ struct option_meaning<cluster_option> : option_of<option_kind::cluster> {
 };
 
 template <>
-struct option_meaning<overlap_option> : option_of<option_kind::overlap> {
+struct option_meaning<overlap_option> : option_base<option_kind::overlap> {
   PREFLIGHT_INLINE static void apply(request& r, overlap_option option) {
     r.overlap_previous = option.enable;
   }
 };
 
 template <>
-struct option_meaning<attribute_option> : option_of<option_kind::attribute> {
+struct option_meaning<attribute_option> : option_base<option_kind::attribute> {
   PREFLIGHT_INLINE static void apply(request& r, const attribute_option& option) {
     r.is_plain = false;
     r.attributes[r.attributes_given++] = &option;
@@ -151,7 +151,7 @@ struct option_meaning<attribute_option> : option_of<option_kind::attribute> {
 };
 
 template <>
-struct option_meaning<call_site> : option_of<option_kind::site> {
+struct option_meaning<call_site> : option_base<option_kind::site> {
   PREFLIGHT_INLINE static void apply(request& r, const call_site& option) { r.site = option; }
 };
 
@@ -172,20 +172,20 @@ struct option_meaning<option_set<Options...>> {
 };
 
 template <class Option>
-struct option_opener {
+struct option_flattener {
   using type = type_list<Option>;
 };
 template <>
-struct option_opener<no_option> {
+struct option_flattener<no_option> {
   using type = type_list<>;
 };
 
-// The options as one list, with each pf::options opened and the empty slots left out.
+// The options as one type list, with each pf::options expanded and the unused parameters dropped.
 template <class... Options>
-using flat_options = joined_lists<typename option_opener<Options>::type...>;
+using flat_options = joined_lists<typename option_flattener<Options>::type...>;
 
 template <class... Options>
-struct option_opener<option_set<Options...>> {
+struct option_flattener<option_set<Options...>> {
   using type = flat_options<Options...>;
 };
 

@@ -1,13 +1,13 @@
-// The traits of a descriptor. They are only names: describe/trait_meaning.hpp says what each one does.
+// The traits of a descriptor. They are empty tags with no run-time code; trait_handler.hpp interprets them.
 #pragma once
 
 namespace preflight {
 
-/// A block has at most this many threads.
+/// The kernel needs a block of at most this many threads.
 template <long long Threads>
 struct max_threads {};
 
-/// A block has at least this many threads.
+/// The kernel needs a block of at least this many threads.
 template <long long Threads>
 struct min_threads {};
 
@@ -18,7 +18,7 @@ struct threads_multiple_of {};
 /// The kernel's arithmetic assumes that a block's thread count is a power of two.
 struct threads_power_of_two {};
 
-/// The only block shape; configure may then leave the block out.
+/// The kernel needs exactly this block shape. configure may then omit the block.
 template <long long X, long long Y = 1, long long Z = 1>
 struct exact_block {};
 
@@ -38,23 +38,23 @@ struct elements {};
 template <class T, class Size = void>
 struct extern_shared {};
 
-/// The most local memory per thread.
+/// The kernel uses at most this much local memory per thread.
 template <long long Bytes>
 struct max_local {};
 
-/// Constants must fit each of these architectures, as in targets<80, 90>.
+/// Constant sizes must fit each of these architectures, as in targets<80, 90>.
 template <int... Architectures>
 struct targets {};
 
 /// The kernel synchronises the grid, so every launch is cooperative.
 struct cooperative {};
 
-/// A function that says what the kernel needs of its arguments, and runs before each launch. It takes a
-/// pf::needs& and then the kernel's parameters, with a pf::buffer for each pointer.
+/// Names a function that checks the kernel's arguments before each launch. It takes a pf::needs& and then the
+/// kernel's parameters, with a pf::buffer for each pointer, and must not throw.
 template <auto Function>
 struct contract {};
 
-/// The dry run leaves this kernel alone.
+/// The dry run skips this kernel.
 struct skip_dry_run {};
 
 }  // namespace preflight

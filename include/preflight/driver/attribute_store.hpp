@@ -1,4 +1,4 @@
-// The launch attributes that preflight has no option for.
+// Storage for the launch attributes that are passed to the driver unchanged.
 #pragma once
 
 #include <preflight/check/facts.hpp>
@@ -16,7 +16,7 @@ struct attribute_store : counted {
   CUlaunchAttribute items[max_attributes];
   cudaGraphDeviceNode_t* node_handle;  // in the caller's device-updatable attribute, if there is one
   // compute_occupancy, if there is a carveout. A pointer, so that only files with attributes compile it.
-  occupancy (*carved_occupancy)(kernel_facts, const device_facts&, int, int, int);
+  occupancy (*carveout_occupancy)(kernel_facts, const device_facts&, int, int, int);
 };
 
 static_assert(sizeof(CUlaunchAttribute) == sizeof(cudaLaunchAttribute));

@@ -1,4 +1,4 @@
-// Makes, finds and drops a kernel's bindings. Finding takes no lock.
+// Creates, finds and frees a kernel's bindings. Lookup is lock-free.
 #pragma once
 
 #include <preflight/driver/binding.hpp>
@@ -17,12 +17,12 @@ PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool& exit_flag() noexcept {
   return exiting;
 }
 
-// While statics are destroyed, cudart may already have unloaded a kernel whose handle is still cached.
+// During static destruction, cudart may already have unloaded a kernel whose handle is still cached.
 PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool is_exiting() noexcept {
   return __atomic_load_n(&exit_flag(), __ATOMIC_RELAXED);
 }
 
-PREFLIGHT_COLD inline void note_exit() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
+PREFLIGHT_COLD inline void mark_exiting() noexcept { __atomic_store_n(&exit_flag(), true, __ATOMIC_RELAXED); }
 
 PREFLIGHT_COLD inline CUresult find_by_stub(const kernel_state& self, binding& found) noexcept {
   const void* const stub = self.key;
@@ -31,17 +31,17 @@ PREFLIGHT_COLD inline CUresult find_by_stub(const kernel_state& self, binding& f
 #if CUDART_VERSION >= 13000  // what 12.4 gives is no handle of the driver's
   if (result == CUDA_SUCCESS) result = to_driver(cudaGetKernel(&found.handle, stub));
 #endif
-  // What cudart answers for a function that it does not know varies with its version.
+  // cudart's error for an unknown function varies with its version.
   if (result == CUDA_ERROR_INVALID_HANDLE || result == to_driver(cudaErrorInvalidSymbol) ||
       result == CUDA_ERROR_NOT_FOUND) {
     result = to_driver(cudaErrorInvalidDeviceFunction);
   }
-  // Exit handlers run in reverse, so this one runs before cudart unloads the kernel.
-  if (result == CUDA_SUCCESS && !is_exiting()) static_cast<void>(std::atexit(note_exit));
+  // Exit handlers run in reverse order, so this one runs before cudart unloads the kernel.
+  if (result == CUDA_SUCCESS && !is_exiting()) static_cast<void>(std::atexit(mark_exiting));
   return result;
 }
 
-// On failure `fresh` keeps what was learnt of the device, for the message.
+// Creates and caches a binding. On failure, `fresh` keeps the device's properties for the error message.
 PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, stream_context& context,
                                          binding& fresh) noexcept {
   const driver& calls = context.calls;
@@ -56,9 +56,9 @@ PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, stream_context& co
   state.add_name(state, name);
   std::snprintf(fresh.name, sizeof(fresh.name), "%s", name.c_str());
 
-  void* const kept = std::malloc(sizeof(binding));
-  if (!kept) return CUDA_ERROR_OUT_OF_MEMORY;
-  push_front(state.bindings, static_cast<binding*>(std::memcpy(kept, &fresh, sizeof(binding))));
+  void* const storage = std::malloc(sizeof(binding));
+  if (!storage) return CUDA_ERROR_OUT_OF_MEMORY;
+  push_front(state.bindings, static_cast<binding*>(std::memcpy(storage, &fresh, sizeof(binding))));
   return CUDA_SUCCESS;
 }
 
@@ -69,8 +69,8 @@ PREFLIGHT_INLINE inline const binding* find_binding(const kernel_state& state,
   return found;
 }
 
-// For a kernel whose library is being unloaded.
-inline void forget_bindings(kernel_state& state) noexcept {
+// Called when the kernel's library is unloaded.
+inline void free_bindings(kernel_state& state) noexcept {
   while (binding* const first = state.bindings) {
     state.bindings = first->next;
     std::free(first);

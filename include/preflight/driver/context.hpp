@@ -6,10 +6,10 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Finds a stream's context and its id. Only the id tells contexts apart: cudaDeviceReset keeps the address.
+// Finds a stream's context and its id. Only the id identifies a context: cudaDeviceReset reuses the address.
 class PREFLIGHT_LOCAL stream_context {
  public:
-  // With a `known_owner` the driver is asked nothing, and id() is not set.
+  // With a `known_owner`, this makes no driver call and leaves id() unset.
   PREFLIGHT_HOT explicit stream_context(cudaStream_t stream, CUcontext known_owner = nullptr) noexcept
       : owner_(known_owner) {
     static thread_local bool thread_has_context = false;
@@ -28,8 +28,9 @@ class PREFLIGHT_LOCAL stream_context {
       }
     }
     result_ = calls.context_id(owner_, &id_);
-    const bool is_gone = result_ == CUDA_ERROR_INVALID_CONTEXT || result_ == CUDA_ERROR_CONTEXT_IS_DESTROYED;
-    if (PREFLIGHT_UNLIKELY(is_gone) && !owner_) start_runtime();
+    const bool is_destroyed =
+        result_ == CUDA_ERROR_INVALID_CONTEXT || result_ == CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    if (PREFLIGHT_UNLIKELY(is_destroyed) && !owner_) start_runtime();
   }
 
   stream_context(const stream_context&) = delete;
@@ -41,10 +42,10 @@ class PREFLIGHT_LOCAL stream_context {
   PREFLIGHT_INLINE CUresult result() const noexcept { return result_; }
   PREFLIGHT_INLINE unsigned long long id() const noexcept { return id_; }
 
-  // The context that a created stream belongs to for life. Null for a default stream.
+  // The context that a user-created stream belongs to. Null for a default stream.
   PREFLIGHT_INLINE CUcontext owner() const noexcept { return owner_; }
 
-  // Makes the context current for as long as this object lives, or gives the reason why it was not found.
+  // Makes the context current for this object's lifetime, or returns the error from looking it up.
   PREFLIGHT_HOT CUresult enter() noexcept {
     if (result_ != CUDA_SUCCESS || !owner_) return result_;
     CUcontext current = nullptr;
@@ -59,8 +60,8 @@ class PREFLIGHT_LOCAL stream_context {
   const driver& calls = the_driver();
 
  private:
-  // Drivers for CUDA 12.6 to 12.9 answer cuStreamGetCtx with "not supported" for a green context's stream.
-  // If the stream is not that either, the current context is taken, as <<<>>> does.
+  // With drivers for CUDA 12.6 to 12.9, cuStreamGetCtx returns "not supported" for a green context's stream.
+  // If the stream is not green either, this uses the current context, as <<<>>> does.
   PREFLIGHT_COLD void find_green_owner(cudaStream_t stream) noexcept {
     CUgreenCtx green = nullptr;
     owner_ = nullptr;
@@ -69,8 +70,8 @@ class PREFLIGHT_LOCAL stream_context {
     result_ = is_green ? calls.context_from_green(&owner_, green) : CUDA_SUCCESS;
   }
 
-  // A new thread has no context, and a reset leaves a dead one. cudaSetDevice binds the one that <<<>>>
-  // would, and unlike cudaFree(0) it does not break a capture.
+  // A new thread has no context, and a reset leaves a destroyed one. cudaSetDevice binds the context that
+  // <<<>>> would use, and unlike cudaFree(0) it does not invalidate a capture.
   PREFLIGHT_COLD void start_runtime() noexcept {
     const last_error_guard guard;
     int device = 0;
@@ -85,8 +86,8 @@ class PREFLIGHT_LOCAL stream_context {
   unsigned long long id_ = 0;
 };
 
-// While it lives, this thread's calls are judged by another mode of capture. Under the default one, many
-// calls would break a capture that is open on some other stream.
+// Switches this thread's stream capture mode for a scope. In the default mode, many driver calls would
+// invalidate a capture that is open on another stream.
 class PREFLIGHT_LOCAL capture_mode_scope {
  public:
   PREFLIGHT_INLINE explicit capture_mode_scope(

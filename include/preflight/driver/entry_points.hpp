@@ -1,4 +1,4 @@
-// The driver's functions, found through cudart, so that a program links no libcuda and starts without one.
+// Loads driver functions through cudart, so that a program does not link libcuda and can start without it.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -16,20 +16,20 @@ inline namespace PREFLIGHT_RELEASE {
 // CUDA 12.0, or R525: the oldest driver that runs any program built with CUDA 12.
 inline constexpr int oldest_driver = 12000;
 
-// The two enumerations give each error the same number.
+// cudaError_t and CUresult use the same number for each error.
 PREFLIGHT_INLINE inline CUresult to_driver(cudaError_t code) noexcept { return static_cast<CUresult>(code); }
 PREFLIGHT_INLINE inline cudaError_t to_runtime(CUresult code) noexcept {
   return static_cast<cudaError_t>(code);
 }
 
-// The driver functions in use take stream 0 as the legacy stream, so a file with per-thread default streams
-// must spell its own out.
+// The driver functions that we load treat stream 0 as the legacy stream, so a file with per-thread default
+// streams must pass cudaStreamPerThread explicitly.
 template <bool PerThread>
 PREFLIGHT_INLINE inline cudaStream_t resolve_stream(cudaStream_t stream) noexcept {
   return PerThread && !stream ? cudaStreamPerThread : stream;
 }
 
-// A failed call to cudart sets cudaGetLastError, which is the user's to read. This guard clears ours.
+// A failed cudart call sets cudaGetLastError, which belongs to the user. This guard clears our errors.
 class PREFLIGHT_LOCAL last_error_guard {
  public:
   PREFLIGHT_INLINE last_error_guard() = default;
@@ -48,13 +48,13 @@ struct PREFLIGHT_LOCAL driver_table {
   PREFLIGHT_INLINE driver_table() = default;
 
   CUresult loaded = CUDA_SUCCESS;
-  const char* missing = nullptr;  // the required function that the driver lacks, if that is why it failed
-  int missing_since = 0;          // the CUDA version that has it
+  const char* missing = nullptr;  // the required function that the driver lacks, if any
+  int missing_since = 0;          // the CUDA version that introduced it
 
  protected:
   PREFLIGHT_COLD void* find(const char* name) noexcept { return find(name, oldest_driver, true); }
 
-  // `version` picks the signature: a later one may give a function that takes other parameters.
+  // `version` selects the signature: a later version may return a function with different parameters.
   PREFLIGHT_COLD void* find(const char* name, int version, bool is_required) noexcept {
     if (loaded != CUDA_SUCCESS) return nullptr;
     const last_error_guard guard;
@@ -63,8 +63,8 @@ struct PREFLIGHT_LOCAL driver_table {
     CUresult result =
         to_driver(cudaGetDriverEntryPointByVersion(name, &address, version, cudaEnableLegacyStream, nullptr));
 #else
-    // Any libcudart.so.12 may be the one that is loaded. Those before 12.5 cannot be asked by version, and
-    // cudaGetDriverEntryPoint answers for the library's own. cuGetProcAddress is the same in all of them.
+    // Any libcudart.so.12 may be loaded at run time. Before 12.5 it has no lookup by version, and
+    // cudaGetDriverEntryPoint uses the library's own version. cuGetProcAddress is the same in all of them.
     void* lookup = nullptr;
     CUresult result =
         to_driver(cudaGetDriverEntryPoint("cuGetProcAddress", &lookup, cudaEnableLegacyStream, nullptr));
@@ -74,7 +74,7 @@ struct PREFLIGHT_LOCAL driver_table {
     }
 #endif
     if (result == CUDA_SUCCESS && address) return address;
-    // The lookup answers "invalid value" for a version later than the driver's: the function is missing.
+    // "Invalid value" means that `version` is newer than the driver, so the function is missing.
     if (result != CUDA_SUCCESS && result != CUDA_ERROR_INVALID_VALUE && result != CUDA_ERROR_NOT_FOUND) {
       loaded = result;
     } else if (is_required) {
@@ -86,16 +86,16 @@ struct PREFLIGHT_LOCAL driver_table {
   }
 };
 
-// Signatures are written out, since later headers change some.
+// Signatures are written out, since later CUDA headers change some of them.
 #define PREFLIGHT_FUNCTION_AT(address, member, ...) \
   CUresult (*const member)(__VA_ARGS__) noexcept =  \
       reinterpret_cast<CUresult (*)(__VA_ARGS__) noexcept>(address)
-// A function of the oldest driver.
+// A function that every supported driver has.
 #define PREFLIGHT_DRIVER_FUNCTION(member, name, ...) PREFLIGHT_FUNCTION_AT(find(name), member, __VA_ARGS__)
-// A later function, without which its table does not load.
+// A newer, required function: without it, the table fails to load.
 #define PREFLIGHT_DRIVER_FUNCTION_SINCE(version, member, name, ...) \
   PREFLIGHT_FUNCTION_AT(find(name, version, true), member, __VA_ARGS__)
-// A later function, which is null with an older driver.
+// A newer, optional function: it is null with an older driver.
 #define PREFLIGHT_OPTIONAL_FUNCTION_SINCE(version, member, name, ...) \
   PREFLIGHT_FUNCTION_AT(find(name, version, false), member, __VA_ARGS__)
 
@@ -145,7 +145,7 @@ struct PREFLIGHT_LOCAL driver : driver_table {
   PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12040, context_from_green, "cuCtxFromGreenCtx", CUcontext*, CUgreenCtx);
 };
 
-// Has no destructor, so it still answers while the program's statics are destroyed.
+// The table has no destructor, so it stays usable during static destruction.
 PREFLIGHT_HOT inline const driver& the_driver() noexcept {
   static const driver table;
   return table;

@@ -1,4 +1,4 @@
-// A launch in the form that the driver takes.
+// Builds the CUlaunchConfig of a launch.
 #pragma once
 
 #include <preflight/check/launch_shape.hpp>
@@ -22,7 +22,7 @@ class launch_config {
 
   PREFLIGHT_INLINE const CUlaunchConfig* get() const noexcept { return &value_; }
 
-  // cuLaunchKernelEx writes a device-updatable node's handle into its attribute, which here is our copy.
+  // cuLaunchKernelEx writes a device-updatable node's handle into our copy of the attribute. Pass it back.
   PREFLIGHT_COLD void return_node_handle(const attribute_store& extra) const noexcept {
     for (unsigned i = 0; extra.node_handle && i < value_.numAttrs; ++i) {
       if (attributes_[i].id == CU_LAUNCH_ATTRIBUTE_DEVICE_UPDATABLE_KERNEL_NODE)

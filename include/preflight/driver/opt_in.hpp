@@ -1,4 +1,4 @@
-// Lets a kernel have more than 48 KiB of shared memory, and clusters of more than 8 blocks.
+// Opts a kernel in to more than 48 KiB of shared memory, and to clusters of more than 8 blocks.
 #pragma once
 
 #include <preflight/check/launch_shape.hpp>
@@ -7,8 +7,8 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// The attribute is read each time, because the user can lower it at any time. It is set to its maximum, so
-// threads that want different amounts cannot undo each other.
+// The attribute is read on every call, because the user can lower it at any time. It is raised to its
+// maximum, so that threads which need different amounts cannot undo each other's setting.
 PREFLIGHT_COLD inline CUresult raise_attribute(const driver& calls, const binding& bound,
                                                CUfunction_attribute attribute, int needed,
                                                int maximum) noexcept {
@@ -20,8 +20,8 @@ PREFLIGHT_COLD inline CUresult raise_attribute(const driver& calls, const bindin
     if (result == CUDA_SUCCESS) result = calls.function_attribute(&value, attribute, bound.function);
     if (result != CUDA_SUCCESS || value >= needed) return result;
   }
-  // cuFuncSetAttribute comes last, since its value hides every later cudaFuncSetAttribute of the user's. It
-  // is needed without a CUkernel, and when the user has already called it.
+  // cuFuncSetAttribute is the last resort, since its value overrides every later cudaFuncSetAttribute by the
+  // user. It is needed when there is no CUkernel, or when the user has already called it.
   return calls.set_function_attribute(bound.function, attribute, maximum);
 }
 

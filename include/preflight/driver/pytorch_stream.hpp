@@ -1,4 +1,4 @@
-// PyTorch's current stream, which is the one that it captures and orders its own work on.
+// Finds PyTorch's current stream, on which PyTorch orders and captures its own work.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -9,18 +9,18 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// By PyTorch's stable C interface, so that it takes no header and nothing to link. The legacy stream if its
-// CUDA library is not loaded.
+// Uses PyTorch's stable C interface, which needs no header and no linking. Returns the legacy stream if
+// PyTorch's CUDA library is not loaded.
 PREFLIGHT_LOCAL inline cudaStream_t pytorch_stream() noexcept {
-  static const auto ask = [] {
+  static const auto get_stream = [] {
     void* const library = dlopen("libtorch_cuda.so", RTLD_LAZY | RTLD_NOLOAD);
     return reinterpret_cast<int (*)(int, void**)>(
         library ? dlsym(library, "aoti_torch_get_current_cuda_stream") : nullptr);
   }();
   constexpr int current_device = -1;
   void* stream = nullptr;
-  return ask && ask(current_device, &stream) == 0 && stream ? static_cast<cudaStream_t>(stream)
-                                                            : cudaStreamLegacy;
+  return get_stream && get_stream(current_device, &stream) == 0 && stream ? static_cast<cudaStream_t>(stream)
+                                                                          : cudaStreamLegacy;
 }
 
 }  // namespace PREFLIGHT_RELEASE

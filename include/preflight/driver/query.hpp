@@ -1,4 +1,4 @@
-// Reads the facts of a device and of a kernel from the driver, in the current context.
+// Queries the driver for the properties of a device and of a kernel, in the current context.
 #pragma once
 
 #include <preflight/check/facts.hpp>
@@ -9,10 +9,10 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// An int among the facts, and the attribute that gives it. Offsets let a table be static data, where
-// pointers would be code in every file.
+// Maps a driver attribute to an int field. With offsets a table is static data, whereas pointers would
+// generate code in every file.
 template <class Attribute>
-struct fact_source {
+struct attribute_field {
   std::size_t offset;
   Attribute attribute;
 
@@ -27,7 +27,7 @@ PREFLIGHT_COLD inline CUresult query_device(const driver& calls, device_facts& d
   if (result != CUDA_SUCCESS) return result;
   device.ordinal = ordinal;
 
-  static constexpr fact_source<CUdevice_attribute> wanted[] = {
+  static constexpr attribute_field<CUdevice_attribute> wanted[] = {
       {offsetof(device_facts, shared_per_block), CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN},
       {offsetof(device_facts, shared_per_sm), CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR},
       {offsetof(device_facts, reserved_shared), CU_DEVICE_ATTRIBUTE_RESERVED_SHARED_MEMORY_PER_BLOCK},
@@ -46,7 +46,7 @@ PREFLIGHT_COLD inline CUresult query_device(const driver& calls, device_facts& d
       {offsetof(device_facts, sm_count), CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT},
       {offsetof(device_facts, has_cooperative), CU_DEVICE_ATTRIBUTE_COOPERATIVE_LAUNCH},
       {offsetof(device_facts, has_clusters), CU_DEVICE_ATTRIBUTE_CLUSTER_LAUNCH},
-      {offsetof(device_facts, reaches_pageable), CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS},
+      {offsetof(device_facts, can_access_pageable), CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS},
   };
   for (const auto& item : wanted) {
     result = calls.device_attribute(item.in(&device), item.attribute, ordinal);
@@ -62,7 +62,7 @@ PREFLIGHT_COLD inline CUresult query_device(const driver& calls, device_facts& d
   CUcontext context = nullptr;
   union {
     CUdevResource value;
-    char room_for_later_versions[1024];
+    char padding_for_later_versions[1024];
   } resource = {};
   if (calls.context_resource && calls.current_context(&context) == CUDA_SUCCESS &&
       calls.context_resource(context, &resource.value, CU_DEV_RESOURCE_TYPE_SM) == CUDA_SUCCESS &&
@@ -74,7 +74,7 @@ PREFLIGHT_COLD inline CUresult query_device(const driver& calls, device_facts& d
 
 PREFLIGHT_COLD inline CUresult query_kernel(const driver& calls, CUfunction function,
                                             kernel_facts& kernel) noexcept {
-  static constexpr fact_source<CUfunction_attribute> wanted[] = {
+  static constexpr attribute_field<CUfunction_attribute> wanted[] = {
       {offsetof(kernel_facts, registers), CU_FUNC_ATTRIBUTE_NUM_REGS},
       {offsetof(kernel_facts, static_shared), CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES},
       {offsetof(kernel_facts, local_bytes), CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES},
@@ -90,7 +90,8 @@ PREFLIGHT_COLD inline CUresult query_kernel(const driver& calls, CUfunction func
     const CUresult result = calls.function_attribute(item.in(&kernel), item.attribute, function);
     if (result != CUDA_SUCCESS) return result;
   }
-  if (calls.active_blocks(&kernel.most_blocks, function, 1, 0) != CUDA_SUCCESS) kernel.most_blocks = 0;
+  if (calls.active_blocks(&kernel.max_blocks_per_sm, function, 1, 0) != CUDA_SUCCESS)
+    kernel.max_blocks_per_sm = 0;
   return CUDA_SUCCESS;
 }
 

@@ -1,4 +1,4 @@
-// The kernel_state of a function pointer that is known only at run time.
+// Looks up the kernel_state of a function pointer that is known only at run time.
 #pragma once
 
 #include <preflight/driver/cache.hpp>
@@ -7,7 +7,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// The start of glibc's dl_phdr_info. <link.h> is left out, since its ELF macros clash with LLVM's names.
+// The first fields of glibc's dl_phdr_info. <link.h> is avoided: its ELF macros clash with LLVM's names.
 struct loaded_object {
   const void* address;
   const char* name;
@@ -19,13 +19,13 @@ struct loaded_object {
 int for_each_loaded_object(int (*visit)(loaded_object*, std::size_t, void*),
                            void* data) __asm__("dl_iterate_phdr");
 
-// The linker puts these around the code of this program or shared library.
+// Linker symbols that bound the code of this program or shared library.
 PREFLIGHT_LOCAL __attribute__((weak)) extern const char own_code_begin[] __asm__("__ehdr_start");
 PREFLIGHT_LOCAL __attribute__((weak)) extern const char own_code_end[] __asm__("_etext");
 
-// After a dlclose, another library's kernel may have the address of an earlier stub. So a stub of another
-// library is known by its address and by how many libraries had been unloaded. Asking takes a lock, which a
-// stub of our own does without: it cannot be unloaded before this code.
+// After a dlclose, a new kernel may reuse the address of an old stub. So another library's stub is keyed by
+// its address and the number of unloads so far. Reading that number takes the loader's lock, which our own
+// stubs skip: they cannot be unloaded before this code.
 PREFLIGHT_LOCAL inline unsigned long long generation_of(const void* stub) noexcept {
   const auto address = reinterpret_cast<std::size_t>(stub);
   const auto begin = reinterpret_cast<std::size_t>(own_code_begin);
@@ -47,7 +47,7 @@ PREFLIGHT_LOCAL inline void add_name_by_key(const kernel_state& self, text& out)
   out.add("the function %p", self.key);
 }
 
-// One state for each function, however many references are made to it. Null for a null pointer.
+// Returns the one state of a function, which all references to it share, or null for a null pointer.
 PREFLIGHT_LOCAL inline kernel_state* state_of_stub(const void* stub) noexcept {
   struct entry {
     kernel_state state;

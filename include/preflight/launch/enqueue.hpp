@@ -1,4 +1,4 @@
-// Puts a plan's launch on its stream.
+// Enqueues a plan's launch on its stream.
 #pragma once
 
 #include <preflight/launch/use_plan.hpp>
@@ -16,8 +16,8 @@ PREFLIGHT_COLD inline CUresult opt_in_and_launch(const prepared_launch& plan, co
   return result;
 }
 
-// The user may have lowered an opt-in since we raised it, so a launch that fails is tried again after
-// opt_in. A failed launch would break a capture, so there opt_in always comes first.
+// The user may have lowered an opt-in since we raised it, so a failed launch is retried after opt_in. A
+// failed launch would invalidate a capture, so during one opt_in always comes first.
 PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver& calls,
                                       void** arguments) noexcept {
   const attribute_store* const extra = plan.attributes.get();
@@ -37,22 +37,22 @@ PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver&
                          result == CUDA_ERROR_INVALID_CLUSTER_SIZE))
     result = opt_in_and_launch(plan, calls, config, arguments);
   if (PREFLIGHT_UNLIKELY(extra) && result == CUDA_SUCCESS) config.return_node_handle(*extra);
-  if (PREFLIGHT_UNLIKELY(plan.kernel->keep_for_graph) && plan.stream && result == CUDA_SUCCESS)
-    plan.kernel->keep_for_graph(*plan.kernel, nullptr, plan.stream);
+  if (PREFLIGHT_UNLIKELY(plan.kernel->retain_for_graph) && plan.stream && result == CUDA_SUCCESS)
+    plan.kernel->retain_for_graph(*plan.kernel, nullptr, plan.stream);
   return result;
 }
 
-// The slow path's action: a launch under PREFLIGHT_CHECK or PREFLIGHT_TRACE, in another context, or one
-// that breaks its contract.
-PREFLIGHT_COLD inline status enqueue_under_modes(const prepared_launch& plan, const driver& calls,
-                                                 void** arguments, void* /*target*/) noexcept {
+// The slow path of a launch: under PREFLIGHT_CHECK or PREFLIGHT_TRACE, in another context, or with a failed
+// contract.
+PREFLIGHT_COLD inline status enqueue_instrumented(const prepared_launch& plan, const driver& calls,
+                                                  void** arguments, void* /*target*/) noexcept {
   const modes& on = the_modes();
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   CUresult result = on.check && plan.stream ? calls.is_capturing(plan.stream, &capture) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
   const watched_launch launch = as_watched(plan, calls, arguments, capture != CU_STREAM_CAPTURE_STATUS_NONE);
   dry_verdict dry;
-  if (status verdict = verdict_on(plan, launch, dry); !verdict.ok()) return verdict;
+  if (status outcome = validate_launch(plan, launch, dry); !outcome.ok()) return outcome;
 
   journal_entry entry;
   if (on.check && !launch.is_for_graph) entry.open(launch);
@@ -73,8 +73,8 @@ PREFLIGHT_INLINE inline bool keeps_contract(const prepared_launch& plan, void* c
   return !d.contract || d.contract({d, plan.shape, arguments, nullptr}, nullptr) == errc::ok;
 }
 
-// The fast path, for a sound plan in its own context with no mode on. Each line that it runs shows in a
-// launch's time. All else goes through use_plan.
+// The fast path, for a valid plan in its own context with checked mode and the trace off. Every line here
+// adds to the launch latency. All other cases go through use_plan.
 PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values values) noexcept {
   if (PREFLIGHT_UNLIKELY(plan.current_stream)) {
     prepared_launch on_current = plan;
@@ -85,7 +85,7 @@ PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values 
   if (PREFLIGHT_LIKELY(plan.bound && !values.lost && !plan.shape.empty() && !the_modes().any &&
                        !is_exiting() && keeps_contract(plan, values.addresses))) {
     stream_context context(plan.stream, plan.stream_owner);
-    // With a stream_owner the context is the binding's for life, so only other streams need the id compared.
+    // A user-created stream never changes its context, so only other streams need the id compared.
     if (PREFLIGHT_LIKELY(context.enter() == CUDA_SUCCESS &&
                          (plan.stream_owner || context.id() == plan.bound->context_id))) {
       const CUresult result = enqueue(plan, context.calls, values.addresses);
@@ -93,7 +93,7 @@ PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values 
                                                         : status();
     }
   }
-  return use_plan(plan, values, enqueue_under_modes, nullptr);
+  return use_plan(plan, values, enqueue_instrumented, nullptr);
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,21 +1,21 @@
-// Words for the errors that CUDA itself returns.
+// Turns CUDA's error codes into a status with a cause and a fix.
 #pragma once
 
-#include <preflight/check/explain.hpp>
+#include <preflight/check/messages.hpp>
 #include <preflight/launch/refusal.hpp>
 #include <preflight/watch/fault.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// `needer` is what cannot work without the function that the table is missing.
+// `feature` names what needs the function that the table is missing.
 PREFLIGHT_COLD inline void add_missing_function(text& out, const driver_table& table,
-                                                const char* needer) noexcept {
+                                                const char* feature) noexcept {
   out.add("%s needs a driver for CUDA %d.%d or later, and this one does not give %s. Update the driver.",
-          needer, table.missing_since / 1000, table.missing_since % 1000 / 10, table.missing);
+          feature, table.missing_since / 1000, table.missing_since % 1000 / 10, table.missing);
 }
 
-// `device` may be null.
+// Appends the likely cause and the fix, and returns the matching errc. `device` may be null.
 PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code, const device_facts* device) noexcept {
   if (cause_of_fault(code)) {
     explain_fault(out, code);
@@ -85,7 +85,7 @@ PREFLIGHT_COLD inline status cuda_failure(CUresult result, const prepared_launch
                                           const device_facts* device) noexcept {
   const cudaError_t code = to_runtime(result);
   text out;
-  // After a fault this launch is innocent, so its name must not head the message.
+  // A fault comes from an earlier launch, so the message must not start with this one's name.
   if (plan && !cause_of_fault(code)) add_site(out, *plan);
   out.add("%s (%s). ", cudaGetErrorString(code), cudaGetErrorName(code));
   const errc kind = add_cause(out, code, device);
@@ -93,15 +93,15 @@ PREFLIGHT_COLD inline status cuda_failure(CUresult result, const prepared_launch
   return {kind, out.c_str(), code};
 }
 
-// Why a table of driver functions did not load. `needer` is what cannot work without it.
-PREFLIGHT_COLD inline status table_failure(const driver_table& table, const char* needer) noexcept {
+// The error for a table of driver functions that failed to load. `feature` names what needs the table.
+PREFLIGHT_COLD inline status table_failure(const driver_table& table, const char* feature) noexcept {
   if (!table.missing) return cuda_failure(table.loaded, nullptr, nullptr);
   text out;
-  add_missing_function(out, table, needer);
+  add_missing_function(out, table, feature);
   return {errc::unsupported, out.c_str(), to_runtime(table.loaded)};
 }
 
-// For a launch that passed every check.
+// The error for a launch that passed every check, and that CUDA then rejected.
 PREFLIGHT_COLD inline status launch_failure(CUresult result, const prepared_launch& plan,
                                             const binding& bound) noexcept {
   text why;

@@ -1,4 +1,4 @@
-// A plan as a kernel node of a graph.
+// Adds a plan to a graph as a kernel node, or updates a node from a plan.
 #pragma once
 
 #include <preflight/launch/use_plan.hpp>
@@ -38,12 +38,12 @@ struct node_target {
   node_list after;
   cudaGraphExec_t instance = nullptr;
   cudaGraphNode_t node = nullptr;
-  CUfunction function = nullptr;  // that the node has in its graph
+  CUfunction function = nullptr;  // the node's kernel in the original graph
 };
 
-// A node cannot be tried again as a launch can, so the opt-ins are raised first.
-PREFLIGHT_LOCAL inline status ready_node(const prepared_launch& plan, const driver& calls, void** arguments,
-                                         CUDA_KERNEL_NODE_PARAMS_v2& node) noexcept {
+// Fills in and validates a node's parameters. A node cannot be retried like a launch, so it opts in first.
+PREFLIGHT_LOCAL inline status prepare_node(const prepared_launch& plan, const driver& calls, void** arguments,
+                                           CUDA_KERNEL_NODE_PARAMS_v2& node) noexcept {
   const launch_config config(plan.shape, nullptr, nullptr);
   const CUlaunchConfig& c = *config.get();
   node = {plan.bound->function, c.gridDimX,       c.gridDimY, c.gridDimZ, c.blockDimX, c.blockDimY,
@@ -52,10 +52,10 @@ PREFLIGHT_LOCAL inline status ready_node(const prepared_launch& plan, const driv
   if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, plan.shape);
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
   dry_verdict dry;
-  return verdict_on(plan, as_watched(plan, calls, arguments, true), dry);
+  return validate_launch(plan, as_watched(plan, calls, arguments, true), dry);
 }
 
-// In a graph, overlap is a kind of edge, and only one from another kernel can have it.
+// In a graph, overlap is an edge type, which only an edge from another kernel node can have.
 PREFLIGHT_LOCAL inline CUresult add_edge(const graph_driver& graphs, const node_target& target,
                                          cudaGraphNode_t from, bool overlap) noexcept {
   CUgraphNodeType type = CU_GRAPH_NODE_TYPE_EMPTY;
@@ -86,7 +86,7 @@ PREFLIGHT_LOCAL inline status graph_failure(CUresult result, const prepared_laun
       cudaErrorInvalidValue);
 }
 
-// Overlap is left out: add_edge gives it.
+// Sets every attribute except overlap, which add_edge handles.
 PREFLIGHT_LOCAL inline CUresult set_node_attributes(const graph_driver& graphs, const prepared_launch& plan,
                                                     cudaGraphNode_t node) noexcept {
   launch_shape shape = plan.shape;
@@ -110,7 +110,7 @@ PREFLIGHT_LOCAL inline status add_kernel_node(const prepared_launch& plan, const
                                               void** arguments, void* untyped_target) noexcept {
   node_target& target = *static_cast<node_target*>(untyped_target);
   CUDA_KERNEL_NODE_PARAMS_v2 node;
-  if (status ready = ready_node(plan, calls, arguments, node); !ready.ok()) return ready;
+  if (status ready = prepare_node(plan, calls, arguments, node); !ready.ok()) return ready;
   const graph_driver& graphs = the_graph_driver();
   CUresult result = graphs.add_kernel(&target.node, target.graph, nullptr, 0, &node);
   if (result != CUDA_SUCCESS) return graph_failure(result, plan);
@@ -121,8 +121,8 @@ PREFLIGHT_LOCAL inline status add_kernel_node(const prepared_launch& plan, const
   // The attributes come last, since a node that has become device-updatable cannot be destroyed.
   if (result == CUDA_SUCCESS) result = set_node_attributes(graphs, plan, target.node);
   if (result != CUDA_SUCCESS) graphs.destroy_node(target.node);
-  if (result == CUDA_SUCCESS && plan.kernel->keep_for_graph)
-    plan.kernel->keep_for_graph(*plan.kernel, target.graph, nullptr);
+  if (result == CUDA_SUCCESS && plan.kernel->retain_for_graph)
+    plan.kernel->retain_for_graph(*plan.kernel, target.graph, nullptr);
   if (result == CUDA_SUCCESS && the_modes().check)
     remember_captured(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
@@ -132,10 +132,10 @@ PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, co
                                                  void** arguments, void* untyped_target) noexcept {
   const node_target& target = *static_cast<node_target*>(untyped_target);
   CUDA_KERNEL_NODE_PARAMS_v2 node;
-  if (status ready = ready_node(plan, calls, arguments, node); !ready.ok()) return ready;
+  if (status ready = prepare_node(plan, calls, arguments, node); !ready.ok()) return ready;
   const graph_driver& graphs = the_graph_driver();
 
-  // cuGraphExecKernelNodeSetParams would silently keep the node's old cluster and cooperation.
+  // cuGraphExecKernelNodeSetParams would silently keep the node's old cluster and cooperative flag.
   CUlaunchAttributeValue cluster = {};
   CUlaunchAttributeValue cooperative = {};
   CUresult result = graphs.get_attribute(target.node, CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, &cluster);
@@ -152,9 +152,8 @@ PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, co
   }
   result = graphs.update(target.instance, target.node, &node);
   if (result == CUDA_SUCCESS) result = graphs.set_enabled(target.instance, target.node, 1);
-  // Only a graph can own something, and an instance only what its graph did. So a library that is new to it
-  // stays for good.
-  if (result == CUDA_SUCCESS && target.function != node.func) keep_for_good(plan.library.get());
+  // An instance retains only what its graph did, so a library that is new to it must stay loaded forever.
+  if (result == CUDA_SUCCESS && target.function != node.func) retain_forever(plan.library.get());
   if (result == CUDA_SUCCESS && the_modes().check)
     remember_captured(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
@@ -189,7 +188,7 @@ PREFLIGHT_LOCAL inline status update_node(const prepared_launch& plan, argument_
   CUresult result = graphs.loaded != CUDA_SUCCESS ? graphs.loaded : graphs.node_type(node, &type);
   CUDA_KERNEL_NODE_PARAMS_v2 now = {};
   if (result == CUDA_SUCCESS && type == CU_GRAPH_NODE_TYPE_KERNEL) graphs.get_kernel(node, &now);
-  // A node cannot change its context, whichever is current.
+  // A node cannot change its context, so make that one current.
   stream_context of_node(nullptr, now.ctx);
   of_node.enter();
   node_target target{nullptr, {}, instance, node, now.func};

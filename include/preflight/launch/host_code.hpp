@@ -1,5 +1,5 @@
-// The runtime, as the typed API sees it. nvcc reads a file once more for each architecture, and runs no host
-// code there, so those passes get only declarations: it takes a tenth off the time to compile a launch.
+// Includes the host runtime for the typed API. nvcc parses a file again for each architecture and needs no
+// host code there, so those passes get only declarations. That saves a tenth of a launch's compile time.
 #pragma once
 
 #if !defined(__CUDA_ARCH__) || !defined(__NVCC__)
@@ -30,7 +30,7 @@ PREFLIGHT_LOCAL status add_node(const prepared_launch&, argument_values, cudaGra
                                 cudaGraphNode_t&) noexcept;
 PREFLIGHT_LOCAL status update_node(const prepared_launch&, argument_values, cudaGraphExec_t,
                                    cudaGraphNode_t) noexcept;
-PREFLIGHT_LOCAL void watch_until_ended(cudaStream_t, bool) noexcept;
+PREFLIGHT_LOCAL void poll_until_complete(cudaStream_t, bool) noexcept;
 PREFLIGHT_LOCAL status cuda_failure(CUresult, const prepared_launch*, const device_facts*) noexcept;
 
 }  // namespace PREFLIGHT_RELEASE

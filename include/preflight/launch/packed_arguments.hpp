@@ -1,7 +1,7 @@
-// The arguments of one use of a plan, without their types.
+// The type-erased arguments of a launch or a graph node.
 #pragma once
 
-#include <preflight/check/argument_gate.hpp>
+#include <preflight/check/argument_checks.hpp>
 
 #include <cuda_runtime_api.h>
 
@@ -13,14 +13,14 @@ inline namespace PREFLIGHT_RELEASE {
 
 struct argument_values {
   void** addresses;        // one for each parameter, spans last
-  const lost_value* lost;  // the first that did not fit, if any
+  const lost_value* lost;  // the first argument that did not fit, if any
 };
 
-// The nodes that a new one waits for: `{}`, `{a, b}`, or a container such as std::vector.
+// The dependencies of a new node: `{}`, `{a, b}`, or a container such as std::vector.
 class node_list {
  public:
   node_list() = default;
-  // A braced list lives to the end of the call that it is written in, and so does this view.
+  // A braced list lives until the end of the enclosing call, and so does this view.
   node_list(const std::initializer_list<cudaGraphNode_t>& nodes) noexcept
       : node_list(nodes.begin(), nodes.size()) {}
   template <class Container, class = decltype(std::declval<const Container&>().data())>

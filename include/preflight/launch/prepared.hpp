@@ -1,4 +1,4 @@
-// A plan without its types. The runtime works on this, so it is compiled once for all of a file's kernels.
+// A type-erased plan. The runtime works on this, so it is compiled once for all of a file's kernels.
 #pragma once
 
 #include <preflight/check/launch_shape.hpp>
@@ -10,17 +10,17 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 struct prepared_launch {
-  // Out of line, or every launch site would compile them again.
+  // These are out of line, or every launch site would compile them again.
   PREFLIGHT_LOCAL __attribute__((noinline)) prepared_launch() noexcept {}
   PREFLIGHT_LOCAL __attribute__((noinline)) ~prepared_launch() {}
-  // No move: it would leave a plan that looks ready and has lost its library.
+  // There is no move: it would leave a plan that looks valid but no longer retains its library.
   PREFLIGHT_INLINE prepared_launch(const prepared_launch&) = default;
   prepared_launch& operator=(const prepared_launch&) = default;
 
   const binding* bound = nullptr;  // null when refused
   cudaStream_t stream = nullptr;
-  CUcontext stream_owner = nullptr;  // of a created stream that configure saw; it is the binding's context
-  cudaStream_t (*current_stream)() = nullptr;  // gives each launch its stream, if none was named
+  CUcontext stream_owner = nullptr;            // the context of a user-created stream passed to configure
+  cudaStream_t (*current_stream)() = nullptr;  // if set, each launch calls it to get its stream
   launch_shape shape;
   call_site site{"", 0};
   kernel_state* kernel = nullptr;

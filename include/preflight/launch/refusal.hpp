@@ -1,4 +1,4 @@
-// A refusal starts with the kernel and the call site.
+// Builds the status of a refused launch, whose message starts with the kernel and the call site.
 #pragma once
 
 #include <preflight/launch/prepared.hpp>
@@ -6,7 +6,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Starts a message: "sum at solver.cu:41: ".
+// Appends the prefix of a message: "sum at solver.cu:41: ".
 PREFLIGHT_COLD inline void add_site(text& out, const prepared_launch& plan) noexcept {
   if (plan.bound && plan.bound->name[0] != 0 &&
       std::strlen(plan.bound->name) + 1 < sizeof(plan.bound->name)) {
@@ -28,10 +28,10 @@ PREFLIGHT_COLD inline status refuse(const prepared_launch& plan, errc code, cons
   return {code, out.c_str(), cuda_error};
 }
 
-// Why a plan with no binding cannot launch.
+// The error of a plan that has no binding.
 PREFLIGHT_COLD inline status refusal_of(const prepared_launch& plan) noexcept {
   if (!plan.refusal.ok()) return plan.refusal;
-  // Never destroyed, so that the message outlives every copy.
+  // The status is never destroyed, so that its message outlives every copy.
   // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new)
   static const status* const empty = new status(
       errc::descriptor, "this plan is default-constructed. Assign it the result of configure first.");

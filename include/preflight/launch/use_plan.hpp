@@ -1,4 +1,4 @@
-// What every use of a plan checks, be it a launch or a graph's node.
+// The slow-path validation that launches and graph nodes share.
 #pragma once
 
 #include <preflight/check/contract.hpp>
@@ -24,11 +24,11 @@ PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost
   return refuse(plan, errc::argument, why.c_str());
 }
 
-// What is done with a plan that has passed, with its context current. `target` is the action's own.
+// What to do with a validated plan, with its context current. `target` is passed through from use_plan.
 using plan_action = status (*)(const prepared_launch& plan, const driver& calls, void** arguments,
                                void* target);
 
-// An empty plan has nothing to do, and never reaches `act`.
+// Validates a plan, rebinds it if the context has changed, and calls `act`. An empty plan just succeeds.
 PREFLIGHT_COLD inline status use_plan(const prepared_launch& plan, argument_values values, plan_action act,
                                       void* target) noexcept {
   if (!plan.bound) return refusal_of(plan);
@@ -52,7 +52,7 @@ PREFLIGHT_INLINE inline watched_launch as_watched(const prepared_launch& plan, c
           plan.stream, plan.site,    arguments,   is_for_graph};
 }
 
-// What checked mode and the contract have against a launch, the plainest cause first. `dry` is the dry run's.
+// Reports the first error, simplest cause first: pointers, then the contract, then the dry run's `dry`.
 PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const watched_launch& launch,
                                              bool is_checked, const dry_verdict& dry) noexcept {
   text why;
@@ -66,15 +66,16 @@ PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const 
   return code != errc::ok ? refuse(plan, code, why.c_str()) : refuse(plan, dry.code, dry.why.c_str());
 }
 
-// Someone who turns checked mode on must not believe in checks that do not run.
-__attribute__((visibility("default"))) PREFLIGHT_INLINE inline bool& has_told_of_gap() noexcept {
+// Checked mode warns once per process if it cannot check sizes, so that nobody relies on a missing check.
+__attribute__((visibility("default"))) PREFLIGHT_INLINE inline bool& has_warned_sizes_unchecked() noexcept {
   static bool for_whole_process = false;
   return for_whole_process;
 }
 
-PREFLIGHT_COLD inline void tell_of_gap(const prepared_launch& plan, const dry_verdict& dry) noexcept {
-  if (__atomic_load_n(&has_told_of_gap(), __ATOMIC_RELAXED) ||
-      __atomic_exchange_n(&has_told_of_gap(), true, __ATOMIC_RELAXED))
+PREFLIGHT_COLD inline void warn_sizes_unchecked(const prepared_launch& plan,
+                                                const dry_verdict& dry) noexcept {
+  if (__atomic_load_n(&has_warned_sizes_unchecked(), __ATOMIC_RELAXED) ||
+      __atomic_exchange_n(&has_warned_sizes_unchecked(), true, __ATOMIC_RELAXED))
     return;
   text line;
   if (dry_run_launch) {
@@ -88,17 +89,17 @@ PREFLIGHT_COLD inline void tell_of_gap(const prepared_launch& plan, const dry_ve
   static_cast<void>(std::fprintf(stderr, "preflight: %s\n", line.c_str()));
 }
 
-// The slow path's last word before CUDA sees a launch. `dry` is left with the dry run's remarks.
-PREFLIGHT_COLD inline status verdict_on(const prepared_launch& plan, const watched_launch& launch,
-                                        dry_verdict& dry) noexcept {
+// The last checks before the slow path calls CUDA. The dry run's remarks are left in `dry`.
+PREFLIGHT_COLD inline status validate_launch(const prepared_launch& plan, const watched_launch& launch,
+                                             dry_verdict& dry) noexcept {
   const modes& on = the_modes();
   if (on.misspelt) {
-    explain_misspelt(dry.why, on.misspelt);
+    explain_invalid_setting(dry.why, on.misspelt);
     return refuse(plan, errc::argument, dry.why.c_str());
   }
   if (on.check) report_faults_at_exit();
   if (on.check && dry_run_launch) dry_run_launch(launch, dry);
-  if (on.check && (!dry_run_launch || !dry.why_not_followed.empty())) tell_of_gap(plan, dry);
+  if (on.check && (!dry_run_launch || !dry.why_not_followed.empty())) warn_sizes_unchecked(plan, dry);
   return judge_arguments(plan, launch, on.check, dry);
 }
 

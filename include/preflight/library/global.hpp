@@ -1,4 +1,4 @@
-// Finds a variable of a loaded image.
+// Looks up a global variable in a loaded image.
 #pragma once
 
 #include <preflight/library/loaded.hpp>
@@ -6,7 +6,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// "_ZN2ns5tableE", of "ns::table". Outside a namespace, a variable's name is its symbol.
+// Mangles "ns::table" to "_ZN2ns5tableE". Outside a namespace, a variable's name is its symbol.
 inline std::string variable_symbol(std::string_view name) {
   if (starts_with(name, "::")) name.remove_prefix(2);
   if (!contains(name, "::")) return std::string(name);

@@ -1,4 +1,4 @@
-// Lets a graph, its clones and their instances own a library.
+// Makes a graph, its clones and their instances keep a library loaded, through a CUDA user object.
 #pragma once
 
 #include <preflight/driver/context.hpp>
@@ -23,29 +23,29 @@ struct graph_reference {
   graph_reference* next = nullptr;
 };
 
-// CUDA reports a graph's end on a thread that must not call it, so the references wait here.
-PREFLIGHT_LOCAL inline graph_reference*& ended_references() noexcept {
+// A user object's destructor must not call CUDA, so its reference is queued here and released later.
+PREFLIGHT_LOCAL inline graph_reference*& pending_releases() noexcept {
   static graph_reference* first = nullptr;
   return first;
 }
 
-PREFLIGHT_LOCAL inline void release_ended_references() noexcept {
-  for (graph_reference* each = __atomic_exchange_n(&ended_references(), nullptr, __ATOMIC_ACQUIRE); each;)
+PREFLIGHT_LOCAL inline void release_pending_references() noexcept {
+  for (graph_reference* each = __atomic_exchange_n(&pending_releases(), nullptr, __ATOMIC_ACQUIRE); each;)
     delete std::exchange(each, each->next);
 }
 
-// With no graph, it is the one that `stream` is captured into, if any.
-PREFLIGHT_LOCAL inline void give_to_graph(counted* library, CUgraph graph, CUstream stream) noexcept {
+// If `graph` is null, uses the graph that `stream` is capturing, if any.
+PREFLIGHT_LOCAL inline void attach_to_graph(counted* library, CUgraph graph, CUstream stream) noexcept {
   CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
   if (!graph && (the_driver().is_capturing(stream, &capture) != CUDA_SUCCESS ||
                  capture != CU_STREAM_CAPTURE_STATUS_ACTIVE))
     return;
   static const ownership_driver calls;
-  // If any step fails, nothing releases this reference.
+  // If a later step fails, this reference leaks, and the library stays loaded.
   auto* const reference = new (std::nothrow) graph_reference{counted_ref<counted>::share(library)};
-  if (!reference) return keep_for_good(library);
+  if (!reference) return retain_forever(library);
   const CUhostFn on_end = [](void* ended) {
-    push_front(ended_references(), static_cast<graph_reference*>(ended));
+    push_front(pending_releases(), static_cast<graph_reference*>(ended));
   };
   CUuserObject object = nullptr;
   if (calls.loaded == CUDA_SUCCESS &&

@@ -1,5 +1,5 @@
-// Looks an image over before the driver sees it: the driver is given no size, and reads past a truncated one.
-// What the readers do not understand is left to the driver.
+// Validates an image before the driver loads it: the driver takes no size, and would read past the end of a
+// truncated one. Anything that the readers do not understand is left to the driver.
 #pragma once
 
 #include <preflight/binary/cubin.hpp>
@@ -24,9 +24,9 @@ struct image_part {
 
 struct image {
   std::string bytes;         // ready for the driver
-  std::string compiled_ptx;  // what NVRTC made a cubin from
+  std::string compiled_ptx;  // the PTX that NVRTC compiled the cubin from
   std::string built_for;     // "sm_80, compute_80"
-  std::string fault;         // finishes a sentence that starts with the image's name; empty for a sound image
+  std::string fault;         // the error text that follows the image's name; empty if it is valid
   std::vector<image_part> parts;
   std::set<std::string, std::less<>> extern_shared_users;  // symbols; only PTX shows them
 };
@@ -49,14 +49,14 @@ inline image_part part_of(const ptx_module& code) {
   return part;
 }
 
-inline void note_extern_shared(image& read, const ptx_module& code) {
+inline void record_extern_shared(image& read, const ptx_module& code) {
   if (code.fault) return;
   for (const std::string_view symbol : functions_with_extern_shared(code))
     read.extern_shared_users.emplace(symbol);
 }
 
-// The .reqntid of a kernel on a GPU of architecture `sm`. Zeros unless every part that the driver might pick
-// was read, and all agree.
+// The .reqntid of a kernel on architecture `sm`. It is zeros unless every part that the driver might pick
+// could be read, and they all agree.
 inline block_size required_block_of(const image& read, std::string_view symbol, int sm) {
   const bool has_own_cubin = std::any_of(read.parts.begin(), read.parts.end(), [&](const image_part& part) {
     return part.kind == code_kind::cubin && part.sm == sm;
@@ -72,16 +72,16 @@ inline block_size required_block_of(const image& read, std::string_view symbol, 
   return blocks.size() == 1 ? *blocks.begin() : block_size{};
 }
 
-inline std::string truncation_of(std::string_view bytes) {
+inline std::string truncation_message(std::string_view bytes) {
   return "is truncated: its headers reach past its " + std::to_string(bytes.size()) + " bytes.";
 }
 
-// Each of the next three gives the image's fault.
+// Each of the next three functions returns the error text, or "" for a valid image.
 inline std::string inspect_cubin(image& read) {
   elf_file file(read.bytes);
   if (file.header.machine != elf::cuda_machine && read.bytes.size() >= sizeof(file.header))
     return "is a host object file, not a cubin. Build it with nvcc -cubin, -fatbin or -ptx.";
-  if (file.fault.kind == flaw::truncated) return truncation_of(read.bytes);
+  if (file.fault.kind == flaw::truncated) return truncation_message(read.bytes);
   if (file.fault.kind == flaw::damaged) return "is a damaged cubin: " + file.fault.why + ".";
   read.parts.push_back(part_of(read_cubin(std::move(file))));
   read.built_for = "sm_" + std::to_string(read.parts[0].sm);
@@ -90,7 +90,7 @@ inline std::string inspect_cubin(image& read) {
 
 inline std::string inspect_fatbin(image& read) {
   const fatbin table = read_fatbin(read.bytes);
-  if (table.fault.kind == flaw::truncated) return truncation_of(read.bytes);
+  if (table.fault.kind == flaw::truncated) return truncation_message(read.bytes);
   if (table.fault.kind == flaw::damaged) return "is a damaged fatbin: " + table.fault.why + ".";
   if (table.entries.empty() && !table.fault) return "is an empty fatbin.";
   for (const fatbin_entry& entry : table.entries) {
@@ -122,7 +122,7 @@ inline std::string inspect_ptx(image& read) {
   }
   read.built_for = "sm_" + std::to_string(code.sm) + code.variant + " (PTX " + code.version + ")";
   read.parts.push_back(part_of(code));
-  note_extern_shared(read, code);
+  record_extern_shared(read, code);
   return {};
 }
 

@@ -1,4 +1,4 @@
-// An image in the driver, kept for as long as any library, reference, plan, variable or graph needs it.
+// An image loaded into the driver, kept while any library, reference, plan, variable or graph uses it.
 #pragma once
 
 #include <preflight/launch/failure.hpp>
@@ -42,7 +42,7 @@ struct loaded_kernel : image_kernel {
 
 struct loaded_library : counted {
   CUlibrary handle = nullptr;
-  std::string origin;  // names it in messages
+  std::string origin;  // its name in messages
   image source;        // the driver may read it again for another device
   std::vector<loaded_kernel> kernels;
   kernel_index index;
@@ -50,9 +50,9 @@ struct loaded_library : counted {
 
 PREFLIGHT_LOCAL inline void destroy_library(void* base) noexcept {
   auto* const library = static_cast<loaded_library*>(static_cast<counted*>(base));
-  // Fails only once CUDA has shut down, and has then unloaded it already.
+  // This fails only after CUDA has shut down, which has already unloaded the library.
   if (library->handle) the_library_driver().unload(library->handle);
-  for (loaded_kernel& kernel : library->kernels) forget_bindings(kernel.state);
+  for (loaded_kernel& kernel : library->kernels) free_bindings(kernel.state);
   delete library;
 }
 
@@ -64,9 +64,9 @@ PREFLIGHT_LOCAL inline CUresult find_loaded(const kernel_state& self, binding& f
   return the_library_driver().kernel_function(&found.function, found.handle);
 }
 
-PREFLIGHT_LOCAL inline void keep_loaded_for_graph(const kernel_state& self, CUgraph graph,
-                                                  CUstream stream) noexcept {
-  give_to_graph(static_cast<const loaded_kernel*>(self.key)->owner, graph, stream);
+PREFLIGHT_LOCAL inline void retain_library_for_graph(const kernel_state& self, CUgraph graph,
+                                                     CUstream stream) noexcept {
+  attach_to_graph(static_cast<const loaded_kernel*>(self.key)->owner, graph, stream);
 }
 
 inline void add_loaded_name(const kernel_state& self, text& out) noexcept {
@@ -90,24 +90,24 @@ PREFLIGHT_LOCAL inline CUresult read_kernels(loaded_library& library) {
               &library.source,
               &library,
               {find_loaded, add_loaded_name, &kernel, true}};
-    kernel.state.keep_for_graph = keep_loaded_for_graph;
-    // cuKernelGetParamInfo tells the count only by calling the first index past it an invalid value. For a
-    // kernel of a relocatable cubin that needs linking, it answers "not found" at once.
+    kernel.state.retain_for_graph = retain_library_for_graph;
+    // The parameter count is the first index at which cuKernelGetParamInfo returns "invalid value". For a
+    // kernel of a relocatable cubin that needs linking, it returns "not found" at once.
     std::vector<parameter_place>& places = kernel.parameters.places;
-    CUresult answer = CUDA_SUCCESS;
-    for (parameter_place p{}; (answer = libraries.parameter_info(handles[i], places.size(), &p.offset,
-                                                                 &p.bytes)) == CUDA_SUCCESS;) {
+    CUresult query_result = CUDA_SUCCESS;
+    for (parameter_place p{}; (query_result = libraries.parameter_info(handles[i], places.size(), &p.offset,
+                                                                       &p.bytes)) == CUDA_SUCCESS;) {
       places.push_back(p);
     }
-    kernel.needs_linking = answer == CUDA_ERROR_NOT_FOUND;
-    if (result == CUDA_SUCCESS && answer != CUDA_ERROR_INVALID_VALUE && !kernel.needs_linking)
-      result = answer;
+    kernel.needs_linking = query_result == CUDA_ERROR_NOT_FOUND;
+    if (result == CUDA_SUCCESS && query_result != CUDA_ERROR_INVALID_VALUE && !kernel.needs_linking)
+      result = query_result;
     library.index.add(kernel);
   }
   return result;
 }
 
-// A library compiles its PTX late and keeps no log, so a failed image is tried once more as a module.
+// A CUlibrary compiles PTX lazily and keeps no log, so a failed image is loaded again as a module.
 PREFLIGHT_LOCAL inline std::string compiler_log(const image& source) {
   std::string log(16384, '\0');
   CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
@@ -146,10 +146,10 @@ PREFLIGHT_LOCAL inline status load_failure(CUresult result, const driver& calls,
   return {errc::image, out.c_str(), code};
 }
 
-// Loads for the current device at once, so that a bad image fails here and not at some later launch.
+// Loads eagerly for the current device, so that an invalid image fails here and not at a later launch.
 PREFLIGHT_LOCAL inline status load_library(std::string_view bytes, const std::string& origin,
                                            counted_ref<loaded_library>& loaded) {
-  release_ended_references();
+  release_pending_references();
   counted_ref<loaded_library> owner(
       new loaded_library{{1, destroy_library}, nullptr, origin, inspect_image(bytes), {}, {}});
   loaded_library& library = *owner.get();

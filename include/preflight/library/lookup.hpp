@@ -1,4 +1,4 @@
-// Finds a kernel of an image by its name and signature. No CUDA call.
+// Finds a kernel in an image by name and signature, without calling CUDA.
 #pragma once
 
 #include <preflight/check/status.hpp>
@@ -22,12 +22,12 @@ inline image_kernel describe_symbol(const char* symbol) {
   return {symbol, written_name(symbol), {parameter_list_of(demangled_signature(symbol)), {}}};
 }
 
-// Every name that a kernel answers to, so that a search does not depend on how many there are.
+// Indexes kernels by every name that they can be looked up by, so that a lookup need not scan them all.
 class kernel_index {
  public:
   using kernel_list = std::vector<const image_kernel*>;
 
-  // The kernel must stay where it is.
+  // The index keeps the kernel's address, so the kernel must not move.
   void add(const image_kernel& kernel) {
     all_.push_back(&kernel);
     const std::string name = without_spaces(kernel.name);
@@ -42,15 +42,15 @@ class kernel_index {
     }
   }
 
-  // Such as the spelling in compile_options::kernels.
+  // Adds another name, such as the spelling in compile_options::kernels.
   void add_alias(const image_kernel& kernel, std::string_view alias) {
     add_to(in_full_, without_spaces(alias.substr(starts_with(alias, "::") ? 2 : 0)), kernel);
   }
 
-  // The closest matches: in full, then without namespaces, then without template arguments.
-  kernel_list named(std::string_view asked) const {
-    const bool from_root = starts_with(asked, "::");
-    const std::string wanted = without_spaces(asked.substr(from_root ? 2 : 0));
+  // Returns the best matches: by full name, else without namespaces, else without template arguments.
+  kernel_list named(std::string_view requested) const {
+    const bool from_root = starts_with(requested, "::");
+    const std::string wanted = without_spaces(requested.substr(from_root ? 2 : 0));
     kernel_list found = listed_in(in_full_, wanted);
 
     if (found.empty() && !from_root) found = listed_in(without_namespaces_, wanted);
@@ -84,22 +84,24 @@ class kernel_index {
 };
 
 inline std::string list_kernels(const kernel_index::kernel_list& kernels) {
-  constexpr std::size_t most = 100;
+  constexpr std::size_t max_listed = 100;
   std::string out;
-  for (std::size_t i = 0; i < kernels.size() && i < most; ++i) {
+  for (std::size_t i = 0; i < kernels.size() && i < max_listed; ++i) {
     const image_kernel& kernel = *kernels[i];
     out += "\n  " + kernel.spelling() + (kernel.symbol == kernel.name ? "" : "  [" + kernel.symbol + "]");
   }
-  return kernels.size() > most ? out + "\n  and " + std::to_string(kernels.size() - most) + " more" : out;
+  return kernels.size() > max_listed
+             ? out + "\n  and " + std::to_string(kernels.size() - max_listed) + " more"
+             : out;
 }
 
-// `origin` names the image.
+// `origin` is the image's name.
 inline status refuse_name(errc code, const std::string& name, const std::string& origin,
                           const std::string& why) {
   return {code, ("\"" + name + "\" in " + origin + why).c_str()};
 }
 
-// Overloads are told apart by the signature.
+// The stated signature selects among overloads.
 inline status find_kernel(const kernel_index& kernels, const std::string& origin, const std::string& name,
                           const signature& stated, const image_kernel*& found) {
   const kernel_index::kernel_list named = kernels.named(name);
@@ -134,10 +136,10 @@ inline status find_kernel(const kernel_index& kernels, const std::string& origin
     std::string own;
     for (const image_kernel* kernel : named)
       own += "\n  kernel: " + kernel->name + (kernel->parameters.types.empty() ? ", " : "") +
-             spell(kernel->parameters);
+             format_signature(kernel->parameters);
     return refuse_name(errc::signature, name, origin,
                        " does not have the stated signature. State the kernel's own." + own +
-                           "\n  stated: void" + spell(stated));
+                           "\n  stated: void" + format_signature(stated));
   }
   found = fitting[0];
   return {};

@@ -1,4 +1,4 @@
-// A kernel's parameters, and whether a stated signature is the same. No CUDA call.
+// Compares a kernel's parameters with the signature that the user stated, without calling CUDA.
 #pragma once
 
 #include <preflight/binary/symbol.hpp>
@@ -19,11 +19,11 @@ struct parameter_place {
 };
 
 struct signature {
-  std::string types;  // "(float*, int)"; empty when the image does not tell them
+  std::string types;  // "(float*, int)"; empty if the image does not record them
   std::vector<parameter_place> places;
 };
 
-// "(float*, int)", of a demangled function or function type. Empty if it has none, or they could not be read.
+// Extracts "(float*, int)" from a demangled function or function type. Empty if absent or unreadable.
 inline std::string parameter_list_of(const std::string& demangled_function) {
   const std::string list = demangled_function.substr(parameters_start(demangled_function));
   return list == "(...)" ? "" : list;
@@ -31,8 +31,8 @@ inline std::string parameter_list_of(const std::string& demangled_function) {
 
 // `function_type` is a mangled type, such as "FvPfiE", so that both sides are demangled alike.
 inline std::string parameter_types_in(const char* function_type) {
-  // GCC marks the name of a type that is local to its file.
-  return parameter_list_of(tidy_name(demangled(function_type + (*function_type == '*'))));
+  // GCC prefixes the name of a file-local type with '*'.
+  return parameter_list_of(without_decorations(demangled(function_type + (*function_type == '*'))));
 }
 
 template <class... Parameters>
@@ -48,7 +48,7 @@ signature stated_signature(type_list<Parameters...> /*parameters*/) {
   return stated;
 }
 
-// The items of "(a, b<c, d>)" or "<a, b>".
+// Splits "(a, b<c, d>)" or "<a, b>" into its top-level items.
 inline std::vector<std::string> split_list(std::string_view list) {
   std::vector<std::string> items;
   int depth = 0;
@@ -61,8 +61,8 @@ inline std::vector<std::string> split_list(std::string_view list) {
   return items;
 }
 
-// A template's symbol keeps a type such as `typename T::value` or `array<N + 1>` as written, not as it
-// resolves. `arguments` are the template's.
+// Whether `type` is a dependent type, such as `typename T::value` or `array<N + 1>`, which a template's
+// symbol keeps unresolved. `arguments` are the template's arguments.
 inline bool is_unresolved(const std::string& type, const std::vector<std::string>& arguments) {
   if (arguments.empty()) return false;
   for (const std::string& argument : arguments) {
@@ -78,7 +78,7 @@ inline bool is_same_signature(const signature& own_signature, const std::string&
   if (own_signature.places != stated.places) return false;
   const std::vector<std::string> own = split_list(own_signature.types);
   const std::vector<std::string> given = split_list(stated.types);
-  if (own.size() != given.size()) return true;  // not known, or a pack that is spelt as one
+  if (own.size() != given.size()) return true;  // unknown, or a pack that is printed as one item
   const std::vector<std::string> arguments =
       split_list(std::string_view(name).substr(std::min(name.find('<'), name.size())));
   for (std::size_t i = 0; i < own.size(); ++i) {
@@ -90,7 +90,7 @@ inline bool is_same_signature(const signature& own_signature, const std::string&
 }
 
 // "(float*, int), 2 parameters of 8 B at 0, 4 B at 8"
-inline std::string spell(const signature& s) {
+inline std::string format_signature(const signature& s) {
   std::string out = s.types + (s.types.empty() ? "" : ", ") + std::to_string(s.places.size()) +
                     (s.places.size() == 1 ? " parameter" : " parameters");
   for (const parameter_place& place : s.places) {

@@ -1,7 +1,5 @@
-// PTX and CUDA source as editors save them.
+// Normalises the encoding and the line endings of PTX and CUDA source.
 #pragma once
-
-#include <preflight/support/version.hpp>
 
 #include <preflight/support/strings.hpp>
 
@@ -10,7 +8,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// UTF-16 that starts with its byte-order mark, as UTF-8. False if it is not valid.
+// Converts UTF-16 with a byte-order mark to UTF-8. Returns false if it is invalid.
 inline bool from_utf16(std::string_view bytes, std::string& out) {
   const iconv_t decoder = iconv_open("UTF-8", "UTF-16");
   if (reinterpret_cast<long>(decoder) == -1) return false;
@@ -26,8 +24,8 @@ inline bool from_utf16(std::string_view bytes, std::string& out) {
   return unread == 0 || (unread == 1 && *from == '\0');
 }
 
-// Plain line ends, no byte-order mark and no NULs at the end.
-inline std::string tidy_utf8(std::string_view bytes) {
+// Converts line endings to LF, and removes a byte-order mark and trailing NULs.
+inline std::string normalise_text(std::string_view bytes) {
   if (starts_with(bytes, "\xEF\xBB\xBF")) bytes.remove_prefix(3);
   while (!bytes.empty() && bytes.back() == '\0') bytes.remove_suffix(1);
   std::string out;
@@ -41,12 +39,12 @@ inline std::string tidy_utf8(std::string_view bytes) {
 inline constexpr const char* bad_utf16 =
     "is truncated or damaged UTF-16 text: iconv cannot decode it. Save it as UTF-8.";
 
-// Gives a user's text as tidy UTF-8. False if it is bad_utf16.
+// Converts a user's text to normalised UTF-8. Returns false for invalid UTF-16: report that as bad_utf16.
 inline bool decode_text(std::string_view bytes, std::string& text) {
   std::string decoded;
   const bool is_utf16 = starts_with(bytes, "\xFF\xFE") || starts_with(bytes, "\xFE\xFF");
   if (is_utf16 && !from_utf16(bytes, decoded)) return false;
-  text = tidy_utf8(is_utf16 ? decoded : bytes);
+  text = normalise_text(is_utf16 ? decoded : bytes);
   return true;
 }
 

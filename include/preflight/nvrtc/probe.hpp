@@ -1,9 +1,9 @@
-// The parameter types of extern "C" kernels. Their symbols hold none, but that of a template given their type
-// does.
+// Recovers the parameter types of extern "C" kernels, whose symbols have none. A probe template is
+// instantiated with each kernel's type, and the probe's symbol is demangled.
 #pragma once
 
 #include <preflight/library/signature.hpp>
-#include <preflight/nvrtc/program.hpp>
+#include <preflight/nvrtc/invoke.hpp>
 
 #include <map>
 #include <string>
@@ -12,7 +12,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Comments and string literals become blanks, so that a search sees only code.
+// Replaces comments and string literals with spaces, so that a search sees only code.
 inline std::string blank_comments(std::string code) {
   for (std::size_t at = 0; at < code.size();) {
     const std::string_view rest = std::string_view(code).substr(at);
@@ -34,11 +34,11 @@ inline std::string blank_comments(std::string code) {
   return code;
 }
 
-// The namespaces, such as "a::b::", around each word that follows a __global__. extern "C" hides them from a
-// kernel's symbol, and not from the source.
+// Maps each token in a __global__ declaration to its enclosing namespaces, such as "a::b::". An extern "C"
+// symbol omits them, but the probe needs them to name the kernel.
 inline std::map<std::string, std::string> scopes_of_kernels(const std::string& code) {
   std::map<std::string, std::string> found;
-  std::vector<std::string> scopes(1);  // all the namespaces so far, at each open brace
+  std::vector<std::string> scopes(1);  // the namespace prefix at each open brace
   std::string opening;
   bool in_namespace_head = false;
   bool in_kernel_head = false;
@@ -61,10 +61,10 @@ inline std::map<std::string, std::string> scopes_of_kernels(const std::string& c
   return found;
 }
 
-// Appends the types of each probe, if they all compile.
+// Compiles the probes together, and appends their types. Returns false if any fails to compile.
 inline bool try_probes(const std::string& probed, const std::vector<std::string>& flags,
                        const std::vector<std::string>& probes, std::vector<std::string>& types) {
-  compiled_program compiled;
+  nvrtc_output compiled;
   if (!run_nvrtc(probed, flags, probes, compiled).ok()) return false;
   for (const std::string& symbol : compiled.symbols) {
     // "preflight_probe<void (float*, int)>"
@@ -74,18 +74,17 @@ inline bool try_probes(const std::string& probed, const std::vector<std::string>
   return true;
 }
 
-// The same, with nothing for each probe that does not compile.
-inline void probe_by_halves(const std::string& probed, const std::vector<std::string>& flags,
-                            const std::vector<std::string>& probes, std::vector<std::string>& types) {
+// Like try_probes, but isolates the probes that fail, and appends an empty string for each.
+inline void probe_by_bisection(const std::string& probed, const std::vector<std::string>& flags,
+                               const std::vector<std::string>& probes, std::vector<std::string>& types) {
   if (try_probes(probed, flags, probes, types)) return;
   if (probes.size() == 1) return types.push_back({});
   const auto middle = probes.begin() + static_cast<std::ptrdiff_t>(probes.size() / 2);
-  probe_by_halves(probed, flags, {probes.begin(), middle}, types);
-  probe_by_halves(probed, flags, {middle, probes.end()}, types);
+  probe_by_bisection(probed, flags, {probes.begin(), middle}, types);
+  probe_by_bisection(probed, flags, {middle, probes.end()}, types);
 }
 
-// A list such as "(float*, int)" for each name; empty for one that cannot be named from the end of the
-// source.
+// Returns a list such as "(float*, int)" for each name, or "" if the end of the source cannot name it.
 inline std::vector<std::string> probe_parameter_types(const std::string& source,
                                                       const std::vector<std::string>& flags,
                                                       const std::vector<std::string>& names) {
@@ -94,16 +93,16 @@ inline std::vector<std::string> probe_parameter_types(const std::string& source,
   std::map<std::string, std::string> scopes = scopes_of_kernels(blank_comments(source));
   const std::string probed = source + "\n\ntemplate <class> __global__ void preflight_probe() {}\n";
   std::vector<std::string> probes;
-  std::string stand_ins;
+  std::string placeholders;
   for (const std::string& name : names) {
-    if (scopes.count(name) == 0) stand_ins += "constexpr int " + name + " = 0;\n";
+    if (scopes.count(name) == 0) placeholders += "constexpr int " + name + " = 0;\n";
     probes.push_back("preflight_probe<decltype(::" + scopes[name] + name + ")>");
   }
   if (try_probes(probed, flags, probes, types)) return types;
-  // A macro may have put any number of kernels in a namespace. Their stand-ins let the rest compile together:
-  // a using-directive's names are found only where the namespace has none of its own.
-  probe_by_halves(
-      probed + "namespace preflight_unknown {\n" + stand_ins + "}\nusing namespace preflight_unknown;\n",
+  // A macro may have put any number of kernels in a namespace. Placeholders for them let the rest compile
+  // together: a using-directive's names are found only if the global namespace has no such name itself.
+  probe_by_bisection(
+      probed + "namespace preflight_unknown {\n" + placeholders + "}\nusing namespace preflight_unknown;\n",
       flags, probes, types);
   return types;
 }

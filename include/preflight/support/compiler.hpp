@@ -1,4 +1,4 @@
-// What preflight asks of the compiler.
+// Compiler requirements, function attributes and per-file settings.
 #pragma once
 
 #include <preflight/support/version.hpp>
@@ -9,16 +9,16 @@
 #error "preflight: C++17 or later is needed. Compile with -std=c++17."
 #endif
 
-// The dynamic linker merges inline functions and their statics across shared libraries, but each library
-// has its own kernel stubs and may have its own static cudart. Whatever leads to either stays in its library.
+// The dynamic linker merges inline functions and their statics across shared libraries, but each library has
+// its own kernel stubs and may have its own static cudart. Code that uses either must stay hidden.
 #define PREFLIGHT_LOCAL __attribute__((visibility("hidden")))
-// nvcc rejects a visibility on a member of a template whose argument is in an unnamed namespace, so such
-// members are PREFLIGHT_INLINE instead.
+// nvcc rejects a visibility attribute on a member of a template whose argument is in an unnamed namespace, so
+// such members are PREFLIGHT_INLINE instead.
 
-// Every file that launches compiles the runtime again, and optimising all of it would triple that file's
-// time. So a plain launch runs a few lightly optimised PREFLIGHT_HOT functions, made of PREFLIGHT_INLINE
-// parts, and all else is PREFLIGHT_COLD. Both are local, and GCC inlines nothing into them unless forced to.
-// preflight-run's library is compiled once, and has all of it optimised.
+// Every file that launches a kernel compiles the runtime again, and optimising all of it would triple that
+// file's compile time. So the fast path is a few lightly optimised PREFLIGHT_HOT functions, built from
+// PREFLIGHT_INLINE parts, and the rest is PREFLIGHT_COLD. Both are hidden, and GCC inlines nothing into them
+// unless forced to. preflight-run's library is compiled once, so it optimises everything.
 #if defined(__OPTIMIZE__) && !defined(__clang__) && !defined(__CUDA_ARCH__) && \
     !defined(PREFLIGHT_DETAIL_OPTIMISE_ALL)
 #define PREFLIGHT_COLD PREFLIGHT_LOCAL __attribute__((noinline, optimize("O0")))
@@ -32,8 +32,8 @@
 #define PREFLIGHT_LIKELY(condition) __builtin_expect(static_cast<bool>(condition), 1)
 #define PREFLIGHT_UNLIKELY(condition) __builtin_expect(static_cast<bool>(condition), 0)
 
-// The next three differ between the files of one program. They may appear only as default template
-// arguments: read inside an inline body, one file's setting would win for all at link time.
+// The next three macros can differ between the files of one program. Use them only as default template
+// arguments: inside an inline function, the linker would pick one file's setting for all.
 #if defined(CUDA_API_PER_THREAD_DEFAULT_STREAM)
 #define PREFLIGHT_FILE_HAS_PER_THREAD_STREAM true
 #else
@@ -57,13 +57,13 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// What becomes of a launch that names no stream.
+// How to treat a launch that specifies no stream.
 enum class missing_stream { is_default, is_refused, is_pytorchs };
 
-// Holds any 64-bit extent, signed or not, and its product with a size, so that no check can wrap.
+// Holds any 64-bit extent, signed or not, and its product with a size, so that checks cannot overflow.
 using wide = __int128_t;
 
-// The compiler's own spelling of a type or a kernel stands inside these strings.
+// These return __PRETTY_FUNCTION__, from which text::add_name extracts the type's or the kernel's name.
 template <class Named>
 const char* type_spelling() {
   return __PRETTY_FUNCTION__;

@@ -1,4 +1,4 @@
-// Shared ownership without <memory> or <atomic>, either of which can double a file's compile time.
+// Intrusive reference counting. <memory> or <atomic> can double a file's compile time.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -9,28 +9,29 @@ inline namespace PREFLIGHT_RELEASE {
 // The base of a heap object that `counted_ref` owns.
 struct counted {
   long references;
-  void (*destroy)(void* self);  // is given the address of this base
-  bool is_kept = false;
-  counted* kept_before = nullptr;
+  void (*destroy)(void* self);  // receives the address of this base
+  bool is_immortal = false;
+  counted* next_immortal = nullptr;
 };
 
 PREFLIGHT_COLD inline void release(counted* object) noexcept {
   if (__atomic_sub_fetch(&object->references, 1, __ATOMIC_ACQ_REL) == 0) object->destroy(object);
 }
 
-// For a user whose end cannot be known. `object` may be null. The list lets a leak checker reach it.
-PREFLIGHT_COLD inline void keep_for_good(counted* object) noexcept {
-  static counted* last_kept = nullptr;
-  if (!object || __atomic_exchange_n(&object->is_kept, true, __ATOMIC_RELAXED)) return;
+// Leaks one reference on purpose, for a user of `object` (which may be null) whose lifetime is unknown. The
+// list keeps the object reachable, so that leak checkers stay quiet.
+PREFLIGHT_COLD inline void retain_forever(counted* object) noexcept {
+  static counted* immortals = nullptr;
+  if (!object || __atomic_exchange_n(&object->is_immortal, true, __ATOMIC_RELAXED)) return;
   __atomic_add_fetch(&object->references, 1, __ATOMIC_RELAXED);
-  object->kept_before = __atomic_exchange_n(&last_kept, object, __ATOMIC_RELAXED);
+  object->next_immortal = __atomic_exchange_n(&immortals, object, __ATOMIC_RELAXED);
 }
 
 template <class T>
 class counted_ref {
  public:
   PREFLIGHT_INLINE constexpr counted_ref() = default;
-  // Takes over one reference.
+  // Adopts an existing reference.
   PREFLIGHT_INLINE explicit counted_ref(T* object) noexcept : object_(object) {}
   PREFLIGHT_INLINE counted_ref(const counted_ref& other) noexcept : object_(other.object_) {
     if (object_) __atomic_add_fetch(&object_->references, 1, __ATOMIC_RELAXED);
@@ -46,7 +47,7 @@ class counted_ref {
     if (object_) release(object_);
   }
 
-  // Adds a reference to an object that another owns.
+  // Adds a reference to an object that already has an owner.
   static counted_ref share(T* object) noexcept {
     __atomic_add_fetch(&object->references, 1, __ATOMIC_RELAXED);
     return counted_ref(object);

@@ -1,4 +1,4 @@
-// From the name in an image to the name that the author wrote.
+// Demangles kernel names for messages, without <string>.
 #pragma once
 
 #include <preflight/support/text.hpp>
@@ -10,9 +10,9 @@ inline namespace PREFLIGHT_RELEASE {
 char* cxa_demangle(const char* mangled, char* buffer, std::size_t* size,
                    int* status) __asm__("__cxa_demangle");
 
-// Adds "void ns::scan<8>(float*, int)"; false, adding nothing, for a name that is not mangled.
+// Appends "void ns::scan<8>(float*, int)". Returns false, and appends nothing, if `symbol` is not mangled.
 PREFLIGHT_COLD inline bool add_demangled(text& out, const char* symbol) noexcept {
-  // Separable compilation puts a prefix of its own on a static kernel.
+  // Separable compilation prefixes the symbol of a static kernel.
   const bool has_prefix = std::strncmp(symbol, "__nv_static_", std::strlen("__nv_static_")) == 0;
   for (const char* start = symbol; (start = std::strstr(start, "_Z")) && (has_prefix || start == symbol);
        ++start) {
@@ -25,7 +25,7 @@ PREFLIGHT_COLD inline bool add_demangled(text& out, const char* symbol) noexcept
   return false;
 }
 
-// Where the parameter list of a demangled function starts.
+// Returns the start of a demangled function's parameter list.
 inline const char* parameters_of(const char* demangled) noexcept {
   int depth = 0;
   const char* at = demangled + std::strlen(demangled);
@@ -37,7 +37,7 @@ inline const char* parameters_of(const char* demangled) noexcept {
   return at;
 }
 
-// Adds "ns::scan<8>".
+// Appends the name alone: "ns::scan<8>".
 PREFLIGHT_COLD inline void add_kernel_name(text& out, const char* symbol) noexcept {
   text whole;
   if (!add_demangled(whole, symbol)) return out.add("%s", symbol);

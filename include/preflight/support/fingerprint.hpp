@@ -1,4 +1,4 @@
-// A hash that is the same in every build, so that it can be stored: FNV-1a.
+// FNV-1a: a hash that is the same in every build, so that it can be stored.
 #pragma once
 
 #include <preflight/support/compiler.hpp>

@@ -1,4 +1,4 @@
-// Tests of floating-point values that still hold under -ffast-math, which folds isinf and isnan to false.
+// An isfinite that still works under -ffast-math, which folds isinf and isnan to false.
 #pragma once
 
 #include <preflight/support/compiler.hpp>

@@ -1,4 +1,4 @@
-// Reads the text of a stored JSON file. Only this needs nlohmann/json.
+// Parses a stored JSON file. This is the only header in support/ that needs nlohmann/json.
 #pragma once
 
 #include <preflight/support/words.hpp>
@@ -8,31 +8,31 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// nlohmann/json copies and prints by recursion, so the depth is bounded before it sees the text.
-inline bool is_nested_over(std::string_view text, long long deepest) {
+// nlohmann/json copies and prints recursively, so the nesting depth is checked before parsing.
+inline bool exceeds_depth(std::string_view text, long long max_depth) {
   long long depth = 0;
   bool in_string = false;
-  for (std::size_t i = 0; i < text.size() && depth <= deepest; i += text[i] == '\\' ? 2 : 1) {
+  for (std::size_t i = 0; i < text.size() && depth <= max_depth; i += text[i] == '\\' ? 2 : 1) {
     const char c = text[i];
     in_string ^= c == '"';
     if (!in_string) depth += int{c == '[' || c == '{'} - int{c == ']' || c == '}'};
   }
-  return depth > deepest;
+  return depth > max_depth;
 }
 
-// Throws a `Refusal`, made of words that follow the file's name.
-template <class Refusal>
+// Throws an `Error` for bad input. The caller puts the file's name in front of its message.
+template <class Error>
 nlohmann::json parse_json(std::string_view text) {
-  constexpr long long deepest = 64;
+  constexpr long long max_depth = 64;
   if (contains(text, {"\0", 1}))
-    throw Refusal("is not text in UTF-8. If it is UTF-16 or packed, save it again.");
-  if (is_nested_over(text, deepest))
-    throw Refusal(joined("is nested over the limit of ", deepest, " levels"));
+    throw Error("is not text in UTF-8. If it is UTF-16 or packed, save it again.");
+  if (exceeds_depth(text, max_depth))
+    throw Error(joined("is nested over the limit of ", max_depth, " levels"));
   try {
     return nlohmann::json::parse(text);
   } catch (const nlohmann::json::exception& error) {
     const std::string_view why = error.what();
-    throw Refusal(joined("is not JSON: ", as_utf8(why.substr(why.find(' ') + 1, 300))));
+    throw Error(joined("is not JSON: ", as_utf8(why.substr(why.find(' ') + 1, 300))));
   }
 }
 

@@ -1,4 +1,4 @@
-// The frame of an HTML page that loads nothing and runs no script.
+// The head and the escaping of a self-contained HTML page with no scripts.
 #pragma once
 
 #include <preflight/support/words.hpp>
@@ -18,7 +18,7 @@ inline std::string html_text(std::string_view text) {
   return out;
 }
 
-// The classes l0 to l4 follow pf::limit.
+// The classes l0 to l4 are the colours of the pf::limit values, in order.
 inline constexpr const char* html_head = R"(<!DOCTYPE html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">

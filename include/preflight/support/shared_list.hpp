@@ -1,4 +1,4 @@
-// A list that only grows, which any thread can read or extend without a lock.
+// A lock-free, append-only linked list.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -11,7 +11,7 @@ PREFLIGHT_INLINE inline Node* first_of(Node* const& head) noexcept {
   return __atomic_load_n(&head, __ATOMIC_ACQUIRE);
 }
 
-// Two threads that miss the same entry may both add it. Users of the list must not mind.
+// Two threads that miss the same entry may both add it, so callers must tolerate duplicates.
 template <class Node>
 PREFLIGHT_COLD void push_front(Node*& head, Node* node) noexcept {
   node->next = first_of(head);

@@ -1,4 +1,4 @@
-// A lock without <mutex>, for work that is rare or short.
+// A scoped spin lock for rare or short critical sections, which avoids including <mutex>.
 #pragma once
 
 #include <preflight/support/compiler.hpp>

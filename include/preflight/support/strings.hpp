@@ -1,4 +1,4 @@
-// Small string functions for the opt-in headers. The core does without, since <string> is slow to compile.
+// String and file helpers for the opt-in headers. The core avoids them, since <string> is slow to compile.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -30,13 +30,13 @@ inline bool is_name_character(char c) {
          (c & 0x80) != 0;
 }
 
-// Removes the decimal number at the front of `text`; -1 if there is none or it is absurdly long.
+// Consumes a decimal number from the front of `text`. Returns -1 if there is none, or it is too long.
 inline long long take_number(std::string_view& text) {
-  constexpr std::size_t most_digits = 15;
+  constexpr std::size_t max_digits = 15;
   long long value = 0;
   std::size_t digits = 0;
   for (; digits < text.size() && is_digit(text[digits]); ++digits) {
-    if (digits == most_digits) return -1;
+    if (digits == max_digits) return -1;
     value = value * 10 + (text[digits] - '0');
   }
   text.remove_prefix(digits);
@@ -51,19 +51,19 @@ inline std::string without_spaces(std::string_view text) {
   return out;
 }
 
-// Appends a whole file to `bytes`, unless they would grow past `most`. Gives errno, which is 0 on success.
-inline int append_file(const std::string& path, std::string& bytes, std::size_t most = std::string::npos) {
+// Appends a whole file to `bytes`, up to a total of `limit`. Returns errno, or 0 on success.
+inline int append_file(const std::string& path, std::string& bytes, std::size_t limit = std::string::npos) {
   std::FILE* const file = std::fopen(path.c_str(), "rbe");
   if (!file) return errno;
   char block[16384];
-  while (!std::feof(file) && !std::ferror(file) && bytes.size() <= most)
+  while (!std::feof(file) && !std::ferror(file) && bytes.size() <= limit)
     bytes.append(block, std::fread(block, 1, sizeof(block), file));
-  const int failure = std::ferror(file) ? errno : bytes.size() > most ? EFBIG : 0;
+  const int failure = std::ferror(file) ? errno : bytes.size() > limit ? EFBIG : 0;
   static_cast<void>(std::fclose(file));
   return failure;
 }
 
-// To standard output for "-". Gives errno, which is 0 on success.
+// The path "-" means standard output. Returns errno, or 0 on success.
 inline int write_file(const std::string& path, const std::string& contents) {
   std::FILE* const file = path == "-" ? stdout : std::fopen(path.c_str(), "wbe");
   const bool written = file && std::fwrite(contents.data(), 1, contents.size(), file) == contents.size();

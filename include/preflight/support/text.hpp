@@ -11,7 +11,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// A growing string. When memory runs out it keeps what it has.
+// A growable string. If allocation fails, it keeps its contents and drops the new text.
 class text {
  public:
   PREFLIGHT_INLINE text() = default;
@@ -33,11 +33,11 @@ class text {
     va_end(values);
   }
 
-  // Leaves out unnamed namespaces, in each of the spellings that compilers give them.
+  // Appends a name without its unnamed namespaces, which each compiler spells differently.
   PREFLIGHT_COLD void add_name(const char* name, const char* end) noexcept {
     const char* const unnamed[] = {"_GLOBAL__N_", "_INTERNAL_", "{anonymous}", "(anonymous namespace)"};
     for (const char* at = name; at < end; ++at) {
-      // Not in the middle of a name.
+      // Match only at the start of an identifier.
       if (at > name && !std::strchr(" ,:<(&", at[-1])) continue;
       for (const char* const start : unnamed) {
         const char* const scope =
@@ -50,7 +50,7 @@ class text {
     add("%.*s", static_cast<int>(end - name), name);
   }
 
-  // Adds the name inside "... [with Named = name]".
+  // Appends the name from a __PRETTY_FUNCTION__ of the form "... [with Named = name]".
   PREFLIGHT_COLD void add_name(spelling spelled) noexcept {
     const char* name = std::strstr(spelled(), "Named = ");
     if (!name) return add("?");
@@ -72,7 +72,7 @@ PREFLIGHT_COLD inline const char* base_name(const char* path) noexcept {
   return slash ? slash + 1 : path;
 }
 
-// printf has no format for 128 bits.
+// Formats a `wide`, since printf has no format for 128 bits.
 class decimal {
  public:
   PREFLIGHT_COLD explicit decimal(const wide& given) noexcept {

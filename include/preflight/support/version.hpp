@@ -8,9 +8,9 @@
 /// The third part of preflight's version.
 #define PREFLIGHT_VERSION_PATCH 0
 
-// The linker keeps one copy of each inline function, whichever release it came from. So all code stands in an
-// inline namespace named after the version, such as v0_3_0. Only shared_span and the descriptor's record
-// are outside it, since users' images and objects store their names.
+// The linker keeps one copy of each inline function, whichever release it came from. So all code is in an
+// inline namespace named after the version, such as v0_3_0. Only shared_span and the descriptor's record are
+// outside it, because their names are stored in users' images and objects.
 #define PREFLIGHT_JOIN_VERSION(major, minor, patch) v##major##_##minor##_##patch
 #define PREFLIGHT_EXPAND_VERSION(major, minor, patch) PREFLIGHT_JOIN_VERSION(major, minor, patch)
 #define PREFLIGHT_RELEASE \

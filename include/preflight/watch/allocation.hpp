@@ -1,4 +1,4 @@
-// Where the allocation around an address starts and ends.
+// Finds the bounds of the allocation that contains an address.
 #pragma once
 
 #include <preflight/watch/watched_launch.hpp>
@@ -6,7 +6,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// The least that CUDA aligns an allocation to.
+// The minimum alignment of a CUDA allocation.
 inline constexpr CUdeviceptr allocation_alignment = 256;
 
 struct address_range {
@@ -18,8 +18,8 @@ struct allocated_range : address_range {
   bool may_have_holes;
 };
 
-// Empty where CUDA knows none, as in a graph's memory before the graph runs. It has the size that was asked
-// for, not the rounded one. For cuMemMap it is the whole reserved range, and any reserved right after it.
+// Returns the requested size, not the rounded one, or an empty range if CUDA knows no allocation (as for a
+// graph's memory before it runs). For cuMemMap, it spans the reservation and any that directly follow it.
 PREFLIGHT_COLD inline allocated_range allocation_around(const driver& calls, CUdeviceptr address) noexcept {
   allocated_range whole = {};
   for (;; address = whole.end) {
@@ -32,11 +32,11 @@ PREFLIGHT_COLD inline allocated_range allocation_around(const driver& calls, CUd
                                    CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE};
     void* values[] = {&start, &bytes, &mapped, &is_from_malloc};
     calls.pointer_attributes(4, names, values, address);
-    // What cudaMalloc and the pools give out lies within one mapping.
-    const bool may_be_piece = bytes >= mapped && !is_from_malloc;
-    if (start + bytes <= address || (whole.end != 0 && !may_be_piece)) return whole;
-    whole = {{whole.end != 0 ? whole.begin : start, start + bytes}, may_be_piece};
-    if (!may_be_piece) return whole;
+    // Memory from cudaMalloc or a pool always lies within one mapping.
+    const bool may_be_partial = bytes >= mapped && !is_from_malloc;
+    if (start + bytes <= address || (whole.end != 0 && !may_be_partial)) return whole;
+    whole = {{whole.end != 0 ? whole.begin : start, start + bytes}, may_be_partial};
+    if (!may_be_partial) return whole;
   }
 }
 

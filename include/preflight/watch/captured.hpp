@@ -1,5 +1,5 @@
-// The launches that are in graphs. A graph would replay stale markers, so these are only remembered, with the
-// allocation behind each pointer: one that has been freed since is the likely cause of a fault.
+// Records the launches that are in graphs. They get no markers, which a graph would replay stale. Instead the
+// allocation behind each pointer is recorded: one that has since been freed is the likely cause of a fault.
 #pragma once
 
 #include <preflight/support/spin_lock.hpp>
@@ -8,7 +8,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-inline constexpr unsigned most_captured = 16384;
+inline constexpr unsigned max_captured = 16384;
 
 struct captured_launch {
   launch_snapshot launch;
@@ -18,17 +18,17 @@ struct captured_launch {
 
 struct captured_ring {
   captured_launch* entries;
-  unsigned long long count;  // of all that were ever added
+  unsigned long long count;  // of all entries ever added
   bool locked;
 };
 
-// One for the whole process, as the journals are.
+// One ring for the whole process, like the journals.
 __attribute__((visibility("default"))) PREFLIGHT_INLINE inline captured_ring& the_captured() noexcept {
   static captured_ring all;
   return all;
 }
 
-// CUDA never gives an id twice, and cuPointerGetAttributes still answers after a fault. 0 if there is none.
+// Returns 0 if there is no allocation. CUDA never reuses an id, and this query still works after a fault.
 PREFLIGHT_COLD inline unsigned long long allocation_id(const driver& calls, CUdeviceptr address) noexcept {
   unsigned long long id = 0;
   CUpointer_attribute name = CU_POINTER_ATTRIBUTE_BUFFER_ID;
@@ -46,13 +46,13 @@ PREFLIGHT_COLD inline void remember_captured(const watched_launch& launch) noexc
   }
   captured_ring& ring = the_captured();
   const spin_lock lock(ring.locked);
-  if (!ring.entries) ring.entries = static_cast<captured_launch*>(std::malloc(most_captured * sizeof(entry)));
-  if (ring.entries) ring.entries[ring.count++ % most_captured] = entry;
+  if (!ring.entries) ring.entries = static_cast<captured_launch*>(std::malloc(max_captured * sizeof(entry)));
+  if (ring.entries) ring.entries[ring.count++ % max_captured] = entry;
 }
 
-// Lists the latest launches, and apart from those the latest with a freed argument.
+// Lists the latest launches with a freed argument, and then the latest others.
 PREFLIGHT_COLD inline void add_captured(text& out) noexcept {
-  constexpr int most_of_each = 32;
+  constexpr int max_listed = 32;
   captured_ring& ring = the_captured();
   const spin_lock lock(ring.locked);
   text with_freed;
@@ -60,15 +60,15 @@ PREFLIGHT_COLD inline void add_captured(text& out) noexcept {
   int freed_count = 0;
   int other_count = 0;
   int left_out = 0;
-  for (unsigned age = 1; age <= ring.count && age <= most_captured; ++age) {
-    const captured_launch& entry = ring.entries[(ring.count - age) % most_captured];
+  for (unsigned age = 1; age <= ring.count && age <= max_captured; ++age) {
+    const captured_launch& entry = ring.entries[(ring.count - age) % max_captured];
     unsigned long long freed = 0;
     for (int i = 0; i < recorded_arguments; ++i) {
       if (entry.allocations[i] != 0 &&
           allocation_id(the_driver(), entry.launch.values[i]) != entry.allocations[i])
         freed |= 1ULL << i;
     }
-    if (++(freed != 0 ? freed_count : other_count) <= most_of_each) {
+    if (++(freed != 0 ? freed_count : other_count) <= max_listed) {
       add_snapshot(freed != 0 ? with_freed : others, entry.launch, entry.device, freed);
     } else {
       ++left_out;

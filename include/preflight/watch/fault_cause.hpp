@@ -1,4 +1,4 @@
-// The errors after which the context is lost.
+// Recognises sticky errors, after which the context is lost.
 #pragma once
 
 #include <preflight/support/compiler.hpp>
@@ -8,10 +8,10 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// What happened, for each error that driver_types.h says ends the context or that the hardware raises on its
-// own. Every later call returns it too. Null for any other error.
+// Describes an error that driver_types.h lists as fatal to the context, or that the hardware raises by
+// itself. Every later call returns such an error too. Returns null for any other error.
 PREFLIGHT_COLD inline const char* cause_of_fault(cudaError_t code) noexcept {
-  constexpr int contained = 226;           // has a name from CUDA 12.8
+  constexpr int contained = 226;           // named from CUDA 12.8 on
   constexpr int tensor_memory_leak = 721;  // likewise
   const int number = code;
   if (code == cudaErrorIllegalAddress || code == cudaErrorLaunchTimeout || code == cudaErrorAssert ||

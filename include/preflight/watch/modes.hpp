@@ -1,4 +1,4 @@
-// PREFLIGHT_CHECK and PREFLIGHT_TRACE, read once.
+// Reads PREFLIGHT_CHECK and PREFLIGHT_TRACE from the environment, once.
 #pragma once
 
 #include <preflight/support/text.hpp>
@@ -8,7 +8,7 @@ inline namespace PREFLIGHT_RELEASE {
 
 enum class setting { off, on, misspelt };
 
-// `value` may be null. Case and surrounding blanks do not matter.
+// `value` may be null. Case and surrounding white space are ignored.
 PREFLIGHT_COLD inline setting parse_setting(const char* value) noexcept {
   char word[16] = {};
   char more = 0;
@@ -44,8 +44,8 @@ PREFLIGHT_HOT inline const modes& the_modes() noexcept {
   return read;
 }
 
-// A misspelt setting refuses launches: a guess could leave someone believing in checks that never ran.
-PREFLIGHT_COLD inline void explain_misspelt(text& why, const char* variable) noexcept {
+// An invalid value refuses launches: guessing "off" would let the user rely on checks that never ran.
+PREFLIGHT_COLD inline void explain_invalid_setting(text& why, const char* variable) noexcept {
   const char* const value = std::getenv(variable);
   why.add(
       "%s is \"%s\", which is neither on nor off. Set it to 1, on, true or yes, or to 0, off, false or no.",

@@ -1,4 +1,4 @@
-// Checks each pointer argument before a launch, while the context can still be saved.
+// Validates each pointer argument before a launch, since a fault would destroy the context.
 #pragma once
 
 #include <preflight/watch/allocation.hpp>
@@ -6,10 +6,10 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// CUDA reserves its own addresses in the process, without access.
+// `reserved` means mapped with no access, which is how CUDA reserves its own addresses in the process.
 enum class host_mapping { none, reserved, readable, unknown };
 
-// Looks the address up in the process's map. One just past a readable range counts as readable.
+// Looks up an address in /proc/self/maps. One just past a readable range counts as readable.
 PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
                                                    address_range& found) noexcept {
   std::FILE* const maps = std::fopen("/proc/self/maps", "re");
@@ -17,7 +17,6 @@ PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
   host_mapping mapping = host_mapping::none;
   address_range line = {};
   char access = 0;
-  // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes these numbers
   while (mapping != host_mapping::readable &&
          // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): the kernel writes these numbers
          std::fscanf(maps, "%llx-%llx %c%*[^\n]", &line.begin, &line.end, &access) == 3) {
@@ -29,7 +28,7 @@ PREFLIGHT_COLD inline host_mapping host_mapping_of(unsigned long long address,
   return mapping;
 }
 
-// cuPointerGetAttributes does not know memory from malloc in a kernel. That heap was seen to lie in the
+// cuPointerGetAttributes does not know memory from device-side malloc. As measured, that heap lies in the
 // driver's first 4 GiB of addresses. A heap too large for those lies at the end of a reserved range of the
 // process's map, which it may share with the memory pools.
 PREFLIGHT_COLD inline bool may_be_device_heap(const driver& calls, unsigned long long address,
@@ -47,13 +46,13 @@ PREFLIGHT_COLD inline bool may_be_device_heap(const driver& calls, unsigned long
          (range.begin < first_end && address - first_end <= heap + heap_overhead);
 }
 
-// What is wrong with an address that CUDA did not allocate; null if nothing.
+// Returns the error text for an address that CUDA did not allocate, or null if the address is acceptable.
 PREFLIGHT_COLD inline const char* fault_of_unregistered(const watched_launch& launch,
                                                         unsigned long long address,
                                                         pointee_kind pointee) noexcept {
   // An opaque pointer to host memory may be some library's handle, which the kernel only passes on.
-  const bool may_be_host = launch.bound.device.reaches_pageable || pointee == pointee_kind::opaque;
-  // Reading the map is slow, so the last few ranges of host memory are remembered.
+  const bool may_be_host = launch.bound.device.can_access_pageable || pointee == pointee_kind::opaque;
+  // Reading the map is slow, so the last few ranges of host memory are cached.
   constexpr unsigned remembered = 8;
   static thread_local address_range ranges[remembered];
   static thread_local unsigned next_range;
@@ -78,7 +77,7 @@ PREFLIGHT_COLD inline const char* fault_of_unregistered(const watched_launch& la
 }
 
 struct allocation {
-  unsigned type = 0;  // stays so when CUDA does not know the address
+  unsigned type = 0;  // stays 0 if CUDA does not know the address
   int device = 0;
   unsigned access = 0;             // 0 for memory that is mapped without cuMemSetAccess
   CUdeviceptr device_address = 0;  // 0 when this context cannot reach it
@@ -93,9 +92,9 @@ PREFLIGHT_COLD inline CUresult find_allocation(const watched_launch& launch, CUd
   return result == CUDA_ERROR_INVALID_VALUE ? CUDA_SUCCESS : result;
 }
 
-// What the dry run has seen of a launch's pointers, with a bit for each of the first 64 arguments.
+// The dry run's results for a launch's pointers, with a bit for each of the first 64 arguments.
 struct pointer_uses {
-  unsigned long long in_bounds = 0;  // it leads to live memory, though it may point outside it
+  unsigned long long in_bounds = 0;  // accesses through it are in live memory, even if it points outside
   unsigned long long unused = 0;
 };
 
@@ -103,7 +102,7 @@ PREFLIGHT_INLINE constexpr unsigned long long bit_of(int argument) noexcept {
   return argument < 64 ? 1ULL << argument : 0;
 }
 
-// Says in `why` what is wrong with the first bad pointer argument, and leaves it empty if none is bad.
+// Describes the first invalid pointer argument in `why`, and leaves `why` empty if all are valid.
 PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, const pointer_uses& seen,
                                                 text& why) noexcept {
   const int device = launch.bound.device.ordinal;
@@ -123,24 +122,24 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, co
       if (found.type == 0 || before.device_address != 0) found = before;
     }
     if (result == CUDA_SUCCESS && found.type == 0 && given.bytes == unknown_length) {
-      // So is one just before an allocation, for indices that start at 1.
+      // So is a pointer just before an allocation, for 1-based indices.
       const CUdeviceptr start = round_up(address, allocation_alignment);
       if (allocation_around(launch.calls, start).begin == start)
         result = find_allocation(launch, start, found);
     }
     if (result != CUDA_SUCCESS) return result;
 
-    const bool is_out_of_reach = found.type != 0 && found.device_address == 0;
+    const bool is_unreachable = found.type != 0 && found.device_address == 0;
     if (const char* const fault = found.type == 0 && (seen.in_bounds & bit_of(i)) == 0
                                       ? fault_of_unregistered(launch, address, p.pointee)
                                       : nullptr) {
       why.add("argument %d (0x%llx) %s", i + 1, address, fault);
-    } else if (is_out_of_reach && found.type == CU_MEMORYTYPE_DEVICE && found.device != device) {
+    } else if (is_unreachable && found.type == CU_MEMORYTYPE_DEVICE && found.device != device) {
       why.add(
           "argument %d (0x%llx) is memory of device %d, to which device %d has no peer access. Call "
           "cudaDeviceEnablePeerAccess (or cuMemSetAccess, after cuMemMap), or launch on that device.",
           i + 1, address, found.device, device);
-    } else if (is_out_of_reach && found.access == 0 &&
+    } else if (is_unreachable && found.access == 0 &&
                !launch.is_for_graph) {  // access may still be set before the graph runs
       why.add(
           "argument %d (0x%llx) is mapped, but device %d has no access to it. Call cuMemSetAccess after "
@@ -156,8 +155,7 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, co
       if (given.bytes > left) {
         why.add(
             "argument %d (0x%llx) is longer than its allocation: it has %lld B (%lld elements), and only "
-            "%lld B "
-            "are left there. Check that the allocation counts bytes, and the length elements.",
+            "%lld B are left there. Check that the allocation counts bytes, and the length elements.",
             i + 1, address, given.bytes, given.bytes / p.element.bytes, left);
       }
     }

@@ -1,4 +1,4 @@
-// Takes a snapshot of a launch, and puts one into words.
+// Copies a launch's configuration and arguments, and formats that copy for messages.
 #pragma once
 
 #include <preflight/watch/watched_launch.hpp>
@@ -8,7 +8,7 @@ inline namespace PREFLIGHT_RELEASE {
 
 inline constexpr int recorded_arguments = 48;
 
-// It points to nothing, so it outlives the plan and the kernel's library.
+// A snapshot holds no pointers into the plan or the kernel's library, so it can outlive both.
 struct launch_snapshot {
   char name[128];
   char file[64];
@@ -28,26 +28,27 @@ struct launch_snapshot {
 
 inline constexpr int never_launched = -1;
 
-PREFLIGHT_COLD inline void take_snapshot(launch_snapshot& kept, const watched_launch& launch) noexcept {
-  static_assert(sizeof(kept.name) == sizeof(binding::name) && sizeof(kept.grid) == sizeof(dim3));
-  std::memcpy(kept.name, launch.bound.name, sizeof(kept.name));
-  kept.file[0] = '\0';
-  std::strncat(kept.file, base_name(launch.site.file), sizeof(kept.file) - 1);
-  kept.line = launch.site.line;
-  kept.argument_count = launch.described.parameter_count - launch.described.span_count;
-  std::memcpy(kept.grid, &launch.shape.grid, sizeof(dim3));
-  std::memcpy(kept.block, &launch.shape.block, sizeof(dim3));
-  std::memcpy(kept.cluster, &launch.shape.cluster, sizeof(dim3));
-  kept.shared_bytes = launch.shape.shared_bytes;
-  kept.cooperative = launch.shape.cooperative;
-  kept.overlap_previous = launch.shape.overlap_previous;
-  kept.stream = launch.stream;
-  for (int i = 0; i < kept.argument_count && i < recorded_arguments; ++i) {
+PREFLIGHT_COLD inline void take_snapshot(launch_snapshot& snapshot, const watched_launch& launch) noexcept {
+  static_assert(sizeof(snapshot.name) == sizeof(binding::name) && sizeof(snapshot.grid) == sizeof(dim3));
+  std::memcpy(snapshot.name, launch.bound.name, sizeof(snapshot.name));
+  snapshot.file[0] = '\0';
+  std::strncat(snapshot.file, base_name(launch.site.file), sizeof(snapshot.file) - 1);
+  snapshot.line = launch.site.line;
+  snapshot.argument_count = launch.described.parameter_count - launch.described.span_count;
+  std::memcpy(snapshot.grid, &launch.shape.grid, sizeof(dim3));
+  std::memcpy(snapshot.block, &launch.shape.block, sizeof(dim3));
+  std::memcpy(snapshot.cluster, &launch.shape.cluster, sizeof(dim3));
+  snapshot.shared_bytes = launch.shape.shared_bytes;
+  snapshot.cooperative = launch.shape.cooperative;
+  snapshot.overlap_previous = launch.shape.overlap_previous;
+  snapshot.stream = launch.stream;
+  for (int i = 0; i < snapshot.argument_count && i < recorded_arguments; ++i) {
     const parameter& p = launch.described.parameters[i];
-    kept.kinds[i] = p.bytes <= sizeof(kept.values[i]) ? p.kind : value_kind::other;
-    kept.sizes[i] = static_cast<unsigned short>(p.bytes);
-    kept.values[i] = 0;
-    if (kept.kinds[i] != value_kind::other) std::memcpy(&kept.values[i], launch.arguments[i], p.bytes);
+    snapshot.kinds[i] = p.bytes <= sizeof(snapshot.values[i]) ? p.kind : value_kind::other;
+    snapshot.sizes[i] = static_cast<unsigned short>(p.bytes);
+    snapshot.values[i] = 0;
+    if (snapshot.kinds[i] != value_kind::other)
+      std::memcpy(&snapshot.values[i], launch.arguments[i], p.bytes);
   }
 }
 
@@ -70,14 +71,14 @@ PREFLIGHT_COLD inline void add_value(text& out, value_kind kind, unsigned bytes,
     const unsigned long long sign = 1ULL << (8 * bytes - 1);
     return out.add("%lld", static_cast<long long>((bits ^ sign) - sign));
   }
-  float single = 0;
-  double twice = 0;
-  std::memcpy(&single, &bits, sizeof(single));
-  std::memcpy(&twice, &bits, sizeof(twice));
-  bytes == sizeof(single) ? out.add("%.7g", single) : out.add("%.15g", twice);
+  float as_float = 0;
+  double as_double = 0;
+  std::memcpy(&as_float, &bits, sizeof(as_float));
+  std::memcpy(&as_double, &bits, sizeof(as_double));
+  bytes == sizeof(as_float) ? out.add("%.7g", as_float) : out.add("%.15g", as_double);
 }
 
-// One line of a list. `freed` has a bit for each argument to mark as freed, from the first.
+// Appends one line that describes a launch. `freed` has a bit for each argument to mark as freed.
 PREFLIGHT_COLD inline void add_snapshot(text& out, const launch_snapshot& s, int device,
                                         unsigned long long freed) noexcept {
   out.add("  %s at %s:%d: ", s.name, s.file, s.line);

@@ -1,4 +1,4 @@
-// PREFLIGHT_TRACE: one line for each launch.
+// PREFLIGHT_TRACE: prints one line for each launch.
 #pragma once
 
 #include <preflight/driver/residency.hpp>
@@ -15,13 +15,13 @@ PREFLIGHT_COLD inline void trace(text& line, const watched_launch& launch, const
   const auto bytes = static_cast<int>(shape.shared_bytes);
   const occupancy o =
       shape.carveout != no_carveout
-          ? extra->carved_occupancy(bound.kernel, bound.device, shape.threads(), bytes, shape.carveout)
-          : explain_occupancy(blocks_by_driver(bound, shape), bound.kernel, bound.device, shape.threads(),
+          ? extra->carveout_occupancy(bound.kernel, bound.device, shape.threads(), bytes, shape.carveout)
+          : explain_occupancy(query_blocks_per_sm(bound, shape), bound.kernel, bound.device, shape.threads(),
                               bytes);
   launch_snapshot snapshot;
   take_snapshot(snapshot, launch);
   add_shape(line, snapshot);
-  // One call, so that the lines of several threads do not mix.
+  // A single fprintf keeps the lines of several threads from interleaving.
   static_cast<void>(
       std::fprintf(stderr, "preflight: %s, device %d, occupancy %.0f%% (%d blocks per SM, limited by %s)\n%s",
                    line.c_str(), bound.device.ordinal, 100 * o.fraction, o.blocks_per_sm,

@@ -1,4 +1,4 @@
-// What checked mode and the trace see of one launch.
+// The view of one launch that checked mode and the trace receive.
 #pragma once
 
 #include <preflight/check/launch_shape.hpp>
@@ -7,7 +7,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Its binding's context is current.
+// The context of `bound` must be current.
 struct PREFLIGHT_LOCAL watched_launch {
   const driver& calls;
   kernel_state& kernel;
@@ -17,7 +17,7 @@ struct PREFLIGHT_LOCAL watched_launch {
   cudaStream_t stream;
   call_site site;
   void* const* arguments;
-  bool is_for_graph;  // captured, or added as a node: it does not run now
+  bool is_for_graph;  // captured or added as a node, so it does not run now
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,4 +1,4 @@
-// Launches while statics are destroyed. Each must run or be refused in words, and none may crash.
+// Launches during static destruction. Each must run or be refused with a message, and none may crash.
 #include <gpu/programs/parts.hpp>
 
 #include <cstdio>
@@ -39,7 +39,7 @@ int main() {
   int* count = nullptr;
   if (cudaMalloc(&count, sizeof(int)) != cudaSuccess || cudaMemset(count, 0, sizeof(int)) != cudaSuccess)
     return 77;
-  // Made after CUDA started, and so destroyed before it stops.
+  // This is constructed after CUDA has started, and so is destroyed before CUDA shuts down.
   static launches_last before_cuda{nullptr, {}};
   before_cuda.kept = after_cuda.kept = add_one_kernel.configure(pf::grid(1), pf::block(1));
   before_cuda.count = after_cuda.count = count;

@@ -3,8 +3,8 @@
 
 namespace pf = preflight;
 
-__global__ void stranded() {}
+__global__ void wrong_architecture() {}
 
 pf::status configure_for_other_gpu() {
-  return pf::kernel<stranded>{}.configure(pf::grid(1), pf::block(1)).status();
+  return pf::kernel<wrong_architecture>{}.configure(pf::grid(1), pf::block(1)).status();
 }

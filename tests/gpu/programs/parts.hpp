@@ -1,9 +1,9 @@
-// The parts of one program, each built with settings of its own.
+// Declares the parts of one program, each of which is built with different settings.
 #pragma once
 
 #include <preflight/preflight.cuh>
 
-// One kernel and one descriptor for all files, so that their template instances meet at link time.
+// All files share one kernel and one descriptor, so that the linker merges their template instances.
 #ifdef __CUDACC__
 template <class T>
 __global__ void add_one(T* count) {

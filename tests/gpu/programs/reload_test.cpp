@@ -1,4 +1,4 @@
-// A kernel_ref to a kernel of a shared library that is unloaded, and replaced. All share one cudart.
+// Tests a kernel_ref into a shared library that is unloaded and replaced. All parts share one cudart.
 #include <support/gpu.hpp>
 
 #include <dlfcn.h>

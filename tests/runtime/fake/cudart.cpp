@@ -1,4 +1,4 @@
-// The part of cudart that preflight calls.
+// Fakes the part of cudart that preflight calls.
 #include <runtime/fake/entries.hpp>
 
 #include <cstdlib>
@@ -9,7 +9,7 @@ namespace {
 
 thread_local cudaError_t last_error = cudaSuccess;
 
-// As cuGetProcAddress: the latest signature up to `version`, which must not be past the driver's.
+// Like cuGetProcAddress, finds the latest signature up to `version`, which must not exceed the driver's.
 CUresult look_up(const char* name, void** out, int version, cuuint64_t /*flags*/, void* /*found*/) {
   *out = nullptr;
   if (version > (driver_is("11.8") ? 11080 : driver_is("12.0") ? 12000 : 13000))
@@ -42,7 +42,7 @@ cudaError_t cudaGetDriverEntryPointByVersion(const char* name, void** out, unsig
 #endif
 
 #if CUDART_VERSION < 13000
-// That of libcudart.so.12.9, whatever the headers are, which gives the signatures of its own version.
+// Acts as libcudart.so.12.9 whatever the headers are, and so returns that version's signatures.
 cudaError_t cudaGetDriverEntryPoint(const char* name, void** out, unsigned long long flags,
                                     cudaDriverEntryPointQueryResult* /*found*/) {
   if (std::string_view(name) != "cuGetProcAddress")

@@ -1,4 +1,4 @@
-// Devices, contexts, streams, launches and memory.
+// Fakes the driver's devices, contexts, streams, launches and memory.
 #include <runtime/fake/entries.hpp>
 
 #include <preflight/check/occupancy.hpp>
@@ -92,11 +92,11 @@ CUresult device_attribute(int* out, CUdevice_attribute attribute, CUdevice devic
   return answer(out, values.at(attribute));
 }
 
-CUresult function_attribute(int* out, CUfunction_attribute attribute, function* asked) {
-  const preflight::detail::kernel_facts& k = asked->owner->facts;
+CUresult function_attribute(int* out, CUfunction_attribute attribute, function* requested) {
+  const preflight::detail::kernel_facts& k = requested->owner->facts;
   switch (attribute) {
     case CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-      return answer(out, asked->shared_opt_in.load());
+      return answer(out, requested->shared_opt_in.load());
     case CU_FUNC_ATTRIBUTE_NUM_REGS:
       return answer(out, k.registers);
     case CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES:
@@ -108,9 +108,9 @@ CUresult function_attribute(int* out, CUfunction_attribute attribute, function* 
     case CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT:
       return answer(out, k.shared_carveout);
     case CU_FUNC_ATTRIBUTE_PTX_VERSION:
-      return answer(out, facts_of(asked->device).sm);
+      return answer(out, facts_of(requested->device).sm);
     case CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED:
-      return answer(out, asked->large_clusters.load());
+      return answer(out, requested->large_clusters.load());
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_WIDTH:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_HEIGHT:
     case CU_FUNC_ATTRIBUTE_REQUIRED_CLUSTER_DEPTH:
@@ -122,11 +122,11 @@ CUresult function_attribute(int* out, CUfunction_attribute attribute, function* 
   }
 }
 
-CUresult active_blocks(int* out, function* asked, int threads, std::size_t bytes) {
-  if (static_cast<int>(bytes) > asked->shared_opt_in) return answer(out, 0);
-  return answer(
-      out, compute_occupancy(asked->owner->facts, facts_of(asked->device), threads, static_cast<int>(bytes))
-               .blocks_per_sm);
+CUresult active_blocks(int* out, function* requested, int threads, std::size_t bytes) {
+  if (static_cast<int>(bytes) > requested->shared_opt_in) return answer(out, 0);
+  return answer(out, compute_occupancy(requested->owner->facts, facts_of(requested->device), threads,
+                                       static_cast<int>(bytes))
+                         .blocks_per_sm);
 }
 
 CUresult set_attribute(function* set, CUfunction_attribute attribute, int value) {
@@ -136,14 +136,15 @@ CUresult set_attribute(function* set, CUfunction_attribute attribute, int value)
 }
 
 // The H100 has 6 groups of 22 SMs here, and a cluster lies in one of them.
-CUresult active_clusters(int* out, function* asked, const CUlaunchConfig* config) {
-  const int* const fixed = asked->owner->facts.cluster;
+CUresult active_clusters(int* out, function* requested, const CUlaunchConfig* config) {
+  const int* const fixed = requested->owner->facts.cluster;
   const int size =
       fixed[0] != 0 ? fixed[0] * fixed[1] * fixed[2] : static_cast<int>(cluster_blocks_of(*config));
   if (config->gridDimX * config->gridDimY * config->gridDimZ % size != 0)
     return CUDA_ERROR_INVALID_CLUSTER_SIZE;
   int per_sm = 0;
-  active_blocks(&per_sm, asked, static_cast<int>(config->blockDimX * config->blockDimY * config->blockDimZ),
+  active_blocks(&per_sm, requested,
+                static_cast<int>(config->blockDimX * config->blockDimY * config->blockDimZ),
                 config->sharedMemBytes);
   return answer(out, 22 * per_sm / size * 6);
 }
@@ -173,13 +174,14 @@ CUresult pointer_attributes(unsigned count, const CUpointer_attribute* names, vo
   return CUDA_SUCCESS;
 }
 
-CUresult context_id(context* asked, unsigned long long* out) {
-  if (!asked && !current) return CUDA_ERROR_INVALID_CONTEXT;
-  return !asked && sticky_error != CUDA_SUCCESS ? sticky_error.load()
-                                                : answer(out, (asked ? asked : current)->id.load());
+CUresult context_id(context* requested, unsigned long long* out) {
+  if (!requested && !current) return CUDA_ERROR_INVALID_CONTEXT;
+  return !requested && sticky_error != CUDA_SUCCESS
+             ? sticky_error.load()
+             : answer(out, (requested ? requested : current)->id.load());
 }
 
-// An event is done unless its stream had stalled when it was recorded.
+// An event is complete unless its stream was stalled when it was recorded.
 using event = std::atomic<bool>;
 
 stream& stream_of(CUstream handle) { return own_stream(handle) ? *own_stream(handle) : default_stream(); }
@@ -215,20 +217,21 @@ std::vector<entry> driver_entries() {
       {"cuPointerGetAttributes", pointer_attributes},
       {"cuStreamWriteValue32", write_value},
       {"cuStreamGetId",
-       [](CUstream asked, unsigned long long* out) { return answer(out, stream_of(asked).id); }, 12000},
+       [](CUstream requested, unsigned long long* out) { return answer(out, stream_of(requested).id); },
+       12000},
       {"cuEventCreate", create_event},
       {"cuEventRecord",
        [](event* recorded, CUstream on) { return answer(recorded, !stream_of(on).stalled); }},
       {"cuEventQuery",
-       [](event* asked) {
+       [](event* requested) {
          return sticky_error != CUDA_SUCCESS ? sticky_error.load()
-                : *asked                     ? CUDA_SUCCESS
+                : *requested                 ? CUDA_SUCCESS
                                              : CUDA_ERROR_NOT_READY;
        }},
       {"cuCtxGetId", context_id, 12000},
       {"cuOccupancyMaxPotentialClusterSize",
-       [](int* out, function* asked, const CUlaunchConfig* /*config*/) {
-         return answer(out, asked->large_clusters != 0 ? 16 : 8);
+       [](int* out, function* requested, const CUlaunchConfig* /*config*/) {
+         return answer(out, requested->large_clusters != 0 ? 16 : 8);
        }},
       {"cuKernelSetAttribute",
        [](CUfunction_attribute attribute, int value, kernel* set, CUdevice device) {
@@ -236,21 +239,21 @@ std::vector<entry> driver_entries() {
        },
        12000},
       {"cuStreamGetCtx",
-       [](stream* asked, context** out) {
-         return driver_is("12.8") && asked->owner->green_sms > 0 ? CUDA_ERROR_NOT_SUPPORTED
-                                                                 : answer(out, asked->owner);
+       [](stream* requested, context** out) {
+         return driver_is("12.8") && requested->owner->green_sms > 0 ? CUDA_ERROR_NOT_SUPPORTED
+                                                                     : answer(out, requested->owner);
        }},
-      // This one takes a third parameter, so a caller that expects the first must not be given it.
+      // This version takes a third parameter, so a caller that expects the first version must not get it.
       {"cuStreamGetCtx", [] { std::abort(); }, 12050},
       {"cuStreamGetGreenCtx",
-       [](stream* asked, context** out) {
-         return answer(out, asked->owner->green_sms > 0 ? asked->owner : nullptr);
+       [](stream* requested, context** out) {
+         return answer(out, requested->owner->green_sms > 0 ? requested->owner : nullptr);
        },
        12040},
       {"cuCtxFromGreenCtx", [](context** out, context* green) { return answer(out, green); }, 12040},
       {"cuCtxGetDevResource",
-       [](context* asked, CUdevResource* out, CUdevResourceType /*type*/) {
-         return answer(&out->sm.smCount, asked->green_sms);
+       [](context* requested, CUdevResource* out, CUdevResourceType /*type*/) {
+         return answer(&out->sm.smCount, requested->green_sms);
        },
        12040},
       {"cuCtxGetCurrent", [](context** out) { return answer(out, current); }},
@@ -273,8 +276,8 @@ std::vector<entry> driver_entries() {
          return CUDA_SUCCESS;
        }},
       {"cuStreamIsCapturing",
-       [](CUstream asked, CUstreamCaptureStatus* out) {
-         const bool is_capturing = own_stream(asked) && own_stream(asked)->is_capturing;
+       [](CUstream requested, CUstreamCaptureStatus* out) {
+         const bool is_capturing = own_stream(requested) && own_stream(requested)->is_capturing;
          return answer(out, is_capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE);
        }},
       {"cuThreadExchangeStreamCaptureMode", [](CUstreamCaptureMode* /*mode*/) { return CUDA_SUCCESS; }},

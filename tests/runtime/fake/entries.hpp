@@ -1,4 +1,4 @@
-// What the parts of the fake share.
+// Declarations that the fake's source files share.
 #pragma once
 
 #include <runtime/fake_cuda.hpp>
@@ -7,12 +7,11 @@
 
 namespace fake {
 
-// One signature of a driver function. Handles are pointers, so each function takes the type that they stand
-// for.
+// One version of a driver function. Handles are pointers, so each fake takes the type behind them.
 struct entry {
   template <class Function>
-  entry(std::string_view its_name, Function its_function, int its_since = 11000)
-      : name(its_name), function(reinterpret_cast<void*>(+its_function)), since(its_since) {}
+  entry(std::string_view function_name, Function its_function, int its_since = 11000)
+      : name(function_name), function(reinterpret_cast<void*>(+its_function)), since(its_since) {}
 
   std::string_view name;
   void* function;

@@ -1,4 +1,4 @@
-// Graphs. A node is its own instance, and nothing runs.
+// Fakes the driver's graphs. A node is its own instance, and nothing runs.
 #include <runtime/fake/entries.hpp>
 
 #include <deque>
@@ -14,7 +14,7 @@ node* add(CUgraphNodeType type, const CUDA_KERNEL_NODE_PARAMS_v2& parameters) {
 
 std::vector<std::pair<CUhostFn, void*>> user_objects;
 
-// A node cannot wait for another twice.
+// A duplicate edge is an error.
 CUresult add_edge(node* from, node* to, int type) {
   return to->edges.emplace(from, type).second ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -52,9 +52,9 @@ std::vector<entry> graph_entries() {
       {"cuGraphAddKernelNode", add_kernel, 12000},
       {"cuGraphAddEmptyNode", add_empty},
       {"cuGraphKernelNodeGetParams",
-       [](node* asked, CUDA_KERNEL_NODE_PARAMS_v2* out) {
-         *out = asked->parameters;
-         return answer(&out->ctx, asked->context);
+       [](node* requested, CUDA_KERNEL_NODE_PARAMS_v2* out) {
+         *out = requested->parameters;
+         return answer(&out->ctx, requested->context);
        },
        12000},
       {"cuStreamGetCaptureInfo", [](CUstream /*stream*/, void* /*status*/, void* /*id*/, CUgraph* out,
@@ -66,9 +66,9 @@ std::vector<entry> graph_entries() {
       {"cuGraphRetainUserObject", [](CUgraph, void*, unsigned, unsigned) { return CUDA_SUCCESS; }},
       {"cuGraphKernelNodeSetAttribute", set_attribute},
       {"cuGraphKernelNodeGetAttribute",
-       [](node* asked, CUlaunchAttributeID id, CUlaunchAttributeValue* out) {
-         return asked->type == CU_GRAPH_NODE_TYPE_KERNEL ? answer(out, asked->attributes[id])
-                                                         : CUDA_ERROR_INVALID_VALUE;
+       [](node* requested, CUlaunchAttributeID id, CUlaunchAttributeValue* out) {
+         return requested->type == CU_GRAPH_NODE_TYPE_KERNEL ? answer(out, requested->attributes[id])
+                                                             : CUDA_ERROR_INVALID_VALUE;
        }},
       {"cuGraphAddDependencies", [](CUgraph /*graph*/, node** from, node** to,
                                     std::size_t /*count*/) { return add_edge(*from, *to, 0); }},
@@ -78,7 +78,8 @@ std::vector<entry> graph_entries() {
        },
        12030},
       {"cuGraphDestroyNode", [](node* destroyed) { return answer(&destroyed->is_destroyed, true); }},
-      {"cuGraphNodeGetType", [](node* asked, CUgraphNodeType* out) { return answer(out, asked->type); }},
+      {"cuGraphNodeGetType",
+       [](node* requested, CUgraphNodeType* out) { return answer(out, requested->type); }},
       {"cuGraphExecKernelNodeSetParams",
        [](CUgraphExec /*instance*/, node* set, const CUDA_KERNEL_NODE_PARAMS_v2* parameters) {
          return answer(&set->parameters, *parameters);

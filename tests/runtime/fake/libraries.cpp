@@ -1,4 +1,4 @@
-// Libraries. An image has each fake::kernel whose symbol stands in it, and a variable ns::table of 40 B.
+// Fakes the driver's libraries. An image has each fake::kernel named in it, and a 40 B variable ns::table.
 #include <runtime/fake/entries.hpp>
 
 #include <preflight/binary/elf.hpp>
@@ -13,7 +13,7 @@ using library = std::vector<kernel*>;
 
 int loaded = 0;
 
-// The driver is given no size, and takes it from the headers as this does.
+// Like the driver, this gets no size and reads it from the image's headers.
 std::string_view whole_image(const char* start) {
   namespace detail = preflight::detail;
   if (start[0] == detail::elf::magic[0]) {
@@ -40,12 +40,12 @@ CUresult load(library** out, const char* image, CUjit_option* /*options*/, void*
   return CUDA_SUCCESS;
 }
 
-CUresult parameter_info(kernel* asked, std::size_t index, std::size_t* offset, std::size_t* bytes) {
-  if (asked->needs_linking) return CUDA_ERROR_NOT_FOUND;
-  if (index >= asked->parameter_bytes.size()) return CUDA_ERROR_INVALID_VALUE;
+CUresult parameter_info(kernel* requested, std::size_t index, std::size_t* offset, std::size_t* bytes) {
+  if (requested->needs_linking) return CUDA_ERROR_NOT_FOUND;
+  if (index >= requested->parameter_bytes.size()) return CUDA_ERROR_INVALID_VALUE;
   *offset = *bytes = 0;
   for (std::size_t i = 0; i <= index; ++i) {
-    const std::size_t size = asked->parameter_bytes[i];
+    const std::size_t size = requested->parameter_bytes[i];
     const std::size_t alignment = size & -size;
     *offset = (*offset + *bytes + alignment - 1) / alignment * alignment;
     *bytes = size;
@@ -73,17 +73,17 @@ std::vector<entry> library_entries() {
          return answer(&loaded, loaded - 1);
        },
        12000},
-      {"cuLibraryGetModule", [](void** out, library* asked) { return answer(out, asked); }, 12000},
-      {"cuLibraryGetKernelCount", [](unsigned* out, library* asked) { return answer(out, asked->size()); },
-       12040},
+      {"cuLibraryGetModule", [](void** out, library* requested) { return answer(out, requested); }, 12000},
+      {"cuLibraryGetKernelCount",
+       [](unsigned* out, library* requested) { return answer(out, requested->size()); }, 12040},
       {"cuLibraryEnumerateKernels",
-       [](kernel** out, unsigned count, library* asked) {
-         std::copy_n(asked->begin(), count, out);
+       [](kernel** out, unsigned count, library* requested) {
+         std::copy_n(requested->begin(), count, out);
          return CUDA_SUCCESS;
        },
        12040},
       {"cuLibraryGetGlobal",
-       [](CUdeviceptr* out, std::size_t* bytes, library* /*asked*/, const char* symbol) {
+       [](CUdeviceptr* out, std::size_t* bytes, library* /*requested*/, const char* symbol) {
          if (std::string_view(symbol) != "_ZN2ns5tableE") return CUDA_ERROR_NOT_FOUND;
          *bytes = 40;
          return answer(out, memory_of(current_context()->device));
@@ -91,11 +91,12 @@ std::vector<entry> library_entries() {
        12000},
       {"cuLibraryGetManaged", [](void*, void*, void*, void*) { return CUDA_ERROR_NOT_FOUND; }, 12000},
       {"cuKernelGetFunction",
-       [](function** out, kernel* asked) {
-         return answer(out, &asked->functions[current_context()->device]);
+       [](function** out, kernel* requested) {
+         return answer(out, &requested->functions[current_context()->device]);
        },
        12000},
-      {"cuKernelGetName", [](const char** out, kernel* asked) { return answer(out, asked->symbol); }, 12030},
+      {"cuKernelGetName", [](const char** out, kernel* requested) { return answer(out, requested->symbol); },
+       12030},
       {"cuKernelGetParamInfo", parameter_info, 12040},
       {"cuModuleLoadDataEx", load_module},
       {"cuModuleUnload", [](CUmodule /*module*/) { return CUDA_SUCCESS; }},

@@ -1,9 +1,9 @@
-// A launch checked against a device profile, with no device.
+// Resolves a launch against a device profile, so that the rules are tested without a GPU.
 #pragma once
 
 #include <preflight/check/block_search.hpp>
-#include <preflight/check/descriptor_gate.hpp>
-#include <preflight/check/explain.hpp>
+#include <preflight/check/descriptor_checks.hpp>
+#include <preflight/check/messages.hpp>
 #include <support/expect.hpp>
 
 namespace detail = preflight::detail;
@@ -16,7 +16,7 @@ template <class... Spans>
 inline constexpr detail::description spans =
     detail::describe(detail::type_list<Spans...>{}, detail::type_list<>{});
 
-struct verdict {
+struct resolved_launch {
   pf::status status;
   detail::launch_shape shape;
 };
@@ -27,10 +27,10 @@ struct profile {
   detail::device_facts device = detail::h100_facts();
 
   template <class... Options>
-  verdict operator()(const Options&... options) const {
-    const detail::request asked = detail::make_request(options...);
-    const detail::launch_case launch{described, asked, kernel, device, detail::block_with_best_balance};
-    verdict result;
+  resolved_launch operator()(const Options&... options) const {
+    const detail::request requested = detail::make_request(options...);
+    const detail::launch_case launch{described, requested, kernel, device, detail::block_with_best_balance};
+    resolved_launch result;
     if (const detail::violation broken = detail::settle_on_profile(launch, result.shape)) {
       detail::text why;
       detail::explain(why, broken, launch, result.shape);

@@ -1,4 +1,4 @@
-// What the fast path of configure remembers.
+// The cache behind configure's fast path.
 #pragma once
 
 #include <preflight/describe/description.hpp>
@@ -6,12 +6,12 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// The blocks that have passed every rule for one kernel on one device, each with its descriptor. Any thread
-// may read or add one; a newer one may push an older one out.
-class passed_blocks {
+// A lock-free, direct-mapped cache of the (descriptor, block) pairs that have passed every rule for one
+// kernel on one device. A new entry may evict an old one.
+class validated_block_cache {
  public:
-  // 0 for a block that is too large for a key. The address has 34 bits, which tell any two descriptions
-  // apart that are less than 256 GiB from each other.
+  // Returns 0 for a block too large to encode. The key keeps 34 bits of the description's address, which
+  // distinguishes any two that are less than 256 GiB apart.
   PREFLIGHT_HOT static unsigned long long key_of(const description& d, unsigned long long x,
                                                  unsigned long long y, unsigned long long z,
                                                  bool overlaps) noexcept {
@@ -21,15 +21,15 @@ class passed_blocks {
   }
 
   PREFLIGHT_INLINE bool has(unsigned long long key) const noexcept {
-    return key != 0 && __atomic_load_n(&keys_[place_of(key)], __ATOMIC_RELAXED) == key;
+    return key != 0 && __atomic_load_n(&keys_[slot_of(key)], __ATOMIC_RELAXED) == key;
   }
   PREFLIGHT_INLINE void add(unsigned long long key) noexcept {
-    __atomic_store_n(&keys_[place_of(key)], key, __ATOMIC_RELAXED);
+    __atomic_store_n(&keys_[slot_of(key)], key, __ATOMIC_RELAXED);
   }
 
  private:
-  // One-dimensional blocks of whole warps never share a place.
-  PREFLIGHT_INLINE static unsigned place_of(unsigned long long key) noexcept {
+  // One-dimensional blocks of whole warps never collide.
+  PREFLIGHT_INLINE static unsigned slot_of(unsigned long long key) noexcept {
     return static_cast<unsigned>((key >> 5) + (key >> 11) + (key >> 29)) % 32;
   }
 

@@ -1,4 +1,4 @@
-// One run of NVRTC.
+// Runs NVRTC on a source, and collects its output or its log.
 #pragma once
 
 #include <preflight/check/status.hpp>
@@ -13,10 +13,10 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-struct compiled_program {
+struct nvrtc_output {
   std::string ptx;
   std::string cubin;                 // empty for a virtual architecture
-  std::vector<std::string> symbols;  // one for each name that was asked for
+  std::vector<std::string> symbols;  // the lowered form of each requested name
 };
 
 class nvrtc_program {
@@ -39,10 +39,9 @@ class nvrtc_program {
   nvrtcProgram handle = nullptr;
 };
 
-// The source sees preflight::shared_span with or without an include, as it would beside the host code.
+// Pre-includes shared_span, so that the source can use it without an include, as it could beside host code.
 inline status compile_once(const std::string& source, std::vector<std::string> flags,
-                           const std::vector<std::string>& names, bool with_alias,
-                           compiled_program& compiled) {
+                           const std::vector<std::string>& names, bool with_alias, nvrtc_output& compiled) {
   compiled = {};
   const std::string span_header = std::string("#pragma once\n") + shared_span_source + "\n" +
                                   (with_alias ? "namespace pf = preflight;\n" : "");
@@ -57,34 +56,34 @@ inline status compile_once(const std::string& source, std::vector<std::string> f
   arguments.reserve(flags.size());
   for (const std::string& flag : flags) arguments.push_back(flag.c_str());
 
-  nvrtc_program program;
+  nvrtc_program nvrtc;
   nvrtcResult result =
-      nvrtcCreateProgram(&program.handle, source.c_str(), "source.cu", 2, headers, header_names);
+      nvrtcCreateProgram(&nvrtc.handle, source.c_str(), "source.cu", 2, headers, header_names);
   for (const std::string& name : names) {
-    if (result == NVRTC_SUCCESS) result = nvrtcAddNameExpression(program.handle, name.c_str());
+    if (result == NVRTC_SUCCESS) result = nvrtcAddNameExpression(nvrtc.handle, name.c_str());
   }
   if (result == NVRTC_SUCCESS)
-    result = nvrtcCompileProgram(program.handle, static_cast<int>(arguments.size()), arguments.data());
+    result = nvrtcCompileProgram(nvrtc.handle, static_cast<int>(arguments.size()), arguments.data());
   for (const std::string& name : names) {
     const char* symbol = "";
-    if (result == NVRTC_SUCCESS) result = nvrtcGetLoweredName(program.handle, name.c_str(), &symbol);
+    if (result == NVRTC_SUCCESS) result = nvrtcGetLoweredName(nvrtc.handle, name.c_str(), &symbol);
     compiled.symbols.emplace_back(symbol);
   }
   if (result != NVRTC_SUCCESS) {
-    const std::string log = tidy_utf8(program.read(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
+    const std::string log = normalise_text(nvrtc.read(nvrtcGetProgramLogSize, nvrtcGetProgramLog));
     return {
         errc::image,
         (std::string("the source did not compile (") + nvrtcGetErrorString(result) + "):\n" + log).c_str()};
   }
-  compiled.ptx = tidy_utf8(program.read(nvrtcGetPTXSize, nvrtcGetPTX));
-  compiled.cubin = program.read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
+  compiled.ptx = normalise_text(nvrtc.read(nvrtcGetPTXSize, nvrtcGetPTX));
+  compiled.cubin = nvrtc.read(nvrtcGetCUBINSize, nvrtcGetCUBIN);
   return {};
 }
 
-// The alias pf would clash with a name of the source's own, and only the compiler can tell whether one of the
-// source's headers needs it. So a source that fails is tried the other way, and the shorter log is kept.
+// The alias `pf` could clash with a name in the source, and only the compiler can tell if one of its headers
+// needs it. So a failed compilation is retried with the opposite choice, and the shorter log is kept.
 inline status run_nvrtc(const std::string& source, const std::vector<std::string>& flags,
-                        const std::vector<std::string>& names, compiled_program& compiled) {
+                        const std::vector<std::string>& names, nvrtc_output& compiled) {
   const bool seems_to_need_alias = contains(source, "pf::shared_span");
   status first = compile_once(source, flags, names, seems_to_need_alias, compiled);
   if (first.ok()) return first;
@@ -92,14 +91,14 @@ inline status run_nvrtc(const std::string& source, const std::vector<std::string
   return std::strlen(second.message()) < std::strlen(first.message()) ? second : first;
 }
 
-inline bool names_architecture(const std::vector<std::string>& flags) {
+inline bool has_architecture_flag(const std::vector<std::string>& flags) {
   for (const std::string& flag : flags) {
     if (starts_with(flag, "-arch") || starts_with(flag, "--gpu-architecture")) return true;
   }
   return false;
 }
 
-// Machine code where NVRTC knows the GPU. For a newer one, the latest PTX, which the driver compiles.
+// Targets machine code if NVRTC knows the GPU. For a newer GPU, targets the latest PTX, for the driver's JIT.
 inline std::string architecture_flag(int sm) {
   int count = 0;
   nvrtcGetNumSupportedArchs(&count);

@@ -1,4 +1,4 @@
-// What each trait means, and the folding of traits and parameters into a description.
+// Folds a descriptor's traits and parameters into a description.
 #pragma once
 
 #include <preflight/describe/description.hpp>
@@ -7,42 +7,42 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// A trait's specialisation derives from trait_of, and has `static constexpr void apply(description&)`.
+// Each specialisation derives from trait_base and defines `static constexpr void apply(description&)`.
 template <class NotATrait>
-struct trait_meaning {
+struct trait_handler {
   static constexpr bool is_trait = false;
 };
 
-// `Family` is one type for all the trait's arguments: a descriptor may have only one trait of a family.
+// `Family` identifies the trait whatever its arguments: a descriptor may have only one trait per family.
 template <class Family, bool HasValidNumbers = true>
-struct trait_of {
+struct trait_base {
   using family = Family;
   static constexpr bool is_trait = true;
   static constexpr bool has_valid_numbers = HasValidNumbers;
 };
 
 template <long long N>
-struct trait_meaning<max_threads<N>> : trait_of<max_threads<0>, (N > 0)> {
+struct trait_handler<max_threads<N>> : trait_base<max_threads<0>, (N > 0)> {
   static constexpr void apply(description& d) { d.bounds.max_threads = N; }
 };
 
 template <long long N>
-struct trait_meaning<min_threads<N>> : trait_of<min_threads<0>, (N > 0)> {
+struct trait_handler<min_threads<N>> : trait_base<min_threads<0>, (N > 0)> {
   static constexpr void apply(description& d) { d.bounds.min_threads = N; }
 };
 
 template <long long N>
-struct trait_meaning<threads_multiple_of<N>> : trait_of<threads_multiple_of<0>, (N > 0)> {
+struct trait_handler<threads_multiple_of<N>> : trait_base<threads_multiple_of<0>, (N > 0)> {
   static constexpr void apply(description& d) { d.bounds.multiple_of = N; }
 };
 
 template <>
-struct trait_meaning<threads_power_of_two> : trait_of<threads_power_of_two> {
+struct trait_handler<threads_power_of_two> : trait_base<threads_power_of_two> {
   static constexpr void apply(description& d) { d.bounds.power_of_two = true; }
 };
 
 template <long long X, long long Y, long long Z>
-struct trait_meaning<exact_block<X, Y, Z>> : trait_of<exact_block<0>, (X > 0 && Y > 0 && Z > 0)> {
+struct trait_handler<exact_block<X, Y, Z>> : trait_base<exact_block<0>, (X > 0 && Y > 0 && Z > 0)> {
   static constexpr void apply(description& d) {
     d.bounds.has_exact = true;
     d.bounds.exact = {X, Y, Z};
@@ -50,7 +50,7 @@ struct trait_meaning<exact_block<X, Y, Z>> : trait_of<exact_block<0>, (X > 0 && 
 };
 
 template <class... Variables>
-struct trait_meaning<static_shared<Variables...>> : trait_of<static_shared<>> {
+struct trait_handler<static_shared<Variables...>> : trait_base<static_shared<>> {
   static constexpr void apply(description& d) {
     d.static_bytes = (0 + ... + sizeof(Variables));
     d.static_bytes_padded = (0 + ... + round_up<long long>(sizeof(Variables), max_shared_alignment));
@@ -59,7 +59,7 @@ struct trait_meaning<static_shared<Variables...>> : trait_of<static_shared<>> {
 };
 
 template <class T, shared_sizing Sizing, long long Count>
-struct extern_shared_meaning : trait_of<extern_shared<void>, (Count > 0)> {
+struct extern_shared_handler : trait_base<extern_shared<void>, (Count > 0)> {
   static constexpr void apply(description& d) {
     d.sizing = Sizing;
     d.sizing_count = Count;
@@ -68,35 +68,35 @@ struct extern_shared_meaning : trait_of<extern_shared<void>, (Count > 0)> {
 };
 
 template <class T>
-struct trait_meaning<extern_shared<T>> : extern_shared_meaning<T, shared_sizing::by_caller, 1> {};
+struct trait_handler<extern_shared<T>> : extern_shared_handler<T, shared_sizing::by_caller, 1> {};
 
 template <class T, long long K>
-struct trait_meaning<extern_shared<T, per_thread<K>>>
-    : extern_shared_meaning<T, shared_sizing::per_thread, K> {};
+struct trait_handler<extern_shared<T, per_thread<K>>>
+    : extern_shared_handler<T, shared_sizing::per_thread, K> {};
 
 template <class T, long long N>
-struct trait_meaning<extern_shared<T, elements<N>>> : extern_shared_meaning<T, shared_sizing::fixed, N> {};
+struct trait_handler<extern_shared<T, elements<N>>> : extern_shared_handler<T, shared_sizing::fixed, N> {};
 
 template <long long Bytes>
-struct trait_meaning<max_local<Bytes>> : trait_of<max_local<0>, (Bytes >= 0)> {
+struct trait_handler<max_local<Bytes>> : trait_base<max_local<0>, (Bytes >= 0)> {
   static constexpr void apply(description& d) { d.max_local = Bytes; }
 };
 
 template <int... Architectures>
-struct trait_meaning<targets<Architectures...>>
-    : trait_of<targets<>, (sizeof...(Architectures) > 0 && sizeof...(Architectures) <= max_targets)> {
+struct trait_handler<targets<Architectures...>>
+    : trait_base<targets<>, (sizeof...(Architectures) > 0 && sizeof...(Architectures) <= max_targets)> {
   static constexpr void apply([[maybe_unused]] description& d) {
     ((d.targets[d.target_count++] = Architectures), ...);
   }
 };
 
 template <>
-struct trait_meaning<cooperative> : trait_of<cooperative> {
+struct trait_handler<cooperative> : trait_base<cooperative> {
   static constexpr void apply(description& d) { d.cooperative = true; }
 };
 
 template <>
-struct trait_meaning<skip_dry_run> : trait_of<skip_dry_run> {
+struct trait_handler<skip_dry_run> : trait_base<skip_dry_run> {
   static constexpr void apply(description& d) { d.skips_dry_run = true; }
 };
 
@@ -104,7 +104,7 @@ template <class Parameter>
 constexpr void apply_parameter([[maybe_unused]] description& d) {
   if constexpr (is_span<Parameter>) {
     d.sizing = shared_sizing::by_caller;
-    d.add_array<typename span_parts<Parameter>::element>(span_parts<Parameter>::alignment);
+    d.add_array<typename span_traits<Parameter>::element>(span_traits<Parameter>::alignment);
     ++d.span_count;
   }
 }
@@ -112,7 +112,7 @@ constexpr void apply_parameter([[maybe_unused]] description& d) {
 template <class... Parameters, class... Traits>
 constexpr description describe(type_list<Parameters...> /*parameters*/, type_list<Traits...> /*traits*/) {
   description d;
-  (trait_meaning<Traits>::apply(d), ...);
+  (trait_handler<Traits>::apply(d), ...);
   (apply_parameter<Parameters>(d), ...);
   d.parameter_count = sizeof...(Parameters);
   d.parameters = parameter_table<Parameters...>::entries;

@@ -1,5 +1,5 @@
-// The compile gate for a descriptor. Each mistake raises one static_assert and stops there, and a check that
-// has numbers or types takes them as template arguments, which the compiler prints under the sentence.
+// Compile-time checks of a descriptor. Each error raises one static_assert and stops there. A check takes its
+// numbers and types as template arguments, which the compiler prints under the message.
 #pragma once
 
 #include <preflight/check/architectures.hpp>
@@ -9,7 +9,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// The architecture with the least shared memory, among those that constants must fit.
+// The target architecture with the least shared memory.
 constexpr device_facts tightest_target(const description& d) {
   device_facts tightest = architecture_facts(d.target_count > 0 ? d.targets[0] : most_generous_sm);
   for (int i = 1; i < d.target_count; ++i) {
@@ -20,8 +20,8 @@ constexpr device_facts tightest_target(const description& d) {
 }
 
 constexpr long long printable(wide value) {
-  constexpr long long most = 9223372036854775807;
-  return value > most ? most : static_cast<long long>(value);
+  constexpr long long maximum = 9223372036854775807;
+  return value > maximum ? maximum : static_cast<long long>(value);
 }
 
 template <rule Broken, long long Given, long long Limit, char Axis>
@@ -77,7 +77,7 @@ constexpr bool refuse_extent() {
   return false;
 }
 
-// '*' for a rule about the total.
+// Returns the violation's axis, or '*' for a rule about the total.
 constexpr char axis_of(const violation& v) {
   const bool has_axis = v.broken == rule::block_not_positive || v.broken == rule::block_axis ||
                         v.broken == rule::exact_block || v.broken == rule::grid_not_positive ||
@@ -85,7 +85,7 @@ constexpr char axis_of(const violation& v) {
   return has_axis ? "xyz"[v.which] : '*';
 }
 
-// NOLINTBEGIN(readability-identifier-naming): the compiler prints "sm_=120" under the sentence
+// NOLINTBEGIN(readability-identifier-naming): the compiler prints "sm_=120" under the message
 template <long long Bytes, long long LimitBytes, int sm_>
 constexpr bool refuse_shared() {
   static_assert(
@@ -100,9 +100,8 @@ template <long long Bytes, long long LimitBytes, long long ExternLimitBytes>
 constexpr bool refuse_static_shared() {
   static_assert(Bytes <= LimitBytes,
                 "preflight: static shared memory is limited to 49152 B, unless built for sm_90a or a later "
-                "'a' target. Move the large "
-                "arrays to extern shared memory (pf::extern_shared or a pf::shared_span), which holds up to "
-                "ExternLimitBytes.");
+                "'a' target. Move the large arrays to extern shared memory (pf::extern_shared or a "
+                "pf::shared_span), which holds up to ExternLimitBytes.");
   return false;
 }
 
@@ -118,15 +117,15 @@ constexpr bool refuse_target() {
 template <class Trait>
 constexpr bool is_valid_trait() {
   static_assert(
-      trait_meaning<Trait>::is_trait,
+      trait_handler<Trait>::is_trait,
       "preflight: this is not a descriptor trait. Use max_threads, min_threads, threads_multiple_of, "
       "threads_power_of_two, exact_block, static_shared, extern_shared (sized by per_thread or elements), "
       "max_local, targets, cooperative, contract or skip_dry_run.");
-  return trait_meaning<Trait>::is_trait;
+  return trait_handler<Trait>::is_trait;
 }
 
-// On the host side nvcc replaces an extended lambda with a wrapper that has a destructor. The device side
-// sees the real type, and is the judge there.
+// In the host pass, nvcc replaces an extended lambda with a wrapper that has a destructor. So only the device
+// pass, which sees the real type, makes this check.
 #if defined(__CUDACC_EXTENDED_LAMBDA__) && !defined(__CUDA_ARCH__)
 template <class Parameter>
 constexpr bool owns_host_memory = false;
@@ -151,9 +150,9 @@ constexpr bool is_valid_parameter() {
         "preflight: a kernel Parameter cannot own host memory, and one with a destructor is taken to. Pass a "
         "device pointer and a size, or specialise pf::copies_to_device if it owns nothing.");
   } else if constexpr (is_span<Parameter>) {
-    constexpr long long alignment = span_parts<Parameter>::alignment;
+    constexpr long long alignment = span_traits<Parameter>::alignment;
     constexpr bool valid =
-        alignment >= static_cast<long long>(alignof(typename span_parts<Parameter>::element)) &&
+        alignment >= static_cast<long long>(alignof(typename span_traits<Parameter>::element)) &&
         alignment <= max_shared_alignment && (alignment & (alignment - 1)) == 0;
     static_assert(valid,
                   "preflight: a shared_span's alignment must be a power of two, from its element's own up to "
@@ -189,13 +188,13 @@ template <class... Traits>
 constexpr bool are_valid_traits() {
   if constexpr (!(is_valid_trait<Traits>() && ...)) {
     return false;
-  } else if constexpr (has_repeat<typename trait_meaning<Traits>::family...>) {
+  } else if constexpr (has_repeat<typename trait_handler<Traits>::family...>) {
     static_assert(sizeof...(Traits) == 0,
                   "preflight: a trait appears twice in the descriptor. Keep one; static_shared and targets "
                   "take a list.");
     return false;
   } else {
-    constexpr bool valid = (trait_meaning<Traits>::has_valid_numbers && ...);
+    constexpr bool valid = (trait_handler<Traits>::has_valid_numbers && ...);
     static_assert(valid,
                   "preflight: a number in a trait is out of range. Counts must be positive, max_local at "
                   "least 0, and targets must list 1 to 16 architectures.");
@@ -203,8 +202,8 @@ constexpr bool are_valid_traits() {
   }
 }
 
-// Whether the static shared size is over the limit of an architecture in pf::targets. Without that trait, it
-// is held against `built_sm`, the latest architecture that the kernel is built for.
+// Whether static shared memory is over the limit of an architecture in pf::targets. Without that trait, it is
+// checked against `built_sm`, the latest architecture that the kernel is built for.
 constexpr bool has_too_much_static_shared(const description& d, int built_sm) {
   int oldest = d.target_count > 0 ? d.targets[0] : built_sm;
   for (int i = 1; i < d.target_count; ++i) oldest = d.targets[i] < oldest ? d.targets[i] : oldest;
@@ -222,13 +221,13 @@ constexpr int first_unknown_target(const description& d) {
   return -1;
 }
 
-// Shared memory for `threads`, counting only what is known now.
+// Checks shared memory for a block of `threads`, counting only the sizes that are known at compile time.
 constexpr violation check_constant_shared(const description& d, const wide* counts, int threads) {
   return check_shared(d, counts, threads, d.static_bytes == unstated ? 0 : d.static_bytes,
                       tightest_target(d));
 }
 
-constexpr violation check_least_shared(const description& d) {
+constexpr violation check_minimum_shared(const description& d) {
   constexpr wide none[max_shared_arrays] = {};
   return check_constant_shared(d, none, smallest_allowed_threads(d.bounds, tightest_target(d)));
 }
@@ -255,7 +254,7 @@ constexpr bool is_consistent() {
   } else if constexpr (has_too_much_static_shared(d, first_sm_with_large_static)) {
     return refuse_static_shared<d.static_bytes, max_static_shared_bytes,
                                 tightest_target(d).shared_per_block>();
-  } else if constexpr (constexpr violation v = check_least_shared(d); v.broken != rule::none) {
+  } else if constexpr (constexpr violation v = check_minimum_shared(d); v.broken != rule::none) {
     return refuse_shared<printable(v.given), v.limit, tightest_target(d).sm>();
   } else {
     return true;
@@ -284,7 +283,7 @@ constexpr bool is_valid_descriptor(type_list<Parameters...> /*parameters*/, type
 }
 
 // The latest architecture that this file is built for. nvcc does not tell every pass whether it is an "a"
-// target, so from sm_90 on ptxas is the judge of static shared memory.
+// target, so from sm_90 on the static shared memory limit is left to ptxas.
 #if defined(__NVCC__) && defined(__CUDA_ARCH_LIST__)
 static constexpr int built_architectures[] = {__CUDA_ARCH_LIST__};
 static constexpr int latest_built_sm =
@@ -293,9 +292,9 @@ static constexpr int latest_built_sm =
 static constexpr int latest_built_sm = first_sm_with_large_static;
 #endif
 
-// For a kernel that is compiled with this file's flags, as against one that is loaded.
+// Applies only to a kernel that is compiled with this file's flags, not to one that is loaded at run time.
 template <class Configurable>
-constexpr bool check_against_this_build() {
+constexpr bool check_built_architectures() {
   if constexpr (Configurable::is_valid) {
     constexpr const description& d = Configurable::described_type::value;
     if constexpr (has_too_much_static_shared(d, latest_built_sm)) {

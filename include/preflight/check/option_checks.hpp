@@ -1,22 +1,22 @@
-// The compile gate for the options of configure. It stops at the first mistake, as the descriptor's does.
+// Compile-time checks of configure's options. They stop at the first error.
 #pragma once
 
-#include <preflight/check/descriptor_gate.hpp>
+#include <preflight/check/descriptor_checks.hpp>
 #include <preflight/describe/request.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// What is known of a configure call before it runs.
+// What is known of a configure call at compile time.
 struct option_summary {
   int counts[static_cast<int>(option_kind::unknown) + 1] = {};
-  option_facts grid;
-  option_facts block;
+  option_info grid;
+  option_info block;
   wide shared_counts[max_shared_arrays] = {};  // 0 for a size known only at run time
 
   constexpr int count(option_kind kind) const { return counts[static_cast<int>(kind)]; }
 
-  constexpr void add(const option_facts& option) {
+  constexpr void add(const option_info& option) {
     if (option.kind == option_kind::grid) grid = option;
     if (option.kind == option_kind::block) block = option;
     if (option.kind == option_kind::shared && option.constant && count(option.kind) < max_shared_arrays)

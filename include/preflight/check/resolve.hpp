@@ -1,5 +1,5 @@
-// Turns a request into a launch shape, or finds the rule that it breaks. The grid comes last,
-// because it can depend on what is resident, and that on the block and the cluster.
+// Resolves a request to a launch shape, or finds the rule that it breaks. The grid comes last because it can
+// depend on residency, which depends on the block and the cluster.
 #pragma once
 
 #include <preflight/check/launch_shape.hpp>
@@ -10,13 +10,13 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Everything that one check reads.
+// The inputs of the resolve_ functions.
 struct launch_case {
   const description& described;
-  const request& asked;
+  const request& requested;
   const kernel_facts& kernel;
   const device_facts& device;
-  // Null when the request names its block, so that most files never compile a search.
+  // Null if the request specifies its block, so that most files never compile the search.
   block_search search = nullptr;
 };
 
@@ -26,35 +26,35 @@ PREFLIGHT_INLINE inline dim3 to_dim3(const extent& e) {
 
 PREFLIGHT_COLD inline extent to_extent(const dim3& d) { return {d.x, d.y, d.z}; }
 
-// The block of a request that leaves it open, or of a kernel that requires one. False if it is not that one.
+// Picks the block for auto_block or .reqntid. Returns false if the request conflicts with .reqntid.
 PREFLIGHT_COLD inline bool choose_block(const launch_case& c, extent& block) {
   const int* const required = c.kernel.required_block;
   if (required[0] == 0) {
     const int best = c.search(c);
-    // When nothing runs, the smallest block shows why.
+    // If no block can run, checking the smallest one gives the reason.
     block.x = best > 0 ? best : smallest_allowed_threads(c.described.bounds, c.device);
     return true;
   }
-  // CUDA takes a block of one thread to mean the required one, and runs that.
+  // CUDA treats a block of one thread as the required block.
   bool is_one = true;
   bool is_required = true;
   for (int axis = 0; axis < 3; ++axis) {
-    const wide length = c.asked.block[axis];
+    const wide length = c.requested.block[axis];
     is_one = is_one && length == 1;
     is_required = is_required && length == required[axis];
   }
   block = {required[0], required[1], required[2]};
-  return c.asked.automatic_block || is_one || is_required;
+  return c.requested.automatic_block || is_one || is_required;
 }
 
-// Step one: the kernel itself, the block and shared memory.
+// Step 1: checks the kernel against its descriptor, and resolves the block and shared memory.
 PREFLIGHT_COLD inline violation settle_block(const launch_case& c, launch_shape& shape, span_slot* slots) {
   if (const violation v = check_local(c.described, c.kernel.local_bytes)) return v;
   if (const violation v = check_static_shared_claim(c.described, c.kernel.static_shared)) return v;
 
   extent chosen;
-  const extent* block = c.asked.automatic_block ? &c.described.bounds.exact : &c.asked.block;
-  if (c.kernel.required_block[0] != 0 || (c.asked.automatic_block && !c.described.bounds.has_exact)) {
+  const extent* block = c.requested.automatic_block ? &c.described.bounds.exact : &c.requested.block;
+  if (c.kernel.required_block[0] != 0 || (c.requested.automatic_block && !c.described.bounds.has_exact)) {
     if (!choose_block(c, chosen)) return {rule::required_block};
     block = &chosen;
   }
@@ -63,20 +63,20 @@ PREFLIGHT_COLD inline violation settle_block(const launch_case& c, launch_shape&
   const int threads = shape.threads();
   if (const violation v = check_kernel_threads(threads, c.kernel, c.device)) return v;
 
-  return lay_out_shared(c.described, c.asked.shared_counts, threads, c.kernel.static_shared, c.device, slots,
-                        shape.shared_bytes);
+  return lay_out_shared(c.described, c.requested.shared_counts, threads, c.kernel.static_shared, c.device,
+                        slots, shape.shared_bytes);
 }
 
-PREFLIGHT_COLD inline violation settle_cluster(const launch_case& c, launch_shape& shape) {
+PREFLIGHT_COLD inline violation resolve_cluster(const launch_case& c, launch_shape& shape) {
   const int* const compiled = c.kernel.cluster;
-  if (!c.asked.has_cluster && compiled[0] == 0) return {rule::cluster_missing};
+  if (!c.requested.has_cluster && compiled[0] == 0) return {rule::cluster_missing};
   unsigned blocks[3];
   for (int axis = 0; axis < 3; ++axis) {
-    const wide length = c.asked.has_cluster ? c.asked.cluster[axis] : compiled[axis];
+    const wide length = c.requested.has_cluster ? c.requested.cluster[axis] : compiled[axis];
     if (length < 1) return {rule::cluster_not_positive, length, 1, axis};
     if (compiled[0] != 0 && length != compiled[axis])
       return {rule::cluster_conflict, length, compiled[axis], axis};
-    // A huge size is cut to one that is still too large, so that the driver can be asked for the true limit.
+    // Clamp a huge size to one that is still too large, so that the driver can be queried for the real limit.
     constexpr unsigned ceiling = 1024;
     blocks[axis] = length < ceiling ? static_cast<unsigned>(length) : ceiling;
   }
@@ -85,47 +85,46 @@ PREFLIGHT_COLD inline violation settle_cluster(const launch_case& c, launch_shap
                                                                           : rule::cluster_unsupported};
 }
 
-// Step two: the features.
+// Step 2: resolves the carveout, cooperative launch, overlap and the cluster.
 PREFLIGHT_COLD inline violation settle_features(const launch_case& c, launch_shape& shape) {
-  const double least = c.asked.min_occupancy;
-  if (!is_finite(least) || least < 0 || least > 1) return {rule::occupancy_range};
-  shape.carveout = c.asked.carveout;
-  shape.cooperative = c.described.cooperative || c.asked.cooperative;
+  const double minimum = c.requested.min_occupancy;
+  if (!is_finite(minimum) || minimum < 0 || minimum > 1) return {rule::occupancy_range};
+  shape.carveout = c.requested.carveout;
+  shape.cooperative = c.described.cooperative || c.requested.cooperative;
   if (shape.cooperative && !c.device.has_cooperative) return {rule::cooperative_unsupported};
-  shape.overlap_previous = c.asked.overlap_previous;
+  shape.overlap_previous = c.requested.overlap_previous;
   if (shape.overlap_previous && c.kernel.compiled_for < first_sm_with_overlap) {
     return {rule::overlap_unsupported, c.kernel.compiled_for, first_sm_with_overlap};
   }
-  const bool has_cluster = c.asked.has_cluster || c.kernel.cluster[0] != 0 || c.kernel.needs_cluster != 0;
-  return has_cluster ? settle_cluster(c, shape) : violation{};
+  const bool has_cluster = c.requested.has_cluster || c.kernel.cluster[0] != 0 || c.kernel.needs_cluster != 0;
+  return has_cluster ? resolve_cluster(c, shape) : violation{};
 }
 
-// Whether step three needs a `residency`, which costs a query that most launches can do without.
-PREFLIGHT_INLINE inline bool needs_residency(const request& asked, const launch_shape& shape) {
-  return asked.grid_counts == grid_kind::resident || asked.min_occupancy > 0 || shape.cooperative ||
+// Whether step 3 needs a `residency`. That costs a driver query, which most launches can skip.
+PREFLIGHT_INLINE inline bool needs_residency(const request& requested, const launch_shape& shape) {
+  return requested.grid_counts == grid_kind::resident || requested.min_occupancy > 0 || shape.cooperative ||
          shape.cluster.x != 0;
 }
 
-// `cluster` has ones for a launch without clusters.
+// Computes the grid for pf::cover. `cluster` is all ones for a launch without clusters.
 PREFLIGHT_COLD inline violation cover_grid(const launch_case& c, const unsigned* cluster, unsigned* grid,
                                            const dim3& size) {
   const unsigned block[3] = {size.x, size.y, size.z};
-  const bool empty = c.asked.grid.x == 0 || c.asked.grid.y == 0 || c.asked.grid.z == 0;
+  const bool empty = c.requested.grid.x == 0 || c.requested.grid.y == 0 || c.requested.grid.z == 0;
   for (int axis = 0; axis < 3; ++axis) {
-    const wide threads = c.asked.grid[axis];
+    const wide threads = c.requested.grid[axis];
     if (threads < 0) return {rule::cover_negative, threads, 0, axis};
     if (empty) continue;
     const unsigned per_cluster = block[axis] * cluster[axis];
-    const long long most = static_cast<long long>(c.device.max_grid[axis] / cluster[axis]) * per_cluster;
-    if (threads > most) return {rule::cover_axis, threads, most, axis};
+    const long long maximum = static_cast<long long>(c.device.max_grid[axis] / cluster[axis]) * per_cluster;
+    if (threads > maximum) return {rule::cover_axis, threads, maximum, axis};
     grid[axis] =
         static_cast<unsigned>((static_cast<long long>(threads) - 1) / per_cluster + 1) * cluster[axis];
   }
   return {};
 }
 
-// Step three: the grid, and all that depends on what is resident. `resident` may be left empty unless
-// needs_residency says otherwise.
+// Step 3: resolves the grid, and checks residency. `resident` may be empty unless needs_residency is true.
 PREFLIGHT_COLD inline violation settle_grid(const launch_case& c, const residency& resident,
                                             launch_shape& shape) {
   const int per_cluster = shape.cluster_blocks();
@@ -137,12 +136,12 @@ PREFLIGHT_COLD inline violation settle_grid(const launch_case& c, const residenc
   const unsigned cluster[3] = {shape.cluster.x + ones, shape.cluster.y + ones, shape.cluster.z + ones};
 
   unsigned grid[3] = {resident.blocks / (cluster[1] * cluster[2]), cluster[1], cluster[2]};
-  if (c.asked.grid_counts == grid_kind::threads) {
+  if (c.requested.grid_counts == grid_kind::threads) {
     grid[0] = grid[1] = grid[2] = 0;
     if (const violation v = cover_grid(c, cluster, grid, shape.block)) return v;
-  } else if (c.asked.grid_counts == grid_kind::blocks) {
-    if (const violation v = check_grid(c.asked.grid, c.device)) return v;
-    for (int axis = 0; axis < 3; ++axis) grid[axis] = static_cast<unsigned>(c.asked.grid[axis]);
+  } else if (c.requested.grid_counts == grid_kind::blocks) {
+    if (const violation v = check_grid(c.requested.grid, c.device)) return v;
+    for (int axis = 0; axis < 3; ++axis) grid[axis] = static_cast<unsigned>(c.requested.grid[axis]);
   } else if (resident.blocks == 0) {
     return {rule::grid_not_positive, 0, 1};
   }
@@ -153,12 +152,13 @@ PREFLIGHT_COLD inline violation settle_grid(const launch_case& c, const residenc
     blocks *= grid[axis];
   }
   if (shape.cooperative && blocks > resident.blocks) return {rule::cooperative_grid, blocks, resident.blocks};
-  if (make_occupancy(resident.blocks_per_sm, shape.threads(), {}, c.device).fraction < c.asked.min_occupancy)
+  if (make_occupancy(resident.blocks_per_sm, shape.threads(), {}, c.device).fraction <
+      c.requested.min_occupancy)
     return {rule::occupancy_low, resident.blocks_per_sm};
   return {};
 }
 
-// All steps with no device, taking its SMs as one pool from which portable clusters are drawn.
+// Runs all three steps without a device, assuming that clusters of portable size can use any SMs.
 inline violation settle_on_profile(const launch_case& c, launch_shape& shape, span_slot* slots = nullptr) {
   if (const violation v = settle_block(c, shape, slots)) return v;
   if (const violation v = settle_features(c, shape)) return v;

@@ -1,4 +1,4 @@
-// Words for each broken rule, with its numbers.
+// The error code and the message for each broken rule.
 #pragma once
 
 #include <preflight/check/advice.hpp>
@@ -8,7 +8,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Neither switch here has a default, so the compiler points to both when a rule is added.
+// Neither switch in this file has a default, so adding a rule makes the compiler flag both.
 PREFLIGHT_COLD constexpr errc code_of(rule broken) {
   switch (broken) {
     case rule::none:
@@ -75,11 +75,11 @@ PREFLIGHT_COLD inline void add_extent(text& out, const extent& size) {
   for (int axis = 0; axis < 3; ++axis) out.add(axis == 0 ? "%s" : " x %s", decimal(size[axis]).c_str());
 }
 
-// Words one violation. In a sentence, {axis}, {given}, {limit} and {device} stand for its own, which takes
-// less code at -O0 than passing them each time.
-class sentence_writer {
+// Appends text about one violation, expanding {axis}, {given}, {limit} and {device}. At -O0 that takes less
+// code than passing those values to each printf.
+class violation_formatter {
  public:
-  PREFLIGHT_INLINE sentence_writer(text& out, const violation& v, const device_facts& device)
+  PREFLIGHT_INLINE violation_formatter(text& out, const violation& v, const device_facts& device)
       : out_(out), v_(v), device_(device) {}
 
   PREFLIGHT_COLD void operator()(const char* sentence) const {
@@ -100,107 +100,109 @@ class sentence_writer {
   const device_facts& device_;
 };
 
-// `shape` is as the failed step left it.
+// `shape` holds what was resolved before the violation.
 PREFLIGHT_COLD inline void explain(text& out, const violation& v, const launch_case& c,
                                    const launch_shape& shape) {
-  const sentence_writer say(out, v, c.device);
+  const violation_formatter append(out, v, c.device);
   const kernel_facts& kernel = c.kernel;
-  const auto count = static_cast<long long>(v.given);  // for a rule whose value is known to fit
+  const auto count = static_cast<long long>(v.given);  // only used by rules whose value is known to fit
   switch (v.broken) {
     case rule::none:
       return;
     case rule::block_not_positive:
-      return say("block.{axis} is {given}, but a block needs at least 1 thread along each axis.");
+      return append("block.{axis} is {given}, but a block needs at least 1 thread along each axis.");
     case rule::block_axis:
-      say("block.{axis} of {given} is over the {limit} threads that the axis can have on {device}.");
+      append("block.{axis} of {given} is over the {limit} threads that the axis can have on {device}.");
       return add_axis_advice(out, c, v.which);
     case rule::exact_block:
-      say("block.{axis} is {given}, but the descriptor's exact_block is ");
+      append("block.{axis} is {given}, but the descriptor's exact_block is ");
       add_extent(out, c.described.bounds.exact);
-      return say(kernel.required_block[0] != 0
-                     ? ". The kernel requires another block, so change the descriptor."
-                     : ". Use that, or leave the block out.");
+      return append(kernel.required_block[0] != 0
+                        ? ". The kernel requires another block, so change the descriptor."
+                        : ". Use that, or leave the block out.");
     case rule::required_block:
-      say("the block is ");
-      add_extent(out, c.asked.block);
+      append("the block is ");
+      add_extent(out, c.requested.block);
       return out.add(
           ", but the kernel requires %d x %d x %d (.reqntid, from __block_size__ or Triton's num_warps). Use "
           "that, or auto_block(), which picks it.",
           kernel.required_block[0], kernel.required_block[1], kernel.required_block[2]);
     case rule::block_threads:
-      say("{given} threads in all are over the {limit} that a block can have on {device}.");
+      append("{given} threads in all are over the {limit} that a block can have on {device}.");
       break;
     case rule::max_threads:
-      say("a block of {given} threads is over the descriptor's max_threads<{limit}>.");
+      append("a block of {given} threads is over the descriptor's max_threads<{limit}>.");
       break;
     case rule::min_threads:
-      say("a block of {given} threads is under the descriptor's min_threads<{limit}>.");
+      append("a block of {given} threads is under the descriptor's min_threads<{limit}>.");
       break;
     case rule::threads_multiple:
-      say("a block of {given} threads is no multiple of {limit}, as the descriptor's threads_multiple_of "
+      append(
+          "a block of {given} threads is no multiple of {limit}, as the descriptor's threads_multiple_of "
           "asks.");
       break;
     case rule::threads_power_of_two:
-      say("a block of {given} threads is no power of two, as the descriptor's threads_power_of_two asks.");
+      append("a block of {given} threads is no power of two, as the descriptor's threads_power_of_two asks.");
       break;
     case rule::launch_bounds:
-      say("a block of {given} threads is over the kernel's __launch_bounds__({limit}).");
+      append("a block of {given} threads is over the kernel's __launch_bounds__({limit}).");
       break;
     case rule::registers:
       out.add("a block of %lld threads with %d registers each does not fit the %d registers", count,
               kernel.registers, c.device.registers_per_block);
-      say(" that a block can have on {device}.");
+      append(" that a block can have on {device}.");
       add_block_advice(out, c, count);
-      return say(" __launch_bounds__({given}) makes the compiler use fewer.");
+      return append(" __launch_bounds__({given}) makes the compiler use fewer.");
 
     case rule::grid_not_positive:
-      return say(
+      return append(
           "grid.{axis} is {given}, but a grid needs at least 1 block along each axis. For input that may be "
           "empty, use cover(n), which then launches nothing.");
     case rule::cover_negative:
-      return say("cover was given {given} threads along {axis}, but a count cannot be negative.");
+      return append("cover was given {given} threads along {axis}, but a count cannot be negative.");
     case rule::grid_axis:
-      return say("grid.{axis} of {given} is over the {limit} blocks that the axis can have on {device}.");
+      return append("grid.{axis} of {given} is over the {limit} blocks that the axis can have on {device}.");
     case rule::cover_axis:
-      say("covering {given} threads takes more than the ");
+      append("covering {given} threads takes more than the ");
       out.add("%d blocks", c.device.max_grid[v.which]);
-      return say(
+      return append(
           " that grid.{axis} can have on {device}. With this block, at most {limit} threads are covered.");
 
     case rule::shared_negative:
       out.add("shared size %d", v.which + 1);
-      return say(" is {given} elements, but a count cannot be negative.");
+      return append(" is {given} elements, but a count cannot be negative.");
     case rule::shared_total:
-      say("{given} B of shared memory");
+      append("{given} B of shared memory");
       out.add(" (%s extern + %d static)", decimal(v.given - kernel.static_shared).c_str(),
               kernel.static_shared);
-      say(" is over the {limit} B that a block can have on {device}.");
+      append(" is over the {limit} B that a block can have on {device}.");
       return c.described.array_count > 0 ? add_shared_advice(out, c, shape.threads()) : void();
     case rule::static_shared_size:
-      return say(
+      return append(
           "{given} B of static shared memory is over the limit of {limit} B. Use extern shared memory.");
     case rule::static_shared_understated:
-      return say(
+      return append(
           "the descriptor's static_shared says {limit} B, but the compiled kernel has {given} B. List every "
           "__shared__ variable in it, those of called functions too.");
 
     case rule::local_size:
-      say("{given} B of local memory per thread is over the limit of {limit} B (512 KiB). Move large local "
+      append(
+          "{given} B of local memory per thread is over the limit of {limit} B (512 KiB). Move large local "
           "arrays to global memory: ");
       return add_reservation(out, count, c.device);
     case rule::local_understated:
-      return say(
+      return append(
           "the descriptor says max_local<{limit}>, but the compiled kernel has {given} B of local memory per "
           "thread. Shrink its local arrays and spills, or write max_local<{given}>.");
 
     case rule::occupancy_range:
-      return out.add("min_occupancy is %g, but it takes a fraction from 0 to 1.", c.asked.min_occupancy);
+      return out.add("min_occupancy is %g, but it takes a fraction from 0 to 1.", c.requested.min_occupancy);
     case rule::occupancy_low: {
       const int threads = shape.threads();
       const occupancy o = explain_occupancy(static_cast<int>(count), kernel, c.device, threads,
                                             static_cast<int>(shape.shared_bytes));
-      out.add("occupancy is under min_occupancy(%g)", c.asked.min_occupancy);
-      say(" on {device}: ");
+      out.add("occupancy is under min_occupancy(%g)", c.requested.min_occupancy);
+      append(" on {device}: ");
       return out.add(
           "it is at most %g (%d blocks of %d threads and %u B of extern shared memory per SM), limited by "
           "%s.",
@@ -208,39 +210,40 @@ PREFLIGHT_COLD inline void explain(text& out, const violation& v, const launch_c
     }
 
     case rule::cooperative_unsupported:
-      return say("{device} has no cooperative launch.");
+      return append("{device} has no cooperative launch.");
     case rule::cooperative_grid:
-      say("a cooperative grid of {given} blocks is over the {limit} that are resident at once");
+      append("a cooperative grid of {given} blocks is over the {limit} that are resident at once");
       out.add(" on the %d SMs in use", c.device.sm_count);
-      return say(" on {device}. fill_device() gives that many.");
+      return append(" on {device}. fill_device() gives that many.");
     case rule::cluster_not_positive:
-      return say("cluster.{axis} is {given}, but a cluster needs at least 1 block along each axis.");
+      return append("cluster.{axis} is {given}, but a cluster needs at least 1 block along each axis.");
     case rule::cluster_unsupported:
-      return say("{device} has no clusters; they need sm_90 or later.");
+      return append("{device} has no clusters; they need sm_90 or later.");
     case rule::cluster_conflict:
-      return say(
+      return append(
           "cluster.{axis} is {given}, but the kernel's __cluster_dims__ fixes it at {limit}. Leave the "
           "cluster out.");
     case rule::cluster_missing:
-      return say("the kernel has __cluster_dims__ with no size, so it must be given cluster(x, y, z).");
+      return append("the kernel has __cluster_dims__ with no size, so it must be given cluster(x, y, z).");
     case rule::cluster_size:
-      say("a cluster of ");
-      c.asked.has_cluster ? add_extent(out, c.asked.cluster) : add_extent(out, to_extent(shape.cluster));
-      return say(" blocks is over the {limit} that fit, with this block and shared size, on {device}.");
+      append("a cluster of ");
+      c.requested.has_cluster ? add_extent(out, c.requested.cluster)
+                              : add_extent(out, to_extent(shape.cluster));
+      return append(" blocks is over the {limit} that fit, with this block and shared size, on {device}.");
     case rule::cluster_fit:
-      return say("not one cluster of {given} blocks, with this block and shared size, fits on {device}.");
+      return append("not one cluster of {given} blocks, with this block and shared size, fits on {device}.");
     case rule::cluster_divides: {
       const long long below = count < v.limit ? v.limit : count / v.limit * v.limit;
-      say("grid.{axis} of {given} is no multiple of cluster.{axis} of {limit}.");
+      append("grid.{axis} of {given} is no multiple of cluster.{axis} of {limit}.");
       return out.add(" Use %lld or %lld, or cover(n), which rounds up.", below, below + v.limit);
     }
     case rule::overlap_unsupported:
-      return say(
+      return append(
           "overlap_previous needs code compiled for compute_{limit} or later, but on {device} the kernel "
           "runs from compute_{given}, in which it cannot wait for the one before. Build for sm_90 or later, "
           "or pass false.");
   }
-  add_block_advice(out, c, count);  // the rules about a block's threads end here
+  add_block_advice(out, c, count);  // for the thread-count rules, which break out of the switch
 }
 
 }  // namespace PREFLIGHT_RELEASE

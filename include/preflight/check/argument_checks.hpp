@@ -1,4 +1,4 @@
-// One argument of a launch: checked by type when it compiles, and by value where the type leaves a doubt.
+// Checks one launch argument: its type at compile time, and its value at run time if it might not fit.
 #pragma once
 
 #include <preflight/check/error_site.hpp>
@@ -7,7 +7,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// `Site` keeps the compiler from taking two mistakes for one.
+// `Site` is unique to each error, so that the compiler reports all of them. See error_site.hpp.
 template <conversion Why, int Site>
 constexpr void refuse_argument() {
   if constexpr (Why == conversion::narrows) {
@@ -67,9 +67,9 @@ constexpr void refuse_argument_count() {
                 "default ones too, but none for a shared_span.");
 }
 
-// A value that did not fit its parameter.
+// An argument whose value did not fit its parameter.
 struct lost_value {
-  int position;  // from 1; 0 when nothing was lost, and the rest is then unset
+  int position;  // from 1; 0 means no error, and the other fields are then unset
   any_number given;
   spelling parameter;  // null for the negative count of a buffer
 };
@@ -81,7 +81,7 @@ struct value_with_length {
   long long bytes;
 };
 
-// A launch takes these in place of its parameters, so that the conversion is ours to judge.
+// A launch takes these in place of the kernel's parameters, so that preflight controls the conversion.
 template <int Position, class Parameter>
 class argument {
   template <class Given>
@@ -92,27 +92,28 @@ class argument {
   static constexpr bool passes = is_allowed(classify<Parameter, Given>());
 
   template <bool Condition, class Given>
-  using mistake_if = std::enable_if_t<Condition && !passes<Given>,
-                                      std::integral_constant<conversion, classify<Parameter, Given>()>>;
+  using error_if = std::enable_if_t<Condition && !passes<Given>,
+                                    std::integral_constant<conversion, classify<Parameter, Given>()>>;
 
  public:
-  // By value, which a bit-field needs.
+  // Scalars are taken by value, since a reference cannot bind to a bit-field.
   template <class Given, std::enable_if_t<!is_object<Given> && passes<Given>, int> = 0>
   argument(Given given) : held_{convert<Given>(given), unknown_length} {}
 
-  // By reference, since copying an owner of device memory would leave the kernel a dangling pointer.
+  // Objects are taken by reference: a copy that owns device memory would leave the kernel a dangling pointer.
   template <class Given, std::enable_if_t<is_object<Given> && passes<Given>, int> = 0>
   argument(Given&& given)
       : held_{convert<Given>(given), length_of(given)} {}  // NOLINT(bugprone-forwarding-reference-overload)
 
-  // The same two for an argument that does not pass.
-  template <class Given, int Site = PREFLIGHT_NEXT_SITE(mistake_if<!is_object<Given>, Given>)>
-  argument(Given /*given*/) : held_{never_made(), 0} {
+  // The same two overloads for an invalid argument, which raise the compile error.
+  template <class Given, int Site = PREFLIGHT_NEXT_SITE(error_if<!is_object<Given>, Given>)>
+  argument(Given /*given*/) : held_{unreachable_value(), 0} {
     refuse_argument<classify<Parameter, Given>(), Site>();
   }
 
-  template <class Given, int Site = PREFLIGHT_NEXT_SITE(mistake_if<is_object<Given>, Given>)>
-  argument(Given&& /*given*/) : held_{never_made(), 0} {  // NOLINT(bugprone-forwarding-reference-overload)
+  template <class Given, int Site = PREFLIGHT_NEXT_SITE(error_if<is_object<Given>, Given>)>
+  argument(Given&& /*given*/)
+      : held_{unreachable_value(), 0} {  // NOLINT(bugprone-forwarding-reference-overload)
     refuse_argument<classify<Parameter, Given>(), Site>();
   }
 
@@ -120,7 +121,7 @@ class argument {
   PREFLIGHT_INLINE void* address() const { return const_cast<void*>(static_cast<const void*>(&held_)); }
 
  private:
-  [[noreturn]] static Parameter never_made() { __builtin_unreachable(); }
+  [[noreturn]] static Parameter unreachable_value() { __builtin_unreachable(); }
 
   template <class Given>
   Parameter convert(std::remove_reference_t<Given>& given) {
