@@ -28,8 +28,7 @@ class library {
   library() = default;
 
   /// Loads a file for the current device. Throws pf::error if it is unreadable, invalid or for another GPU
-  /// (errc::image), or if CUDA fails. Waits for the file and for the driver to load it, which can compile PTX
-  /// and wait for the GPU.
+  /// (errc::image), or if CUDA fails. Waits for the load, which may compile PTX or wait for the GPU.
   template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
   PREFLIGHT_LOCAL static library from_file(const std::string& path) {
     std::string bytes;

@@ -175,13 +175,8 @@ class plan {
 template <class... Parameters>
 inline constexpr int span_count = (0 + ... + static_cast<int>(is_span<Parameters>));
 
-template <class Plan>
-struct plan_is {
-  using type = Plan;
-};
-
 template <int Spans, class... Arguments>
-plan_is<plan<Spans, Arguments...>> plan_from(type_list<Arguments...>);
+plan<Spans, Arguments...>* plan_from(type_list<Arguments...>);
 
 template <class... Parameters, std::size_t... Index>
 auto plan_from(type_list<Parameters...>, std::index_sequence<Index...>)
@@ -190,8 +185,8 @@ auto plan_from(type_list<Parameters...>, std::index_sequence<Index...>)
                                         type_list<argument<Index + 1, Parameters>>>...>{}));
 
 template <class... Parameters>
-using plan_for =
-    typename decltype(plan_from(type_list<Parameters...>{}, std::index_sequence_for<Parameters...>{}))::type;
+using plan_for = std::remove_pointer_t<decltype(plan_from(type_list<Parameters...>{},
+                                                          std::index_sequence_for<Parameters...>{}))>;
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

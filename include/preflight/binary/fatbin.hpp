@@ -47,11 +47,11 @@ inline fatbin read_fatbin(std::string_view bytes) {
   };
   constexpr std::uint64_t flags_at = 40;
   constexpr std::uint64_t uncompressed_bytes_at = 56;
-  constexpr std::uint64_t by_lz4 = 0x2000;
-  constexpr std::uint64_t by_zstd = 0x8000;
-  constexpr std::uint64_t by_another = 0x1000 | 0x4000;
-  constexpr std::uint64_t for_one_architecture = 0x100000;
-  constexpr std::uint64_t for_one_family = 0x200000;
+  constexpr std::uint64_t lz4_flag = 0x2000;
+  constexpr std::uint64_t zstd_flag = 0x8000;
+  constexpr std::uint64_t other_codec_flags = 0x1000 | 0x4000;
+  constexpr std::uint64_t arch_specific_flag = 0x100000;
+  constexpr std::uint64_t family_flag = 0x200000;
 
   fatbin result;
   read_fault& fault = result.fault;
@@ -71,13 +71,13 @@ inline fatbin read_fatbin(std::string_view bytes) {
     } else {
       const std::string_view header = rest.substr(0, entry.header_bytes);
       const auto flags = read_at<std::uint64_t>(header, flags_at, "", overrun);
-      const char* const variant = (flags & for_one_architecture) != 0 ? "a"
-                                  : (flags & for_one_family) != 0     ? "f"
-                                                                      : "";
-      const packing packed = (flags & by_another) != 0 ? packing::unknown
-                             : (flags & by_zstd) != 0  ? packing::zstd
-                             : (flags & by_lz4) != 0   ? packing::lz4
-                                                       : packing::none;
+      const char* const variant = (flags & arch_specific_flag) != 0 ? "a"
+                                  : (flags & family_flag) != 0      ? "f"
+                                                                    : "";
+      const packing packed = (flags & other_codec_flags) != 0 ? packing::unknown
+                             : (flags & zstd_flag) != 0       ? packing::zstd
+                             : (flags & lz4_flag) != 0        ? packing::lz4
+                                                              : packing::none;
       const bool is_compressed = packed != packing::none;
       result.entries.push_back({entry.kind, entry.sm, variant, packed,
                                 is_compressed ? payload.substr(0, entry.compressed_bytes) : payload,

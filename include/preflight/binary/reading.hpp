@@ -28,7 +28,7 @@ struct read_fault {
   }
 };
 
-// `what` names the requested range in the fault's message.
+// Returns a range of `bytes`, or records a fault. `what` names the range in the fault's message.
 inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64_t size,
                               const char* what, read_fault& fault) {
   if (offset <= bytes.size() && size <= bytes.size() - offset) return bytes.substr(offset, size);

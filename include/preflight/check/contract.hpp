@@ -226,7 +226,7 @@ class needs {
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// `Parameters` are the contract's own, after its pf::needs.
+// Calls a contract with type-erased arguments. `Parameters` are its parameters after the pf::needs.
 template <auto Contract, class... Parameters>
 struct PREFLIGHT_LOCAL contract_runner {
   static errc run(const contract_inputs& launch, text* why) noexcept {

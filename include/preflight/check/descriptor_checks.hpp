@@ -207,7 +207,7 @@ constexpr bool are_valid_traits() {
 constexpr bool has_too_much_static_shared(const description& d, int built_sm) {
   int oldest = d.target_count > 0 ? d.targets[0] : built_sm;
   for (int i = 1; i < d.target_count; ++i) oldest = d.targets[i] < oldest ? d.targets[i] : oldest;
-  return static_cast<bool>(check_static_shared_size(d.static_bytes, oldest));
+  return d.static_bytes > max_static_shared_bytes && oldest < first_sm_with_large_static;
 }
 
 constexpr violation check_exact_block(const description& d) {

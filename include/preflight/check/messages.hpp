@@ -33,7 +33,6 @@ PREFLIGHT_COLD constexpr errc code_of(rule broken) {
       return errc::grid;
     case rule::shared_negative:
     case rule::shared_total:
-    case rule::static_shared_size:
       return errc::shared_memory;
     case rule::static_shared_understated:
     case rule::local_understated:
@@ -100,7 +99,7 @@ class violation_formatter {
   const device_facts& device_;
 };
 
-// `shape` holds what was resolved before the violation.
+// Appends the message for a violation. `shape` holds what was resolved before the violation.
 PREFLIGHT_COLD inline void explain(text& out, const violation& v, const launch_case& c,
                                    const launch_shape& shape) {
   const violation_formatter append(out, v, c.device);
@@ -177,9 +176,6 @@ PREFLIGHT_COLD inline void explain(text& out, const violation& v, const launch_c
               kernel.static_shared);
       append(" is over the {limit} B that a block can have on {device}.");
       return c.described.array_count > 0 ? add_shared_advice(out, c, shape.threads()) : void();
-    case rule::static_shared_size:
-      return append(
-          "{given} B of static shared memory is over the limit of {limit} B. Use extern shared memory.");
     case rule::static_shared_understated:
       return append(
           "the descriptor's static_shared says {limit} B, but the compiled kernel has {given} B. List every "

@@ -90,7 +90,7 @@ constexpr int blocks_under_carveout(int launch_percent, int kernel_percent, int 
   return round_up_to_carveout(wanted > whole ? wanted : whole, device) / whole;
 }
 
-// `threads` must be positive. `carveout` is the launch's own, which overrides the kernel's.
+// Computes occupancy. `threads` must be positive. `carveout` is the launch's, which overrides the kernel's.
 inline occupancy compute_occupancy(kernel_facts kernel, const device_facts& device, int threads,
                                    int extern_bytes, int carveout = no_carveout) {
   blocks_by_limit allowed = blocks_per_resource(kernel, device, threads, extern_bytes);

@@ -26,7 +26,6 @@ enum class rule {
   cover_axis,
   shared_negative,
   shared_total,
-  static_shared_size,
   static_shared_understated,
   local_size,
   local_understated,
@@ -66,7 +65,6 @@ PREFLIGHT_COLD constexpr violation check_block(const extent& block, const block_
   long long threads = 1;
   for (int axis = 0; axis < 3; ++axis) {
     const wide length = block[axis];
-
     if (length < 1) return {rule::block_not_positive, length, 1, axis};
     if (bounds.has_exact) {
       const auto exact = static_cast<long long>(bounds.exact[axis]);
@@ -163,12 +161,6 @@ PREFLIGHT_COLD constexpr violation check_shared(const description& d, const wide
                                                 long long static_bytes, const device_facts& device) {
   unsigned extern_bytes = 0;
   return lay_out_shared(d, given, threads, static_bytes, device, nullptr, extern_bytes);
-}
-
-constexpr violation check_static_shared_size(long long bytes, int sm) {
-  if (bytes > max_static_shared_bytes && sm < first_sm_with_large_static)
-    return {rule::static_shared_size, bytes, max_static_shared_bytes};
-  return {};
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -35,7 +35,22 @@ inline constexpr bool views_as =
     std::is_convertible_v<From*, To*> &&
     (std::is_void_v<To> || std::is_same_v<std::remove_cv_t<From>, std::remove_cv_t<To>>);
 
-struct buffer_access;
+struct buffer_access {
+  template <class T>
+  PREFLIGHT_INLINE static constexpr long long bytes(const buffer<T>& given) {
+    return given.bytes_;
+  }
+  template <class T>
+  PREFLIGHT_INLINE static constexpr int position(const buffer<T>& given) {
+    return given.position_;
+  }
+  template <class T>
+  PREFLIGHT_INLINE static void set(buffer<T>& target, const memory_range& range, int position) {
+    target.data_ = static_cast<T*>(const_cast<void*>(range.start));
+    target.bytes_ = range.bytes;
+    target.position_ = position;
+  }
+};
 
 // The result of pf::library::global: a buffer that keeps its library loaded.
 template <class T>
@@ -127,26 +142,3 @@ buffer(Range&&) -> buffer<detail::element_of_range<Range>>;
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight
-
-namespace preflight::detail {
-inline namespace PREFLIGHT_RELEASE {
-
-struct buffer_access {
-  template <class T>
-  PREFLIGHT_INLINE static constexpr long long bytes(const buffer<T>& given) {
-    return given.bytes_;
-  }
-  template <class T>
-  PREFLIGHT_INLINE static constexpr int position(const buffer<T>& given) {
-    return given.position_;
-  }
-  template <class T>
-  PREFLIGHT_INLINE static void set(buffer<T>& target, const memory_range& range, int position) {
-    target.data_ = static_cast<T*>(const_cast<void*>(range.start));
-    target.bytes_ = range.bytes;
-    target.position_ = position;
-  }
-};
-
-}  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail

@@ -42,11 +42,9 @@ constexpr bool is_allowed(conversion c) {
 }
 
 template <class T>
-struct narrowed_traits : std::false_type {};
+inline constexpr bool is_narrowed = false;
 template <class T>
-struct narrowed_traits<narrowed<T>> : std::true_type {
-  using value_type = T;
-};
+inline constexpr bool is_narrowed<narrowed<T>> = true;
 
 template <class T, class = void>
 inline constexpr bool is_container = false;
@@ -103,8 +101,8 @@ constexpr conversion classify() {
   using given = plain<std::decay_t<Reference>>;
   if constexpr (std::is_same_v<Parameter, given>) {  // NOLINT(bugprone-branch-clone): the order matters
     return conversion::implicit;
-  } else if constexpr (narrowed_traits<given>::value) {
-    using value = typename narrowed_traits<given>::value_type;
+  } else if constexpr (is_narrowed<given>) {
+    using value = decltype(given::value);
     return is_number<Parameter> && (is_number<value> || std::is_enum_v<value>)
                ? conversion::narrow_checked
                : conversion::narrow_needs_numbers;

@@ -126,11 +126,8 @@ inline constexpr long long element_bytes<T, std::enable_if_t<is_complete<sized_a
 // The size of `count` elements, clamped so that it cannot overflow but still exceeds any real memory.
 template <class T>
 PREFLIGHT_INLINE constexpr long long bytes_in(wide count) {
-  constexpr long long maximum = (unknown_length - 1) / element_bytes<T>;
-  return static_cast<long long>(count > maximum    ? maximum
-                                : count < -maximum ? -maximum
-                                                   : count) *
-         element_bytes<T>;
+  constexpr long long cap = (unknown_length - 1) / element_bytes<T>;
+  return static_cast<long long>(count > cap ? cap : count < -cap ? -cap : count) * element_bytes<T>;
 }
 
 struct element_type {

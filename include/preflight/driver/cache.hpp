@@ -28,7 +28,7 @@ PREFLIGHT_COLD inline CUresult find_by_stub(const kernel_state& self, binding& f
   const void* const stub = self.key;
   const last_error_guard guard;
   CUresult result = to_driver(cudaGetFuncBySymbol(&found.function, stub));
-#if CUDART_VERSION >= 13000  // what 12.4 gives is no handle of the driver's
+#if CUDART_VERSION >= 13000  // in 12.4, cudaGetKernel does not return a driver handle
   if (result == CUDA_SUCCESS) result = to_driver(cudaGetKernel(&found.handle, stub));
 #endif
   // cudart's error for an unknown function varies with its version.

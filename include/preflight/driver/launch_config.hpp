@@ -9,7 +9,7 @@ inline namespace PREFLIGHT_RELEASE {
 
 class launch_config {
  public:
-  // `extra` may be null.
+  // `extra` holds the pass-through attributes, and may be null.
   PREFLIGHT_INLINE launch_config(const launch_shape& shape, cudaStream_t stream,
                                  const attribute_store* extra) noexcept
       : value_{shape.grid.x,  shape.grid.y,       shape.grid.z, shape.block.x, shape.block.y,

@@ -25,7 +25,7 @@ PREFLIGHT_COLD inline CUresult raise_attribute(const driver& calls, const bindin
   return calls.set_function_attribute(bound.function, attribute, maximum);
 }
 
-// The binding's context must be current.
+// Raises the limits that `shape` needs. The binding's context must be current.
 PREFLIGHT_COLD inline CUresult opt_in(const driver& calls, const binding& bound,
                                       const launch_shape& shape) noexcept {
   const CUresult result = raise_attribute(calls, bound, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,

@@ -59,7 +59,7 @@ PREFLIGHT_COLD inline CUresult ask_cluster_residency(const driver& calls, const 
   return result;
 }
 
-// The binding's context must be current. `extra` may be null.
+// Fills in `resident`. The binding's context must be current, and `extra` may be null.
 PREFLIGHT_COLD inline CUresult ask_residency(const driver& calls, const binding& bound, launch_shape shape,
                                              const attribute_store* extra, residency& resident) noexcept {
   const device_facts& device = bound.device;

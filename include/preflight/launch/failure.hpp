@@ -8,7 +8,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// `feature` names what needs the function that the table is missing.
+// Appends the error for a driver that lacks a function. `feature` names what needs it.
 PREFLIGHT_COLD inline void add_missing_function(text& out, const driver_table& table,
                                                 const char* feature) noexcept {
   out.add("%s needs a driver for CUDA %d.%d or later, and this one does not give %s. Update the driver.",
@@ -80,7 +80,7 @@ PREFLIGHT_COLD inline errc add_cause(text& out, cudaError_t code, const device_f
   }
 }
 
-// `plan` and `device` may be null.
+// Builds the status for a failed CUDA call. `plan` and `device` add detail, and may be null.
 PREFLIGHT_COLD inline status cuda_failure(CUresult result, const prepared_launch* plan,
                                           const device_facts* device) noexcept {
   const cudaError_t code = to_runtime(result);

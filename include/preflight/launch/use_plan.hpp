@@ -68,8 +68,8 @@ PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const 
 
 // Checked mode warns once per process if it cannot check sizes, so that nobody relies on a missing check.
 __attribute__((visibility("default"))) PREFLIGHT_INLINE inline bool& has_warned_sizes_unchecked() noexcept {
-  static bool for_whole_process = false;
-  return for_whole_process;
+  static bool process_wide = false;
+  return process_wide;
 }
 
 PREFLIGHT_COLD inline void warn_sizes_unchecked(const prepared_launch& plan,

@@ -19,7 +19,7 @@ inline std::string variable_symbol(std::string_view name) {
   return symbol + "E";
 }
 
-// `library` may be null.
+// Implements library::global. `library` is null for an empty pf::library.
 PREFLIGHT_LOCAL inline status get_global(const loaded_library* library, const std::string& name,
                                          element_type element, memory_range& found) {
   if (!library) return refuse_empty_library();

@@ -15,7 +15,7 @@ struct PREFLIGHT_LOCAL ownership_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(capture_of, "cuStreamGetCaptureInfo", CUstream, CUstreamCaptureStatus*,
                             cuuint64_t*, CUgraph*, const CUgraphNode**, size_t*);
   PREFLIGHT_DRIVER_FUNCTION(create, "cuUserObjectCreate", CUuserObject*, void*, CUhostFn, unsigned, unsigned);
-  PREFLIGHT_DRIVER_FUNCTION(give, "cuGraphRetainUserObject", CUgraph, CUuserObject, unsigned, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(retain, "cuGraphRetainUserObject", CUgraph, CUuserObject, unsigned, unsigned);
 };
 
 struct graph_reference {
@@ -51,7 +51,7 @@ PREFLIGHT_LOCAL inline void attach_to_graph(counted* library, CUgraph graph, CUs
   if (calls.loaded == CUDA_SUCCESS &&
       (graph || calls.capture_of(stream, &capture, nullptr, &graph, nullptr, nullptr) == CUDA_SUCCESS) &&
       calls.create(&object, reference, on_end, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC) == CUDA_SUCCESS)
-    calls.give(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    calls.retain(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
 }  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks)
 
 }  // namespace PREFLIGHT_RELEASE

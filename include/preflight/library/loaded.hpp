@@ -179,7 +179,7 @@ inline status refuse_empty_library() {
   return {errc::image, "this library is empty. Assign it one from from_file, from_image or pf::compile."};
 }
 
-// `library` may be null. `state` lives as long as it does.
+// Implements library::get. `library` is null for an empty pf::library, and otherwise owns `state`.
 inline status get_kernel(const loaded_library* library, const std::string& name, const signature& stated,
                          bool declares_extern_shared, kernel_state*& state) {
   if (!library) return refuse_empty_library();

@@ -52,7 +52,6 @@ class kernel_index {
     const bool from_root = starts_with(requested, "::");
     const std::string wanted = without_spaces(requested.substr(from_root ? 2 : 0));
     kernel_list found = listed_in(in_full_, wanted);
-
     if (found.empty() && !from_root) found = listed_in(without_namespaces_, wanted);
     if (!found.empty()) return found;
     found = listed_in(without_arguments_, wanted);
@@ -95,7 +94,7 @@ inline std::string list_kernels(const kernel_index::kernel_list& kernels) {
              : out;
 }
 
-// `origin` is the image's name.
+// Builds the error for a failed lookup of `name`. `origin` is the image's name.
 inline status refuse_name(errc code, const std::string& name, const std::string& origin,
                           const std::string& why) {
   return {code, ("\"" + name + "\" in " + origin + why).c_str()};

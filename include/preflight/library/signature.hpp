@@ -72,7 +72,7 @@ inline bool is_unresolved(const std::string& type, const std::vector<std::string
          (contains(type, "(") && !contains(type, "(anonymous"));
 }
 
-// `name` is the kernel's, with its template arguments.
+// Compares layouts, and then types where they are known. `name` includes the template arguments.
 inline bool is_same_signature(const signature& own_signature, const std::string& name,
                               const signature& stated) {
   if (own_signature.places != stated.places) return false;
@@ -89,7 +89,7 @@ inline bool is_same_signature(const signature& own_signature, const std::string&
   return true;
 }
 
-// "(float*, int), 2 parameters of 8 B at 0, 4 B at 8"
+// Formats a signature for a message: "(float*, int), 2 parameters of 8 B at 0, 4 B at 8"
 inline std::string format_signature(const signature& s) {
   std::string out = s.types + (s.types.empty() ? "" : ", ") + std::to_string(s.places.size()) +
                     (s.places.size() == 1 ? " parameter" : " parameters");

@@ -1,11 +1,11 @@
 // The library's version, and the namespace that keeps one release's symbols apart from another's.
 #pragma once
 
-/// The first part of preflight's version.
+/// preflight's major version.
 #define PREFLIGHT_VERSION_MAJOR 0
-/// The second part of preflight's version.
+/// preflight's minor version.
 #define PREFLIGHT_VERSION_MINOR 3
-/// The third part of preflight's version.
+/// preflight's patch version.
 #define PREFLIGHT_VERSION_PATCH 0
 
 // The linker keeps one copy of each inline function, whichever release it came from. So all code is in an

@@ -40,7 +40,7 @@ std::string joined(const Parts&... parts) {
   return out;
 }
 
-// "1 launch", "2 launches"
+// Formats a count with its noun: "1 launch", "2 launches"
 inline std::string count_of(unsigned long long count, std::string_view noun) {
   return joined(count, " ", noun,
                 count == 1                                      ? ""

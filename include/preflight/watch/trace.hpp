@@ -7,7 +7,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// `line` starts with the kernel and its call site. `extra` may be null.
+// Completes and prints `line`, which holds the kernel and its call site. `extra` may be null.
 PREFLIGHT_COLD inline void trace(text& line, const watched_launch& launch, const attribute_store* extra,
                                  const text& remarks) noexcept {
   const binding& bound = launch.bound;
