@@ -11,7 +11,7 @@ preflight=$(cd "$(dirname "$0")/../.." && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 
-# Small kernels, each with a descriptor and a launch: the less there is to compile, the more the gate weighs.
+# Small kernels, each with a descriptor and a launch: the less there is to compile, the larger the gate's share.
 for ((k = 0; k < kernels; ++k)); do
   source=$work/file_$((k % files)).cu
   [[ -f $source ]] || printf '#include <preflight/preflight.cuh>\nnamespace pf = preflight;\n' > "$source"

@@ -62,8 +62,7 @@ void check_messages(std::vector<verify::diagnostic> left, const std::vector<std:
 
 }  // namespace
 
-TEST_CASE(
-    "each false descriptor, kernel or launch draws its message at its line, and no true one draws any") {
+TEST_CASE("each false descriptor, kernel or launch gets its message at its line, and no true one gets any") {
   for (const std::string build : {"release", "debug"}) {
     INFO(build);
     check_messages(gate_run::of_fixtures(build).diagnostics, expected_messages(build, "/claims.cu"));
@@ -128,7 +127,7 @@ TEST_CASE("kept files that are missing or stale leave each descriptor not verifi
   CHECK_CONTAINS(run.messages(), why);
 }
 
-TEST_CASE("files left from an earlier list of architectures are passed over") {
+TEST_CASE("files left from an earlier list of architectures are ignored") {
   const scratch_copy copy("debug/claims.o");
   for (const std::string name : {"claims.compute_75.cubin", "claims.compute_75.ptx"}) {
     copy.put(name, verify::read_file(FIXTURE_OBJECTS "/release/claims.o.keep/" + name));

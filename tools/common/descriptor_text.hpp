@@ -12,7 +12,7 @@ namespace preflight::detail::tools {
 struct kernel_outline {
   std::string symbol;
   bool is_overloaded = false;
-  // For an extern "C" kernel, whose symbol tells neither.
+  // For an extern "C" kernel, whose symbol has neither.
   std::string written_scope;  // "ns::"
   std::string written_parameters;
   extent required_block{0, 0, 0};

@@ -1,4 +1,4 @@
-// What both programs ask of the file system.
+// File system queries that both programs use.
 #pragma once
 
 #include <preflight/support/words.hpp>

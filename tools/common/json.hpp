@@ -1,4 +1,4 @@
-// The writing of JSON.
+// Writes JSON.
 #pragma once
 
 #include <preflight/check/limit.hpp>

@@ -9,7 +9,7 @@
 
 namespace preflight::detail::tools {
 
-// Whether some pattern stands in `text`, as it is or with the shell's wildcards. With none, all text matches.
+// Whether `text` contains a pattern, literally or as a glob. With no patterns, any text matches.
 inline bool matches_any(const std::vector<std::string>& patterns, const std::string& text) {
   for (const std::string& pattern : patterns) {
     if (contains(text, pattern) || fnmatch(joined("*", pattern, "*").c_str(), text.c_str(), 0) == 0)

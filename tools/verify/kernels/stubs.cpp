@@ -103,7 +103,7 @@ std::set<std::string> lambdas_behind(std::string_view wrapper, const lambda_type
   return names;
 }
 
-// Each signature that the host's may have on the device, without spaces.
+// The signatures that a host stub's kernel may have on the device, without spaces.
 std::vector<std::string> device_signatures(const std::string& host, const lambda_types& lambdas) {
   constexpr std::size_t max_tries = 4096;
   std::vector<std::string> open{host};
@@ -130,7 +130,7 @@ std::vector<std::string> device_signatures(const std::string& host, const lambda
 // From the strictest to the loosest.
 enum class match_level { signature, outline, name };
 
-// An outline drops what stands in brackets within the parameters, which is where expressions are.
+// An outline omits all brackets within the parameters, where the expressions are.
 std::string key_at(match_level level, const std::string& signature) {
   if (level == match_level::signature) return signature;
   const std::size_t start = parameters_start(signature);

@@ -13,7 +13,7 @@
 namespace preflight::detail::verify {
 namespace {
 
-// `is_same_descriptor` is false where it is in doubt which descriptor the stored entry had. Then only the
+// `is_same_descriptor` is false if it is unknown which descriptor the stored entry had. Then only the
 // code is compared, with the extern shared memory that was stored.
 std::string occupancy_regression(const report_entry& entry, const baseline_entry& stored,
                                  bool is_same_descriptor) {

@@ -10,7 +10,7 @@
 namespace preflight::detail::verify {
 namespace {
 
-// Whole warps, and any other size that the kernel or its descriptor singles out.
+// Each multiple of a warp, and the largest sizes that the kernel and its descriptor allow.
 std::vector<int> block_sizes(const kernel_build& build, const description& d) {
   const int largest = build.facts.max_threads;
   const int largest_allowed = largest_allowed_threads(d.bounds, largest);

@@ -18,7 +18,7 @@ std::string figures_of(const kernel_build& build) {
                 " B local, largest block ", facts.max_threads);
 }
 
-// What a reader must know to trust an entry's figures, as whole sentences.
+// The caveats of an entry's figures, as whole sentences.
 std::vector<std::string> remarks_on(const report_entry& entry) {
   std::vector<std::string> remarks;
   if (!entry.descriptor_site.empty())
