@@ -42,18 +42,18 @@ class generator {
     return std::max(0, limits.begin()[between(0, static_cast<int>(limits.size()) - 1)] + between(-1, 1));
   }
 
-  dim3 block(int max_feasible_threads) {
+  dim3 block(int max_threads) {
     switch (between(0, 5)) {
       case 0:
-        return near({1, 32, 1024, max_feasible_threads});
+        return near({1, 32, 1024, max_threads});
       case 1:
         return dim3(between(1, 34), between(1, 34));
       case 2:
         return dim3(between(1, 4), between(1, 5), near({1, 64}));
       case 3:
-        return dim3(1, near({1024, max_feasible_threads}));
+        return dim3(1, near({1024, max_threads}));
       default:
-        return between(1, max_feasible_threads);
+        return between(1, max_threads);
     }
   }
 

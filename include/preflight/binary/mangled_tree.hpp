@@ -113,13 +113,13 @@ class mangled_parser {
   }
 
   node encoding() {
-    const node function_name = name();
-    if (!failed_ && (rest_.empty() || peek() == 'E')) return function_name;
-    node last = function_name;
+    const node entity = name();
+    if (!failed_ && (rest_.empty() || peek() == 'E')) return entity;
+    node last = entity;
     while (last->kind == mangled_kind::scoped) last = last->children[1];
-    std::vector<node> children = {function_name, last->kind != mangled_kind::templated ? nullptr
-                                                 : failed_                             ? leaf("void")
-                                                                                       : type()};
+    std::vector<node> children = {entity, last->kind != mangled_kind::templated ? nullptr
+                                          : failed_                             ? leaf("void")
+                                                                                : type()};
     while (!rest_.empty() && !is_at_one_of("E.")) children.push_back(type());
     if (failed_) {
       children.resize(2);

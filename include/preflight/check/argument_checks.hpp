@@ -107,13 +107,12 @@ class argument {
 
   // The same two overloads for an invalid argument, which raise the compile error.
   template <class Given, int Site = PREFLIGHT_NEXT_SITE(error_if<!is_object<Given>, Given>)>
-  argument(Given /*given*/) : held_{unreachable_value(), 0} {
+  argument(Given /*given*/) : held_{no_value(), 0} {
     refuse_argument<classify<Parameter, Given>(), Site>();
   }
 
   template <class Given, int Site = PREFLIGHT_NEXT_SITE(error_if<is_object<Given>, Given>)>
-  argument(Given&& /*given*/)
-      : held_{unreachable_value(), 0} {  // NOLINT(bugprone-forwarding-reference-overload)
+  argument(Given&& /*given*/) : held_{no_value(), 0} {  // NOLINT(bugprone-forwarding-reference-overload)
     refuse_argument<classify<Parameter, Given>(), Site>();
   }
 
@@ -121,7 +120,7 @@ class argument {
   PREFLIGHT_INLINE void* address() const { return const_cast<void*>(static_cast<const void*>(&held_)); }
 
  private:
-  [[noreturn]] static Parameter unreachable_value() { __builtin_unreachable(); }
+  [[noreturn]] static Parameter no_value() { __builtin_unreachable(); }
 
   template <class Given>
   Parameter convert(std::remove_reference_t<Given>& given) {

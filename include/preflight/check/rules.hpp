@@ -48,9 +48,9 @@ enum class rule {
 struct violation {
   // The constructors are out of line: at -O0, inline initialisation would be most of a rule's code.
   PREFLIGHT_COLD constexpr violation() {}
-  PREFLIGHT_COLD constexpr violation(rule broken_rule, wide given_value = 0, long long limit_value = 0,
+  PREFLIGHT_COLD constexpr violation(rule rule_value, wide given_value = 0, long long limit_value = 0,
                                      int index = 0)
-      : broken(broken_rule), which(index), limit(limit_value), given(given_value) {}
+      : broken(rule_value), which(index), limit(limit_value), given(given_value) {}
 
   rule broken = rule::none;
   int which = 0;  // the axis, or the shared array
