@@ -13,7 +13,7 @@
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
 
-// Kept for the life of the process, since a callable may have left the stream in a library's handle.
+// One for each context. It is never destroyed, since a callable may have left the stream in a library handle.
 struct helper_set {
   CUstream stream = nullptr;
   CUfunction timestamp = nullptr;

@@ -66,7 +66,7 @@ loaded:
 }
 
 // The first index of this thread's grid-stride loop.
-.func (.reg .b64 %first) first_index() {
+.func (.reg .b64 %first) start_index() {
   .reg .b32 %n;
   mov.u32 %n, %tid.x;
   cvt.u64.u32 %first, %n;
@@ -148,7 +148,7 @@ floating:
   ld.param.u64 %a, [expected];        ld.param.u64 %b, [other];
   ld.param.u64 %count, [rule];        ld.param.v2.u32 {%kind, %size}, [rule + 8];
   ld.param.f64 %absolute, [rule + 16]; ld.param.f64 %relative, [rule + 24]; ld.param.f64 %typical, [rule + 32];
-  call (%i), first_index, (); call (%step), stride, ();
+  call (%i), start_index, (); call (%step), stride, ();
 next:
   setp.ge.u64 %is, %i, %count;
   @%is ret;
@@ -174,7 +174,7 @@ next:
   ld.param.u64 %count, [rule]; ld.param.v2.u32 {%kind, %size}, [rule + 8];
   setp.eq.u64 %takes_all, %a, %b;
   mov.b64 %found, 0; mov.b64 %sum, 0;
-  call (%i), first_index, (); call (%step), stride, ();
+  call (%i), start_index, (); call (%step), stride, ();
 next:
   setp.ge.u64 %is, %i, %count;
   @%is bra done;
@@ -214,7 +214,7 @@ done:
   ld.param.f64 %absolute, [rule + 16]; ld.param.f64 %relative, [rule + 24]; ld.param.f64 %typical, [rule + 32];
   ld.param.u64 %at, [is_unread];
   setp.ne.u64 %unread, %at, 0;
-  call (%i), first_index, (); call (%step), stride, ();
+  call (%i), start_index, (); call (%step), stride, ();
 next:
   setp.ge.u64 %is, %i, %count;
   @%is ret;
