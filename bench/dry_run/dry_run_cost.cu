@@ -22,19 +22,19 @@ template <class Descriptor, class Launch>
 void time_new_shapes(benchmark::State& state, const Launch& launch) {
   const auto memory = pf::pretend<float>(4LL * longest_side * longest_side);
   std::mt19937 random(1);
-  int judged_whole = 0;
+  int checked_whole = 0;
   const auto run = [&](int rows, int cols) {
     launch(
         [&](const auto& options, const auto&... arguments) {
           const pf::dry_report report =
               pf::dry_run(Descriptor{}, pf::options(options, pf::profile(90)), arguments...);
           if (!report) state.SkipWithError(report.status().message());
-          judged_whole += report.complete() ? 1 : 0;
+          checked_whole += report.complete() ? 1 : 0;
         },
         memory, memory, rows, cols);
   };
   state.counters["first_ms"] = 1e3 * seconds_of([&] { run(seen_side, seen_side); });
-  judged_whole = 0;
+  checked_whole = 0;
   std::vector<double> seconds;
   for (const auto& round : state) {
     static_cast<void>(round);
@@ -43,7 +43,7 @@ void time_new_shapes(benchmark::State& state, const Launch& launch) {
     seconds.push_back(seconds_of([&] { run(rows, cols); }));
     state.SetIterationTime(seconds.back());
   }
-  state.counters["judged_whole"] = judged_whole / static_cast<double>(state.max_iterations);
+  state.counters["checked_whole"] = checked_whole / static_cast<double>(state.max_iterations);
   report_new_shapes(state, seconds);
 }
 

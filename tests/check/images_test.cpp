@@ -166,16 +166,19 @@ TEST_CASE("a register shadows an extern array, and a long call chain still reach
   CHECK((users.count("far") == 1 && users.count("hidden") == 0));
 }
 
-TEST_CASE("a function's statements can be read again from where it starts") {
-  const std::string text = ptx_header + ".entry k() {\n.loc 1 7 3\nL: @!%p1 ld.global.f32 %f1, [%rd1+4];\n}";
-  detail::ptx_lexer in(text, detail::read_ptx(text).functions.at("k").body);
-  detail::ptx_statement_reader body(in);
-  detail::ptx_statement s;
-  CHECK((body.next(s) && s.kind == detail::statement_kind::location && s.tokens[1] == "7"));
-  CHECK((body.next(s) && s.kind == detail::statement_kind::label && s.word == "L"));
-  CHECK((body.next(s) && s.is_negated && s.guard == "%p1" && s.word == "ld.global.f32" &&
-         s.tokens.size() == 7));
-  CHECK((!body.next(s) && !in.fault));
+TEST_CASE("the syntax tree has each statement with its line, its operands and its variables") {
+  const std::string text = ptx_header + ".entry k(.param .u64 .ptr .global .align 4 p) {\n.loc 1 7 3\n" +
+                           ".reg .f32 %f<2>; /* two\nlines */ L: @!%p1 ld.global.f32 %f1,\n[%rd1+4];\n}";
+  const detail::ptx_module module = detail::read_ptx(text, detail::ptx_bodies::keep);
+  const detail::ptx_function& kernel = module.functions.at("k");
+  const std::vector<detail::ptx_statement>& s = kernel.body.statements;
+  REQUIRE((s.size() == 4 && kernel.parameters.size() == 1));
+  CHECK((kernel.parameters[0].is_pointer && kernel.parameters[0].bytes == 8));
+  CHECK((s[0].kind == detail::statement_kind::location && s[0].tokens[1] == "7" && s[0].line == 4));
+  CHECK((s[1].end_variable == 1 && kernel.body.variables[0].count == 2));
+  CHECK((s[2].kind == detail::statement_kind::label && s[2].word == "L"));
+  CHECK((s[3].is_negated && s[3].guard == "%p1" && s[3].operation() == "ld" && s[3].line == 6));
+  CHECK(detail::split(s[3].tokens)[1].is_in("["));
 }
 
 TEST_CASE("a required block is read from each format") {

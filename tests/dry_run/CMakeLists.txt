@@ -9,12 +9,35 @@ function(add_dry_run_test name)
   target_link_libraries(test_dry_run_${name} PRIVATE dry_run_engine)
 endfunction()
 
-add_dry_run_test(ptx instructions/chains_test.cpp ptx/checked_test.cpp ptx/fuzz_test.cpp ptx/limits_test.cpp
-  ptx/operands_test.cpp)
+add_dry_run_test(ptx instructions/chains_test.cpp ptx/cases_test.cpp ptx/checked_test.cpp ptx/fuzz_test.cpp
+  ptx/limits_test.cpp ptx/operands_test.cpp)
 compile_as_one_file(test_dry_run_ptx)
 use_fake_cuda(test_dry_run_ptx)
 target_link_libraries(test_dry_run_ptx PRIVATE image_files)
 set_tests_properties(dry_run_ptx PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)
+
+# The cases that are CUDA source run on their PTX, optimised and not.
+file(GLOB cases RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/cases" CONFIGURE_DEPENDS cases/*.cu)
+foreach(case IN LISTS cases)
+  foreach(flag -lineinfo -G)
+    add_custom_command(OUTPUT ${case}${flag}.ptx DEPENDS cases/${case} VERBATIM
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ptx -arch=compute_90 ${flag} "${CMAKE_CURRENT_SOURCE_DIR}/cases/${case}"
+        -o ${case}${flag}.ptx)
+    target_sources(test_dry_run_ptx PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${case}${flag}.ptx")
+  endforeach()
+endforeach()
+target_include_directories(test_dry_run_ptx PRIVATE "${PROJECT_SOURCE_DIR}/tools")
+target_compile_definitions(test_dry_run_ptx PRIVATE "CASE_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}/cases\""
+  "CASE_BUILDS=\"${CMAKE_CURRENT_BINARY_DIR}\"")
+
+# It is not given CUDA's headers, which shows that the analysis needs none.
+add_executable(preflight-print "${PROJECT_SOURCE_DIR}/tools/print/main.cpp")
+target_include_directories(preflight-print PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/tools")
+target_link_libraries(preflight-print PRIVATE preflight_warnings)
+set_target_properties(preflight-print PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_test(NAME print COMMAND "${CMAKE_COMMAND}" -DPROGRAM=$<TARGET_FILE:preflight-print>
+  -P "${CMAKE_CURRENT_SOURCE_DIR}/print/print_test.cmake")
+set_tests_properties(print PROPERTIES LABELS project)
 
 add_executable(one_fake_launch_dry $<TARGET_OBJECTS:one_fake_launch>)
 target_link_libraries(one_fake_launch_dry PRIVATE dry_run_engine)
@@ -22,9 +45,9 @@ use_fake_cuda(one_fake_launch_dry)
 add_dependencies(one_fake_launch_dry one_fake_launch)
 add_dependencies(cpu_tests one_fake_launch_dry)
 expect_output(environment.no_ptx one_fake_launch_dry "PREFLIGHT_CHECK=1;LAUNCH_AGAIN=1"
-  "^preflight: lone at one_launch.cpp[^\n]*not judged[^\n]*\nlaunched\n$")
+  "^preflight: lone at one_launch.cpp[^\n]*not checked[^\n]*\nlaunched\n$")
 
-# These are judged on the profile of an H100, whatever GPU is here. Clang's -O0 would be device code's too.
+# These are checked on the profile of an H100, whatever GPU is here. Clang's -O0 would be device code's too.
 set(own_architectures "${CMAKE_CUDA_ARCHITECTURES}")
 set(CMAKE_CUDA_ARCHITECTURES 90)
 add_compile_options($<$<COMPILE_LANG_AND_ID:CUDA,Clang>:-O1> $<$<COMPILE_LANG_AND_ID:CUDA,Clang>:--cuda-include-ptx=all>)

@@ -1,9 +1,10 @@
-// Holds a launch's dry run against the lengths that it really needs, with no GPU.
+// Assertions on a dry_report, and a check of a kernel against the lengths that it really needs.
 #pragma once
 
 #include <preflight/dry_run/call.hpp>
 #include <support/expect.hpp>
 
+#include <algorithm>
 #include <string>
 
 inline std::string all_said(const pf::dry_report& report) {
@@ -12,10 +13,16 @@ inline std::string all_said(const pf::dry_report& report) {
   return said;
 }
 
+inline bool is_all_proved(const pf::dry_report& report) {
+  return std::all_of(report.accesses().begin(), report.accesses().end(),
+                     [](const pf::access_verdict& each) { return each.result == pf::verdict::proved; });
+}
+
 inline void expect_clean(const pf::dry_report& report) {
   INFO(all_said(report));
   CHECK(report.status().ok());
   CHECK(report.complete());
+  CHECK(is_all_proved(report));
 }
 
 inline void expect_remark(const pf::dry_report& report, const std::string& part) {
@@ -25,7 +32,7 @@ inline void expect_remark(const pf::dry_report& report, const std::string& part)
   CHECK(all_said(report).find(part) != std::string::npos);
 }
 
-inline void expect_not_followed(const pf::dry_report& report, const std::string& why) {
+inline void expect_not_analysed(const pf::dry_report& report, const std::string& why) {
   CHECK(!report);
   expect_refusal(report.status(), pf::errc::image, {why});
 }

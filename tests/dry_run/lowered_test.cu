@@ -120,7 +120,7 @@ __global__ void noise(float* out, unsigned long long seed, int shift) {
   out[threadIdx.x + shift] = curand_uniform(&state);
 }
 
-TEST_CASE("the code after a loop that cannot be followed is judged, for any seed and for each size") {
+TEST_CASE("the code after a loop that is too costly is checked, for any seed and for each size") {
   const auto with = [](unsigned long long seed, int shift) {
     return pf::dry_run(pf::kernel<noise>{}, on_h100(1, 256), pf::pretend<float>(260), seed, shift);
   };
@@ -130,7 +130,7 @@ TEST_CASE("the code after a loop that cannot be followed is judged, for any seed
   }
 }
 #else
-TEST_CASE("the code after a loop that cannot be followed is judged" * doctest::skip()) {}
+TEST_CASE("the code after a loop that is too costly is checked" * doctest::skip()) {}
 #endif
 
 }  // namespace lowered

@@ -199,7 +199,7 @@ __global__ void gather(const int* places, const float* in, float* out) {
 
 __global__ void from_one(float* biased) { biased[threadIdx.x + 1] = 1; }
 
-TEST_CASE("what depends on data is a remark, and the rest is still judged") {
+TEST_CASE("what depends on data is a remark, and the rest is still checked") {
   expect_remark(run<behind_data>(1, 32, floats(32), floats(32)),
                 "of argument 2, whose reach depends on data");
   expect_clean(run<behind_data>(1, 32, floats(32), floats(1032)));
@@ -213,6 +213,8 @@ TEST_CASE("a null pointer passes if it is tested first, and a biased one if it l
   expect_clean(run<optional_output>(1, 32, nullptr));
   expect_refusal(run<unguarded>(1, 32, nullptr).status(), pf::errc::pointer, {"argument 1, which is null"});
   expect_clean(run<from_one>(1, 32, floats(32).data() - 1));
+  expect_refusal(run<from_one>(1, 32, floats(32).data() - 1000).status(), pf::errc::pointer,
+                 {"before its start"});
   expect_refusal(run<from_one>(1, 32, floats(32).data() - 2).status(), pf::errc::pointer,
                  {"before its start"});
 }

@@ -39,6 +39,17 @@ class Findings(Case):
         self.assertIn("1 checked, 2 checked in part, 0 not checked", run.err)
         self.assertIn("in part, 2 launches of scatter: all but a write", run.err)
         self.assertEqual(run.report["launches"]["judged_in_part"], 2)
+        read, write = run.report["kernels"][0]["accesses"]
+        self.assertEqual((read["verdict"], read["kind"]), ("proved", "read"))
+        self.assertEqual((write["verdict"], write["reason"]), ("unknown", "data"))
+        self.assertEqual(write["statement"], "st.global.u32 [%rd3], 0")
+        self.assertEqual((write["ptx_line"], write["argument"]), (15, 1))
+
+    def test_an_access_has_its_worst_verdict_over_all_processes(self) -> None:
+        run = watch("sh", "-c", '"$0" right overrun right && "$0" right', PROGRAM)
+        (access,) = run.report["kernels"][0]["accesses"]
+        self.assertEqual(access["verdict"], "violated")
+        self.assertEqual(access["witness"]["bytes"], {"begin": 4096, "end": 4100})
 
     def test_idle_sms_are_named_only_after_a_long_time(self) -> None:
         self.assertNotIn("idle", watch(PROGRAM, "small", "sleep").err)
@@ -167,7 +178,11 @@ class Options(Case):
         self.assertNotRegex(text, "<script|<stuck")
         self.assertRegex(
             text,
-            re.compile("Finding 1, 50 times.*argument 1: bytes 0 to 4115", re.DOTALL),
+            re.compile(
+                "Finding 1, 50 times.*Accesses: 1 violated.*PTX line 9.*st.global.u32"
+                ".*argument 1: bytes 0 to 4115",
+                re.DOTALL,
+            ),
         )
 
     def test_errors_name_their_cause(self) -> None:

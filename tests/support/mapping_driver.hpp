@@ -10,5 +10,6 @@ struct PREFLIGHT_LOCAL mapping_driver : preflight::detail::driver_table {
                             const CUmemAllocationProp*, unsigned long long);
   PREFLIGHT_DRIVER_FUNCTION(map, "cuMemMap", char*, size_t, size_t, CUmemGenericAllocationHandle,
                             unsigned long long);
+  PREFLIGHT_DRIVER_FUNCTION(unmap, "cuMemUnmap", char*, size_t);
   PREFLIGHT_DRIVER_FUNCTION(set_access, "cuMemSetAccess", char*, size_t, const CUmemAccessDesc*, size_t);
 };

@@ -14,7 +14,7 @@
 namespace preflight::detail::run {
 
 // Raise this with any change to this file.
-inline constexpr int records_version = 3;
+inline constexpr int records_version = 4;
 
 inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
 inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
@@ -95,6 +95,29 @@ struct configuration_row {
   byte_range reaches[recorded_arguments];
 };
 
+// An access_verdict, with the worst result of any launch.
+struct access_row {
+  unsigned kernel = 0;
+  access_kind kind = access_kind::read;
+  verdict result = verdict::proved;
+  unknown_reason reason = unknown_reason::none;
+  int ptx_line = 0;
+  int line = 0;
+  int kernel_line = 0;
+  int argument = 0;
+  access_witness witness;
+  text_ref statement;
+  text_ref call_lines;  // with spaces between them
+  text_ref file;
+  text_ref kernel_file;
+  text_ref array;
+  text_ref message;
+
+  bool tells_more_than(const access_row& other) const {
+    return std::pair(result, array.bytes != 0) > std::pair(other.result, other.array.bytes != 0);
+  }
+};
+
 inline void widen(byte_range& all, const byte_range& more) {
   if (more.begin == more.end) return;
   all =
@@ -147,6 +170,7 @@ struct shared_records {
   counter unwatched_launches;  // of kernels that --only leaves out, or that have no row
   table<kernel_row, 1 << 16> kernels;
   table<configuration_row, 1 << 16> configurations;
+  table<access_row, 1 << 19> accesses;
   table<site_row, 1 << 14> sites;
   table<finding_row, 1 << 12> findings;
   unsigned text_bytes;

@@ -20,6 +20,6 @@ if(BUILT_BY MATCHES "^NVIDIA.* 90(-real)?( |$)" AND output MATCHES "upper bound"
   message(FATAL_ERROR "The registers of a kernel were not found:\n${output}")
 endif()
 
-if(BUILT_BY MATCHES "^NVIDIA.* 90( |$)" AND output MATCHES "ot judged")
+if(BUILT_BY MATCHES "^NVIDIA.* 90( |$)" AND output MATCHES "ot checked")
   message(FATAL_ERROR "The dry run left something out:\n${output}")
 endif()

@@ -1,13 +1,14 @@
-// Reads a PTX file.
+// Parses a PTX file into its syntax tree.
 #pragma once
 
+#include <preflight/binary/ptx_lexer.hpp>
 #include <preflight/binary/ptx_uses.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 // Whether the text stops inside a comment, a string, brackets or a statement's head, or before it has a
-// target. It knows no grammar, so it is as right about a later version's PTX.
+// target. This uses no grammar, so it also works on a later version of PTX.
 inline bool is_cut_short(std::string_view text) {
   long long open = 0;
   bool in_head = false;
@@ -26,9 +27,12 @@ inline bool is_cut_short(std::string_view text) {
   return in.fault ? in.fault.kind == flaw::truncated : open > 0 || in_head || !has_target;
 }
 
-class ptx_reader {
+// Bodies take about four times the memory of their text, and are views of it.
+enum class ptx_bodies { drop, keep };
+
+class ptx_parser {
  public:
-  explicit ptx_reader(std::string_view text) : text_(text), in_(text) {}
+  ptx_parser(std::string_view text, ptx_bodies bodies) : text_(text), in_(text), bodies_(bodies) {}
 
   ptx_module read() && {
     if (!starts_with(".version", in_.peek())) in_.fail("it does not start with .version", flaw::damaged);
@@ -61,16 +65,8 @@ class ptx_reader {
       in_.skip_group('{', '}');
     } else if (word == ".alias") {
       read_alias();
-    } else if (starts_with(word, ".shared")) {
-      for (shared_variable& variable : read_variables(in_, word)) {
-        variable.is_local = is_local;
-        result_.shared[variable.name] = variable;
-      }
-    } else if (starts_with(word, ".global") || starts_with(word, ".const")) {
-      const std::size_t start = in_.offset();
-      while (!is_ptx_name(in_.peek()) && !in_.is_at(';') && !in_.fault) in_.take();
-      if (word == ".global" || word == ".const") result_.globals.emplace(in_.peek(), start);
-      in_.skip_past(';');
+    } else if (starts_with(word, ".shared") || starts_with(word, ".global") || starts_with(word, ".const")) {
+      read_file_variables(word, is_local);
     } else if (starts_with(word, ".local") || starts_with(word, ".tex") || word == ".pragma") {
       in_.skip_past(';');
     } else {
@@ -101,6 +97,7 @@ class ptx_reader {
   void read_alias() {
     ptx_function& alias = result_.functions[std::string(in_.take())];
     in_.expect(',');
+    alias.is_alias = true;
     alias.is_local = false;
     alias.calls.emplace_back(in_.take());
     in_.expect(';');
@@ -108,18 +105,19 @@ class ptx_reader {
 
   void read_function(bool is_kernel, bool is_local) {
     ptx_function function;
-    function.head = in_.offset();
+    function.head_offset = in_.offset();
     // Attributes and the return value come before the name.
     std::string_view name = in_.take();
     for (; !is_ptx_name(name) && !in_.fault; name = in_.take()) {
-      if (name == "(") in_.skip_group('(', ')');
+      if (name == ".attribute" && in_.take_if('(')) in_.skip_group('(', ')');
+      if (name == "(") read_parameters(function.results);
     }
     function.is_kernel = is_kernel;
     function.is_local = is_local;
     while (!in_.take_if('{')) {
       const std::string_view word = in_.take();
       if (word == ";" || in_.fault) return;
-      if (word == "(") in_.skip_group('(', ')');
+      if (word == "(") read_parameters(function.parameters);
       long long largest_block[3];
       if (word == ".maxntid" || word == ".reqntid")
         function.launch_bound = read_extent(word == ".reqntid" ? function.required_block : largest_block);
@@ -127,16 +125,100 @@ class ptx_reader {
       if (word == ".explicitcluster") function.needs_cluster = true;
       if (word == ".pragma") in_.skip_past(';');
     }
-    function.body = in_.offset();
-    ptx_use_finder(in_, result_, function).read();
+    function.body_offset = in_.offset();
+    read_body(function.body);
+    if (!in_.fault) ptx_use_finder(result_, function).summarise();
+    if (bodies_ == ptx_bodies::drop) function.body = {};
     result_.functions[std::string(name)] = std::move(function);
   }
 
-  // Gives the product of the three lengths.
+  // From after the opening bracket.
+  void read_parameters(std::vector<ptx_variable>& parameters) {
+    std::vector<std::string_view> tokens;
+    while (!in_.take_if(')') && !in_.fault) tokens.push_back(in_.take());
+    for (const token_range each : split(range_of(tokens))) parse_declaration(each, parameters);
+  }
+
+  // From after the opening brace.
+  void read_body(ptx_body& body) {
+    std::vector<std::size_t> ends;  // of each statement's tokens, which move while their vector grows
+    for (long long depth = 1; !in_.fault;) {
+      if (in_.take_if(';')) continue;
+      const ptx_statement statement = read_statement(body);
+      depth += int{statement.word == "{"} - int{statement.word == "}"};
+      if (depth == 0) break;
+      body.statements.push_back(statement);
+      ends.push_back(body.tokens.size());
+    }
+    const std::string_view* const tokens = body.tokens.data();
+    for (std::size_t i = 0; i < ends.size(); ++i)
+      body.statements[i].tokens = {tokens + (i > 0 ? ends[i - 1] : 0), tokens + ends[i]};
+  }
+
+  // Appends the statement's tokens and variables to `body`.
+  ptx_statement read_statement(ptx_body& body) {
+    ptx_statement read;
+    read.line = in_.line();
+    if (in_.peek() == ".loc" || in_.peek() == ".file") {
+      read.kind = in_.peek() == ".loc" ? statement_kind::location : statement_kind::directive;
+      ptx_lexer line(in_.rest_of_line());
+      for (read.word = line.take(); !line.at_end();) body.tokens.push_back(line.take());
+      in_.skip_line();
+      return read;
+    }
+    if (in_.take_if('@')) {
+      read.is_negated = in_.take_if('!');
+      read.guard = in_.take();
+    }
+    read.word = in_.take();
+    read.kind = read.word == "{"              ? statement_kind::open_scope
+                : read.word == "}"            ? statement_kind::close_scope
+                : in_.take_if(':')            ? statement_kind::label
+                : starts_with(read.word, ".") ? statement_kind::directive
+                                              : statement_kind::instruction;
+    if (read.kind < statement_kind::directive) return read;
+    if (read.kind == statement_kind::instruction && !is_ptx_name(read.word))
+      in_.fail("an instruction is missing");
+    const std::size_t first = body.tokens.size();
+    while (!in_.take_if(';') && !in_.fault) body.tokens.push_back(in_.take());
+    if (read.kind == statement_kind::instruction) return read;
+
+    std::vector<std::string_view> declaration{read.word};
+    declaration.insert(declaration.end(), body.tokens.data() + first,
+                       body.tokens.data() + body.tokens.size());
+    read.first_variable = static_cast<std::uint32_t>(body.variables.size());
+    if (!parse_declaration(range_of(declaration), body.variables))
+      in_.fail("a variable's declaration is not understood");
+    read.end_variable = static_cast<std::uint32_t>(body.variables.size());
+    return read;
+  }
+
+  // From after the state space. An initialiser may be huge, so it is not kept.
+  void read_file_variables(std::string_view space, bool is_local) {
+    constexpr std::size_t max_text = 200;
+    std::vector<std::string_view> declaration{space};
+    while (!in_.is_at(';') && !in_.is_at('=') && !in_.fault) declaration.push_back(in_.take());
+    std::string text;
+    for (in_.take_if('='); (in_.take_if('{') || in_.take_if(',')) && text.size() < max_text;) {
+      const auto letter = static_cast<unsigned char>(literal_of(in_.take()).value_or(0));
+      if (letter != 0) text += letter < ' ' ? ' ' : static_cast<char>(letter);
+    }
+    in_.skip_past(';');
+    std::vector<ptx_variable> variables;
+    if (!parse_declaration(range_of(declaration), variables) && starts_with(space, ".shared"))
+      in_.fail("a variable's declaration is not understood");
+    for (ptx_variable& each : variables) {
+      each.is_local = is_local;
+      if (each.space == state_space::shared) result_.shared[each.name] = each;
+      if (each.space != state_space::shared) result_.globals.try_emplace(each.name, ptx_global{each, text});
+    }
+  }
+
+  // Reads up to three lengths, and returns their product.
   long long read_extent(long long* lengths) {
     long long product = 1;
     for (int axis = 0; axis < 3; ++axis) {
-      lengths[axis] = axis == 0 || in_.take_if(',') ? std::clamp(in_.take_count(), 1LL, huge_ptx_size) : 1;
+      lengths[axis] = axis == 0 || in_.take_if(',') ? std::max(in_.take_count(), 1LL) : 1;
       product = std::min(product * lengths[axis], huge_ptx_size);
     }
     return product;
@@ -144,10 +226,13 @@ class ptx_reader {
 
   std::string_view text_;
   ptx_lexer in_;
+  ptx_bodies bodies_;
   ptx_module result_;
 };
 
-inline ptx_module read_ptx(std::string_view text) { return ptx_reader(text).read(); }
+inline ptx_module read_ptx(std::string_view text, ptx_bodies bodies = ptx_bodies::drop) {
+  return ptx_parser(text, bodies).read();
+}
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

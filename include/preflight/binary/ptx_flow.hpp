@@ -1,4 +1,4 @@
-// Which parts of one PTX function can run. A -G build keeps the code under `if (false)`, and an extern
+// Reachability within one PTX function. A -G build keeps the code under `if (false)`, and an extern
 // array that only such code names is not in use.
 #pragma once
 
@@ -9,7 +9,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// The code is cut into blocks at each label and branch. In doubt, a block can run.
+// A control-flow graph, with a block at each label and branch. In doubt, a block counts as reachable.
 class ptx_flow {
  public:
   std::size_t current_block() const { return blocks_.size() - 1; }
@@ -21,7 +21,7 @@ class ptx_flow {
 
   void instruction(const ptx_statement& given) {
     const std::string_view opcode = given.word;
-    const std::vector<std::string_view>& tokens = given.tokens;
+    const token_range tokens = given.tokens;
     const bool is_known = given.guard.empty() || given.guard == constant_;
     const bool runs = given.guard.empty() || constant_value_ != given.is_negated;
     constant_ = {};

@@ -1,23 +1,26 @@
 // Splits PTX into words, strings and single marks. A word keeps its dots, as in "ld.shared.f32".
 #pragma once
 
+#include <preflight/binary/ptx_variables.hpp>
 #include <preflight/binary/reading.hpp>
-
-#include <algorithm>
-#include <cstdlib>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// After a fault it is at its end, so a loop that stops there always stops.
+// After an error the lexer is at the end of its text, so that loops over it terminate.
 class ptx_lexer {
  public:
   read_fault fault;
 
-  explicit ptx_lexer(std::string_view text, std::size_t start = 0) : text_(text), next_(start) { advance(); }
+  explicit ptx_lexer(std::string_view text) : text_(text) { advance(); }
 
-  // Of the token that peek gives.
+  // The place of the token that peek gives. Lines count from 1.
   std::size_t offset() const { return next_ - token_.size(); }
+  int line() {
+    line_ += static_cast<int>(std::count(text_.begin() + counted_to_, text_.begin() + offset(), '\n'));
+    counted_to_ = offset();
+    return line_;
+  }
 
   bool at_end() const { return token_.empty(); }
   std::string_view peek() const { return token_; }
@@ -42,14 +45,8 @@ class ptx_lexer {
 
   long long take_count() {
     const std::string_view word = take();
-    // PTX writes numbers as C does: 0x80 and 0200 are both 128.
-    const bool is_number = !word.empty() && is_digit(word[0]) && word.size() <= 15;
-    const bool is_binary = starts_with(word, "0b") || starts_with(word, "0B");
-    const long long count = is_number ? std::strtoll(std::string(word.substr(is_binary ? 2 : 0)).c_str(),
-                                                     nullptr, is_binary ? 2 : 0)
-                                      : -1;
-    if (count < 0) fail("a number is missing");
-    return std::max(count, 0LL);
+    if (!literal_of(word)) fail("a number is missing");
+    return saturated_count(word);
   }
 
   // For the few directives that end with their line.
@@ -73,7 +70,7 @@ class ptx_lexer {
     for (long long depth = 1; depth > 0 && !fault; take()) depth += int{is_at(open)} - int{is_at(close)};
   }
 
-  // What a reader does not expect may be a later version's PTX, so by default it is only unknown.
+  // Unexpected input may be a later version of PTX, so by default it counts as unknown, not as damaged.
   void fail(const std::string& why, flaw kind = flaw::unknown) {
     if (!fault) {
       const std::string_view before = text_.substr(0, next_);
@@ -128,8 +125,10 @@ class ptx_lexer {
   }
 
   std::string_view text_;
-  std::size_t next_;
+  std::size_t next_ = 0;
   std::string_view token_;
+  std::size_t counted_to_ = 0;  // the offset that `line_` belongs to
+  int line_ = 1;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,38 +1,52 @@
-// What only the PTX shows: which shared variables each function names, whom it calls, and its launch bounds.
+// The syntax tree of a PTX file, which every reader of PTX works on.
 #pragma once
 
+#include <preflight/binary/ptx_variables.hpp>
 #include <preflight/binary/reading.hpp>
 
 #include <map>
 #include <set>
-#include <vector>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-struct shared_variable {
-  std::string name;
-  long long bytes = 0;
-  long long alignment = 1;
-  bool is_dynamic = false;  // extern __shared__ with no size
-  bool is_local = true;     // to its file
+struct ptx_body {
+  ptx_body() = default;
+  ptx_body(ptx_body&&) = default;  // and no copy, as its statements point into `tokens`
+  ptx_body& operator=(ptx_body&&) = default;
+
+  std::vector<ptx_statement> statements;  // without the function's own braces
+  std::vector<std::string_view> tokens;
+  std::vector<ptx_variable> variables;  // in the order of their declarations
 };
 
 struct ptx_function {
   bool is_kernel = false;
-  bool is_local = true;  // to its file
-  bool calls_indirectly = false;
-  bool grows_stack = false;            // by alloca
-  long long local_bytes = 0;           // of its variables, before ptxas adds any
+  bool is_alias = false;  // of the one function in `calls`
+  bool is_local = true;   // to its file
+  std::vector<ptx_variable> results;
+  std::vector<ptx_variable> parameters;
   long long launch_bound = 0;          // 0 without __launch_bounds__
   long long required_block[3] = {};    // from .reqntid, which __block_size__ and Triton give
   long long required_cluster[3] = {};  // from .reqnctapercluster
   bool needs_cluster = false;
-  std::size_t head = 0;  // where in the text its result, its name and its parameters start
-  std::size_t body = 0;  // where in the text its statements start, for a ptx_statement_reader
+  ptx_body body;                // empty unless read_ptx was asked to keep it
+  std::size_t head_offset = 0;  // in the text: just after .entry or .func
+  std::size_t body_offset = 0;  // of the first statement
+
+  // The rest summarises the body.
+  bool calls_indirectly = false;
+  bool grows_stack = false;   // by alloca
+  long long local_bytes = 0;  // of its variables, before ptxas adds any
   std::vector<std::string> calls;
-  std::vector<shared_variable> own_shared;
-  std::vector<const shared_variable*> file_shared;
+  std::vector<ptx_variable> own_shared;
+  std::vector<const ptx_variable*> file_shared;
+};
+
+// A variable in global or constant memory.
+struct ptx_global : ptx_variable {
+  std::string
+      initial_text;  // the start of its initialiser as characters, which is how an assert has its text
 };
 
 struct ptx_module {
@@ -45,9 +59,8 @@ struct ptx_module {
   int sm = 0;
   std::string variant;                                         // the "a" of sm_90a
   std::map<std::string, ptx_function, std::less<>> functions;  // those that it defines
-  std::map<std::string, shared_variable, std::less<>> shared;
-  std::map<std::string, std::size_t, std::less<>>
-      globals;                             // where each declaration goes on after its state space
+  std::map<std::string, ptx_variable, std::less<>> shared;
+  std::map<std::string, ptx_global, std::less<>> globals;
   std::map<long long, std::string> files;  // by the number that .loc gives
 };
 
@@ -59,9 +72,8 @@ inline std::set<std::string_view> functions_with_extern_shared(const ptx_module&
   for (const auto& [name, function] : module.functions) {
     for (const std::string& callee : function.calls) callers.emplace(callee, name);
     bool names_one = false;
-    for (const shared_variable& variable : function.own_shared) names_one = names_one || variable.is_dynamic;
-    for (const shared_variable* variable : function.file_shared)
-      names_one = names_one || variable->is_dynamic;
+    for (const ptx_variable& variable : function.own_shared) names_one = names_one || variable.is_dynamic;
+    for (const ptx_variable* variable : function.file_shared) names_one = names_one || variable->is_dynamic;
     if (names_one) pending.push_back(name);
   }
   std::set<std::string_view> reached;

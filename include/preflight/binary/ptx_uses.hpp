@@ -1,21 +1,18 @@
-// What one PTX function declares, names and calls.
+// Summarises one PTX function: the variables that it declares or names, and the functions that it calls.
 #pragma once
 
 #include <preflight/binary/ptx_flow.hpp>
-#include <preflight/binary/ptx_variables.hpp>
+#include <preflight/binary/ptx_module.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 class ptx_use_finder {
  public:
-  ptx_use_finder(ptx_lexer& in, const ptx_module& module, ptx_function& function)
-      : in_(in), module_(module), function_(function) {}
+  ptx_use_finder(const ptx_module& module, ptx_function& function) : module_(module), function_(function) {}
 
-  // Reads the function's body.
-  void read() && {
-    ptx_statement_reader body(in_);
-    for (ptx_statement statement; body.next(statement);) {
+  void summarise() && {
+    for (const ptx_statement& statement : function_.body.statements) {
       switch (statement.kind) {
         case statement_kind::open_scope:
           scope_starts_.push_back(declared_.size());
@@ -29,7 +26,7 @@ class ptx_use_finder {
           break;
         case statement_kind::location:
           break;
-        case statement_kind::declaration:
+        case statement_kind::directive:
           read_declaration(statement);
           break;
         case statement_kind::instruction:
@@ -37,14 +34,14 @@ class ptx_use_finder {
           break;
       }
     }
-    keep_uses_that_can_run();
+    keep_reachable_uses();
   }
 
  private:
-  // A variable, a callee, or with neither an indirect call.
+  // The use of a variable or a callee. With neither, it is an indirect call.
   struct use {
     std::size_t block;
-    const shared_variable* variable;
+    const ptx_variable* variable;
     std::string_view callee;
   };
 
@@ -65,43 +62,23 @@ class ptx_use_finder {
   }
 
   void read_declaration(const ptx_statement& statement) {
-    const std::vector<std::string_view>& tokens = statement.tokens;
-    const std::size_t first = statement.word == ".extern" ? 1 : 0;
-    if (tokens.size() <= first) return;
-    const std::string_view space = first == 0 ? statement.word : tokens[0];
-    if (starts_with(space, ".shared") || starts_with(space, ".local")) {
-      const char* const end = tokens.back().data() + tokens.back().size();
-      // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage)
-      ptx_lexer part(std::string_view(tokens[first].data(), end - tokens[first].data()));
-      for (const shared_variable& variable : read_variables(part, space)) {
-        declare(variable.name);
-        if (starts_with(space, ".shared")) function_.own_shared.push_back(variable);
-        if (starts_with(space, ".local")) function_.local_bytes += variable.bytes;
-      }
-      if (part.fault) in_.fail("a variable's declaration is not understood");
-    } else if (starts_with(space, ".reg") || starts_with(space, ".param")) {
-      for (std::size_t i = first; i < tokens.size(); ++i) {
-        const bool is_family = i + 1 < tokens.size() && tokens[i + 1] == "<";
-        if (is_ptx_name(tokens[i]) && tokens[i][0] != '%')
-          declare(std::string(tokens[i]) + (is_family ? "<" : ""));
-      }
+    for (std::uint32_t i = statement.first_variable; i < statement.end_variable; ++i) {
+      const ptx_variable& variable = function_.body.variables[i];
+      if (variable.name[0] != '%') declare(variable.name + (variable.count > 0 ? "<" : ""));
+      if (variable.space == state_space::shared) function_.own_shared.push_back(variable);
+      if (variable.space == state_space::local) function_.local_bytes += variable.bytes;
     }
   }
 
   void read_instruction(const ptx_statement& statement) {
-    const std::vector<std::string_view>& tokens = statement.tokens;
-    const std::string_view operation = statement.word.substr(0, statement.word.find('.'));
+    const std::string_view operation = statement.operation();
     if (operation == "alloca") function_.grows_stack = true;
     if (operation == "call") {
-      // "call (result), callee, (arguments)"
-      const bool has_result = !tokens.empty() && tokens[0] == "(";
-      const std::size_t at =
-          has_result ? std::find(tokens.begin(), tokens.end(), ")") - tokens.begin() + 2 : 0;
-      if (at >= tokens.size()) return in_.fail("a call names no function");
-      uses_.push_back({flow_.current_block(), nullptr,
-                       tokens[at][0] == '%' || is_in_scope(tokens[at]) ? "" : tokens[at]});
+      const std::string_view callee = ptx_call(statement).callee;
+      const bool is_indirect = callee.empty() || callee[0] == '%' || is_in_scope(callee);
+      uses_.push_back({flow_.current_block(), nullptr, is_indirect ? "" : callee});
     }
-    for (const std::string_view word : tokens) {
+    for (const std::string_view word : statement.tokens) {
       if (operation == "bra" || word[0] == '%' || !is_ptx_name(word)) continue;
       const auto found = module_.shared.find(word);
       if (found != module_.shared.end() && !is_in_scope(word))
@@ -110,9 +87,9 @@ class ptx_use_finder {
     flow_.instruction(statement);
   }
 
-  void keep_uses_that_can_run() {
+  void keep_reachable_uses() {
     const std::vector<bool> can_run = std::move(flow_).blocks_that_can_run();
-    std::set<const shared_variable*> variables;
+    std::set<const ptx_variable*> variables;
     std::set<std::string_view> callees;
     for (const use& used : uses_) {
       // A static variable takes room even if the code that names it never runs.
@@ -127,7 +104,6 @@ class ptx_use_finder {
     }
   }
 
-  ptx_lexer& in_;
   const ptx_module& module_;
   ptx_function& function_;
   std::vector<std::string> declared_;      // in order, the innermost scope's last

@@ -17,10 +17,10 @@ struct dry_call {
   block_search search;
   const profile_option* profile;  // null for the current GPU
   argument_values values;
-  bool needs_following = true;  // a kernel that cannot be followed is refused
+  bool needs_analysis = true;  // a kernel that cannot be analysed is refused
 };
 
-PREFLIGHT_LOCAL void run_dry(const dry_call& call, dry_findings& found) noexcept;
+PREFLIGHT_LOCAL void run_dry(const dry_call& call, dry_result& found) noexcept;
 
 // An option or a set of them, without the profile, which it leaves in `found`.
 template <class Option>
@@ -79,7 +79,7 @@ struct dry_run_access {
         plan.described = &Configurable::described_type::value;
         take_attributes(plan, asked);
         const dry_call call{plan, asked, made.slots_, search_among(flat{}), profile, {}};
-        front_of(made).run(made, call, report.found_, as_argument(static_cast<Given&&>(given))...);
+        front_of(made).run(made, call, report.result_, as_argument(static_cast<Given&&>(given))...);
       }
     }
     return report;
@@ -88,7 +88,7 @@ struct dry_run_access {
   // Takes the arguments as a launch of the plan does.
   template <int Spans, class... Arguments>
   struct front {
-    static void run(const plan<Spans, Arguments...>& made, dry_call call, dry_findings& found,
+    static void run(const plan<Spans, Arguments...>& made, dry_call call, dry_result& found,
                     const Arguments&... arguments) noexcept {
       typename plan<Spans, Arguments...>::packed all(made, arguments...);
       call.values = all.values();
@@ -97,7 +97,7 @@ struct dry_run_access {
 
     template <class... Given,
               int Site = PREFLIGHT_NEXT_SITE(std::enable_if_t<sizeof...(Given) != sizeof...(Arguments)>)>
-    static void run(const plan<Spans, Arguments...>& /*made*/, dry_call /*call*/, dry_findings& /*found*/,
+    static void run(const plan<Spans, Arguments...>& /*made*/, dry_call /*call*/, dry_result& /*found*/,
                     const Given&... /*given*/) {
       refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     }
@@ -115,9 +115,14 @@ struct dry_run_access {
 namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
-/// Checks a launch as configure, the contract and checked mode would, and follows it through the kernel's PTX
-/// on the CPU. It launches nothing and never throws. `options` are configure's, as one pf::options; with a
-/// pf::profile among them it needs no GPU and no driver.
+/// Checks a launch as configure, the contract and checked mode would, and analyses the kernel's PTX on the
+/// CPU. `options` are configure's, as one pf::options; with a pf::profile among them it needs no GPU and no
+/// driver. It launches nothing and never throws. It waits for no GPU work, only for another thread that is
+/// reading a kernel's PTX.
+///
+///     const pf::dry_report report = pf::dry_run(pf::kernel<fill>{}, pf::options(pf::cover(n),
+///     pf::block(256),
+///                                               pf::profile(90)), pf::pretend<float>(n), n);
 template <bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM, class Handle, class Configurable,
           class Options, class... Given>
 [[nodiscard]] PREFLIGHT_INLINE inline dry_report dry_run(

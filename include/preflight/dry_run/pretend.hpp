@@ -8,17 +8,19 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-// Each has addresses of its own, from 2^56 on, where no process has memory. The latest lengths are remembered
-// too, for a pointer that reaches the dry run without its buffer, as in a struct.
+// Each pretended buffer has a region of addresses from 2^56 on, where no process has memory. The latest
+// lengths are kept too, for a pointer that reaches the dry run without its buffer, as in a struct.
 struct pretended_memory {
-  static constexpr int room_bits = 40;
-  static constexpr std::uint64_t rooms = 1 << 16;
-  static constexpr std::uint64_t room_bytes = std::uint64_t{1} << room_bits;
-  static constexpr std::uint64_t first_address = rooms * room_bytes;
+  static constexpr int region_bits = 40;
+  static constexpr std::uint64_t regions = 1 << 16;
+  static constexpr std::uint64_t region_bytes = std::uint64_t{1} << region_bits;
+  static constexpr std::uint64_t first_address = regions * region_bytes;
+  // Of a buffer in its region: a biased pointer stays in there, and has only cudaMalloc's alignment.
+  static constexpr std::uint64_t offset = region_bytes / 16 + 256;
   static constexpr std::uint64_t remembered = 1024;
 
   std::uint64_t taken = 0;
-  std::uint64_t lengths[remembered] = {};  // each with its room above it
+  std::uint64_t lengths[remembered] = {};  // each with its region's number in the high bits
 };
 
 inline pretended_memory& the_pretended_memory() noexcept {
@@ -33,26 +35,27 @@ inline bool is_pretended_address(std::uint64_t address) {
 inline const void* pretend_to_allocate(long long bytes) noexcept {
   using memory = pretended_memory;
   const std::uint64_t length = bytes < 0 ? 0 : static_cast<std::uint64_t>(bytes);
-  const std::uint64_t rooms = length / memory::room_bytes + 1;
-  const std::uint64_t room =
-      memory::rooms +
-      __atomic_fetch_add(&the_pretended_memory().taken, rooms, __ATOMIC_RELAXED) % memory::rooms;
-  // The start lies 256 B into its room, so that it has no alignment that cudaMalloc does not promise.
-  __atomic_store_n(&the_pretended_memory().lengths[room % memory::remembered],
-                   rooms == 1 ? room * memory::room_bytes + length : 0, __ATOMIC_RELAXED);
-  return reinterpret_cast<const void*>(room * memory::room_bytes + 256);  // NOLINT(performance-no-int-to-ptr)
+  const std::uint64_t regions = (memory::offset + length) / memory::region_bytes + 1;
+  const std::uint64_t region =
+      memory::regions +
+      __atomic_fetch_add(&the_pretended_memory().taken, regions, __ATOMIC_RELAXED) % memory::regions;
+
+  __atomic_store_n(&the_pretended_memory().lengths[region % memory::remembered],
+                   regions == 1 ? region * memory::region_bytes + length : 0, __ATOMIC_RELAXED);
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return reinterpret_cast<const void*>(region * memory::region_bytes + memory::offset);
 }
 
 // The length of the pretended memory around an address, and in `start` the offset of its first byte.
 inline long long pretended_bytes_at(std::uint64_t address, wide& start) noexcept {
   using memory = pretended_memory;
-  const std::uint64_t room = address / memory::room_bytes;
+  const std::uint64_t region = address / memory::region_bytes;
   if (!is_pretended_address(address)) return unknown_length;
   const std::uint64_t entry =
-      __atomic_load_n(&the_pretended_memory().lengths[room % memory::remembered], __ATOMIC_RELAXED);
-  if (entry / memory::room_bytes != room) return unknown_length;
-  start = 256 - wide{address % memory::room_bytes};
-  return static_cast<long long>(entry % memory::room_bytes);
+      __atomic_load_n(&the_pretended_memory().lengths[region % memory::remembered], __ATOMIC_RELAXED);
+  if (entry / memory::region_bytes != region) return unknown_length;
+  start = memory::offset - wide{address % memory::region_bytes};
+  return static_cast<long long>(entry % memory::region_bytes);
 }
 
 template <class T>
@@ -68,7 +71,7 @@ namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
 /// A buffer of `count` elements with no memory, aligned as cudaMalloc's are. Only dry_run takes it. Its
-/// data() may be offset, or put in a struct.
+/// data() may be offset, or put in a struct. It never throws or waits.
 template <class T, class Count>
 detail::pretended<T> pretend(Count count) noexcept {
   const long long bytes = detail::bytes_in<T>(detail::widen(count));

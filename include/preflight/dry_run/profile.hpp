@@ -37,9 +37,9 @@ inline constexpr built_in_device built_in_devices[] = {
 
 // False, with the reason in `why`, for a profile that does not exist.
 inline bool facts_of_profile(const profile_option& profile, device_facts& device, text& why) {
-  constexpr int most_sms = 65536;
-  if (profile.sm_count < 0 || profile.sm_count > most_sms) {
-    why.add("a profile cannot have %d SMs. Give a count from 1 to %d, or none.", profile.sm_count, most_sms);
+  constexpr int max_sms = 65536;
+  if (profile.sm_count < 0 || profile.sm_count > max_sms) {
+    why.add("a profile cannot have %d SMs. Give a count from 1 to %d, or none.", profile.sm_count, max_sms);
     return false;
   }
   for (const built_in_device& each : built_in_devices) {
@@ -63,7 +63,8 @@ namespace preflight {
 inline namespace PREFLIGHT_RELEASE {
 
 /// An option of dry_run alone: a built-in device of this architecture, such as 90 for an H100, in place of
-/// the real one. `sm_count` replaces that device's count of SMs.
+/// the real one. `sm_count` replaces that device's count of SMs. It never throws or waits: dry_run
+/// refuses a profile that does not exist.
 constexpr detail::profile_option profile(int sm, int sm_count = 0, call_site at = {}) {
   return {sm, sm_count, at};
 }

@@ -21,7 +21,7 @@ struct argument_use {
   bool may_write = true;
 };
 
-// The defaults are those of a kernel that is not followed in full.
+// The defaults are those of a kernel that is not analysed in full.
 struct launch_effects {
   std::vector<argument_use> uses;
   std::vector<std::string>

@@ -51,7 +51,7 @@ PREFLIGHT_COLD inline status enqueue_instrumented(const prepared_launch& plan, c
   CUresult result = on.check && plan.stream ? calls.is_capturing(plan.stream, &capture) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
   const watched_launch launch = as_watched(plan, calls, arguments, capture != CU_STREAM_CAPTURE_STATUS_NONE);
-  dry_verdict dry;
+  dry_outcome dry;
   if (status outcome = validate_launch(plan, launch, dry); !outcome.ok()) return outcome;
 
   journal_entry entry;

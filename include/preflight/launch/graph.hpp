@@ -51,7 +51,7 @@ PREFLIGHT_LOCAL inline status prepare_node(const prepared_launch& plan, const dr
   CUresult result = the_graph_driver().loaded;
   if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, plan.shape);
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
-  dry_verdict dry;
+  dry_outcome dry;
   return validate_launch(plan, as_watched(plan, calls, arguments, true), dry);
 }
 

@@ -54,7 +54,7 @@ PREFLIGHT_INLINE inline watched_launch as_watched(const prepared_launch& plan, c
 
 // Reports the first error, simplest cause first: pointers, then the contract, then the dry run's `dry`.
 PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const watched_launch& launch,
-                                             bool is_checked, const dry_verdict& dry) noexcept {
+                                             bool is_checked, const dry_outcome& dry) noexcept {
   text why;
   const CUresult result = is_checked ? find_bad_pointer(launch, dry.pointers, why) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
@@ -73,14 +73,14 @@ __attribute__((visibility("default"))) PREFLIGHT_INLINE inline bool& has_warned_
 }
 
 PREFLIGHT_COLD inline void warn_sizes_unchecked(const prepared_launch& plan,
-                                                const dry_verdict& dry) noexcept {
+                                                const dry_outcome& dry) noexcept {
   if (__atomic_load_n(&has_warned_sizes_unchecked(), __ATOMIC_RELAXED) ||
       __atomic_exchange_n(&has_warned_sizes_unchecked(), true, __ATOMIC_RELAXED))
     return;
   text line;
   if (dry_run_launch) {
     add_site(line, plan);
-    line.add("%s PREFLIGHT_TRACE=1 names any other such kernel.", dry.why_not_followed.c_str());
+    line.add("%s PREFLIGHT_TRACE=1 names any other such kernel.", dry.why_not_analysed.c_str());
   } else {
     line.add(
         "PREFLIGHT_CHECK checks pointers and names faults, but no sizes: the dry run is not linked. Include "
@@ -91,7 +91,7 @@ PREFLIGHT_COLD inline void warn_sizes_unchecked(const prepared_launch& plan,
 
 // The last checks before the slow path calls CUDA. The dry run's remarks are left in `dry`.
 PREFLIGHT_COLD inline status validate_launch(const prepared_launch& plan, const watched_launch& launch,
-                                             dry_verdict& dry) noexcept {
+                                             dry_outcome& dry) noexcept {
   const modes& on = the_modes();
   if (on.misspelt) {
     explain_invalid_setting(dry.why, on.misspelt);
@@ -99,7 +99,7 @@ PREFLIGHT_COLD inline status validate_launch(const prepared_launch& plan, const 
   }
   if (on.check) report_faults_at_exit();
   if (on.check && dry_run_launch) dry_run_launch(launch, dry);
-  if (on.check && (!dry_run_launch || !dry.why_not_followed.empty())) warn_sizes_unchecked(plan, dry);
+  if (on.check && (!dry_run_launch || !dry.why_not_analysed.empty())) warn_sizes_unchecked(plan, dry);
   return judge_arguments(plan, launch, on.check, dry);
 }
 

@@ -34,6 +34,8 @@ th:first-child, td:first-child, th:last-child, td:last-child { text-align: left 
 td:last-child { white-space: nowrap }
 td:first-child { font-family: ui-monospace, monospace; min-width: 12em }
 .wide { overflow-x: auto }
+.prose th, .prose td { text-align: left; white-space: normal; vertical-align: top }
+details { margin: 1em 0 }
 .charts { display: flex; flex-wrap: wrap; gap: 1em 2em }
 figure { margin: 0; width: 570px; max-width: 100% }
 svg { width: 100%; font-size: 12px; fill: currentColor }

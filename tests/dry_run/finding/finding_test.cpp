@@ -39,12 +39,12 @@ TEST_CASE("in a shared library") { expect_found<in_library>(); }
 TEST_CASE("as an older architecture's, which the driver would compile") { expect_found<older_ptx>(); }
 
 TEST_CASE("no PTX, or PTX that is not the source of the code, is a false report that names the flag") {
-  expect_not_followed(run(part<without_ptx>().declared_static, 1),
+  expect_not_analysed(run(part<without_ptx>().declared_static, 1),
                       "it has no PTX. Add -gencode arch=compute_90,code=compute_90, or -lineinfo.");
-  expect_not_followed(run(part<beside_other_ptx>().declared_static, 1),
+  expect_not_analysed(run(part<beside_other_ptx>().declared_static, 1),
                       "its PTX is for compute_80, which is not the source");
   CHECK(run(part<beside_other_ptx>().declared_static, 1, 86).status().code() == pf::errc::pointer);
-  expect_not_followed(run(part<plain>().declared_static, 1, 80), "compute_80");
+  expect_not_analysed(run(part<plain>().declared_static, 1, 80), "compute_80");
 }
 
 }  // namespace

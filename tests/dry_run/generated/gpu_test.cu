@@ -6,7 +6,7 @@
 #include <future>
 #include <thread>
 
-#include "dry_run/generated/trial.cuh"
+#include "dry_run/generated/statement_trial.cuh"
 
 #ifndef TESTS_DIR
 #define TESTS_DIR "."
@@ -34,31 +34,79 @@ true_reach recorded(const pf::kernel_ref<void(true_reach*, sizes)>& kernel, cons
   return seen;
 }
 
-void try_batch(unsigned batch, true_reach* on_device, tally& counts) {
-  const unsigned first = first_seed + batch * batch_size;
+pf::library compile_batch(unsigned batch, const char* kernel) {
   pf::compile_options options{{"-w", "-std=c++17"}, {}, {TESTS_DIR}};
   if (batch % 4 == 3) options.flags.emplace_back("-G");
   std::string source = "#include <dry_run/generated/prelude.cuh>\nnamespace generated {\n";
-  for (unsigned seed = first; seed < first + batch_size; ++seed) {
-    source += generator(seed).make().source;
-    for (const char* kernel : {"touch", "record"}) options.kernels.push_back(name_of(kernel, seed));
+  for (unsigned i = 0; i < batch_size; ++i) {
+    source += generator(first_seed + batch * batch_size + i).make().source;
+    options.kernels.push_back(name_of(kernel, first_seed + batch * batch_size + i));
   }
-  const pf::library library = pf::compile(source + "}\n", options);
-  for (unsigned seed = first; seed < first + batch_size; ++seed) {
+  return pf::compile(source + "}\n", options);
+}
+
+// Runs the kernels of a library with each statement instrumented.
+class statement_recorder {
+ public:
+  explicit statement_recorder(pf::library& touching)
+      : ptx_(instrument(pf::detail::library_access::of(touching).get()->source.compiled_ptx)),
+        library_(pf::library::from_image(ptx_.text.data(), ptx_.text.size())) {
+    std::vector<int> data(64);
+    for (int i = 0; i < 64; ++i) data[i] = datum_at(i);
+    REQUIRE_CUDA(cudaMemcpyAsync(data_.get(), data.data(), 64 * sizeof(int), cudaMemcpyHostToDevice,
+                                 cudaStreamPerThread));
+  }
+
+  statement_ranges run(unsigned seed, const launch& l) const {
+    std::vector<statement_ranges::mapped_type> all(ptx_.lines.size());
+    const std::size_t bytes = all.size() * sizeof(all[0]);
+    char* const recorded = library_.global<char>("recorded").data();
+    REQUIRE_CUDA(cudaMemsetAsync(recorded, 0, bytes, cudaStreamPerThread));
+    // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    const auto at = [](array which) { return reinterpret_cast<float*>(address_of_array(which)); };
+    library_.get<touching_signature, pf::extern_shared<float>>(name_of("touch", seed))
+        .configure(pf::grid(l.grid), pf::block(l.block), pf::shared<float>(1), cudaStreamPerThread)(
+            at(input), at(output), data_.get(), sink_.get(), l.s);
+    REQUIRE_CUDA(cudaMemcpyAsync(all.data(), recorded, bytes, cudaMemcpyDeviceToHost, cudaStreamPerThread));
+    pf::synchronize(cudaStreamPerThread);
+    statement_ranges ran;
+    for (std::size_t i = 0; i < all.size(); ++i) {
+      if (std::any_of(all[i].begin(), all[i].end(), [](const recorded_range& r) { return !r.is_empty(); }))
+        ran[ptx_.lines[i]] = all[i];
+    }
+    return ran;
+  }
+
+ private:
+  instrumented_ptx ptx_;
+  pf::library library_;
+  device_array<int> data_{64};
+  device_array<float> sink_{1};
+};
+
+void try_batch(unsigned batch, true_reach* on_device, tally& counts) {
+  const int sm = 10 * device_attribute(cudaDevAttrComputeCapabilityMajor) +
+                 device_attribute(cudaDevAttrComputeCapabilityMinor);
+  pf::library touching = compile_batch(batch, "touch");
+  const pf::library recording = compile_batch(batch, "record");
+  const statement_recorder statements(touching);
+  for (unsigned seed = first_seed + batch * batch_size, end = seed + batch_size; seed < end; ++seed) {
     const kernel_text text = generator(seed).make();
-    const auto touching =
-        library.get<void(const float*, float*, const int*, float*, sizes), pf::extern_shared<float>>(
-            name_of("touch", seed));
-    const auto recording = library.get<void(true_reach*, sizes)>(name_of("record", seed));
+    const auto kernel = touching.get<touching_signature, pf::extern_shared<float>>(name_of("touch", seed));
+    const auto twin = recording.get<void(true_reach*, sizes)>(name_of("record", seed));
     std::mt19937 random(seed);
+    std::mt19937 cutting(seed);
     for (int i = 0; i < launches_of_each; ++i) {
       const launch l = random_launch(random, text.dimensions, i == 0);
-      run_trial(touching, text, l, recorded(recording, l, on_device), pf::overlap_previous(false), counts);
+      run_trial(kernel, text, l, recorded(twin, l, on_device), pf::overlap_previous(false), counts);
+      INFO(text.source, l.text());
+      run_statement_trial(kernel, l, sm, statements.run(seed, l), cutting, counts);
     }
   }
 }
 
-TEST_CASE("generated launches: none that is right is refused, and one element too few is caught") {
+TEST_CASE(
+    "generated launches: none that is right is refused, and no statement that leaves an array is proved") {
   std::atomic<unsigned> next{0};
   std::vector<std::future<tally>> workers(std::clamp(std::thread::hardware_concurrency(), 2U, 16U));
   const device_array<true_reach> reaches(workers.size());
@@ -75,6 +123,12 @@ TEST_CASE("generated launches: none that is right is refused, and one element to
   counts.print();
   CHECK(counts.launches > 10000);
   CHECK(counts.caught[0] >= 0.95 * counts.tried[0]);
+  const auto share = [&](int is_outside, pf::verdict result) {
+    const long long* const row = counts.statements[is_outside];
+    return static_cast<double>(row[static_cast<int>(result)]) / static_cast<double>(row[0] + row[1] + row[2]);
+  };
+  CHECK(share(0, pf::verdict::proved) > 0.85);
+  CHECK(share(1, pf::verdict::violated) > 0.8);
 }
 
 }  // namespace

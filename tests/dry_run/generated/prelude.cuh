@@ -82,6 +82,7 @@ struct recording {
 
 extern __shared__ float staging[];
 
+// Its accesses are inlined under -G too, so that each has a PTX statement of its own.
 struct touching {
   const float* in;
   float* out;
@@ -90,24 +91,24 @@ struct touching {
 
   __device__ int datum(int i) const { return data[i & 63]; }
   template <class Index>
-  __device__ void read(Index i) {
+  __device__ __forceinline__ void read(Index i) {
     sum += in[i];
   }
   template <class Index>
-  __device__ void read_four(Index i) {
+  __device__ __forceinline__ void read_four(Index i) {
     const float4 four = reinterpret_cast<const float4*>(in)[i];
     sum += four.x + four.y + four.z + four.w;
   }
   template <class Index>
-  __device__ void write(Index i) {
+  __device__ __forceinline__ void write(Index i) {
     out[i] = sum;
   }
   template <class Index>
-  __device__ void add(Index i) {
+  __device__ __forceinline__ void add(Index i) {
     atomicAdd(out + i, sum);
   }
   template <class Index>
-  __device__ void stage(Index i) {
+  __device__ __forceinline__ void stage(Index i) {
     sum += staging[i];
   }
 };

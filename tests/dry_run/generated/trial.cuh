@@ -1,5 +1,7 @@
-// Holds the dry run of a generated launch against its true reach.
+// Checks the dry run of a generated launch against its true reach.
 #pragma once
+
+#include <preflight/support/words.hpp>
 
 #include <cstdio>
 
@@ -9,13 +11,18 @@
 
 namespace generated {
 
-using touching_kernel =
-    pf::kernel_ref<void(const float*, float*, const int*, float*, sizes), pf::extern_shared<float>>;
+using touching_signature = void(const float*, float*, const int*, float*, sizes);
+using touching_kernel = pf::kernel_ref<touching_signature, pf::extern_shared<float>>;
 
 struct launch {
   dim3 grid;
   dim3 block;  // of whole warps, for the shuffles
   sizes s;
+
+  std::string text() const {
+    return pf::detail::joined("grid ", grid.x, " ", grid.y, " ", grid.z, ", block ", block.x, " ", block.y,
+                              " ", block.z, ", sizes ", s.n, " ", s.m, " ", s.p, " ", s.q);
+  }
 };
 
 // A small one can be walked on the CPU.
@@ -38,6 +45,7 @@ struct tally {
   int complete = 0;
   int tried[2] = {};  // arrays that were one element short: with no data in the kernel, and with
   int caught[2] = {};
+  long long statements[2][3] = {};  // that ran inside their arrays, and outside, by verdict
 
   void add(const tally& other) {
     launches += other.launches;
@@ -45,12 +53,18 @@ struct tally {
     for (int i = 0; i < 2; ++i) {
       tried[i] += other.tried[i];
       caught[i] += other.caught[i];
+      for (int j = 0; j < 3; ++j) statements[i][j] += other.statements[i][j];
     }
   }
 
   void print() const {
-    std::printf("%d launches, %d judged whole. One element short: caught %d of %d, and with data %d of %d.\n",
-                launches, complete, caught[0], tried[0], caught[1], tried[1]);
+    std::printf(
+        "%d launches, %d checked whole. One element short: caught %d of %d, and with data %d of %d.\n",
+        launches, complete, caught[0], tried[0], caught[1], tried[1]);
+    for (int i = 0; i < 2 && statements[0][0] != 0; ++i) {
+      std::printf("Statements that ran %s their arrays: %lld proved, %lld unknown, %lld violated.\n",
+                  i == 0 ? "inside" : "outside", statements[i][0], statements[i][1], statements[i][2]);
+    }
   }
 };
 
@@ -71,8 +85,7 @@ void run_trial(const touching_kernel& kernel, const kernel_text& text, const lau
         pf::pretend<float>(1), l.s);
   };
   const pf::dry_report exact = run();
-  INFO(text.source, "grid ", l.grid.x, " ", l.grid.y, " ", l.grid.z, ", block ", l.block.x, " ", l.block.y,
-       " ", l.block.z, ", sizes ", l.s.n, " ", l.s.m, " ", l.s.p, " ", l.s.q, "\n", all_said(exact));
+  INFO(text.source, l.text(), "\n", all_said(exact));
   ++counts.launches;
   counts.complete += exact.complete() ? 1 : 0;
   const pf::byte_range seen[] = {exact.reach(1), exact.reach(2), exact.shared_reach()};
@@ -83,7 +96,7 @@ void run_trial(const touching_kernel& kernel, const kernel_text& text, const lau
                   ", not ", 4 * truth.low[i], " to ", 4 * truth.high[i]);
   }
   if (is_wrong) {
-    CHECK_MESSAGE((!exact || !exact.complete()), "a negative index passed with no remark");
+    CHECK_MESSAGE(!is_all_proved(exact), "an index is negative, and every access is proved");
     return;
   }
   CHECK_MESSAGE(exact.status().ok(), "a right launch was refused");
@@ -94,8 +107,7 @@ void run_trial(const touching_kernel& kernel, const kernel_text& text, const lau
     ++lengths[i];
     ++counts.tried[text.uses_data ? 1 : 0];
     counts.caught[text.uses_data ? 1 : 0] += one_short ? 0 : 1;
-    CHECK_MESSAGE((!one_short || !one_short.complete()), "array ", i,
-                  " was short, and passed with no remark");
+    CHECK_MESSAGE(!is_all_proved(one_short), "array ", i, " was short, and every access is proved");
   }
 }
 

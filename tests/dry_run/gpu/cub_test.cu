@@ -27,7 +27,7 @@ struct PREFLIGHT_LOCAL parameter_driver : detail::driver_table {
 
 // The public dry_run needs the kernel's type, which only CUB can name. So each parameter is taken as an
 // object.
-detail::dry_findings dry_run_of(const cudaKernelNodeParams& node) {
+detail::dry_result dry_run_of(const cudaKernelNodeParams& node) {
   cudaFunction_t function = nullptr;
   REQUIRE_CUDA(cudaGetFuncBySymbol(&function, node.func));
   std::vector<detail::parameter> parameters;
@@ -43,7 +43,7 @@ detail::dry_findings dry_run_of(const cudaKernelNodeParams& node) {
   plan.described = &described;
   const detail::request asked = detail::make_request(pf::grid(node.gridDim), pf::block(node.blockDim),
                                                      pf::shared<char>(node.sharedMemBytes));
-  detail::dry_findings found;
+  detail::dry_result found;
   detail::run_dry({plan, asked, nullptr, nullptr, nullptr, {node.kernelParams, nullptr}}, found);
   return found;
 }
@@ -101,7 +101,7 @@ const std::pair<std::string, void (*)(job&)> algorithms[] = {
 };
 
 // The first refusal of any of its kernels. It runs if its input has all `n` elements.
-pf::status judged(void (*algorithm)(job&), int n, int given, int& kernels) {
+pf::status first_refusal(void (*algorithm)(job&), int n, int given, int& kernels) {
   const owned_stream stream;
   const device_array<int> in(given), out(n), count(16);
   job j{nullptr, 0, in.get(), out.get(), count.get(), n, stream};
@@ -118,10 +118,9 @@ pf::status judged(void (*algorithm)(job&), int n, int given, int& kernels) {
     if (type != cudaGraphNodeTypeKernel) continue;
     cudaKernelNodeParams node{};
     REQUIRE_CUDA(cudaGraphKernelNodeGetParams(each, &node));
-    const detail::dry_findings found = dry_run_of(node);
+    const detail::dry_result found = dry_run_of(node);
     ++kernels;
-    for (const std::string& remark : found.remarks)
-      CHECK_MESSAGE(remark.find("The launch is not judged") == std::string::npos, remark);
+    CHECK(found.is_analysed);
     if (!found.outcome.ok()) return found.outcome;
   }
   if (given == n) captured.run();
@@ -137,10 +136,10 @@ TEST_CASE("CUB's and Thrust's launches pass, and an input that is one short does
     const auto algorithm = each.second;
     for (const int n : {2, 31, 1000, 4097, 65536, 100003, 1 << 20, 30000001}) {
       INFO(std::string(name), " of ", n);
-      const pf::status exact = judged(algorithm, n, n, right);
+      const pf::status exact = first_refusal(algorithm, n, n, right);
       CHECK_MESSAGE(exact.ok(), std::string(exact.message()));
       // A histogram's blocks take their tiles from a queue, which is data.
-      if (name != "histogram") CHECK(judged(algorithm, n, n - 1, wrong).code() == pf::errc::pointer);
+      if (name != "histogram") CHECK(first_refusal(algorithm, n, n - 1, wrong).code() == pf::errc::pointer);
     }
   }
   MESSAGE(right, " right launches");

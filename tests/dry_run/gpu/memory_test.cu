@@ -44,6 +44,8 @@ TEST_CASE("each kind of allocation has just the bytes that were asked for") {
   for (float* const& each : kinds) {
     INFO("kind ", &each - kinds);
     expect_ok(fill_with(each, 1000));
+    expect_clean(
+        pf::dry_run(pf::kernel<fill>{}, pf::options(pf::cover(1000), pf::block(128)), each, 0, 1000));
     expect_refusal(fill_with(each, 1001), pf::errc::pointer,
                    {"4000 B (1000 float) left in its allocation", "1001 float, or 4004 B"});
     expect_refusal(fill_with(pf::buffer(each, 1001), 1), pf::errc::pointer, {"longer than its allocation"});
@@ -131,6 +133,10 @@ TEST_CASE("an end pointer, a biased pointer and an offset to another allocation 
   for (const long long bias : {1LL, 1LL << 20, 1LL << 36})
     expect_ok(fill_with(first.get() - bias, 128, bias));
   expect_ok(fill_with(first.get(), 128, apart));
+  // The same bytes could be an overrun into a neighbour, so they are not proved.
+  expect_remark(
+      pf::dry_run(pf::kernel<fill>{}, pf::options(pf::grid(1), pf::block(128)), first.get(), apart, 128),
+      "own allocation");
   expect_ok(run<fill_batch>(256, first.get(), apart));
   expect_ok(run<fill_batch>(256, second.get(), -apart));
   expect_ok(run<copy_across>(128, first.get(), pf::narrow(apart)));
@@ -158,6 +164,14 @@ TEST_CASE("a range that is mapped in pieces is one array, up to its first hole")
   expect_ok(fill_with(floats, count));
   expect_ok(fill_with(pf::buffer(floats, count), count));
   expect_refusal(fill_with(floats, count + 1), pf::errc::pointer, {"not mapped"});
+
+  const auto dry_run_of = [&](long long n) {
+    return pf::dry_run(pf::kernel<fill>{}, pf::options(pf::cover(n), pf::block(128)), floats, 0, n);
+  };
+  expect_clean(dry_run_of(count));
+  REQUIRE_CUDA(calls.unmap(start + piece, piece));
+  CHECK(!is_all_proved(dry_run_of(count)));
+  expect_clean(dry_run_of(count / 3));
 }
 
 TEST_CASE("a capture survives a refusal, and its own allocations pass at any size") {

@@ -44,7 +44,8 @@ TEST_CASE("a formula for all threads gives each thread's own result") {
         truth.emplace_back(report.reach(1).begin + (static_cast<word>(report.reach(2).begin) << 32));
       if (report && report.complete()) truth.emplace_back();
     }
-    if (truth.size() == 32) exact += compare(run(in, 32), in, truth) == agreement::exact ? 1 : 0;
+    if (truth.size() == 32)
+      exact += compare(kernel, in, truth, pf::shared<char>(0), pf::profile(90)) == agreement::exact ? 1 : 0;
   }
   MESSAGE(exact, " of ", seeds.size(), " known exactly");
   CHECK(exact > seeds.size() / 2);

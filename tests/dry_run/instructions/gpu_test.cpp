@@ -20,7 +20,7 @@ TEST_CASE("what the dry run is sure of, the GPU computes") {
       const operands in = random_operands(random, form.real_bits, trial % 3 != 0);
       kernel.configure(pf::grid(1), pf::block(32))(nullptr, nullptr, nullptr, nullptr, results.get(), in);
       const std::vector<word> truth = results.read();
-      found = compare(probed(kernel, in, 32), in, {truth.begin(), truth.end()});
+      found = compare(kernel, in, {truth.begin(), truth.end()});
       exact += found == agreement::exact ? 1 : 0;
     }
     if (form.is_exact) CHECK(exact >= 10);

@@ -115,13 +115,16 @@ pf::dry_report probed(const Kernel& kernel, operands in, int results, Options...
 enum class agreement { wrong, sound, exact };
 
 // `truth` has each thread's result, or none for a thread that leaves early.
-inline agreement compare(const pf::dry_report& report, const operands& in,
-                         const std::vector<std::optional<word>>& truth) {
+template <class Kernel, class... Options>
+agreement compare(const Kernel& kernel, operands in, const std::vector<std::optional<word>>& truth,
+                  Options... options) {
+  const pf::dry_report report = probed(kernel, in, 32, options...);
   CHECK_MESSAGE(report.status().ok(), all_said(report));
   std::string given = "picked " + std::to_string(in.picked);
   for (int i = 0; i < 4; ++i)
     given += ", " + std::to_string(in.starts[i]) + " by " + std::to_string(in.steps[i]);
   agreement found = agreement::exact;
+  long long one_short[4];
   for (int i = 0; i < 4; ++i) {
     pf::byte_range real{1LL << 32, 0};
     for (unsigned t = 0; t < 32; ++t) {
@@ -130,6 +133,7 @@ inline agreement compare(const pf::dry_report& report, const operands& in,
       const auto half = static_cast<long long>(*result >> i % 2 * 32 & 0xFFFFFFFF);
       real = {std::min(real.begin, half), std::max(real.end, half + 1)};
     }
+    one_short[i] = real.end - 1;
     const pf::byte_range seen = report.reach(i + 1);
     const bool is_sound =
         (seen.begin == 0 && seen.end == 0) || (seen.begin >= real.begin && seen.end <= real.end);
@@ -137,6 +141,17 @@ inline agreement compare(const pf::dry_report& report, const operands& in,
                   " to ", real.end, ": ", given);
     if (!is_sound) return agreement::wrong;
     if (seen.end != real.end || (real.end != 0 && seen.begin != real.begin)) found = agreement::sound;
+  }
+  in.uses_probes = 1;
+  const auto cut = [&](int i) { return pf::pretend<char>(std::max(one_short[i], 0LL)); };
+  const pf::dry_report overrun = pf::dry_run(kernel, pf::options(pf::grid(1), pf::block(32), options...),
+                                             cut(0), cut(1), cut(2), cut(3), pf::pretend<word>(32), in);
+  // The probes are the kernel's last four accesses.
+  REQUIRE(overrun.accesses().size() >= 4);
+  for (int i = 0; i < 4; ++i) {
+    if (one_short[i] < 0 || overrun.accesses().end()[i - 4].result != pf::verdict::proved) continue;
+    FAIL_CHECK("probe ", i, " is proved to stay below ", one_short[i], ": ", given);
+    return agreement::wrong;
   }
   return found;
 }

@@ -1,5 +1,5 @@
 // The dry run behind checked mode. Run with PREFLIGHT_CHECK=1.
-#include <preflight/dry_run/judge/bounded_cache.hpp>
+#include <preflight/dry_run/cache/bounded_cache.hpp>
 
 #include <thread>
 
@@ -69,6 +69,23 @@ TEST_CASE("a node is updated in its own context, whichever is current") {
   fake::end_graphs();
 }
 
+TEST_CASE("an access is proved only in the live allocation that its pointer belongs to") {
+  const auto verdict_with = [](const auto& pointer, long long offset) {
+    const pf::dry_report report =
+        pf::dry_run(writer(), pf::options(pf::grid(1), pf::block(32), pf::shared<char>(0)), pointer, offset);
+    REQUIRE(report.accesses().size() == 1);
+    return report.accesses()[0];
+  };
+  CHECK(verdict_with(memory(), 4064).result == pf::verdict::proved);
+  CHECK(verdict_with(memory() + 4096, -32).result == pf::verdict::proved);
+  const pf::access_verdict past = verdict_with(memory(), 4065);
+  CHECK((past.result == pf::verdict::violated && past.argument == 1 && past.witness.thread.x == 31));
+  CHECK((past.witness.bytes.begin == 4096 && past.witness.bytes.end == 4097));
+  CHECK(verdict_with(pf::buffer(memory(), 4096), 4064).result == pf::verdict::proved);
+  CHECK(verdict_with(pf::buffer(memory(), 5000), 4065).reason == pf::unknown_reason::allocation);
+  CHECK(verdict_with(pf::buffer(memory() + 8192, 32), 0).reason == pf::unknown_reason::allocation);
+}
+
 TEST_CASE("many threads get their own verdicts") {
   const auto kernel = writer();
   std::atomic<int> wrong{0};
@@ -92,7 +109,7 @@ TEST_CASE("many threads get their own verdicts") {
 }
 
 TEST_CASE("the cache stays within its bound, and keeps what is in use") {
-  pf::detail::dry::bounded_cache<int> cache(100000);
+  pf::detail::analysis::bounded_cache<int> cache(100000);
   const auto value = std::make_shared<int>(1);
   cache.add("in use", value, 1000);
   for (int i = 0; i < 5000; ++i) {

@@ -134,7 +134,7 @@ TEST_CASE("damaged PTX ends in a verdict or a remark") {
       CHECK(!std::string(unloaded.what()).empty());
     }
   }
-  MESSAGE(followed, " of ", seeds.size(), " were followed to an access");
+  MESSAGE(followed, " of ", seeds.size(), " were analysed to an access");
   CHECK(followed > seeds.size() / 4);
 }
 

@@ -1,4 +1,4 @@
-// Each operand that touches memory is judged, or remarked on.
+// Each operand that touches memory is checked, or remarked on.
 #include "dry_run/ptx/loaded_ptx.hpp"
 
 namespace {
@@ -63,7 +63,7 @@ TEST_CASE("wmma's pointer and stride are aligned") {
   expect_refusal(run_in_cluster(load, 16, 1, 2).status(), pf::errc::pointer, {"32 B alignment"});
 }
 
-TEST_CASE("an address that is not followed gets a remark") {
+TEST_CASE("an address that is not modelled gets a remark") {
   for (const std::string instruction :
        {"sust.b.2d.b32.trap [%n, {%m, %m}], {%m};", "suld.b.1d.b32.trap {%f0}, [%n, {%m}];",
         "tex.1d.v4.u32.s32 {%f0, %f1, %f2, %f3}, [%n, {%m}];"})

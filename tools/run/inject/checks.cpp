@@ -170,52 +170,67 @@ void record_remark(kernel_row& row, const std::string& remark) {
                 [&](const text_ref& known) { return known.bytes == 0 || known.at == kept.at; }) = kept;
 }
 
-configuration_row* record_dry_run(watched_kernel& kernel, const launch_shape& shape,
-                                  const dry_findings& found) {
-  const std::lock_guard<std::mutex> lock(kernel.mutex);
-  for (const std::string& remark : found.remarks) record_remark(*kernel.row, remark);
-  configuration_row* const row = configuration_for(kernel, shape);
-  if (!row) return nullptr;
-  widen(row->shared_reach, found.shared_reach);
-  for (std::size_t i = 0; i < std::min<std::size_t>(found.reaches.size(), recorded_arguments); ++i)
-    widen(row->reaches[i], found.reaches[i]);
-  return row;
+// Keeps the worst verdict that any launch has given the access. The kernel's mutex is held.
+void record_access(const watched_kernel& kernel, const access_verdict& access) {
+  recorder& out = the_recorder();
+  const auto index = static_cast<unsigned>(kernel.row - out.records().kernels.rows);
+  std::string calls;
+  for (const int line : access.call_lines) write(calls, calls.empty() ? "" : " ", line);
+  const access_row now{index,
+                       access.kind,
+                       access.result,
+                       access.reason,
+                       access.ptx_line,
+                       access.source.line,
+                       access.in_kernel.line,
+                       access.argument,
+                       access.witness,
+                       out.intern(access.statement),
+                       out.intern(calls),
+                       out.intern(access.source.file),
+                       out.intern(access.in_kernel.file),
+                       out.intern(access.array),
+                       {}};
+  const std::string key =
+      joined(index, " ", to_string(access.kind), access.ptx_line, " ", calls, access.statement);
+  access_row* const row = out.row_for(out.records().accesses, key, [&] { return now; });
+  if (!row) return;
+  if (now.tells_more_than(*row)) *row = now;
+  if (row->result == now.result && row->message.bytes == 0) row->message = out.intern(access.message);
 }
 
-dry_outcome dry_run_of(const intercepted_launch& launch, const launch_shape& shape) {
-  const image_findings& code = launch.kernel.code;
-  dry_outcome dry;
-  if (!code.followed) return dry;
-  if (code.reads_cluster_size &&
-      (launch.call.may_change_cluster || (launch.call.is_node && shape.cluster.x == 0))) {
-    dry.found.remarks = {"The launch is not judged: its cluster size is chosen later."};
-    return dry;
-  }
-  dry = follow_launch(*code.followed, launch.as_watched(shape, launch.arguments.with_lengths()),
-                      launch.call.is_node);
-  launch.kernel.arguments_read |= dry.arguments_read;
-  return dry;
-}
-
-// How much of the launch was checked. The first launch that falls short gives the summary its reason. This is
-// the only code that reads the text of remarks.
-outcome record_coverage(watched_kernel& kernel, const dry_findings& found) {
-  outcome coverage = kernel.code.followed ? checked : not_checked;
-  std::string gap;
-  for (const std::string& remark : found.remarks) {
-    const auto reason = [&] { return remark.substr(remark.find(": ") + 2); };
-    if (starts_with(remark, "The launch is not judged")) {
-      coverage = not_checked;
-      gap = reason();
-    } else if (starts_with(remark, "Not judged") && coverage == checked) {
-      coverage = checked_in_part;
-      gap = "all but " + reason();
-    }
-  }
+check_result record_analysis(watched_kernel& kernel, const launch_shape& shape,
+                             const launch_analysis& found) {
+  const dry_result& result = found.result;
+  const outcome coverage = !result.is_analysed ? not_checked : result.is_complete ? checked : checked_in_part;
   const std::lock_guard<std::mutex> lock(kernel.mutex);
   text_ref& first_gap = kernel.row->first_gaps[coverage];
-  if (first_gap.bytes == 0 && !gap.empty()) first_gap = the_recorder().intern(gap);
-  return coverage;
+  if (first_gap.bytes == 0 && !found.gap.empty()) first_gap = the_recorder().intern(found.gap);
+  for (const std::string& remark : result.remarks) record_remark(*kernel.row, remark);
+  for (const access_verdict& access : result.accesses) record_access(kernel, access);
+  configuration_row* const row = configuration_for(kernel, shape);
+  if (!row) return {coverage};
+  widen(row->shared_reach, result.shared_reach);
+  for (std::size_t i = 0; i < std::min<std::size_t>(result.reaches.size(), recorded_arguments); ++i)
+    widen(row->reaches[i], result.reaches[i]);
+  return {coverage, row};
+}
+
+launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape& shape) {
+  const image_facts& code = launch.kernel.code;
+  launch_analysis dry;
+  dry.result.is_analysed = false;
+  if (!code.analysed) return dry;
+  if (code.reads_cluster_size &&
+      (launch.call.may_change_cluster || (launch.call.is_node && shape.cluster.x == 0))) {
+    dry.gap = "its cluster size is chosen later.";
+    dry.result.remarks = {"The launch is not checked: " + dry.gap};
+    return dry;
+  }
+  dry = analyse_launch(*code.analysed, launch.as_watched(shape, launch.arguments.with_lengths()),
+                       launch.call.is_node);
+  launch.kernel.arguments_read |= dry.arguments_read;
+  return dry;
 }
 
 }  // namespace
@@ -225,8 +240,8 @@ check_result check_launch(const intercepted_launch& launch) {
   if (!kernel.is_loaded || !launch.arguments.missing().empty()) return {};
   const limit_check limits(launch);
   if (!limits.passes()) return {};
-  const dry_outcome dry = dry_run_of(launch, limits.shape());
-  check_result found{record_coverage(kernel, dry.found), record_dry_run(kernel, limits.shape(), dry.found)};
+  const launch_analysis dry = dry_run_of(launch, limits.shape());
+  check_result found = record_analysis(kernel, limits.shape(), dry);
 
   text why;
   if (!kernel.is_from_library)

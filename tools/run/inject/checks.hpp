@@ -42,7 +42,7 @@ class launch_arguments {
       parameters_ = list.parameters;
       for (const int i : list.guessed) {
         const parameter guess = guess_from(addresses_[i], parameters_[i].bytes);
-        if (guess.kind != value_kind::real || !kernel.code.followed) parameters_[i] = guess;
+        if (guess.kind != value_kind::real || !kernel.code.analysed) parameters_[i] = guess;
       }
       guessed_.parameters = parameters_.data();
       guessed_.parameter_count = kernel.described.parameter_count;

@@ -1,41 +1,31 @@
 #include "run/inject/engine.hpp"
 
-#include <preflight/dry_run/judge/verdict.hpp>
+#include <preflight/dry_run/report_builder.hpp>
 
 namespace preflight::detail::run {
 
-struct followed_kernel {
-  std::shared_ptr<dry::known_kernel> known;
+struct analysed_kernel {
+  std::shared_ptr<analysis::cached_kernel> cached;
+  std::mutex mutex;
+  std::vector<unsigned>
+      seen;  // by site, a bit for each state that a launch has left it in; then the launch's own
 };
 
 namespace {
 
-// ".param .u64 .ptr .global .align 1 name", ".param .align 8 .b8 name[16]"
-std::vector<value_kind> declared_kinds(std::string_view ptx, const ptx_function& kernel,
-                                       std::map<std::string_view, std::size_t>& positions) {
-  std::vector<value_kind> kinds;
-  ptx_lexer head(ptx, kernel.head);
-  while (!head.at_end() && !head.is_at(')') && head.offset() < kernel.body) {
-    const std::string_view word = head.take();
-    if (starts_with(word, ".param")) kinds.push_back(value_kind::signed_integer);
-    if (kinds.empty()) continue;
-    if (word == ".f32" || word == ".f64") kinds.back() = value_kind::real;
-    if (contains(word, ".ptr")) kinds.back() = value_kind::pointer;
-    if (word == "[") kinds.back() = value_kind::other;
-    if (is_ptx_name(word)) positions[word] = kinds.size() - 1;
-  }
-  return kinds;
-}
-
 // nvcc declares a pointer as an integer, and turns it into a global address before it uses it.
-std::vector<value_kind> parameter_kinds(std::string_view ptx, const ptx_function& kernel) {
-  std::map<std::string_view, std::size_t>
-      positions;  // of each parameter's name, and of each register that holds one
-  std::vector<value_kind> kinds = declared_kinds(ptx, kernel, positions);
-  ptx_lexer in(ptx, kernel.body);
-  ptx_statement_reader body(in);
-  for (ptx_statement statement; body.next(statement);) {
-    const std::vector<std::string_view>& tokens = statement.tokens;
+std::vector<value_kind> parameter_kinds(const ptx_function& kernel) {
+  std::vector<value_kind> kinds;
+  std::map<std::string_view, std::size_t> positions;  // of each parameter's name, and each register with one
+  for (const ptx_variable& each : kernel.parameters) {
+    positions[each.name] = kinds.size();
+    kinds.push_back(each.is_array     ? value_kind::other
+                    : each.is_pointer ? value_kind::pointer
+                    : each.is_float   ? value_kind::real
+                                      : value_kind::signed_integer);
+  }
+  for (const ptx_statement& statement : kernel.body.statements) {
+    const token_range tokens = statement.tokens;
     if (statement.kind != statement_kind::instruction || tokens.size() < 3) continue;
     const bool is_load = starts_with(statement.word, "ld.param") && tokens.size() == 5;
     const auto source = positions.find(tokens[is_load ? 3 : 2]);
@@ -50,59 +40,90 @@ std::vector<value_kind> parameter_kinds(std::string_view ptx, const ptx_function
   return kinds;
 }
 
-void take_program(const dry::program& code, image_findings& found) {
-  for (const dry::variable& each : code.variables) {
+void take_program(const analysis::program& code, image_facts& found) {
+  for (const analysis::variable& each : code.variables) {
     found.uses_extern_shared |= each.is_extern_shared;
-    if (each.lives_in == dry::space::shared && each.bytes > 0) found.static_variables.push_back(each.bytes);
+    if (each.space == state_space::shared && each.bytes > 0) found.static_variables.push_back(each.bytes);
   }
-  for (const dry::basic_block& block : code.blocks) {
-    for (const dry::instruction& step : block.code) {
+  for (const analysis::basic_block& block : code.blocks) {
+    for (const analysis::instruction& step : block.code) {
       found.reads_cluster_size |=
-          step.op == dry::operation::remote_window ||
-          (step.op == dry::operation::launch_number && step.index >= dry::cluster_length &&
-           step.index < dry::extern_shared_bytes);
+          step.op == analysis::operation::remote_window ||
+          (step.op == analysis::operation::special_register && step.index >= analysis::cluster_length &&
+           step.index < analysis::extern_shared_bytes);
     }
   }
 }
 
+// Whether the launch gives any site a verdict, a reason or an array that no launch has given it before.
+bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch& checked) {
+  const std::lock_guard<std::mutex> lock(kernel.mutex);
+  const std::size_t launch = checked.code.sites.size();
+  kernel.seen.resize(launch + 1);
+  bool is_new = false;
+  const auto see = [&](std::size_t index, int state) {
+    is_new |= (kernel.seen[index] >> state & 1) == 0;
+    kernel.seen[index] |= 1U << state;
+  };
+  see(launch, !checked.touched ? 0 : checked.misses_wait() ? 1 : 2);
+  if (!checked.touched) return is_new;
+  constexpr int is_reached = 31;
+  for (const analysis::site_verdict& each : checked.verdicts.all())
+    see(each.at.site, static_cast<int>(each.reason));
+  for (const analysis::reach& array : checked.touched->reaches) {
+    for (const analysis::site_range& each : array.sites) {
+      if (!each.bytes.is_empty()) see(each.site, is_reached);
+    }
+  }
+  return is_new;
+}
+
 }  // namespace
 
-image_findings find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
-                           const binding& bound) {
-  static auto* const one_search = new std::mutex;
-  static auto* const finder = new dry::finder;
-  const std::lock_guard<std::mutex> lock(*one_search);
-  image_findings found;
+image_facts find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
+                        const binding& bound) {
+  static auto* const lock_finder = new std::mutex;
+  static auto* const finder = new analysis::finder;
+  const std::lock_guard<std::mutex> lock(*lock_finder);
+  image_facts found;
   found.why_not = "the image that it was loaded from was not seen.";
   for (const std::string_view& image : images) {
-    dry::kernel_code code = finder->in_image(image, {}, symbol, {bound.device.sm, bound.kernel.compiled_for});
+    analysis::kernel_code code =
+        finder->in_image(image, {}, symbol, {bound.device.sm, bound.kernel.compiled_for});
     if (&image == images.data()) {
-      found.why_not = code.followed.fault;
+      found.why_not = code.why_not;
       std::copy_n(code.facts.required_block, 3, found.required_block);
     }
-    if (!code.followed.fault.empty()) continue;
+    if (!code.why_not.empty()) continue;
     found.why_not.clear();
-    const dry::kernel_reader& reader = finder->reader();
-    found.parameter_kinds = parameter_kinds(reader.text(), reader.module().functions.find(symbol)->second);
-    take_program(code.followed, found);
-    found.followed = std::make_shared<followed_kernel>(
-        followed_kernel{dry::knowledge::of_process().adopt(std::move(code))});
+    found.parameter_kinds = parameter_kinds(finder->reader().module().functions.find(symbol)->second);
+    take_program(code.lowered, found);
+    found.analysed = std::make_shared<analysed_kernel>();
+    found.analysed->cached = analysis::analysis_cache::instance().adopt(std::move(code));
     break;
   }
   return found;
 }
 
-dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch, bool is_node) {
-  const binding& bound = launch.bound;
-  dry::judged_launch given{launch.described,           launch.shape, launch.arguments, bound.device,
-                           bound.kernel.static_shared, &launch};
+launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node) {
+  analysis::launch_to_check given = analysis::as_launch_to_check(launch);
   given.may_lack_pointers = is_node;
   given.may_skip_wait = true;  // nobody has said that it depends on the launch before it
-  dry::judgement judged = dry::judge(*kernel.known, given, true).give_verdict();
-  dry_outcome outcome{judged.code, std::move(judged.why), judged.pointers, 0, std::move(judged.found)};
-  for (const dry::argument_read& read : dry::knowledge::of_process().reads_of(*kernel.known))
-    outcome.arguments_read |= 1ULL << (read.argument % 64);
-  return outcome;
+  const analysis::checked_launch checked(*kernel.cached, given, analysis::wanted::all_verdicts);
+  const analysis::launch_messages messages(checked);
+  analysis::refusal first = messages.first_refusal();
+  launch_analysis found{first.code, std::move(first.why),          checked.pointers,
+                        0,          analysis::summary_of(checked), {}};
+  for (const analysis::argument_read& read : analysis::analysis_cache::instance().reads_of(*kernel.cached))
+    found.arguments_read |= 1ULL << (read.argument % 64);
+  if (!shows_something_new(kernel, checked)) return found;
+
+  found.result.remarks = messages.remarks();
+  found.result.accesses = analysis::list_accesses(checked);
+  if (!checked.touched) found.gap = checked.inputs.why_not;
+  if (const analysis::site_verdict* const unknown = checked.first_unknown())
+    found.gap = messages.unknown_text(*unknown);
+  return found;
 }
 
 }  // namespace preflight::detail::run

@@ -10,11 +10,11 @@
 
 namespace preflight::detail::run {
 
-struct followed_kernel;
+struct analysed_kernel;
 
 // What a kernel's image tells.
-struct image_findings {
-  std::shared_ptr<followed_kernel> followed;  // null if it cannot be judged
+struct image_facts {
+  std::shared_ptr<analysed_kernel> analysed;  // null if its launches cannot be checked
   std::string why_not;
   int required_block[3] = {};
   std::vector<value_kind> parameter_kinds;  // by its PTX, where a 64-bit integer may still be a pointer
@@ -24,17 +24,19 @@ struct image_findings {
 };
 
 // `images` may hold the kernel, the likeliest first.
-image_findings find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
-                           const binding& bound);
+image_facts find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
+                        const binding& bound);
 
-struct dry_outcome {
+struct launch_analysis {
   errc code = errc::ok;
   std::string why;
   pointer_uses pointers;
-  unsigned long long arguments_read = 0;  // a bit for each that any launch's verdict has depended on
-  dry_findings found;
+  unsigned long long arguments_read = 0;  // a bit for each that any launch's verdicts have depended on
+  // Its remarks, its accesses and `gap` are empty unless the launch shows something new about its kernel.
+  dry_result result;
+  std::string gap;  // why the launch is not analysed, or else the first thing that is unknown
 };
 
-dry_outcome follow_launch(followed_kernel& kernel, const watched_launch& launch, bool is_node);
+launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node);
 
 }  // namespace preflight::detail::run

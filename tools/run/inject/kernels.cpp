@@ -147,7 +147,7 @@ void add_row(watched_kernel& kernel) {
     row.uses_extern_shared = kernel.code.uses_extern_shared;
     const std::vector<long long>& variables = kernel.code.static_variables;
     const bool has_list =
-        kernel.code.followed && variables.size() <= max_static_variables && facts.static_shared > 0;
+        kernel.code.analysed && variables.size() <= max_static_variables && facts.static_shared > 0;
     row.static_variables[0] = facts.static_shared;
     if (has_list) std::copy(variables.begin(), variables.end(), row.static_variables);
     return row;

@@ -28,7 +28,7 @@ struct watched_kernel {
   binding bound;
   parameter_list list;
   description described;
-  image_findings code;
+  image_facts code;
   kernel_row* row = nullptr;
   // A bit for each argument that the dry run has read, modulo 64. A launch's result depends on these and on
   // the pointers.

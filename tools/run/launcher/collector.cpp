@@ -4,6 +4,9 @@
 
 #include <sys/shm.h>
 
+#include <optional>
+#include <sstream>
+
 #include "common/descriptor_text.hpp"
 #include "run/launcher/call_sites.hpp"
 #include "run/launcher/command_line.hpp"
@@ -41,6 +44,42 @@ void add_configuration(kernel_total& kernel, const configuration_row& row) {
   same->nanoseconds += row.nanoseconds;
   widen(same->shared_reach, row.shared_reach);
   for (int i = 0; i < recorded_arguments; ++i) widen(same->reaches[i], row.reaches[i]);
+}
+
+// Empty for a row that the program has overwritten.
+std::optional<access_verdict> read_access(const access_row& row, const shared_records& records) {
+  if (row.kind > access_kind::call || row.result > verdict::violated ||
+      row.reason > unknown_reason::null_pointer)
+    return {};
+  access_verdict access{row.result,
+                        row.kind,
+                        records.string_at(row.statement),
+                        row.ptx_line,
+                        {},
+                        {records.string_at(row.file), row.line},
+                        {records.string_at(row.kernel_file), row.kernel_line},
+                        records.string_at(row.array),
+                        row.argument,
+                        row.reason,
+                        row.witness,
+                        records.string_at(row.message)};
+  std::istringstream calls(records.string_at(row.call_lines));
+  for (int line = 0; calls >> line;) access.call_lines.push_back(line);
+  return access;
+}
+
+// Sorts a kernel's accesses into the order of its PTX, and keeps the worst verdict of each.
+void merge_accesses(std::vector<access_verdict>& accesses) {
+  std::map<std::tuple<std::vector<int>, access_kind, std::string>, access_verdict> worst;
+  for (access_verdict& each : accesses) {
+    std::vector<int> lines(each.call_lines.rbegin(), each.call_lines.rend());
+    lines.push_back(each.ptx_line);
+    access_verdict& kept = worst.try_emplace({lines, each.kind, each.statement}, each).first->second;
+    if (std::pair(each.result, !each.array.empty()) > std::pair(kept.result, !kept.array.empty()))
+      kept = std::move(each);
+  }
+  accesses.clear();
+  for (auto& [place, each] : worst) accesses.push_back(std::move(each));
 }
 
 tools::kernel_outline outline_of(const kernel_total& kernel) {
@@ -190,6 +229,11 @@ void collector::add_up(process& source) {
   for (const configuration_row& row : records.configurations) {
     if (row.launches > 0 && row.kernel < kernels.size()) add_configuration(*kernels[row.kernel], row);
   }
+  for (const access_row& row : records.accesses) {
+    std::optional<access_verdict> access = read_access(row, records);
+    if (access && row.kernel < kernels.size()) kernels[row.kernel]->accesses.push_back(std::move(*access));
+  }
+  for (kernel_total* const each : kernels) merge_accesses(each->accesses);
   run_.is_truncated |= records.is_full;
   run_.graph_launches += records.graph_launches;
   run_.unwatched_launches += records.unwatched_launches;

@@ -1,4 +1,6 @@
 // The report as one HTML page.
+#include <map>
+
 #include "common/page.hpp"
 #include "run/report/report.hpp"
 
@@ -20,6 +22,35 @@ std::string html_reaches(const configuration_row& row) {
   return out;
 }
 
+std::string describe_line(const access_verdict& a) {
+  const auto one = [](const source_location& at) { return joined(base_name(at.file.c_str()), ":", at.line); };
+  if (a.source.line == 0) return joined("PTX line ", a.ptx_line);
+  const bool is_inlined = a.in_kernel.line != 0 && one(a.in_kernel) != one(a.source);
+  return joined(one(a.source), is_inlined ? joined(", from ", one(a.in_kernel)) : "");
+}
+
+// The table starts out open unless every access is proved.
+void write_accesses(std::string& out, const std::vector<access_verdict>& accesses) {
+  if (accesses.empty()) return;
+  std::map<verdict, std::size_t> counts;
+  for (const access_verdict& each : accesses) ++counts[each.result];
+  write(out, "<details", counts.rbegin()->first != verdict::proved ? " open" : "", "><summary>Accesses");
+  for (const auto& [result, count] : counts)
+    write(out, result == counts.begin()->first ? ": " : ", ", count, " ", to_string(result));
+  out +=
+      "</summary><div class=\"wide\"><table class=\"prose\"><tr><th>Line<th>Statement<th>Array<th>Verdict\n";
+  for (const access_verdict& each : accesses) {
+    write(out, "<tr><td>", html_text(describe_line(each)), "<td><code title=\"PTX line ", each.ptx_line,
+          "\">", html_text(each.statement), "</code><td>", html_text(each.array), "<td>",
+          each.result == verdict::proved
+              ? "proved"
+              : joined("<b", each.result == verdict::violated ? " class=\"error\">" : ">",
+                       to_string(each.result), "</b><br>", html_text(each.message)),
+          "\n");
+  }
+  out += "</table></div></details>\n";
+}
+
 void write_kernel(std::string& out, const kernel_total& kernel, std::size_t number) {
   const kernel_facts& facts = kernel.first.facts;
   write(out, "<h2 id=\"k", number, "\">", html_text(kernel.name), "</h2><p class=\"faint\">sm_",
@@ -29,6 +60,7 @@ void write_kernel(std::string& out, const kernel_total& kernel, std::size_t numb
   if (!kernel.why_not_checked.empty())
     write(out, "<p>Not checked: ", html_text(kernel.why_not_checked), "</p>");
   for (const std::string& remark : kernel.remarks) write(out, "<p>", html_text(remark), "</p>");
+  write_accesses(out, kernel.accesses);
   if (kernel.configurations.empty()) return;
   out +=
       "<div class=\"wide\"><table><tr><th>Grid<th>Block<th>Extern shared, "

@@ -43,6 +43,28 @@ std::string json_configuration(const kernel_total& kernel, const configuration_r
                                  });
 }
 
+std::string json_source(const source_location& at) {
+  return at.line == 0 ? "null" : joined("{\"file\": ", json_string(at.file), ", \"line\": ", at.line, "}");
+}
+
+// On one line, since a kernel may have thousands.
+std::string json_access(const access_verdict& a) {
+  std::string calls;
+  for (const int line : a.call_lines) write(calls, calls.empty() ? "" : ", ", line);
+  const std::string witness =
+      joined("{\"thread\": ", json_sizes(a.witness.thread), ", \"block\": ", json_sizes(a.witness.block),
+             ", \"bytes\": ", json_reach(a.witness.bytes), "}");
+  return joined("{\"verdict\": ", json_string(to_string(a.result)),
+                ", \"kind\": ", json_string(to_string(a.kind)), ", \"source\": ", json_source(a.source),
+                ", \"in_kernel\": ", json_source(a.in_kernel), ", \"statement\": ", json_string(a.statement),
+                ", \"ptx_line\": ", a.ptx_line, ", \"call_lines\": [", calls,
+                "], \"array\": ", json_string_or_null(a.array),
+                ", \"argument\": ", a.argument != 0 ? joined(a.argument) : "null",
+                ", \"reason\": ", a.result == verdict::unknown ? json_string(to_string(a.reason)) : "null",
+                ", \"witness\": ", a.result == verdict::violated ? witness : "null",
+                ", \"message\": ", json_string_or_null(a.message), "}");
+}
+
 std::string json_kernel(const kernel_total& kernel) {
   constexpr const char* indent = "      ";
   const kernel_facts& facts = kernel.first.facts;
@@ -61,6 +83,7 @@ std::string json_kernel(const kernel_total& kernel) {
                   {"launches", json_counts(kernel.launches)},
                   {"why_not_judged", json_string_or_null(kernel.why_not_checked)},
                   {"remarks", json_array(kernel.remarks, indent, json_string)},
+                  {"accesses", json_array(kernel.accesses, indent, json_access)},
                   {"configurations",
                    json_array(kernel.configurations, indent,
                               [&](const configuration_row& row) { return json_configuration(kernel, row); })},

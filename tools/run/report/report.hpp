@@ -46,6 +46,7 @@ struct kernel_total {
   kernel_row first;  // for its facts
   launch_counts launches;
   std::vector<configuration_row> configurations;  // only those that were launched
+  std::vector<access_verdict> accesses{};         // each with the worst result of any launch
 
   counter launches_in_other_configurations() const {
     counter rest = launches.all() - launches.of[refused];

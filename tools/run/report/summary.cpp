@@ -36,6 +36,7 @@ void write_unchecked(std::string& out, const std::vector<kernel_total>& kernels)
     write(out, "\n  ", g.kind == not_checked ? "not checked" : "checked in part", ", ",
           count_of(g.launches, "launch"), " of ", short_name_of(*g.first),
           g.kernels > 1 ? joined(" and ", count_of(g.kernels - 1, "other kernel")) : "", ": ",
+          g.kind == checked_in_part ? "all but " : "",
           reason.empty() ? "its arguments or its sizes could not be read." : reason);
   }
 }
@@ -90,8 +91,8 @@ std::string as_summary(const totals& run) {
   write_idle(out, run.kernels);
   if (run.is_truncated)
     out +=
-        "\n  A process had more kernels, sites, findings or contexts than are kept, and the rest are missing "
-        "here.";
+        "\n  A process had more kernels, accesses, sites, findings or contexts than are kept, and the rest "
+        "are missing here.";
   return out;
 }
 

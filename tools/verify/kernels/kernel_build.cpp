@@ -336,12 +336,12 @@ class build_reader {
       why.insert(joined("calls alloca", place(), ", so its stack has no known bound"));
     for (const std::string_view callee : node.missing_callees)
       why.insert(joined("calls ", written_name(callee), ", whose code was not found"));
-    for (const shared_variable& variable : function.own_shared) add_shared(variable, user);
-    for (const shared_variable* variable : function.file_shared) add_shared(*variable, user);
+    for (const ptx_variable& variable : function.own_shared) add_shared(variable, user);
+    for (const ptx_variable* variable : function.file_shared) add_shared(*variable, user);
     if (!build_.extern_array.empty() && !build_.extern_object) build_.extern_object = node.place.object;
   }
 
-  void add_shared(const shared_variable& variable, std::string_view user) {
+  void add_shared(const ptx_variable& variable, std::string_view user) {
     if (!seen_variables_.emplace(variable.is_local ? &variable : nullptr, variable.name).second) return;
     if (!variable.is_dynamic) {
       build_.static_variables.push_back(variable.bytes);

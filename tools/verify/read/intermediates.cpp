@@ -34,11 +34,13 @@ std::string_view without_tag(std::string_view name, std::string_view tag) {
 }
 
 ptx_file parse_ptx(std::string_view text) {
-  ptx_file file{read_ptx(text), {}};
+  ptx_file file{read_ptx(text, ptx_bodies::keep), {}};
   if (file.fault.kind == flaw::unknown) file.fault.why.insert(0, "has PTX that cannot be read: ");
   throw_on_fault(file.fault);
-  for (const auto& [name, function] : file.functions)
-    file.behaviours[&function] = read_behaviour(function, text);
+  for (auto& [name, function] : file.functions) {
+    file.behaviours[&function] = read_behaviour(function);
+    function.body = {};  // it views `text`, which the file outlives
+  }
   return file;
 }
 

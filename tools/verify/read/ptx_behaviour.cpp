@@ -10,16 +10,14 @@ namespace {
 class behaviour_reader {
  public:
   explicit behaviour_reader(const ptx_function& function) : function_(function) {
-    for (const shared_variable* variable : function.file_shared) {
+    for (const ptx_variable* variable : function.file_shared) {
       if (variable->is_dynamic) origins_[variable->name] = origin::extern_shared;
     }
   }
 
-  ptx_behaviour read(std::string_view text) && {
-    if (function_.body == 0) return {{}, false, false, false, function_.calls};  // an alias
-    ptx_lexer in(text, function_.body);
-    ptx_statement_reader body(in);
-    for (ptx_statement statement; body.next(statement);) {
+  ptx_behaviour read() && {
+    if (function_.is_alias) return {{}, false, false, false, function_.calls};
+    for (const ptx_statement& statement : function_.body.statements) {
       if (statement.kind == statement_kind::label) read_label(statement.word);
       if (statement.kind == statement_kind::instruction) read_instruction(statement);
     }
@@ -61,12 +59,12 @@ class behaviour_reader {
   }
 
   void read_instruction(const ptx_statement& statement) {
-    const std::string_view operation = statement.word.substr(0, statement.word.find('.'));
+    const std::string_view operation = statement.operation();
     const bool is_guarded = !statement.guard.empty();
     has_branched_ = has_branched_ || !pending_jump_.empty();
     bool traps = operation == "trap" || operation == "brkpt";
     if (operation == "call") {
-      const std::string_view callee = callee_of(statement);
+      const std::string_view callee = ptx_call(statement).callee;
       traps = is_one_of(callee, " __assertfail __assert_fail __trap __brkpt ");
       if (!has_branched_ && !is_guarded) result_.first_calls.emplace_back(callee);
     } else if (operation == "ret" || operation == "exit") {
@@ -86,13 +84,6 @@ class behaviour_reader {
     flow_.stop();
   }
 
-  // "call (result), callee, (arguments)"
-  static std::string_view callee_of(const ptx_statement& statement) {
-    const std::vector<std::string_view>& tokens = statement.tokens;
-    const std::size_t at = !tokens.empty() && tokens[0] == "(" ? 4 : 0;
-    return at < tokens.size() ? tokens[at] : "";
-  }
-
   void read_branch(const ptx_statement& statement) {
     const std::string_view target = statement.tokens[0];
     const bool goes_back = labels_.count(target) != 0;
@@ -107,9 +98,9 @@ class behaviour_reader {
   }
 
   void read_access(const ptx_statement& statement, std::string_view operation) {
-    const std::vector<std::string_view>& tokens = statement.tokens;
+    const token_range tokens = statement.tokens;
     const std::string_view word = statement.word;
-    const auto bracket = std::find(tokens.begin(), tokens.end(), "[");
+    const auto* const bracket = std::find(tokens.begin(), tokens.end(), "[");
     const std::string_view base = tokens.end() - bracket > 1 ? bracket[1] : "";
     const bool is_private = contains(word, ".param") || contains(word, ".local") || base == "%SP";
     ptx_effects& effects = result_.effects;
@@ -131,7 +122,7 @@ class behaviour_reader {
   }
 
   void follow_value(const ptx_statement& statement, std::string_view operation) {
-    const std::vector<std::string_view>& tokens = statement.tokens;
+    const token_range tokens = statement.tokens;
     origin strongest = origin::other;
     bool has_other_register = false;
     for (std::size_t i = 1; i < tokens.size(); ++i) {
@@ -173,8 +164,6 @@ class behaviour_reader {
 
 }  // namespace
 
-ptx_behaviour read_behaviour(const ptx_function& function, std::string_view text) {
-  return behaviour_reader(function).read(text);
-}
+ptx_behaviour read_behaviour(const ptx_function& function) { return behaviour_reader(function).read(); }
 
 }  // namespace preflight::detail::verify

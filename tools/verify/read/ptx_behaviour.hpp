@@ -48,7 +48,7 @@ struct ptx_behaviour {
   std::vector<std::string> first_calls;  // those before any branch, which every thread makes
 };
 
-// `text` is the whole PTX file that defines the function.
-ptx_behaviour read_behaviour(const ptx_function& function, std::string_view text);
+// The function was read with its body.
+ptx_behaviour read_behaviour(const ptx_function& function);
 
 }  // namespace preflight::detail::verify

@@ -7,7 +7,7 @@
 #include <list>
 #include <utility>
 
-namespace preflight::detail::dry {
+namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 // A kernel that was compiled into a program or a shared library.
@@ -25,9 +25,9 @@ class finder {
     const auto own = std::find_if(mappings.begin(), mappings.end(), [&](const code_mapping& m) {
       return m.begin <= address && address < m.end;
     });
-    if (own == mappings.end()) return unjudged_kernel("/proc/self/maps shows no file that it is in.");
+    if (own == mappings.end()) return unreadable_kernel("/proc/self/maps shows no file that it is in.");
     const std::shared_ptr<host_file> file = file_of(*own, own == mappings.begin());
-    if (!file->is_readable()) return unjudged_kernel(own->path() + " cannot be read.");
+    if (!file->is_readable()) return unreadable_kernel(own->path() + " cannot be read.");
     const stub_symbol stub = file->stub_at(address - own->begin + own->offset);
     std::vector<candidate> found = candidates_in(file, name, stub);
     for (auto other = mappings.begin(); stub.is_elsewhere && found.empty() && other != mappings.end();
@@ -36,24 +36,24 @@ class finder {
       if (library->may_export(stub.name.empty() ? bare_name(name.written) : std::string(stub.name)))
         found = candidates_in(library, name, stub);
     }
-    if (!found.empty()) return agreed_code(found, gpu);
+    if (!found.empty()) return common_code(found, gpu);
     for (const code_unit& unit : file->units) {
       const std::string fault = unit.is_listed && unit.kernels.empty() && !unit.entries.empty()
                                     ? unpack(unit.entries[0]).fault
                                     : "";
-      if (!fault.empty()) return unjudged_kernel(fault);
+      if (!fault.empty()) return unreadable_kernel(fault);
     }
-    return unjudged_kernel("its code was not found in " + own->path() +
-                           (stub.name.empty() ? ", which is stripped." : "."));
+    return unreadable_kernel("its code was not found in " + own->path() +
+                             (stub.name.empty() ? ", which is stripped." : "."));
   }
 
-  // `ptx` is what a cubin is known to be made from, if anything.
+  // `ptx` is the source of a cubin, if that is known.
   kernel_code in_image(std::string_view image, std::string_view ptx, const std::string& symbol,
                        const target& gpu) {
     if (starts_with(image, fatbin_magic))
       return reader_.read(select_code(read_fatbin(image).entries, symbol, gpu), symbol);
     if (!starts_with(image, elf::magic))
-      return reader_.read({{}, {std::string(image.substr(0, most_ptx_bytes + 1)), {}}}, symbol);
+      return reader_.read({{}, {std::string(image.substr(0, max_ptx_bytes + 1)), {}}}, symbol);
     const int sm = read_cubin(elf_file(image)).sm;
     selected_code selected =
         select_code({{code_kind::cubin, sm, "", packing::none, image, image.size()}}, symbol, gpu);
@@ -71,7 +71,7 @@ class finder {
   };
 
   std::shared_ptr<host_file> file_of(const code_mapping& mapping, bool is_program) {
-    constexpr std::size_t most_files = 8;
+    constexpr std::size_t max_files = 8;
     const auto known = std::find_if(files_.begin(), files_.end(),
                                     [&](const auto& each) { return each.first == mapping.file; });
     if (known != files_.end()) {
@@ -81,7 +81,7 @@ class finder {
       const bool is_replaced = is_program && ends_with(mapping.file, " (deleted)");
       files_.emplace_front(mapping.file,
                            std::make_shared<host_file>(is_replaced ? "/proc/self/exe" : mapping.path()));
-      files_.resize(std::min(files_.size(), most_files));
+      files_.resize(std::min(files_.size(), max_files));
     }
     return files_.front().second;
   }
@@ -105,7 +105,7 @@ class finder {
       if (unit.address == stub.unit_address) in_unit(unit, found);
     }
     if (!found.empty() && !found[0].unit->is_relocatable) return found;
-    // Relocatable code is there twice: as it was compiled, with its PTX, and as it was linked.
+    // Relocatable code is in the file twice: as it was compiled, with its PTX, and as it was linked.
     const std::vector<candidate> own = std::exchange(found, {});
     for (code_unit& unit : file->units) in_unit(unit, found);
     // The symbols of unnamed namespaces differ from file to file, and demangle alike.
@@ -126,8 +126,8 @@ class finder {
     return relocatable_first;
   }
 
-  // Where it is not known which of several runs, they must all do the same.
-  kernel_code agreed_code(const std::vector<candidate>& found, const target& gpu) {
+  // Where it is not known which of several kernels runs, they must all have the same program.
+  kernel_code common_code(const std::vector<candidate>& found, const target& gpu) {
     kernel_code code =
         reader_.read(select_code(found[0].unit->entries, found[0].symbol, gpu), found[0].symbol);
     for (auto other = found.begin() + 1; other != found.end(); ++other) {
@@ -136,8 +136,9 @@ class finder {
           !best_entry(other->unit->entries, code_kind::ptx, gpu.sm)) {
         if (selected.machine_code) kernel_reader::take_facts(*selected.machine_code, code);
         if (selected.fingerprint != 0) code.fingerprint = selected.fingerprint;
-      } else if (!is_same_program(code.followed, reader_.read(std::move(selected), other->symbol).followed)) {
-        return unjudged_kernel(
+      } else if (const kernel_code twin = reader_.read(std::move(selected), other->symbol);
+                 twin.why_not != code.why_not || !is_same_program(twin.lowered, code.lowered)) {
+        return unreadable_kernel(
             "several files have different kernels of this name, and it is not known which one runs.");
       }
     }
@@ -149,4 +150,4 @@ class finder {
 };
 
 }  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail::dry
+}  // namespace preflight::detail::analysis

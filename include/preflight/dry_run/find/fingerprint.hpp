@@ -1,11 +1,12 @@
-// A hash of one kernel's code and its callees', which the other kernels of its file leave alone.
+// A hash of one kernel's code and its callees', which the other kernels of its file do not change.
+// Tuning files store it, so it must stay the same in every release.
 #pragma once
 
 #include <preflight/binary/cubin.hpp>
 #include <preflight/binary/ptx_module.hpp>
 #include <preflight/support/fingerprint.hpp>
 
-namespace preflight::detail::dry {
+namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 // `code_of(name, function)` gives one function's bytes. 0 if `functions` lacks the kernel.
@@ -37,12 +38,12 @@ inline std::uint64_t fingerprint_in(const elf_file& file, const cubin& read, std
 
 inline std::uint64_t fingerprint_in(std::string_view text, const ptx_module& read, std::string_view kernel) {
   return fingerprint_among(read.functions, kernel, [&](const std::string&, const ptx_function& function) {
-    std::size_t end = function.body;
+    std::size_t end = function.body_offset;
     for (int depth = 1; depth > 0 && end < text.size(); ++end)
       depth += int{text[end] == '{'} - int{text[end] == '}'};
-    return text.substr(function.head, end - function.head);
+    return text.substr(function.head_offset, end - function.head_offset);
   });
 }
 
 }  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail::dry
+}  // namespace preflight::detail::analysis

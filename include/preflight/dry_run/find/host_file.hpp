@@ -7,7 +7,7 @@
 
 #include <memory>
 
-namespace preflight::detail::dry {
+namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 struct code_mapping {
@@ -37,7 +37,7 @@ inline std::vector<code_mapping> code_mappings() {
   return all;
 }
 
-// What the host's symbol and the device's have in common.
+// A key that is the same for a kernel's host stub and its device symbol.
 inline std::string kernel_key(std::string_view symbol) {
   std::string key = demangled_signature(symbol);
   erase_all(key, "__device_stub__");
@@ -141,4 +141,4 @@ class host_file {
 };
 
 }  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail::dry
+}  // namespace preflight::detail::analysis

@@ -1,17 +1,18 @@
-// All that an image tells of one kernel: its program, and the facts that a profile has no driver to ask for.
+// Reads one kernel from an image: its program, and the attributes that a driver would otherwise report.
 #pragma once
 
+#include <preflight/analysis/ir/lower.hpp>
 #include <preflight/binary/ptx.hpp>
 #include <preflight/check/facts.hpp>
-#include <preflight/dry_run/code/prepare.hpp>
 #include <preflight/dry_run/find/selection.hpp>
 
-namespace preflight::detail::dry {
+namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 struct kernel_code {
   std::string symbol;  // empty if the kernel was not found
-  program followed;    // its fault finishes "The launch is not judged: "
+  program lowered;
+  std::string why_not;  // it cannot be analysed; finishes "The launch is not checked: "
   kernel_facts facts;
   std::vector<std::string>
       variables;  // in global and constant memory: those that it names, or else all of its file
@@ -20,10 +21,36 @@ struct kernel_code {
   bool knows_shared_layout = false;
 };
 
-inline kernel_code unjudged_kernel(std::string why) {
+inline kernel_code unreadable_kernel(std::string why) {
   kernel_code code;
-  code.followed.fault = std::move(why);
+  code.why_not = std::move(why);
   return code;
+}
+
+inline std::string text_of(lowering_error error) {
+  switch (error) {
+    case lowering_error::too_many_statements:
+      return "it has over " + std::to_string(max_statements) + " statements.";
+    case lowering_error::too_many_scopes:
+      return "its braces are nested too deeply.";
+    case lowering_error::too_many_loop_levels:
+      return "its loops are nested over " + std::to_string(max_loop_depth) + " deep.";
+    case lowering_error::complex_control_flow:
+      return "its control flow is too complex.";
+    case lowering_error::too_many_live_registers:
+      return "it keeps too many registers live over too many branches.";
+    case lowering_error::bad_parameter:
+      return "a parameter of the kernel is not in the parameter space.";
+    case lowering_error::missing_label:
+      return "a branch has no label.";
+    case lowering_error::missing_branch_table:
+      return "an indirect branch has no list of labels.";
+    case lowering_error::mismatched_call:
+      return "a call does not match its function.";
+    case lowering_error::none:
+      break;
+  }
+  return {};
 }
 
 // Keeps the last PTX that it read, since the next kernel is likely in the same file.
@@ -33,11 +60,11 @@ class kernel_reader {
     kernel_code code;
     code.symbol = symbol;
     code.fingerprint = selected.fingerprint;
-    if (selected.ptx.bytes.size() > most_ptx_bytes) selected.ptx.fault = too_large_ptx();
-    code.followed.fault = selected.ptx.fault;
+    if (selected.ptx.bytes.size() > max_ptx_bytes) selected.ptx.fault = too_large_ptx();
+    code.why_not = selected.ptx.fault;
     if (selected.ptx.fault.empty()) read_program(std::move(selected.ptx.bytes), code);
     if (selected.machine_code) take_facts(*selected.machine_code, code);
-    if (selected.machine_code && !code.followed.fault.empty() && code.variables.empty())
+    if (selected.machine_code && !code.why_not.empty() && code.variables.empty())
       code.variables = selected.machine_code->variables;
     return code;
   }
@@ -59,28 +86,28 @@ class kernel_reader {
   }
 
   // The PTX that was read last.
-  std::string_view text() const { return text_; }
+
   const ptx_module& module() const { return module_; }
 
  private:
   void read_program(std::string text, kernel_code& code) {
     if (text != text_ || text_.empty()) {
       text_ = std::move(text);
-      module_ = read_ptx(text_);
+      module_ = read_ptx(text_, ptx_bodies::keep);
     }
     const auto found = module_.functions.find(code.symbol);
     if (module_.fault || found == module_.functions.end() || !found->second.is_kernel) {
-      code.followed.fault = module_.fault ? "its PTX cannot be read: " + module_.fault.why + "."
-                                          : "the PTX of its file does not have it.";
+      code.why_not = module_.fault ? "its PTX cannot be read: " + module_.fault.why + "."
+                                   : "the PTX of its file does not have it.";
       return;
     }
     const ptx_function& kernel = found->second;
     if (code.fingerprint == 0) code.fingerprint = fingerprint_in(text_, module_, code.symbol);
-    code.followed = prepare_program(text_, module_, kernel);
-    if (!code.followed.fault.empty()) code.followed.fault += ".";
-    if (code.followed.fault.empty() && !code.followed.calls_unknown_code) {
-      for (const variable& each : code.followed.variables) {
-        if (each.lives_in == space::global) code.variables.push_back(each.name);
+    code.lowered = lower_kernel(module_, kernel);
+    code.why_not = text_of(code.lowered.error);
+    if (code.why_not.empty() && !code.lowered.calls_unknown_code) {
+      for (const variable& each : code.lowered.variables) {
+        if (each.space == state_space::global) code.variables.push_back(each.name);
       }
     } else {
       for (const auto& each : module_.globals) code.variables.push_back(each.first);
@@ -93,27 +120,28 @@ class kernel_reader {
     std::copy(kernel.required_block, kernel.required_block + 3, facts.required_block);
     std::copy(kernel.required_cluster, kernel.required_cluster + 3, facts.cluster);
     long long shared_bytes = 0;
-    for (const variable& each : code.followed.variables)
-      shared_bytes += each.lives_in == space::shared ? each.bytes : 0;
+    for (const variable& each : code.lowered.variables)
+      shared_bytes += each.space == state_space::shared ? each.bytes : 0;
     facts.static_shared = static_cast<int>(std::min(shared_bytes, huge_ptx_size));
-    code.knows_shared_layout = shared_bytes == 0 && !code.followed.calls_unknown_code;
+    code.knows_shared_layout = shared_bytes == 0 && !code.lowered.calls_unknown_code;
   }
 
   std::string text_;
   ptx_module module_;
 };
 
-// Whether two kernels do the same, wherever their source stands.
+// Whether two kernels have the same program, apart from their source locations.
 inline bool is_same_program(const program& a, const program& b) {
   const auto same_each = [](const auto& first, const auto& second, const auto& is_same) {
     return std::equal(first.begin(), first.end(), second.begin(), second.end(), is_same);
   };
   const auto same_instruction = [](const instruction& x, const instruction& y) {
-    return std::tie(x.op, x.bits, x.is_signed, x.result, x.index) ==
-               std::tie(y.op, y.bits, y.is_signed, y.result, y.index) &&
-           std::equal(x.in, x.in + 3, y.in) && std::memcmp(&x.applies, &y.applies, sizeof(function)) == 0;
+    return std::tie(x.op, x.bits, x.is_signed, x.result, x.index, x.fails) ==
+               std::tie(y.op, y.bits, y.is_signed, y.result, y.index, y.fails) &&
+           std::equal(x.in, x.in + x.count, y.in) &&
+           std::memcmp(&x.applies, &y.applies, sizeof(function)) == 0;
   };
-  return a.fault == b.fault &&
+  return a.error == b.error &&
          same_each(a.slots, b.slots,
                    [](const slot_info& x, const slot_info& y) { return x.constant == y.constant; }) &&
          same_each(a.variables, b.variables,
@@ -130,4 +158,4 @@ inline bool is_same_program(const program& a, const program& b) {
 }
 
 }  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail::dry
+}  // namespace preflight::detail::analysis

@@ -7,7 +7,7 @@
 #include <optional>
 #include <tuple>
 
-namespace preflight::detail::dry {
+namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 struct target {
@@ -21,7 +21,7 @@ struct selected_code {
   std::uint64_t fingerprint = 0;  // of the machine code, if that is what runs
 };
 
-// The newest that the GPU can run, as the driver takes it.
+// The newest entry that the GPU can run, which is the one that the driver loads.
 inline const fatbin_entry* best_entry(const std::vector<fatbin_entry>& entries, code_kind kind, int sm) {
   const fatbin_entry* best = nullptr;
   for (const fatbin_entry& entry : entries) {
@@ -43,7 +43,7 @@ inline unpacked ptx_kept_in(const elf_file& file, std::string_view symbol) {
     if (!starts_with(section.name, ".nv_debug_ptx_txt") ||
         !contains(section.bytes, ".entry " + std::string(symbol) + "("))
       continue;
-    if (section.bytes.size() > most_ptx_bytes) return {{}, too_large_ptx()};
+    if (section.bytes.size() > max_ptx_bytes) return {{}, too_large_ptx()};
     std::string text(section.bytes);
     std::replace(text.begin(), text.end(), '\0', '\n');
     return {std::move(text), {}};
@@ -91,4 +91,4 @@ inline selected_code select_code(const std::vector<fatbin_entry>& entries, std::
 }
 
 }  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail::dry
+}  // namespace preflight::detail::analysis

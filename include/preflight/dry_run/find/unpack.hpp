@@ -5,20 +5,20 @@
 
 #include <dlfcn.h>
 
-namespace preflight::detail::dry {
+namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
-// Larger code is not judged.
-inline constexpr std::size_t most_ptx_bytes = std::size_t{32} << 20;
-inline constexpr std::size_t most_cubin_bytes = std::size_t{256} << 20;
+// Larger code is not analysed.
+inline constexpr std::size_t max_ptx_bytes = std::size_t{32} << 20;
+inline constexpr std::size_t max_cubin_bytes = std::size_t{256} << 20;
 
 struct unpacked {
   std::string bytes;
-  std::string fault;  // finishes "The launch is not judged: "
+  std::string fault;  // finishes "The launch is not checked: "
 };
 
 inline std::string too_large_ptx() {
-  return "the PTX of its file has over " + std::to_string(most_ptx_bytes >> 20) + " MiB.";
+  return "the PTX of its file has over " + std::to_string(max_ptx_bytes >> 20) + " MiB.";
 }
 
 // Opened at run time, so that a program needs neither the library's headers nor a flag to link it.
@@ -31,7 +31,7 @@ Function* function_in(const char* library, const char* name) {
 inline unpacked unpack(const fatbin_entry& entry) {
   const bool is_ptx = entry.kind == code_kind::ptx;
   if (std::max<std::size_t>(entry.unpacked_bytes, entry.payload.size()) >
-      (is_ptx ? most_ptx_bytes : most_cubin_bytes))
+      (is_ptx ? max_ptx_bytes : max_cubin_bytes))
     return {{}, is_ptx ? too_large_ptx() : "its machine code is too large."};
   if (entry.packed == packing::none) return {std::string(entry.payload), {}};
   if (entry.packed == packing::unknown)
@@ -58,4 +58,4 @@ inline unpacked unpack(const fatbin_entry& entry) {
 }
 
 }  // namespace PREFLIGHT_RELEASE
-}  // namespace preflight::detail::dry
+}  // namespace preflight::detail::analysis

@@ -101,7 +101,7 @@ class PREFLIGHT_LOCAL tuning_run {
     values_ = values_of(arguments_, max_appended_arguments);
     launch_setup setup;
     each.candidate->apply_options(setup, timer_.gpu.helpers.stream, values_.data());
-    dry_findings found;
+    dry_result found;
     run_dry({setup.plan, setup.asked, setup.slots, setup.search, nullptr, {values_.data(), nullptr}, false},
             found);
     if (!found.outcome.ok()) return found.outcome;

@@ -1,0 +1,74 @@
+// The result of analysing a launch. It holds for any launch of the same shape and scalars, whatever its
+// arrays' lengths, and so can be cached.
+#pragma once
+
+#include <preflight/analysis/site_verdicts.hpp>
+
+#include <set>
+
+namespace preflight::detail::analysis {
+inline namespace PREFLIGHT_RELEASE {
+
+// Encloses every byte that one site may touch in one array, whatever the data.
+struct site_range {
+  std::uint32_t site = 0;
+  interval bytes{unbounded, -unbounded};  // from the first byte to the end
+  // For the low end and the high one: why it may lie beyond the array's witness.
+  unknown_reason slack[2] = {unknown_reason::budget, unknown_reason::budget};
+};
+
+// What a launch touches in one array.
+struct reach {
+  array_id array;
+  std::optional<witness> lowest;
+  std::optional<witness> highest;
+  interval possible{unbounded, -unbounded};  // the hull of `sites`
+  std::vector<site_range> sites{};           // sorted
+
+  bool is_possible() const { return !possible.is_empty(); }
+
+  struct ends {
+    const witness& low;
+    const witness& high;
+  };
+
+  // The two accesses that enclose what is surely touched. None where approximate addresses pass each other.
+  std::optional<ends> sure_ends() const {
+    if (!lowest || !highest || lowest->begin > highest->begin) return std::nullopt;
+    return ends{*lowest, *highest};
+  }
+
+  // Whether no access can lie beyond the two witnesses.
+  bool is_exact() const {
+    return !is_possible() || (lowest && highest && possible.is_within({lowest->begin, highest->end}));
+  }
+};
+
+// One reach for each array is the cheaper. One for each site of each array has a witness for every site.
+enum class grouping { by_array, by_site };
+
+struct footprint {
+  std::vector<reach> reaches;          // sorted by array
+  std::vector<site_verdict> verdicts;  // of the checks that need no array's length
+  std::vector<int> private_variables;  // as in event_log
+  // Sites from this block on may lack events, for this reason.
+  block_id first_incomplete_block = no_block;
+  unknown_reason why_incomplete = unknown_reason::none;
+  bool reaches_opaque_call = false;
+  bool hides_accesses = false;  // some may be missing from `reaches`, or counted from the wrong array
+  bool has_open_loop = false;
+  int failures_by_data = 0;  // asserts and traps that only data could rule out
+  std::set<block_id> widened_loops;
+  std::vector<argument_read> reads;
+  long long work = 0;  // of the symbolic execution
+
+  std::size_t heap_bytes() const {
+    std::size_t bytes = reaches.capacity() * sizeof(reach) + verdicts.capacity() * sizeof(site_verdict) +
+                        private_variables.capacity() * sizeof(int) + reads.capacity() * sizeof(argument_read);
+    for (const reach& each : reaches) bytes += each.sites.capacity() * sizeof(site_range);
+    return bytes;
+  }
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::analysis

@@ -1,0 +1,234 @@
+// Caches each kernel's program, and each footprint under just the inputs that it depends on.
+#pragma once
+
+#include <preflight/analysis/generalise.hpp>
+#include <preflight/dry_run/cache/bounded_cache.hpp>
+#include <preflight/dry_run/find/finder.hpp>
+#include <preflight/library/loaded.hpp>
+
+#include <chrono>
+#include <mutex>
+#include <utility>
+
+namespace preflight::detail::analysis {
+inline namespace PREFLIGHT_RELEASE {
+
+struct cached_kernel {
+  kernel_code code;
+  std::vector<argument_read> reads;  // the bytes of its arguments that any analysis has read
+  std::uint64_t serial = 0;          // changes with `reads`, so that no older key matches
+  std::vector<std::vector<argument_read>>
+      unknown_values{};                        // each a set of scalars that some footprint is independent of
+  std::vector<argument_read> needed_values{};  // scalars that a costly footprint does depend on
+  bool had_costly_analysis = false;
+};
+
+struct PREFLIGHT_LOCAL name_driver : driver_table {
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12030, function_name, "cuFuncGetName", const char**, CUfunction);
+};
+
+class PREFLIGHT_LOCAL analysis_cache {
+ public:
+  // Never destroyed, since a destructor may launch.
+  static analysis_cache& instance() {
+    static auto* const only = new analysis_cache;
+    return *only;
+  }
+
+  // `function` is null with a profile.
+  std::shared_ptr<cached_kernel> kernel(kernel_state& state, CUfunction function, const target& gpu) {
+    const auto key = [&]() -> const std::string& { return start_key(0, identity_of(state), &state, gpu); };
+    if (auto known = locked([&] { return kernels_.find(key()); })) return known;
+    const std::lock_guard<std::mutex> lock_finder(finding_);
+    if (auto known = locked([&] { return kernels_.find(key()); })) return known;
+    auto added = std::make_shared<cached_kernel>(cached_kernel{find(state, function, gpu), {}, 0});
+    return locked([&] {
+      added->serial = ++serials_;
+      kernels_.add(key(), added, bytes_of(added->code.lowered));
+      return added;
+    });
+  }
+
+  // For a kernel whose stub is not known. It is looked for in the file that has `host_code`.
+  kernel_code find_near(const void* host_code, CUfunction function, const target& gpu) {
+    const std::lock_guard<std::mutex> lock_finder(finding_);
+    return finder_.in_process({host_code, symbol_of(function), ""}, gpu);
+  }
+
+  // For a caller that finds and keeps its kernels itself.
+  std::shared_ptr<cached_kernel> adopt(kernel_code code) {
+    return std::make_shared<cached_kernel>(
+        cached_kernel{std::move(code), {}, locked([&] { return ++serials_; })});
+  }
+
+  std::shared_ptr<const footprint> footprint_of(cached_kernel& kernel, const launch_inputs& launch,
+                                                grouping groups) {
+    if (auto known = locked([&] { return find_footprint(kernel, launch, groups); })) return known;
+    const program& code = kernel.code.lowered;
+    launch_inputs general = launch;
+    footprint found = analyse(code, launch, groups);
+    if (found.why_incomplete != unknown_reason::budget)
+      found = generalised_if_costly(kernel, general, groups, std::move(found));
+    auto added = std::make_shared<const footprint>(std::move(found));
+    return locked([&] {
+      if (add_reads(kernel.reads, added->reads)) kernel.serial = ++serials_;
+      footprints_.add(key_of(kernel, launch, groups, index_of(kernel, general.unknown_values)), added,
+                      sizeof(footprint) + added->heap_bytes());
+      return added;
+    });
+  }
+
+  std::vector<argument_read> reads_of(const cached_kernel& kernel) {
+    return locked([&] { return kernel.reads; });
+  }
+
+  static constexpr std::size_t max_kernel_bytes = std::size_t{64} << 20;
+  static constexpr std::size_t max_footprint_bytes = std::size_t{16} << 20;
+
+ private:
+  template <class Action>
+  auto locked(const Action& action) -> decltype(action()) {
+    const std::lock_guard<std::mutex> lock(caches_);
+    return action();
+  }
+
+  // A slow analysis should not be repeated for each value of a scalar that does not affect it.
+  footprint generalised_if_costly(cached_kernel& kernel, launch_inputs& launch, grouping groups,
+                                  footprint found) {
+    constexpr long long costly = 12000;
+    const program& code = kernel.code.lowered;
+    std::vector<argument_read> needed;
+    if (!found.widened_loops.empty()) return generalised(code, launch, groups, std::move(found), needed);
+    // Most kernels are analysed once, and most scalars are sizes. Each scalar is tried once for a kernel.
+    if (found.work < costly || has_inexact_buffer_range(found) ||
+        locked([&] { return !std::exchange(kernel.had_costly_analysis, true); }))
+      return found;
+    needed = locked([&] { return kernel.needed_values; });
+    found = generalised(code, launch, groups, std::move(found), needed);
+    locked([&] { kernel.needed_values = std::move(needed); });
+    return found;
+  }
+
+  template <class... Parts>
+  static char* put(char* at, const Parts&... parts) {
+    // NOLINTNEXTLINE(bugprone-sizeof-expression)
+    ((std::memcpy(at, static_cast<const void*>(&parts), sizeof(parts)), at += sizeof(parts)), ...);
+    return at;
+  }
+
+  // Leaves `more` bytes at its end to be filled.
+  template <class... Parts>
+  std::string& start_key(std::size_t more, const Parts&... parts) {
+    key_.resize((more + ... + sizeof(parts)));  // NOLINT(bugprone-sizeof-expression)
+    put(key_.data(), parts...);
+    return key_;
+  }
+
+  // A state's address is used again after its library is unloaded. The clock gives the identity, as no
+  // counter is shared by all copies of this header in a process.
+  static unsigned long long identity_of(kernel_state& state) {
+    unsigned long long known = __atomic_load_n(&state.identity, __ATOMIC_RELAXED);
+    if (known != 0) return known;
+    const unsigned long long fresh = std::chrono::steady_clock::now().time_since_epoch().count() | 1;
+    return __atomic_compare_exchange_n(&state.identity, &known, fresh, false, __ATOMIC_RELAXED,
+                                       __ATOMIC_RELAXED)
+               ? fresh
+               : known;
+  }
+
+  // Empty with a profile.
+  static std::string symbol_of(CUfunction function) {
+    if (!function) return {};
+    static const name_driver names;
+    const char* symbol = nullptr;
+    if (names.function_name) names.function_name(&symbol, function);
+    return symbol ? symbol : "";
+  }
+
+  kernel_code find(const kernel_state& state, CUfunction function, const target& gpu) {
+    if (state.is_loaded) {
+      const auto& loaded = *static_cast<const loaded_kernel*>(state.key);
+      return finder_.in_image(loaded.source->bytes, loaded.source->compiled_ptx, loaded.symbol, gpu);
+    }
+    text written;
+    if (function || !state.is_named_by_cuda) state.add_name(state, written);
+    return finder_.in_process({state.key, symbol_of(function), written.c_str()}, gpu);
+  }
+
+  static std::size_t bytes_of(const program& code) {
+    std::size_t bytes = sizeof(cached_kernel) + code.slots.size() * sizeof(slot_info) +
+                        code.sites.size() * sizeof(site) + code.variables.size() * sizeof(variable);
+    for (const site& each : code.sites) bytes += each.statement.capacity();
+    for (const basic_block& block : code.blocks)
+      bytes +=
+          sizeof(block) + block.code.capacity() * sizeof(instruction) + block.live.capacity() * sizeof(slot);
+    return bytes;
+  }
+
+  // True if `all` grew.
+  static bool add_reads(std::vector<argument_read>& all, const std::vector<argument_read>& more) {
+    const auto is_before = [](const argument_read& a, const argument_read& b) {
+      return a.place() < b.place();
+    };
+    bool has_grown = false;
+    for (const argument_read& read : more) {
+      auto at = std::lower_bound(all.begin(), all.end(), read, is_before);
+      const bool is_new = at == all.end() || is_before(read, *at);
+      if (is_new) at = all.insert(at, read);
+      has_grown = has_grown || is_new || (read.bits_used & ~at->bits_used) != 0;
+      at->bits_used |= read.bits_used;
+    }
+    return has_grown;
+  }
+
+  // Among the kernel's sets of unknown values, from 1. It is 0 for an empty set, and where there are too
+  // many.
+  static std::size_t index_of(cached_kernel& kernel, const std::vector<argument_read>& unknown) {
+    constexpr std::size_t max_sets = 8;
+    auto& sets = kernel.unknown_values;
+    for (std::size_t i = 0; i < sets.size(); ++i) {
+      if (sets[i].size() == unknown.size() &&
+          std::all_of(unknown.begin(), unknown.end(),
+                      [&](const argument_read& each) { return is_among(each, sets[i]); }))
+        return i + 1;
+    }
+    if (unknown.empty() || sets.size() == max_sets) return 0;
+    sets.push_back(unknown);
+    return sets.size();
+  }
+
+  std::shared_ptr<const footprint> find_footprint(const cached_kernel& kernel, const launch_inputs& launch,
+                                                  grouping groups) {
+    for (std::size_t set = 0; set <= kernel.unknown_values.size(); ++set) {
+      if (auto known = footprints_.find(key_of(kernel, launch, groups, set))) return known;
+    }
+    return nullptr;
+  }
+
+  const std::string& key_of(const cached_kernel& kernel, const launch_inputs& launch, grouping groups,
+                            std::size_t unknown_set) {
+    const std::size_t read_bytes = kernel.reads.size() * (sizeof(bool) + sizeof(std::uint64_t));
+    start_key(read_bytes, kernel.serial, groups, unknown_set, launch.block, launch.grid, launch.cluster,
+              launch.shared_bytes, launch.extern_start);
+    char* at = key_.data() + key_.size() - read_bytes;
+    for (const argument_read& read : kernel.reads) {
+      const bool is_unknown = unknown_set != 0 && is_among(read, kernel.unknown_values[unknown_set - 1]);
+      const std::uint64_t word =
+          is_unknown ? 0 : launch.arguments[read.argument].word_at(read.offset, read.bytes);
+      const bool is_likely = likely_addresses.has(word);
+      at = put(at, is_likely, is_likely ? word & read.bits_used : word);
+    }
+    return key_;
+  }
+
+  std::mutex finding_;
+  finder finder_;
+  std::mutex caches_;
+  bounded_cache<cached_kernel> kernels_{max_kernel_bytes};
+  bounded_cache<const footprint> footprints_{max_footprint_bytes};
+  std::uint64_t serials_ = 0;
+  std::string key_;  // reused, so that a hit allocates nothing
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::analysis
