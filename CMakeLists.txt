@@ -24,8 +24,8 @@ endforeach()
 target_link_libraries(preflight_dry_run INTERFACE preflight ${CMAKE_DL_LIBS})
 target_link_libraries(preflight_tune INTERFACE preflight_dry_run)
 target_link_libraries(preflight_benchmark INTERFACE preflight_dry_run)
-include(cmake/preflight_tune.cmake)
-preflight_detail_complete_tuning(preflight_tune preflight_benchmark)
+include(cmake/preflight_engines.cmake)
+preflight_detail_complete_later(preflight_ "${CMAKE_CURRENT_SOURCE_DIR}")
 
 include(cmake/extras.cmake)
 

@@ -54,6 +54,9 @@ target_compile_options(preflight_warnings INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:${nvcc_warnings};-Xcompiler=${forwarded}>"
   "$<$<COMPILE_LANG_AND_ID:CUDA,Clang>:${host_warnings};-Wno-unknown-cuda-version>")
 
+# Users get the engines optimised and with no warnings, whatever their build type.
+set(PREFLIGHT_ENGINE_FLAGS "$<$<CONFIG:Release>:-O2>" CACHE STRING "Host compiler flags for preflight's engines")
+
 # preflight_add_program(<name> <source>...). Examples and benchmarks pass the build gate; tests do not,
 # since some of their descriptors are untrue on purpose.
 function(preflight_add_program name)

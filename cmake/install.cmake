@@ -12,8 +12,8 @@ write_basic_package_version_file(preflight-config-version.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)
 install(FILES
   cmake/preflight-config.cmake
+  cmake/preflight_engines.cmake
   cmake/preflight_require.cmake
-  cmake/preflight_tune.cmake
   cmake/preflight_usage.cmake
   cmake/preflight_verify.cmake
   cmake/preflight_verify_objects.cmake

@@ -12,9 +12,8 @@ foreach(source
   run_example(${name} ${name})
 endforeach()
 target_link_libraries(source_module PRIVATE nvrtc_alone)
-target_link_libraries(tune_matvec PRIVATE tune_engine benchmark_engine)
-
-target_link_libraries(tune_product PRIVATE tune_engine)
+target_link_libraries(tune_matvec PRIVATE preflight::tune preflight::benchmark)
+target_link_libraries(tune_product PRIVATE preflight::tune)
 
 foreach(name conjugate_gradient fallback first_launch missing_shared_size prepared_launch source_module
     static_shared_blocks)
@@ -25,9 +24,8 @@ preflight_add_program(test_without_gpu test_without_gpu.cu)
 set_target_properties(test_without_gpu PROPERTIES CUDA_ARCHITECTURES 90)
 add_test(NAME example.test_without_gpu COMMAND "${CMAKE_COMMAND}" -E env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:test_without_gpu>)
 
-# nvcc takes most of a minute over the dry run, so these share the tests' copy. package.find_package compiles its own.
 foreach(name short_buffer test_without_gpu)
-  target_link_libraries(${name} PRIVATE dry_run_engine)
+  target_link_libraries(${name} PRIVATE preflight::dry_run)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,Clang>:--cuda-include-ptx=all>)
 endforeach()
 

@@ -36,29 +36,12 @@ function(preflight_tests_that_fault)
   set_tests_properties(${ARGN} PROPERTIES RUN_SERIAL ON TIMEOUT 300)
 endfunction()
 
-add_library(dry_run_engine OBJECT dry_run/engine.cpp)
-target_link_libraries(dry_run_engine PUBLIC preflight::dry_run PRIVATE preflight_warnings)
-target_compile_definitions(dry_run_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
-target_compile_options(dry_run_engine PRIVATE $<$<CONFIG:Release>:-O2>)
-set_target_properties(dry_run_engine PROPERTIES POSITION_INDEPENDENT_CODE ON)
-
-# What preflight::benchmark gives, compiled once for all programs.
-add_library(benchmark_engine STATIC $<TARGET_OBJECTS:dry_run_engine>)
-target_link_libraries(benchmark_engine PUBLIC preflight::dry_run benchmark::benchmark)
-target_compile_definitions(benchmark_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
-
-# The same for preflight::tune.
-add_library(tune_engine STATIC tune/engine.cpp $<TARGET_OBJECTS:dry_run_engine>)
-target_link_libraries(tune_engine PUBLIC preflight::dry_run PRIVATE nlohmann_json::nlohmann_json preflight_warnings)
-target_compile_definitions(tune_engine INTERFACE PREFLIGHT_SEPARATE_ENGINE)
-target_compile_options(tune_engine PRIVATE $<$<CONFIG:Release>:-O0>)  # as users' debug builds have it
-
 # preflight_run_with_dry_run(<program> [<variable>=<value>...]): links the program's objects again with the dry run,
 # and runs that in checked mode.
 function(preflight_run_with_dry_run program)
   add_executable(${program}_dry $<TARGET_OBJECTS:${program}>)
   get_target_property(libraries ${program} LINK_LIBRARIES)
-  target_link_libraries(${program}_dry PRIVATE ${libraries} dry_run_engine)
+  target_link_libraries(${program}_dry PRIVATE ${libraries} preflight::dry_run)
   add_dependencies(${program}_dry ${program})
   set_target_properties(${program}_dry PROPERTIES LINKER_LANGUAGE CXX)
   string(REPLACE test_gpu_ "" name ${program})

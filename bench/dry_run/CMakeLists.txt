@@ -1,5 +1,5 @@
 preflight_add_program(dry_run_cost dry_run_cost.cu products.cu)
-target_link_libraries(dry_run_cost PRIVATE benchmark::benchmark dry_run_engine)
+target_link_libraries(dry_run_cost PRIVATE benchmark::benchmark preflight::dry_run)
 target_include_directories(dry_run_cost PRIVATE .. "${PROJECT_SOURCE_DIR}/tests")
 
 add_custom_target(run_dry_run_benchmarks

@@ -6,7 +6,7 @@ target_link_libraries(launch_calls PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(launch_calls PROPERTIES ENABLE_EXPORTS ON)
 
 preflight_add_program(block_choice block_choice.cu)
-target_link_libraries(block_choice PRIVATE dry_run_engine)
+target_link_libraries(block_choice PRIVATE preflight::dry_run)
 
 foreach(program launch_cost launch_calls)
   target_include_directories(${program} PRIVATE ..)

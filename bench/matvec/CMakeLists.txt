@@ -3,7 +3,7 @@ add_library(matvec_bench_support STATIC
 set_target_properties(matvec_bench_support PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_include_directories(matvec_bench_support PUBLIC "${PROJECT_SOURCE_DIR}/bench")
 target_link_libraries(matvec_bench_support
-  PUBLIC benchmark_engine CUDA::cublas PRIVATE preflight_warnings)
+  PUBLIC preflight::benchmark CUDA::cublas PRIVATE preflight_warnings)
 
 add_subdirectory(sweep)
 add_subdirectory(suite)

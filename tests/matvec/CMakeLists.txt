@@ -6,7 +6,7 @@ preflight_add_gpu_test(matvec_dense dense_test.cu dense_large_test.cu dense_use_
 preflight_add_gpu_test(matvec_stencil stencil_test.cu)
 preflight_add_gpu_test(matvec_concurrency concurrency_test.cu)
 preflight_add_gpu_test(matvec_tuner tuner_test.cu)
-target_link_libraries(test_gpu_matvec_tuner PRIVATE tune_engine)
+target_link_libraries(test_gpu_matvec_tuner PRIVATE preflight::tune)
 add_gpu_run(matvec.fault test_gpu_matvec_dense "" --no-skip "-tc=alone: after a fault*")
 
 # The paths for older GPUs run on a newer one from their PTX.

@@ -1,5 +1,5 @@
 preflight_add_program(tile_sweep main.cpp no_gpu.cpp variants.cu)
-target_link_libraries(tile_sweep PRIVATE matvec_bench_support tune_engine)
+target_link_libraries(tile_sweep PRIVATE matvec_bench_support preflight::tune)
 
 add_custom_target(run_tile_sweep COMMAND tile_sweep USES_TERMINAL)
 

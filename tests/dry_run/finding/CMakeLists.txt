@@ -1,5 +1,5 @@
 preflight_add_test(dry_run_finding finding_test.cpp)
-target_link_libraries(test_dry_run_finding PRIVATE dry_run_engine)
+target_link_libraries(test_dry_run_finding PRIVATE preflight::dry_run)
 set_target_properties(test_dry_run_finding PROPERTIES CUDA_RESOLVE_DEVICE_SYMBOLS ON)
 
 # add_build(<number> <kind of library> <architectures> [<flag>...]), in the order of the test's enum.
