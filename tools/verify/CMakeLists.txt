@@ -12,7 +12,7 @@ list(REMOVE_ITEM sources main.cpp)
 add_library(preflight_gate STATIC EXCLUDE_FROM_ALL ${sources})
 target_include_directories(preflight_gate PUBLIC .. ../../include)
 target_compile_features(preflight_gate PUBLIC cxx_std_17)
-target_link_libraries(preflight_gate PRIVATE
+target_link_libraries(preflight_gate PUBLIC CUDA::toolkit PRIVATE
   $<TARGET_NAME_IF_EXISTS:nlohmann_json::nlohmann_json> $<TARGET_NAME_IF_EXISTS:preflight_warnings>)
 
 # The gate runs on the build machine, so a cross compiler cannot make it.
