@@ -3,6 +3,10 @@
 if(NOT TARGET nlohmann_json::nlohmann_json)
   find_package(nlohmann_json CONFIG QUIET)
 endif()
+if(NOT TARGET nlohmann_json::nlohmann_json)
+  message(STATUS "preflight-verify will lack --baseline, which needs nlohmann/json (on Debian, nlohmann-json3-dev). "
+    "A project that gives a BASELINE will compile its own.")
+endif()
 
 add_compile_options($<$<NOT:$<CONFIG:Debug>>:-O1>)  # more takes longer to compile than it saves
 
@@ -17,7 +21,6 @@ target_link_libraries(preflight_gate PUBLIC CUDA::toolkit PRIVATE
 
 # The gate runs on the build machine, so a cross compiler cannot make it.
 if(CMAKE_CROSSCOMPILING)
-  preflight_detail_add_program()
   return()
 endif()
 
@@ -26,10 +29,7 @@ target_link_libraries(preflight-verify PRIVATE preflight_gate $<TARGET_NAME_IF_E
 # The generator expression keeps a multi-config generator from adding a folder.
 set_target_properties(preflight-verify PROPERTIES RUNTIME_OUTPUT_DIRECTORY "$<1:${CMAKE_BINARY_DIR}/preflight-gate>")
 
-if(PREFLIGHT_INSTALL AND NOT TARGET nlohmann_json::nlohmann_json)
-  message(STATUS "preflight-verify will not be installed, since --baseline needs nlohmann/json (on Debian, "
-    "nlohmann-json3-dev). Each project that calls preflight_verify will compile it.")
-elseif(PREFLIGHT_INSTALL)
+if(PREFLIGHT_INSTALL)
   # OPTIONAL, since the package can be installed with no build.
   install(TARGETS preflight-verify OPTIONAL)
   # The path is relative, so that the prefix can be moved.

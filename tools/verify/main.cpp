@@ -14,6 +14,12 @@ void write_output(const std::string& path, const std::string& contents) {
     throw bad_input(joined(path, ": error: cannot be written: ", std::strerror(failure)));
 }
 
+// cmake/preflight_verify.cmake reads this.
+std::string version() {
+  return joined("preflight-verify ", PREFLIGHT_VERSION_MAJOR, ".", PREFLIGHT_VERSION_MINOR, ".",
+                PREFLIGHT_VERSION_PATCH, reads_baselines ? "\n" : " (without --baseline)\n");
+}
+
 std::string summary_of(const gate_result& result) {
   const descriptor_counts& described = result.descriptors;
   std::string out;
@@ -62,9 +68,7 @@ void write_reports(const command_line& options, std::vector<report_entry> entrie
 int run(const std::vector<std::string>& command) {
   const command_line options = parse_command_line({command.begin() + 1, command.end()});
   if (options.help || options.version) {
-    write_output("-", options.help ? usage
-                                   : joined("preflight-verify ", PREFLIGHT_VERSION_MAJOR, ".",
-                                            PREFLIGHT_VERSION_MINOR, ".", PREFLIGHT_VERSION_PATCH, "\n"));
+    write_output("-", options.help ? usage : version());
     return 0;
   }
   const bool has_baseline = !options.baseline.empty();

@@ -20,7 +20,7 @@ add_gate_project_test(installed_make_release "Unix Makefiles"
   -DCMAKE_BUILD_TYPE=Release -DCMAKE_CUDA_ARCHITECTURES=80-real -DKERNELS_TYPE=SHARED)
 
 # These use the gate of this build.
-preflight_detail_add_program()
+preflight_detail_program_path()
 set(build_tools ninja ninja-build)
 add_gate_project_test(fetched_ninja_separable Ninja
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CUDA_ARCHITECTURES=90 -DKERNELS_TYPE=STATIC -DCMAKE_CUDA_SEPARABLE_COMPILATION=ON
@@ -36,5 +36,5 @@ endforeach()
 
 add_test(NAME verify.compiled_on_demand COMMAND "${CMAKE_COMMAND}" "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/on_demand"
   "-DGENERATOR=${CMAKE_GENERATOR}" "-DSOURCE=${PROJECT_SOURCE_DIR}" "-DNVCC=${CUDAToolkit_NVCC_EXECUTABLE}"
-  "-DJSON_DIR=${nlohmann_json_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/on_demand_test.cmake")
+  -DVERSION=${PROJECT_VERSION} "-DJSON_DIR=${nlohmann_json_DIR}" -P "${CMAKE_CURRENT_SOURCE_DIR}/on_demand_test.cmake")
 set_tests_properties(verify.compiled_on_demand PROPERTIES LABELS project)

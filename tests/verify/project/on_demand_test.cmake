@@ -1,4 +1,4 @@
-# Projects that have no gate to use, and so compile it. Takes WORK, GENERATOR, SOURCE, NVCC and JSON_DIR.
+# Projects that have no gate to use, and so compile it. Takes WORK, GENERATOR, SOURCE, VERSION, NVCC and JSON_DIR.
 cmake_minimum_required(VERSION 3.25)
 include("${CMAKE_CURRENT_LIST_DIR}/../../support/expect.cmake")
 
@@ -36,15 +36,21 @@ expect(PASSES --build "${build}" ${print_commands} SAYS "verify/main.cpp" NEVER 
 
 # An install with no build, over an earlier release's program. The project enables no C++ compiler.
 set(build "${WORK}/my build")
-file(WRITE "${prefix}/bin/preflight-verify" "#!/bin/sh\necho preflight-verify 0.0.1\n")
-file(CHMOD "${prefix}/bin/preflight-verify" PERMISSIONS OWNER_READ OWNER_EXECUTE)
+function(install_mock_program version)
+  file(WRITE "${prefix}/bin/preflight-verify" "#!/bin/sh\necho 'preflight-verify ${version}'\n")
+  file(CHMOD "${prefix}/bin/preflight-verify" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+endfunction()
+install_mock_program(0.0.1)
 expect(PASSES -S "${SOURCE}" -B "${WORK}/library" ${settings} -DBUILD_TESTING=OFF)
 expect(PASSES --install "${WORK}/library" --prefix "${prefix}")
 expect(PASSES -S "${project}" -B "${build}" ${settings} "-DCMAKE_PREFIX_PATH=${prefix}" SAYS "compiles its own")
 expect(PASSES --build "${build}" --parallel 4 SAYS "Building preflight-verify" "1 checked, 0 with findings")
 
-# A baseline needs JSON, and only its own source is compiled again for that.
 expect(PASSES -E env "${build}/preflight-gate/preflight-verify" "@${build}/preflight-gate/kernels.args" --json "${project}/base.json")
+
+# A program without JSON serves until there is a baseline. Then only the source that reads JSON is compiled again.
+install_mock_program("${VERSION} (without --baseline)")
+expect(PASSES "${build}" NEVER "compiles its own")
 file(WRITE "${WORK}/rules.cmake" "set(RULES BASELINE base.json CACHE STRING \"\")")
-expect(PASSES -S "${project}" -B "${build}" -C "${WORK}/rules.cmake")
+expect(PASSES -S "${project}" -B "${build}" -C "${WORK}/rules.cmake" SAYS "compiles its own")
 expect(PASSES --build "${build}" SAYS "baseline.cpp" "1 checked" NEVER "main.cpp|preflight:")

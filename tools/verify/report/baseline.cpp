@@ -134,6 +134,9 @@ bool compare_with_baseline(const std::vector<report_entry>& entries,
 }
 
 #if __has_include(<nlohmann/json.hpp>)
+
+const bool reads_baselines = true;
+
 namespace {
 
 const nlohmann::json& field_of(const nlohmann::json& object, const char* name,
@@ -191,6 +194,8 @@ std::vector<baseline_entry> parse_baseline(std::string_view text) {
 }
 
 #else
+
+const bool reads_baselines = false;
 
 std::vector<baseline_entry> parse_baseline(std::string_view /*text*/) {
   throw bad_input(

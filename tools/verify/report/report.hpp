@@ -83,6 +83,8 @@ struct baseline_entry {
   std::vector<baseline_block> blocks;  // those that its descriptor allowed
 };
 
+extern const bool reads_baselines;  // false if the gate was compiled without nlohmann/json
+
 // Throws bad_input.
 std::vector<baseline_entry> parse_baseline(std::string_view text);
 
