@@ -7,3 +7,10 @@ foreach(way find_package add_subdirectory FetchContent pkg-config)
     -DVERSION=${PROJECT_VERSION} -P "${CMAKE_CURRENT_SOURCE_DIR}/use_package.cmake")
   set_tests_properties(package.${way} PROPERTIES LABELS project SKIP_REGULAR_EXPRESSION "^skipped: ")
 endforeach()
+
+foreach(name download targets)
+  add_test(NAME package.${name} COMMAND "${CMAKE_COMMAND}" "-DSOURCE_DIR=${PROJECT_SOURCE_DIR}"
+    "-DWORK=${CMAKE_CURRENT_BINARY_DIR}/${name}" "-DGENERATOR=${CMAKE_GENERATOR}" "-DCXX=${CMAKE_CXX_COMPILER}"
+    "-DTOOLKIT=${CUDAToolkit_BIN_DIR}/.." -P "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cmake")
+  set_tests_properties(package.${name} PROPERTIES LABELS project)
+endforeach()

@@ -47,20 +47,21 @@ if(WAY STREQUAL "pkg-config")
   return()
 endif()
 
-if(WAY STREQUAL "add_subdirectory")
-  list(APPEND settings ${hidden})
-else()
+if(WAY STREQUAL "find_package")
+  # nvcc compiles the engines here, and must have no warning about them.
   list(APPEND settings -DCMAKE_DISABLE_FIND_PACKAGE_doctest=ON "-Dbenchmark_DIR=${BENCHMARK_DIR}"
-    "-Dnlohmann_json_DIR=${JSON_DIR}")
+    "-Dnlohmann_json_DIR=${JSON_DIR}" -DPREFLIGHT_ENGINE_FLAGS=-O0)
+else()
+  list(APPEND settings ${hidden})
 endif()
 run("${CMAKE_COMMAND}" -S "${work}/consumer" -B "${work}/build" ${settings} -DWAY=${WAY}
   "-DPREFLIGHT_SOURCE=${source}" "-DCMAKE_PREFIX_PATH=${work}/moved" -DCMAKE_CUDA_ARCHITECTURES=75)
-run("${CMAKE_COMMAND}" --build "${work}/build")
+run("${CMAKE_COMMAND}" --build "${work}/build" --parallel 3)
 run("${work}/build/consumer")
-if(NOT WAY STREQUAL "add_subdirectory")
+if(WAY STREQUAL "find_package")
   # With no GPU, it says so and exits 77.
   execute_process(COMMAND "${work}/build/tune_matvec" WORKING_DIRECTORY "${work}" RESULT_VARIABLE result)
-  if(NOT result EQUAL 77 AND NOT (result EQUAL 0 AND EXISTS "${work}/gemv.json"))
+  if((NOT result EQUAL 77 OR "$ENV{PREFLIGHT_REQUIRE_GPU}") AND NOT (result EQUAL 0 AND EXISTS "${work}/gemv.json"))
     message(FATAL_ERROR "tune_matvec ended with ${result}.")
   endif()
 endif()

@@ -16,21 +16,18 @@ endif()
 add_executable(consumer main.cu)
 target_link_libraries(consumer PRIVATE preflight::preflight)
 
-if(WAY STREQUAL "add_subdirectory")
+if(WAY STREQUAL "FetchContent")
   return()
-elseif(WAY STREQUAL "FetchContent")
-  enable_language(CXX)  # so that the tuner's engine is compiled as C++ here, and as CUDA when installed
 endif()
 
+set(CMAKE_CUDA_FLAGS "--Werror=all-warnings -Xcompiler=-Wall,-Wextra,-Wshadow,-Werror")
+set(CMAKE_NO_SYSTEM_FROM_IMPORTED ON)
 add_executable(dry_consumer dry_run.cu)
-target_link_libraries(dry_consumer PRIVATE preflight::dry_run)
 add_custom_command(TARGET dry_consumer POST_BUILD COMMAND dry_consumer)
-
-add_executable(tune_matvec tune_matvec.cu)
-target_link_libraries(tune_matvec PRIVATE preflight::tune preflight::benchmark)
-
-foreach(target dry_consumer tune_matvec)
-  target_compile_options(${target} PRIVATE
-    "$<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings;-Xcompiler=-Wall,-Wextra,-Wshadow,-Werror>")
-  set_target_properties(${target} PROPERTIES NO_SYSTEM_FROM_IMPORTED ON)
-endforeach()
+if(WAY STREQUAL "add_subdirectory")
+  target_link_libraries(dry_consumer PRIVATE preflight::preflight)  # so that the header compiles the engine
+else()
+  target_link_libraries(dry_consumer PRIVATE preflight::dry_run)
+  add_executable(tune_matvec tune_matvec.cu)
+  target_link_libraries(tune_matvec PRIVATE preflight::tune preflight::benchmark)
+endif()

@@ -1,0 +1,10 @@
+# A host-only project that passes preflight::dry_run through each kind of target, with flags that an engine could trip on.
+cmake_minimum_required(VERSION 3.25)
+project(targets LANGUAGES CXX)
+
+add_compile_options(-Wall -Wextra -Wpadded -Werror -fno-exceptions -ffunction-sections -fdata-sections)
+add_link_options(LINKER:--gc-sections)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+
+add_subdirectory(libraries)
+add_subdirectory(programs)
