@@ -1,9 +1,11 @@
+add_library(run_tests STATIC support/run_tests.cpp)
+target_link_libraries(run_tests PUBLIC doctest::doctest PRIVATE preflight_warnings)
+target_include_directories(run_tests PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_options(run_tests PRIVATE -O0)
+target_compile_definitions(run_tests PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
 foreach(main main gpu_main)
   add_library(test_${main} STATIC support/${main}.cpp)
-  target_link_libraries(test_${main} PUBLIC doctest::doctest PRIVATE CUDA::toolkit preflight_warnings)
-  target_include_directories(test_${main} PUBLIC "${CMAKE_CURRENT_SOURCE_DIR}")
-  target_compile_options(test_${main} PRIVATE -O0)
-  target_compile_definitions(test_${main} PUBLIC DOCTEST_CONFIG_SUPER_FAST_ASSERTS)
+  target_link_libraries(test_${main} PUBLIC run_tests PRIVATE CUDA::toolkit preflight_warnings)
 endforeach()
 
 # Builds just the programs of the tests labelled cpu.

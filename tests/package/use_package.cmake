@@ -61,7 +61,7 @@ run("${work}/build/consumer")
 if(WAY STREQUAL "find_package")
   # With no GPU, it says so and exits 77.
   execute_process(COMMAND "${work}/build/tune_matvec" WORKING_DIRECTORY "${work}" RESULT_VARIABLE result)
-  if((NOT result EQUAL 77 OR "$ENV{PREFLIGHT_REQUIRE_GPU}") AND NOT (result EQUAL 0 AND EXISTS "${work}/gemv.json"))
+  if((NOT result EQUAL 77 OR NOT "$ENV{PREFLIGHT_REQUIRE_GPU}" MATCHES "^0?$") AND NOT (result EQUAL 0 AND EXISTS "${work}/gemv.json"))
     message(FATAL_ERROR "tune_matvec ended with ${result}.")
   endif()
 endif()

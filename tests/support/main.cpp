@@ -1,2 +1,3 @@
-#define DOCTEST_CONFIG_IMPLEMENT_WITH_MAIN
-#include <doctest/doctest.h>
+#include <support/run_tests.hpp>
+
+int main(int argc, char** argv) { return run_tests(argc, argv); }
