@@ -57,6 +57,10 @@ target_compile_options(preflight_warnings INTERFACE
 # Users get the engines optimised and with no warnings, whatever their build type.
 set(PREFLIGHT_ENGINE_FLAGS "$<$<CONFIG:Release>:-O2>" CACHE STRING "Host compiler flags for preflight's engines")
 
+# For a target whose kernels never run. nvcc gives all its errors and warnings, and then generates no device code.
+add_library(device_syntax_only INTERFACE)
+target_compile_options(device_syntax_only INTERFACE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-fdevice-syntax-only>)
+
 # preflight_add_program(<name> <source>...). Examples and benchmarks pass the build gate; tests do not,
 # since some of their descriptors are untrue on purpose.
 function(preflight_add_program name)

@@ -62,4 +62,5 @@ if(PREFLIGHT_PYTHON)
 else()
   run_example(pytorch sh -c "echo skipped: no Python && exit 77")
 endif()
-set_tests_properties(gpu.example.pytorch PROPERTIES ENVIRONMENT "TORCH_EXTENSIONS_DIR=${CMAKE_CURRENT_BINARY_DIR}/pytorch")
+set_tests_properties(gpu.example.pytorch PROPERTIES COST 60
+  ENVIRONMENT "TORCH_EXTENSIONS_DIR=${CMAKE_CURRENT_BINARY_DIR}/pytorch")

@@ -12,7 +12,7 @@ set(sources arguments.cu contracts.cu descriptors.cu options.cu required_stream.
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
 
 add_library(compiling_twins OBJECT ${sources})
-target_link_libraries(compiling_twins PRIVATE preflight::preflight preflight_warnings)
+target_link_libraries(compiling_twins PRIVATE preflight::preflight device_syntax_only preflight_warnings)
 add_dependencies(cpu_tests compiling_twins)
 
 foreach(source IN LISTS sources)

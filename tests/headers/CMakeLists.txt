@@ -24,7 +24,8 @@ foreach(header IN LISTS headers)
 endforeach()
 add_library(each_header OBJECT ${sources})
 target_compile_options(each_header PRIVATE -O0)
-target_link_libraries(each_header PRIVATE preflight::preflight benchmark::benchmark nlohmann_json::nlohmann_json preflight_warnings)
+target_link_libraries(each_header PRIVATE preflight::preflight benchmark::benchmark nlohmann_json::nlohmann_json
+  device_syntax_only preflight_warnings)
 
 # One real launch in each dialect, and from the single file.
 foreach(name cpp20 no_exceptions single_file)
@@ -47,7 +48,7 @@ add_test(NAME layers COMMAND "${CMAKE_COMMAND}" "-DINCLUDE_DIR=${PROJECT_SOURCE_
   -P "${CMAKE_CURRENT_SOURCE_DIR}/layers.cmake")
 
 add_library(with_pytorch_flags OBJECT pytorch_flags.cu)
-target_link_libraries(with_pytorch_flags PRIVATE preflight::preflight preflight_warnings)
+target_link_libraries(with_pytorch_flags PRIVATE preflight::preflight device_syntax_only preflight_warnings)
 target_compile_definitions(with_pytorch_flags PRIVATE __CUDA_NO_HALF_OPERATORS__ __CUDA_NO_HALF_CONVERSIONS__
   __CUDA_NO_BFLOAT16_CONVERSIONS__ __CUDA_NO_HALF2_OPERATORS__)
 target_compile_options(with_pytorch_flags PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--expt-relaxed-constexpr>)

@@ -28,7 +28,7 @@ target_link_libraries(matvec_every_architecture PRIVATE preflight::preflight pre
 set_target_properties(matvec_every_architecture PROPERTIES CUDA_ARCHITECTURES "${architectures}")
 
 add_library(matvec_compiling_twins OBJECT mistakes.cu)
-target_link_libraries(matvec_compiling_twins PRIVATE preflight::preflight preflight_warnings)
+target_link_libraries(matvec_compiling_twins PRIVATE preflight::preflight device_syntax_only preflight_warnings)
 preflight_add_compile_error(matvec_without_stream mistakes.cu FAIL_DENSE_STREAM "a product needs a stream")
 preflight_add_compile_error(stencil_without_stream mistakes.cu FAIL_STENCIL_STREAM "a product needs a stream")
 preflight_add_compile_error(matvec_with_a_grid mistakes.cu FAIL_DENSE_OPTION "takes only a stream")

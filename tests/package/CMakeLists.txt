@@ -14,3 +14,5 @@ foreach(name download targets)
     "-DTOOLKIT=${CUDAToolkit_BIN_DIR}/.." -P "${CMAKE_CURRENT_SOURCE_DIR}/${name}_test.cmake")
   set_tests_properties(package.${name} PROPERTIES LABELS project)
 endforeach()
+# A fresh build has no record of what is slow, and CTest starts these first.
+set_tests_properties(package.find_package package.add_subdirectory package.targets PROPERTIES COST 30)

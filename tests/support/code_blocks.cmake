@@ -24,7 +24,7 @@ function(preflight_add_code_blocks target folder)
   endforeach()
 
   add_library(${target} OBJECT ${sources})
-  target_link_libraries(${target} PRIVATE preflight::preflight benchmark::benchmark preflight_warnings)
+  target_link_libraries(${target} PRIVATE preflight::preflight benchmark::benchmark device_syntax_only preflight_warnings)
   target_compile_definitions(${target} PRIVATE PREFLIGHT_SEPARATE_ENGINE)
   target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/bench")
 endfunction()
