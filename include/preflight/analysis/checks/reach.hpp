@@ -113,8 +113,9 @@ class reach_finder {
     }
     for (event_limit* const each : data_dependent) {
       each->slack = unknown_reason::data;
-      if (each->limit > best)
-        each->limit = std::min(each->limit, bound_of(*each, best, each->limit <= loosest));
+      if (each->limit <= best) continue;
+      each->limit = each->limit <= loosest ? bound_for_site(*each, best)
+        : std::min(each->limit, search_.find_bound(*each->of, each->formula, best, each->limit));
       loosest = std::max(loosest, each->limit);
     }
     for (event_limit& each : limits) {
@@ -127,15 +128,15 @@ class reach_finder {
   }
 
   // A search that cannot narrow the array's range may still prove its own site. Those have a budget of their
-  // own, so that they never cost a witness.
-  wide bound_of(const event_limit& e, wide above, bool only_for_site) {
+  // own, so that they never cost a witness, and they give up on an index that is plainly unguarded.
+  wide bound_for_site(const event_limit& e, wide above) {
+    const wide hopeless = std::min(e.limit, std::max<wide>(above, 0) + pow2(30));
     const long long work = search_.work;
-    const long long limit = search_.work_limit;
-    if (only_for_site) search_.work_limit = work + work_for_sites_;
-    const wide bound = search_.find_bound(*e.of, e.formula, above, e.limit);
-    if (only_for_site) work_for_sites_ -= std::exchange(search_.work, work) - work;
+    const long long limit = std::exchange(search_.work_limit, work + work_for_sites_);
+    const wide bound = search_.find_bound(*e.of, e.formula, above, hopeless);
+    work_for_sites_ -= std::exchange(search_.work, work) - work;
     search_.work_limit = limit;
-    return bound;
+    return bound < hopeless ? bound : e.limit;
   }
 
   event_search& search_;
