@@ -7,7 +7,7 @@ include("${CMAKE_CURRENT_LIST_DIR}/preflight_require.cmake")
 # Global properties, because the caller of preflight_verify may be in any directory.
 function(preflight_detail_locate_gate tools_dir include_dir)
   set_property(GLOBAL PROPERTY PREFLIGHT_TOOLS_DIR "${tools_dir}")
-  set_property(GLOBAL PROPERTY PREFLIGHT_GATE_INCLUDES "${tools_dir}" "${include_dir}")
+  set_property(GLOBAL PROPERTY PREFLIGHT_GATE_INCLUDES "${tools_dir}" "${include_dir}" ${CUDAToolkit_INCLUDE_DIRS})
 endfunction()
 
 # Sets `result` to the installed preflight-verify, or to nothing. An install with no build has none, and may leave

@@ -82,6 +82,7 @@ class reach_finder {
     search_.work_limit =
         search_.work + (event_search::max_work - search_.work) / std::min(searches_left_--, 4LL);
 
+    hopeless_searches_ = 0;
     std::optional<witness> furthest;
     wide best = -unbounded;
     wide loosest = -unbounded;
@@ -128,14 +129,16 @@ class reach_finder {
   }
 
   // A search that cannot narrow the array's range may still prove its own site. Those have a budget of their
-  // own, so that they never cost a witness, and they give up on an index that is plainly unguarded.
+  // own, so that they never cost a witness, and they soon give up on an array whose indices are unguarded.
   wide bound_for_site(const event_limit& e, wide above) {
     const wide hopeless = std::min(e.limit, std::max<wide>(above, 0) + pow2(30));
+    if (hopeless < e.limit && hopeless_searches_ >= 2) return e.limit;
     const long long work = search_.work;
     const long long limit = std::exchange(search_.work_limit, work + work_for_sites_);
     const wide bound = search_.find_bound(*e.of, e.formula, above, hopeless);
     work_for_sites_ -= std::exchange(search_.work, work) - work;
     search_.work_limit = limit;
+    hopeless_searches_ += bound >= hopeless && hopeless < e.limit ? 1 : 0;
     return bound < hopeless ? bound : e.limit;
   }
 
@@ -143,6 +146,7 @@ class reach_finder {
   graph& g_;
   long long searches_left_ = 0;
   long long work_for_sites_ = 60000;
+  int hopeless_searches_ = 0;  // at the current end of the current array
 };
 
 }  // namespace PREFLIGHT_RELEASE
