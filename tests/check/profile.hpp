@@ -29,11 +29,12 @@ struct profile {
   template <class... Options>
   resolved_launch operator()(const Options&... options) const {
     const detail::request requested = detail::make_request(options...);
-    const detail::launch_case launch{described, requested, kernel, device, detail::block_with_best_balance};
+    const detail::resolve_inputs launch{described, requested, kernel, device,
+                                        detail::block_with_best_balance};
     resolved_launch result;
-    if (const detail::violation broken = detail::settle_on_profile(launch, result.shape)) {
+    if (const detail::violation broken = detail::resolve_on_profile(launch, result.shape)) {
       detail::text why;
-      detail::explain(why, broken, launch, result.shape);
+      detail::format_violation(why, broken, launch, result.shape);
       result.status = {detail::code_of(broken.broken), why.c_str()};
     }
     return result;

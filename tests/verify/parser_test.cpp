@@ -125,10 +125,11 @@ TEST_CASE("source: a kernel is overloaded by any function that lookup finds with
 }
 
 TEST_CASE("a name is shown as its author wrote it") {
-  CHECK(detail::written_name("plain_c") == "plain_c");
-  CHECK(detail::written_name("__nv_static_7__a_b_cu__ZN2ns12_GLOBAL__N_14scanILi8EEEvPf") == "ns::scan<8>");
-  CHECK(detail::written_name("_Z4scanILi8EEjv") == "scan<8>");
-  CHECK(detail::written_name("_ZN2ns4scanILi8EEEvP?unreadable") == "ns::scan<8>");
+  CHECK(detail::kernel_source_name("plain_c") == "plain_c");
+  CHECK(detail::kernel_source_name("__nv_static_7__a_b_cu__ZN2ns12_GLOBAL__N_14scanILi8EEEvPf") ==
+        "ns::scan<8>");
+  CHECK(detail::kernel_source_name("_Z4scanILi8EEjv") == "scan<8>");
+  CHECK(detail::kernel_source_name("_ZN2ns4scanILi8EEEvP?unreadable") == "ns::scan<8>");
   // Each parameter has the one before it twice, so the last would take 2^36 characters.
   std::string doubling = "_Z1f1AIiiE";
   for (const char last : std::string("0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"))

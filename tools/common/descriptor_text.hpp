@@ -3,7 +3,7 @@
 
 #include <preflight/binary/symbol.hpp>
 #include <preflight/describe/description.hpp>
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <map>
 
@@ -43,7 +43,7 @@ class descriptor_writer {
   std::string line_for(const kernel_outline& kernel) {
     const std::string signature = demangled_signature(kernel.symbol);
     const bool is_mangled = ends_with(signature, ")");
-    const std::string name = (is_mangled ? "" : kernel.written_scope) + written_name(kernel.symbol);
+    const std::string name = (is_mangled ? "" : kernel.written_scope) + kernel_source_name(kernel.symbol);
     std::string parameters =
         is_mangled ? signature.substr(parameters_start(signature)) : kernel.written_parameters;
     erase_all(parameters, "(anonymous namespace)::");

@@ -1,7 +1,7 @@
 // File system queries that both programs use.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <dirent.h>
 #include <sys/stat.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <preflight/check/limit.hpp>
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 namespace preflight::detail::tools {
 

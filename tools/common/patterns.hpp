@@ -1,7 +1,7 @@
 // The patterns of --only.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <fnmatch.h>
 

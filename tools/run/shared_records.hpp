@@ -3,7 +3,7 @@
 #pragma once
 
 #include <preflight/dry_run/report.hpp>
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 #include <preflight/watch/journal.hpp>
 
 #include <sys/socket.h>

@@ -33,7 +33,7 @@ struct configurable<type_list<Parameters...>, type_list<Traits...>> {
 
 // The block search that the options need, or null if there is no auto_block.
 template <class... Options>
-constexpr block_search search_among(type_list<Options...> /*options*/) {
+constexpr block_search block_search_for(type_list<Options...> /*options*/) {
   if constexpr (occurrences<automatic_block, Options...> > 0) {
     return block_with_best_balance;
   } else {
@@ -51,16 +51,16 @@ struct plan_maker {
                                                              int line, const Options&... options) noexcept {
     request requested;
     requested.site = {file, line};
-    (option_meaning<Options>::apply(requested, options), ...);
+    (option_handler<Options>::apply(requested, options), ...);
     prepared.stream = resolve_stream<PerThread>(requested.stream);
     prepared.site = requested.site;
     prepared.kernel = kernel;
     prepared.described = &described;
     using flat = flat_options<Options...>;
     if constexpr (has_attributes(flat{})) {
-      if (!take_attributes(prepared, requested)) return;
+      if (!apply_attributes(prepared, requested)) return;
     }
-    prepare(prepared, requested, slots, search_among(flat{}));
+    prepare(prepared, requested, slots, block_search_for(flat{}));
   }
 
   template <class Plan>
@@ -104,13 +104,14 @@ class kernel_handle {  // NOLINT(bugprone-crtp-constructor-accessibility)
     if constexpr (Configurable::is_valid) {
       using described_type = typename Configurable::described_type;
       using given = flat_options<O1, O2, O3, O4, O5, O6, O7, O8, O9, O10, O11, O12, O13, O14, O15, O16>;
-      using gate = option_gate<described_type, typename Configurable::sized_elements,
-                               Missing == missing_stream::is_refused, given>;
+      using gate = option_checker<described_type, typename Configurable::sized_elements,
+                                  Missing == missing_stream::is_refused, given>;
       if constexpr (gate::passes()) {
         const auto& handle = static_cast<const Handle&>(*this);
         prepared_launch& prepared = plan_maker::prepared_of(result);
         if (const counted_ref<counted>* library = handle.library()) prepared.library = *library;
-        if constexpr (Missing == missing_stream::is_pytorchs && gate::options.count(option_kind::stream) == 0)
+        if constexpr (Missing == missing_stream::is_pytorch_current &&
+                      gate::options.count(option_kind::stream) == 0)
           prepared.current_stream = pytorch_stream;
         plan_maker::fill<PerThread, at_run_time<O1>, at_run_time<O2>, at_run_time<O3>, at_run_time<O4>,
                          at_run_time<O5>, at_run_time<O6>, at_run_time<O7>, at_run_time<O8>, at_run_time<O9>,

@@ -16,7 +16,7 @@ struct dry_run_access;
 template <int Spans, class... Arguments>
 class plan {
   template <class... Given>
-  using if_miscounted = std::enable_if_t<sizeof...(Given) != sizeof...(Arguments)>;
+  using if_wrong_count = std::enable_if_t<sizeof...(Given) != sizeof...(Arguments)>;
 
  public:
   /// Returns true if the plan can launch. A default-constructed plan cannot.
@@ -118,31 +118,31 @@ class plan {
   }
 
   // The remaining overloads only turn a wrong argument count into one clear compile error.
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   void operator()(const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
   }
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   preflight::status try_launch(const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     return {};
   }
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   cudaGraphNode_t add_node(cudaGraph_t /*graph*/, node_list /*after*/, const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     return nullptr;
   }
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   preflight::status try_add_node(cudaGraphNode_t& /*added*/, cudaGraph_t /*graph*/, node_list /*after*/,
                                  const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
     return {};
   }
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   void update_node(cudaGraphExec_t /*instance*/, cudaGraphNode_t /*node*/, const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
   }
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   preflight::status try_update_node(cudaGraphExec_t /*instance*/, cudaGraphNode_t /*node*/,
                                     const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Arguments), sizeof...(Given), Site>();
@@ -165,7 +165,7 @@ class plan {
 
    private:
     void* addresses_[sizeof...(Arguments) + Spans + 1];
-    const lost_value* lost_ = nullptr;
+    const lossy_conversion* lost_ = nullptr;
   };
 
   prepared_launch prepared_;

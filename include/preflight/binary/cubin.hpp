@@ -38,7 +38,7 @@ class cubin_reader {
   explicit cubin_reader(elf_file& file) : elf_(file) {}
 
   cubin read() && {
-    if (elf_.header.machine != elf::cuda_machine) fault_.note(flaw::damaged, "not a cubin");
+    if (elf_.header.machine != elf::cuda_machine) fault_.note(read_fault_kind::damaged, "not a cubin");
     // Version 8 of the format moved the architecture up a byte.
     const int abi = elf_.header.abi_version;
     result_.sm = static_cast<int>((abi < 8 ? elf_.header.flags : elf_.header.flags >> 8) & 0xFF);
@@ -46,7 +46,7 @@ class cubin_reader {
     result_.is_relocatable = elf_.header.type == elf::relocatable_file;
     result_.marks_spills = abi == 8;
     if (abi != 7 && abi != 8)
-      fault_.note(flaw::unknown, "has a cubin of the unknown version " + std::to_string(abi));
+      fault_.note(read_fault_kind::unknown, "has a cubin of the unknown version " + std::to_string(abi));
     if (!fault_) read_functions();
     result_.fault = fault_;
     return std::move(result_);
@@ -78,7 +78,7 @@ class cubin_reader {
         result_.variables.emplace_back(symbol.name);
     }
     for (const auto& [name, function] : result_.functions) {
-      if (function.registers > 255) fault_.note(flaw::damaged, name + " has too many registers");
+      if (function.registers > 255) fault_.note(read_fault_kind::damaged, name + " has too many registers");
     }
   }
 
@@ -141,7 +141,7 @@ class cubin_reader {
     while (!bytes.empty() && !fault_) {
       const auto item = read_at<header>(bytes, 0, "an attribute", fault_);
       if (item.format < 1 || item.format > sized_format)
-        return fault_.note(flaw::damaged, "an attribute has no format");
+        return fault_.note(read_fault_kind::damaged, "an attribute has no format");
       const std::string_view body =
           slice(bytes, sizeof(item), item.format == sized_format ? item.value : 0, "an attribute", fault_);
       bytes.remove_prefix(sizeof(item) + body.size());

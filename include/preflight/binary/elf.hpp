@@ -117,12 +117,12 @@ class elf_file {
   std::vector<elf_symbol> symbols;
 
   explicit elf_file(std::string_view bytes) {
-    if (bytes.empty()) fault.note(flaw::truncated, "the file is empty");
+    if (bytes.empty()) fault.note(read_fault_kind::truncated, "the file is empty");
     if (!starts_with(elf::magic, bytes.substr(0, elf::magic.size())))
-      fault.note(flaw::damaged, "not an ELF file");
+      fault.note(read_fault_kind::damaged, "not an ELF file");
     header = read_at<elf::file_header>(bytes, 0, "the ELF header", fault);
     if (header.word_size != 2 || header.byte_order != 1)
-      fault.note(flaw::unknown, "is not 64-bit little-endian ELF");
+      fault.note(read_fault_kind::unknown, "is not 64-bit little-endian ELF");
     if (fault) return;
     read_sections(bytes);
     for (std::uint64_t i = 0; i < header.segment_count && !fault; ++i) {
@@ -146,13 +146,13 @@ class elf_file {
   // An index out of range records a fault and returns an empty section.
   elf_section section_at(std::uint64_t index) {
     if (index < sections.size()) return sections[index];
-    fault.note(flaw::damaged, "it refers to a section that it does not have");
+    fault.note(read_fault_kind::damaged, "it refers to a section that it does not have");
     return {};
   }
 
   elf_symbol symbol_at(std::uint64_t index) {
     if (index < symbols.size()) return symbols[index];
-    fault.note(flaw::damaged, "it refers to a symbol that it does not have");
+    fault.note(read_fault_kind::damaged, "it refers to a symbol that it does not have");
     return {};
   }
 
@@ -163,7 +163,7 @@ class elf_file {
   std::string_view string_at(std::string_view table, std::uint64_t offset) {
     const std::size_t end = table.find('\0', offset);
     if (end != std::string_view::npos) return table.substr(offset, end - offset);
-    fault.note(flaw::damaged, "a name lies outside its table");
+    fault.note(read_fault_kind::damaged, "a name lies outside its table");
     return {};
   }
 
@@ -179,7 +179,7 @@ class elf_file {
   void read_sections(std::string_view bytes) {
     using section_header = elf::section_header;
     if (header.sections_at == 0 || header.section_bytes != sizeof(section_header))
-      return fault.note(flaw::damaged, "it has no section table");
+      return fault.note(read_fault_kind::damaged, "it has no section table");
     // A file with more sections than its header can count keeps the real numbers in the first one.
     const auto first = read_at<section_header>(bytes, header.sections_at, "the section table", fault);
     const std::uint64_t count = header.section_count != 0 ? header.section_count : first.size;

@@ -12,15 +12,15 @@ inline constexpr std::string_view fatbin_magic = "\x50\xED\x55\xBA";
 
 enum class code_kind : std::uint16_t { ptx = 1, cubin = 2, link_time_ir = 8 };
 
-enum class packing { none, lz4, zstd, unknown };
+enum class compression { none, lz4, zstd, unknown };
 
 struct fatbin_entry {
   code_kind kind;
   int sm;
   std::string_view variant;  // the "a" of sm_90a
-  packing packed;
+  compression codec;
   std::string_view payload;  // a view of the input; padded unless it is compressed
-  std::uint64_t unpacked_bytes;
+  std::uint64_t uncompressed_bytes;
 };
 
 struct fatbin {
@@ -60,26 +60,26 @@ inline fatbin read_fatbin(std::string_view bytes) {
                               ? slice(bytes, file.header_bytes, file.body_bytes, "the device code", fault)
                               : "";
   if (!starts_with(bytes, fatbin_magic) || file.version != 1)
-    fault.note(flaw::unknown, "holds device code in a format that is not known");
+    fault.note(read_fault_kind::unknown, "holds device code in a format that is not known");
   result.bytes = file.header_bytes + rest.size();
   while (!rest.empty() && !fault) {
     read_fault overrun;
     const auto entry = read_at<entry_header>(rest, 0, "", overrun);
     const std::string_view payload = slice(rest, entry.header_bytes, entry.payload_bytes, "", overrun);
     if (overrun || entry.header_bytes < sizeof(entry)) {
-      fault.note(flaw::damaged, "one of the fatbin's entries does not fit in it");
+      fault.note(read_fault_kind::damaged, "one of the fatbin's entries does not fit in it");
     } else {
       const std::string_view header = rest.substr(0, entry.header_bytes);
       const auto flags = read_at<std::uint64_t>(header, flags_at, "", overrun);
       const char* const variant = (flags & arch_specific_flag) != 0 ? "a"
                                   : (flags & family_flag) != 0      ? "f"
                                                                     : "";
-      const packing packed = (flags & other_codec_flags) != 0 ? packing::unknown
-                             : (flags & zstd_flag) != 0       ? packing::zstd
-                             : (flags & lz4_flag) != 0        ? packing::lz4
-                                                              : packing::none;
-      const bool is_compressed = packed != packing::none;
-      result.entries.push_back({entry.kind, entry.sm, variant, packed,
+      const compression codec = (flags & other_codec_flags) != 0 ? compression::unknown
+                                : (flags & zstd_flag) != 0       ? compression::zstd
+                                : (flags & lz4_flag) != 0        ? compression::lz4
+                                                                 : compression::none;
+      const bool is_compressed = codec != compression::none;
+      result.entries.push_back({entry.kind, entry.sm, variant, codec,
                                 is_compressed ? payload.substr(0, entry.compressed_bytes) : payload,
                                 is_compressed
                                     ? read_at<std::uint64_t>(header, uncompressed_bytes_at, "", overrun)

@@ -24,7 +24,7 @@ inline bool is_cut_short(std::string_view text) {
          {".entry", ".func", ".visible", ".extern", ".weak", ".global", ".const", ".shared"})
       in_head = in_head || word == start;
   }
-  return in.fault ? in.fault.kind == flaw::truncated : open > 0 || in_head || !has_target;
+  return in.fault ? in.fault.kind == read_fault_kind::truncated : open > 0 || in_head || !has_target;
 }
 
 // Bodies take about four times the memory of their text, and are views of it.
@@ -35,11 +35,13 @@ class ptx_parser {
   ptx_parser(std::string_view text, ptx_bodies bodies) : text_(text), in_(text), bodies_(bodies) {}
 
   ptx_module read() && {
-    if (!starts_with(".version", in_.peek())) in_.fail("it does not start with .version", flaw::damaged);
+    if (!starts_with(".version", in_.peek()))
+      in_.fail("it does not start with .version", read_fault_kind::damaged);
     while (!in_.at_end()) read_file_statement();
     if (result_.sm == 0) in_.fail("it names no target");
     result_.fault = in_.fault;
-    if (result_.fault.kind == flaw::unknown && is_cut_short(text_)) result_.fault.kind = flaw::truncated;
+    if (result_.fault.kind == read_fault_kind::unknown && is_cut_short(text_))
+      result_.fault.kind = read_fault_kind::truncated;
     return std::move(result_);
   }
 

@@ -71,7 +71,7 @@ class ptx_lexer {
   }
 
   // Unexpected input may be a later version of PTX, so by default it counts as unknown, not as damaged.
-  void fail(const std::string& why, flaw kind = flaw::unknown) {
+  void fail(const std::string& why, read_fault_kind kind = read_fault_kind::unknown) {
     if (!fault) {
       const std::string_view before = text_.substr(0, next_);
       fault.note(
@@ -91,7 +91,8 @@ class ptx_lexer {
       if (at(next_) != '/' || (at(next_ + 1) != '/' && at(next_ + 1) != '*')) return;
       const bool is_line = at(next_ + 1) == '/';
       const std::size_t end = text_.find(is_line ? "\n" : "*/", next_ + 2);
-      if (end == std::string_view::npos && !is_line) return fail("a comment is not closed", flaw::truncated);
+      if (end == std::string_view::npos && !is_line)
+        return fail("a comment is not closed", read_fault_kind::truncated);
       next_ = end == std::string_view::npos ? text_.size() : end + (is_line ? 1 : 2);
     }
   }
@@ -107,13 +108,13 @@ class ptx_lexer {
       }
     } else if (at(next_) == '"') {
       for (++next_; at(next_) != '"'; next_ += at(next_) == '\\' ? 2 : 1) {
-        if (next_ >= text_.size()) return fail("a string is not closed", flaw::truncated);
+        if (next_ >= text_.size()) return fail("a string is not closed", read_fault_kind::truncated);
       }
       ++next_;
     } else if (next_ < text_.size()) {
       // Some toolkits end the file with a NUL, and a fatbin pads it with more.
       if (text_.find_first_not_of('\0', next_) == std::string_view::npos) return finish();
-      if (text_[next_] < ' ') return fail("it holds a byte that is not text", flaw::damaged);
+      if (text_[next_] < ' ') return fail("it holds a byte that is not text", read_fault_kind::damaged);
       ++next_;
     }
     token_ = text_.substr(start, next_ - start);

@@ -9,7 +9,7 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-enum class flaw {
+enum class read_fault_kind {
   none,
   truncated,  // the input certainly ends too soon
   damaged,    // the input contradicts itself
@@ -18,13 +18,13 @@ enum class flaw {
 
 // The first problem that a reader found. Readers record it and never throw. Converts to true if set.
 struct read_fault {
-  flaw kind = flaw::none;
+  read_fault_kind kind = read_fault_kind::none;
   std::string why;
 
-  explicit operator bool() const { return kind != flaw::none; }
+  explicit operator bool() const { return kind != read_fault_kind::none; }
 
-  void note(flaw found, std::string reason) {
-    if (kind == flaw::none) *this = {found, std::move(reason)};
+  void note(read_fault_kind found, std::string reason) {
+    if (kind == read_fault_kind::none) *this = {found, std::move(reason)};
   }
 };
 
@@ -32,7 +32,7 @@ struct read_fault {
 inline std::string_view slice(std::string_view bytes, std::uint64_t offset, std::uint64_t size,
                               const char* what, read_fault& fault) {
   if (offset <= bytes.size() && size <= bytes.size() - offset) return bytes.substr(offset, size);
-  if (!fault) fault.note(flaw::truncated, std::string(what) + " lies past the end");
+  if (!fault) fault.note(read_fault_kind::truncated, std::string(what) + " lies past the end");
   return {};
 }
 

@@ -32,7 +32,7 @@ inline std::string_view without_file_prefix(std::string_view symbol) {
 }
 
 // The host compiler marks a static function with an L before its name, and the device compiler does not.
-inline std::string linkage_free(std::string_view symbol) {
+inline std::string without_linkage_marks(std::string_view symbol) {
   symbol = without_file_prefix(symbol);
   if (!starts_with(symbol, "_Z")) return std::string(symbol);
   std::string key;
@@ -83,7 +83,7 @@ inline std::size_t parameters_start(const std::string& signature) {
 }
 
 // The name as written in the source, without return type or parameters: "ns::scan<8>".
-inline std::string written_name(std::string_view symbol) {
+inline std::string kernel_source_name(std::string_view symbol) {
   std::string name = demangled_signature(symbol);
   name.resize(parameters_start(name));
   erase_all(name, "(anonymous namespace)::");

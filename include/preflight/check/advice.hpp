@@ -8,7 +8,7 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 // The largest thread count that the kernel and any per-thread shared memory allow.
-PREFLIGHT_COLD inline int max_feasible_threads(const launch_case& c) {
+PREFLIGHT_COLD inline int max_feasible_threads(const resolve_inputs& c) {
   const description& d = c.described;
   if (d.sizing != shared_sizing::per_thread) return c.kernel.max_threads;
   const long long fit =
@@ -17,7 +17,7 @@ PREFLIGHT_COLD inline int max_feasible_threads(const launch_case& c) {
 }
 
 // Suggests a size for the largest shared array, with the others unchanged.
-PREFLIGHT_COLD inline void add_shared_advice(text& out, const launch_case& c, int threads) {
+PREFLIGHT_COLD inline void add_shared_advice(text& out, const resolve_inputs& c, int threads) {
   const description& d = c.described;
   const long long room = c.device.shared_per_block - c.kernel.static_shared;
   if (d.sizing == shared_sizing::per_thread) {
@@ -54,7 +54,7 @@ PREFLIGHT_COLD inline void add_shared_advice(text& out, const launch_case& c, in
 }
 
 // Suggests the largest block that works, up to `ceiling` threads.
-PREFLIGHT_COLD inline void add_block_advice(text& out, const launch_case& c, long long ceiling) {
+PREFLIGHT_COLD inline void add_block_advice(text& out, const resolve_inputs& c, long long ceiling) {
   if (c.kernel.required_block[0] != 0)
     return out.add(" The kernel requires that block, so change the descriptor.");
   const int maximum = max_feasible_threads(c);
@@ -68,7 +68,7 @@ PREFLIGHT_COLD inline void add_block_advice(text& out, const launch_case& c, lon
 }
 
 // Suggests a length for one axis of the block, with the others unchanged.
-PREFLIGHT_COLD inline void add_axis_advice(text& out, const launch_case& c, int axis) {
+PREFLIGHT_COLD inline void add_axis_advice(text& out, const resolve_inputs& c, int axis) {
   const int maximum = max_feasible_threads(c);
   long long others = 1;
   for (int other = 0; other < 3; ++other) {

@@ -23,7 +23,7 @@ inline constexpr device_facts architectures[] = {
     {121, 101376, 102400, 1024, 1536, 24, 24},  //
 };
 
-inline constexpr int most_generous_sm = 90;
+inline constexpr int default_target_sm = 90;
 
 // Returns facts with `sm` 0 for an unknown architecture, so that a new one is never mistaken for an old one.
 constexpr device_facts architecture_facts(int sm) {

@@ -68,7 +68,7 @@ constexpr void refuse_argument_count() {
 }
 
 // An argument whose value did not fit its parameter.
-struct lost_value {
+struct lossy_conversion {
   int position;  // from 1; 0 means no error, and the other fields are then unset
   any_number given;
   spelling parameter;  // null for the negative count of a buffer
@@ -116,7 +116,7 @@ class argument {
     refuse_argument<classify<Parameter, Given>(), Site>();
   }
 
-  PREFLIGHT_INLINE const lost_value& lost() const { return lost_; }
+  PREFLIGHT_INLINE const lossy_conversion& lost() const { return lost_; }
   PREFLIGHT_INLINE void* address() const { return const_cast<void*>(static_cast<const void*>(&held_)); }
 
  private:
@@ -167,7 +167,7 @@ class argument {
     lost_ = {Position, to_number(given), type_spelling<Parameter>};
   }
 
-  lost_value lost_;
+  lossy_conversion lost_;
   value_with_length<Parameter> held_;
 };
 

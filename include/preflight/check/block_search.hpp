@@ -7,7 +7,7 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 // The threads resident on one SM with this block size, or 0 if its shared memory does not fit.
-inline int resident_threads(const launch_case& c, int threads) {
+inline int resident_threads(const resolve_inputs& c, int threads) {
   unsigned bytes = 0;
   if (lay_out_shared(c.described, c.requested.shared_counts, threads, c.kernel.static_shared, c.device,
                      nullptr, bytes))
@@ -18,12 +18,12 @@ inline int resident_threads(const launch_case& c, int threads) {
 }
 
 // The largest allowed block with at least one warp fewer, or 0 if there is none.
-inline int next_smaller_block(const launch_case& c, int threads) {
+inline int next_smaller_block(const resolve_inputs& c, int threads) {
   return largest_allowed_threads(c.described.bounds, (threads - 1) / warp_size * warp_size);
 }
 
 // The largest of the allowed blocks that keep the most threads resident.
-inline int block_with_best_occupancy(const launch_case& c) {
+inline int block_with_best_occupancy(const resolve_inputs& c) {
   int best = 0;
   int best_resident = 0;
   int threads = largest_allowed_threads(c.described.bounds, c.kernel.max_threads);
@@ -42,7 +42,7 @@ inline int block_with_best_occupancy(const launch_case& c) {
 
 // The largest block that gives every SM work, and loads the busiest SM at most a seventh over the minimum. If
 // no block reaches every SM, returns the one that reaches the most.
-inline int block_with_best_balance(const launch_case& c) {
+inline int block_with_best_balance(const resolve_inputs& c) {
   const int largest = block_with_best_occupancy(c);
   const extent& covered = c.requested.grid;
   const wide maximum = c.device.max_grid[0];

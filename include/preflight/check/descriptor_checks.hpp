@@ -11,7 +11,7 @@ inline namespace PREFLIGHT_RELEASE {
 
 // The target architecture with the least shared memory.
 constexpr device_facts tightest_target(const description& d) {
-  device_facts tightest = architecture_facts(d.target_count > 0 ? d.targets[0] : most_generous_sm);
+  device_facts tightest = architecture_facts(d.target_count > 0 ? d.targets[0] : default_target_sm);
   for (int i = 1; i < d.target_count; ++i) {
     const device_facts target = architecture_facts(d.targets[i]);
     if (target.shared_per_block < tightest.shared_per_block) tightest = target;
@@ -223,7 +223,7 @@ constexpr int first_unknown_target(const description& d) {
 
 // Checks shared memory for a block of `threads`, counting only the sizes that are known at compile time.
 constexpr violation check_constant_shared(const description& d, const wide* counts, int threads) {
-  return check_shared(d, counts, threads, d.static_bytes == unstated ? 0 : d.static_bytes,
+  return check_shared(d, counts, threads, d.static_bytes == unspecified ? 0 : d.static_bytes,
                       tightest_target(d));
 }
 

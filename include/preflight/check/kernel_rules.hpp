@@ -27,7 +27,7 @@ PREFLIGHT_COLD constexpr violation check_kernel_threads(int threads, const kerne
 
 // The driver reports static shared memory with padding, so only an excess that padding cannot explain fails.
 PREFLIGHT_COLD constexpr violation check_static_shared_claim(const description& d, long long padded_bytes) {
-  if (d.static_bytes == unstated || padded_bytes <= d.static_bytes) return {};
+  if (d.static_bytes == unspecified || padded_bytes <= d.static_bytes) return {};
   bool explained = d.static_variables > 1 && padded_bytes <= d.static_bytes_padded;
   for (long long alignment = 2; alignment <= max_shared_alignment && !explained; alignment *= 2) {
     explained = padded_bytes == ((d.static_bytes + alignment - 1) & -alignment);
@@ -38,7 +38,7 @@ PREFLIGHT_COLD constexpr violation check_static_shared_claim(const description& 
 
 PREFLIGHT_COLD constexpr violation check_local(const description& d, long long bytes) {
   if (bytes > max_local_bytes) return {rule::local_size, bytes, max_local_bytes};
-  if (d.max_local != unstated && bytes > d.max_local) return {rule::local_understated, bytes, d.max_local};
+  if (d.max_local != unspecified && bytes > d.max_local) return {rule::local_understated, bytes, d.max_local};
   return {};
 }
 

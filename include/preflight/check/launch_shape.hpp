@@ -21,10 +21,10 @@ struct launch_shape {
   PREFLIGHT_INLINE bool empty() const { return grid.x == 0 || grid.y == 0 || grid.z == 0; }
 };
 
-struct launch_case;
+struct resolve_inputs;
 
 // Returns the chosen block's thread count, or 0 if no block can run.
-using block_search = int (*)(const launch_case&);
+using block_search = int (*)(const resolve_inputs&);
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

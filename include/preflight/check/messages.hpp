@@ -100,8 +100,8 @@ class violation_formatter {
 };
 
 // Appends the message for a violation. `shape` holds what was resolved before the violation.
-PREFLIGHT_COLD inline void explain(text& out, const violation& v, const launch_case& c,
-                                   const launch_shape& shape) {
+PREFLIGHT_COLD inline void format_violation(text& out, const violation& v, const resolve_inputs& c,
+                                            const launch_shape& shape) {
   const violation_formatter append(out, v, c.device);
   const kernel_facts& kernel = c.kernel;
   const auto count = static_cast<long long>(v.given);  // only used by rules whose value is known to fit

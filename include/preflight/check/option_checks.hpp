@@ -37,7 +37,7 @@ struct option_summary {
 template <class... Options>
 constexpr option_summary summarise() {
   option_summary summary;
-  (summary.add(option_meaning<Options>::facts), ...);
+  (summary.add(option_handler<Options>::facts), ...);
   return summary;
 }
 
@@ -77,12 +77,12 @@ constexpr bool refuse_shared_sizes() {
 }
 
 template <class Described, class Wanted, bool RequireStream, class OptionList>
-struct option_gate;
+struct option_checker;
 
 template <class Described, class Wanted, bool RequireStream, class... Options>
-struct option_gate<Described, Wanted, RequireStream, type_list<Options...>> {
+struct option_checker<Described, Wanted, RequireStream, type_list<Options...>> {
   static constexpr option_summary options = summarise<Options...>();
-  using given = joined_lists<typename option_meaning<Options>::elements...>;
+  using given = joined_lists<typename option_handler<Options>::elements...>;
 
   static constexpr bool passes() {
     if constexpr (options.count(option_kind::bare) > 0) {

@@ -11,7 +11,7 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 // The inputs of the resolve_ functions.
-struct launch_case {
+struct resolve_inputs {
   const description& described;
   const request& requested;
   const kernel_facts& kernel;
@@ -27,7 +27,7 @@ PREFLIGHT_INLINE inline dim3 to_dim3(const extent& e) {
 PREFLIGHT_COLD inline extent to_extent(const dim3& d) { return {d.x, d.y, d.z}; }
 
 // Picks the block for auto_block or .reqntid. Returns false if the request conflicts with .reqntid.
-PREFLIGHT_COLD inline bool choose_block(const launch_case& c, extent& block) {
+PREFLIGHT_COLD inline bool choose_block(const resolve_inputs& c, extent& block) {
   const int* const required = c.kernel.required_block;
   if (required[0] == 0) {
     const int best = c.search(c);
@@ -48,7 +48,8 @@ PREFLIGHT_COLD inline bool choose_block(const launch_case& c, extent& block) {
 }
 
 // Step 1: checks the kernel against its descriptor, and resolves the block and shared memory.
-PREFLIGHT_COLD inline violation settle_block(const launch_case& c, launch_shape& shape, span_slot* slots) {
+PREFLIGHT_COLD inline violation resolve_block(const resolve_inputs& c, launch_shape& shape,
+                                              span_slot* slots) {
   if (const violation v = check_local(c.described, c.kernel.local_bytes)) return v;
   if (const violation v = check_static_shared_claim(c.described, c.kernel.static_shared)) return v;
 
@@ -67,7 +68,7 @@ PREFLIGHT_COLD inline violation settle_block(const launch_case& c, launch_shape&
                         slots, shape.shared_bytes);
 }
 
-PREFLIGHT_COLD inline violation resolve_cluster(const launch_case& c, launch_shape& shape) {
+PREFLIGHT_COLD inline violation resolve_cluster(const resolve_inputs& c, launch_shape& shape) {
   const int* const compiled = c.kernel.cluster;
   if (!c.requested.has_cluster && compiled[0] == 0) return {rule::cluster_missing};
   unsigned blocks[3];
@@ -86,7 +87,7 @@ PREFLIGHT_COLD inline violation resolve_cluster(const launch_case& c, launch_sha
 }
 
 // Step 2: resolves the carveout, cooperative launch, overlap and the cluster.
-PREFLIGHT_COLD inline violation settle_features(const launch_case& c, launch_shape& shape) {
+PREFLIGHT_COLD inline violation resolve_features(const resolve_inputs& c, launch_shape& shape) {
   const double minimum = c.requested.min_occupancy;
   if (!is_finite(minimum) || minimum < 0 || minimum > 1) return {rule::occupancy_range};
   shape.carveout = c.requested.carveout;
@@ -107,7 +108,7 @@ PREFLIGHT_INLINE inline bool needs_residency(const request& requested, const lau
 }
 
 // Computes the grid for pf::cover. `cluster` is all ones for a launch without clusters.
-PREFLIGHT_COLD inline violation cover_grid(const launch_case& c, const unsigned* cluster, unsigned* grid,
+PREFLIGHT_COLD inline violation cover_grid(const resolve_inputs& c, const unsigned* cluster, unsigned* grid,
                                            const dim3& size) {
   const unsigned block[3] = {size.x, size.y, size.z};
   const bool empty = c.requested.grid.x == 0 || c.requested.grid.y == 0 || c.requested.grid.z == 0;
@@ -125,8 +126,8 @@ PREFLIGHT_COLD inline violation cover_grid(const launch_case& c, const unsigned*
 }
 
 // Step 3: resolves the grid, and checks residency. `resident` may be empty unless needs_residency is true.
-PREFLIGHT_COLD inline violation settle_grid(const launch_case& c, const residency& resident,
-                                            launch_shape& shape) {
+PREFLIGHT_COLD inline violation resolve_grid(const resolve_inputs& c, const residency& resident,
+                                             launch_shape& shape) {
   const int per_cluster = shape.cluster_blocks();
   if (per_cluster > resident.largest_cluster)
     return {rule::cluster_size, per_cluster, resident.largest_cluster};
@@ -159,14 +160,15 @@ PREFLIGHT_COLD inline violation settle_grid(const launch_case& c, const residenc
 }
 
 // Runs all three steps without a device, assuming that clusters of portable size can use any SMs.
-inline violation settle_on_profile(const launch_case& c, launch_shape& shape, span_slot* slots = nullptr) {
-  if (const violation v = settle_block(c, shape, slots)) return v;
-  if (const violation v = settle_features(c, shape)) return v;
+inline violation resolve_on_profile(const resolve_inputs& c, launch_shape& shape,
+                                    span_slot* slots = nullptr) {
+  if (const violation v = resolve_block(c, shape, slots)) return v;
+  if (const violation v = resolve_features(c, shape)) return v;
   const int per_sm = compute_occupancy(c.kernel, c.device, shape.threads(),
                                        static_cast<int>(shape.shared_bytes), shape.carveout)
                          .blocks_per_sm;
   const int step = shape.cluster.x != 0 ? shape.cluster_blocks() : 1;
-  return settle_grid(c, {per_sm, per_sm * c.device.sm_count / step * step, portable_cluster_size}, shape);
+  return resolve_grid(c, {per_sm, per_sm * c.device.sm_count / step * step, portable_cluster_size}, shape);
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -73,7 +73,7 @@ PREFLIGHT_COLD constexpr violation check_block(const extent& block, const block_
     if (length > device.max_block[axis]) return {rule::block_axis, length, device.max_block[axis], axis};
     threads *= static_cast<int>(length);
   }
-  if (bounds.max_threads != unstated && threads > bounds.max_threads) {
+  if (bounds.max_threads != unspecified && threads > bounds.max_threads) {
     return {rule::max_threads, threads, bounds.max_threads};
   }
   if (threads > device.threads_per_block) return {rule::block_threads, threads, device.threads_per_block};
@@ -88,7 +88,7 @@ PREFLIGHT_COLD constexpr violation check_block(const extent& block, const block_
 // The largest thread count up to `ceiling` that the bounds allow, or 0 if there is none.
 PREFLIGHT_COLD constexpr int largest_allowed_threads(const block_bounds& bounds, int ceiling) {
   long long threads =
-      bounds.max_threads != unstated && bounds.max_threads < ceiling ? bounds.max_threads : ceiling;
+      bounds.max_threads != unspecified && bounds.max_threads < ceiling ? bounds.max_threads : ceiling;
   if (bounds.has_exact) return bounds.exact.volume() <= threads ? static_cast<int>(bounds.exact.volume()) : 0;
   if (bounds.power_of_two) {
     while ((threads & (threads - 1)) != 0) threads &= threads - 1;

@@ -15,7 +15,7 @@ enum class errc;
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-inline constexpr long long unstated = -1;
+inline constexpr long long unspecified = -1;
 inline constexpr int max_shared_arrays = 12;
 inline constexpr int max_targets = 16;
 
@@ -46,7 +46,7 @@ struct extent {
 
 struct block_bounds {
   long long min_threads = 1;
-  long long max_threads = unstated;
+  long long max_threads = unspecified;
   long long multiple_of = 1;
   bool power_of_two = false;
   bool has_exact = false;
@@ -69,10 +69,10 @@ struct description {
   block_bounds bounds;
   bool cooperative = false;
   bool skips_dry_run = false;
-  long long max_local = unstated;
+  long long max_local = unspecified;
   errc (*contract)(const contract_inputs& launch, text* why) noexcept = nullptr;  // `why` may be null
 
-  long long static_bytes = unstated;
+  long long static_bytes = unspecified;
   long long static_bytes_padded = 0;  // with the maximum padding on every variable
   int static_variables = 0;
 

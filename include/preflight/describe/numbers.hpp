@@ -54,7 +54,7 @@ using intermediate_type = std::conditional_t<is_half<built_in<T>>, float, built_
 
 // Reinterprets a user-defined number that has no conversion, such as a struct around a __half.
 template <class To, class From>
-To with_same_bytes(const From& from) {
+To bit_copy(const From& from) {
   static_assert(
       sizeof(To) == sizeof(From),
       "preflight: a pf::number_like type must convert to and from its built-in type (float, for a "
@@ -83,7 +83,7 @@ any_number to_number(const T& value) {
   } else if constexpr (std::is_constructible_v<intermediate_type<T>, const T&>) {
     return static_cast<intermediate_type<T>>(value);
   } else {
-    return to_number(with_same_bytes<built_in<T>>(value));
+    return to_number(bit_copy<built_in<T>>(value));
   }
 }
 
@@ -99,7 +99,7 @@ T from_number(any_number value) {
   } else if constexpr (!std::is_aggregate_v<T> && std::is_constructible_v<T, intermediate_type<T>>) {
     return static_cast<T>(static_cast<intermediate_type<T>>(value));
   } else {
-    return with_same_bytes<T>(from_number<built_in<T>>(value));
+    return bit_copy<T>(from_number<built_in<T>>(value));
   }
 }
 

@@ -18,7 +18,7 @@ struct request {
   grid_kind grid_counts = grid_kind::blocks;
   bool automatic_block = true;  // also when exact_block lets the caller omit the block
   bool is_plain = true;         // only sizes, a stream, overlap_previous and a call site are set
-  bool wants_reason = true;     // false for a tuner's call, which must not allocate a message
+  bool wants_message = true;    // false for a tuner's call, which must not allocate a message
   bool has_cluster = false;
   bool cooperative = false;
   bool overlap_previous = false;
@@ -67,7 +67,7 @@ struct option_base {
 
 // Any type without a specialisation is a stream, or a compile error.
 template <class Option>
-struct option_meaning
+struct option_handler
     : option_base<is_stream<Option>                                              ? option_kind::stream
                   : std::is_arithmetic_v<Option> || std::is_same_v<Option, dim3> ? option_kind::bare
                                                                                  : option_kind::unknown> {
@@ -75,7 +75,7 @@ struct option_meaning
 };
 
 template <grid_kind Kind>
-struct option_meaning<grid_option<Kind>> : option_base<option_kind::grid> {
+struct option_handler<grid_option<Kind>> : option_base<option_kind::grid> {
   PREFLIGHT_INLINE static void apply(request& r, const grid_option<Kind>& option) {
     r.grid_counts = Kind;
     if (Kind == grid_kind::resident) r.is_plain = false;
@@ -84,12 +84,12 @@ struct option_meaning<grid_option<Kind>> : option_base<option_kind::grid> {
 };
 
 template <long long X, long long Y, long long Z>
-struct option_meaning<constant_grid<X, Y, Z>> : option_meaning<grid_option<grid_kind::blocks>> {
+struct option_handler<constant_grid<X, Y, Z>> : option_handler<grid_option<grid_kind::blocks>> {
   static constexpr option_info facts = {option_kind::grid, true, {X, Y, Z}};
 };
 
 template <>
-struct option_meaning<block_option> : option_base<option_kind::block> {
+struct option_handler<block_option> : option_base<option_kind::block> {
   PREFLIGHT_INLINE static void apply(request& r, const block_option& option) {
     r.automatic_block = false;
     r.block = option.size;
@@ -97,29 +97,29 @@ struct option_meaning<block_option> : option_base<option_kind::block> {
 };
 
 template <long long X, long long Y, long long Z>
-struct option_meaning<constant_block<X, Y, Z>> : option_meaning<block_option> {
+struct option_handler<constant_block<X, Y, Z>> : option_handler<block_option> {
   static constexpr option_info facts = {option_kind::block, true, {X, Y, Z}};
 };
 
 template <>
-struct option_meaning<automatic_block> : option_base<option_kind::block> {
+struct option_handler<automatic_block> : option_base<option_kind::block> {
   PREFLIGHT_INLINE static void apply(request& r, automatic_block /*option*/) { r.automatic_block = true; }
 };
 
 template <class T>
-struct option_meaning<shared_option<T>> : option_base<option_kind::shared, T> {
+struct option_handler<shared_option<T>> : option_base<option_kind::shared, T> {
   PREFLIGHT_INLINE static void apply(request& r, const shared_option<T>& option) {
     r.shared_counts[r.shared_given++] = option.count;
   }
 };
 
 template <class T, long long Count>
-struct option_meaning<constant_shared<T, Count>> : option_meaning<shared_option<T>> {
+struct option_handler<constant_shared<T, Count>> : option_handler<shared_option<T>> {
   static constexpr option_info facts = {option_kind::shared, true, {Count}};
 };
 
 template <>
-struct option_meaning<occupancy_option> : option_base<option_kind::occupancy> {
+struct option_handler<occupancy_option> : option_base<option_kind::occupancy> {
   PREFLIGHT_INLINE static void apply(request& r, occupancy_option option) {
     r.is_plain = false;
     r.min_occupancy = option.fraction;
@@ -127,7 +127,7 @@ struct option_meaning<occupancy_option> : option_base<option_kind::occupancy> {
 };
 
 template <>
-struct option_meaning<cluster_option> : option_base<option_kind::cluster> {
+struct option_handler<cluster_option> : option_base<option_kind::cluster> {
   PREFLIGHT_INLINE static void apply(request& r, const cluster_option& option) {
     r.is_plain = false;
     r.has_cluster = true;
@@ -136,14 +136,14 @@ struct option_meaning<cluster_option> : option_base<option_kind::cluster> {
 };
 
 template <>
-struct option_meaning<overlap_option> : option_base<option_kind::overlap> {
+struct option_handler<overlap_option> : option_base<option_kind::overlap> {
   PREFLIGHT_INLINE static void apply(request& r, overlap_option option) {
     r.overlap_previous = option.enable;
   }
 };
 
 template <>
-struct option_meaning<attribute_option> : option_base<option_kind::attribute> {
+struct option_handler<attribute_option> : option_base<option_kind::attribute> {
   PREFLIGHT_INLINE static void apply(request& r, const attribute_option& option) {
     r.is_plain = false;
     r.attributes[r.attributes_given++] = &option;
@@ -151,22 +151,22 @@ struct option_meaning<attribute_option> : option_base<option_kind::attribute> {
 };
 
 template <>
-struct option_meaning<call_site> : option_base<option_kind::site> {
+struct option_handler<call_site> : option_base<option_kind::site> {
   PREFLIGHT_INLINE static void apply(request& r, const call_site& option) { r.site = option; }
 };
 
 template <>
-struct option_meaning<no_option> {
+struct option_handler<no_option> {
   PREFLIGHT_INLINE static void apply(request& /*r*/, no_option /*option*/) {}
 };
 
 template <class... Options>
-struct option_meaning<option_set<Options...>> {
+struct option_handler<option_set<Options...>> {
   PREFLIGHT_INLINE static void apply([[maybe_unused]] request& r,
                                      [[maybe_unused]] const option_set<Options...>& set) {
     if constexpr (sizeof...(Options) > 0) {
-      option_meaning<decltype(set.first)>::apply(r, set.first);
-      option_meaning<decltype(set.rest)>::apply(r, set.rest);
+      option_handler<decltype(set.first)>::apply(r, set.first);
+      option_handler<decltype(set.rest)>::apply(r, set.rest);
     }
   }
 };
@@ -192,7 +192,7 @@ struct option_flattener<option_set<Options...>> {
 template <class... Options>
 request make_request(const Options&... options) {
   request r;
-  (option_meaning<Options>::apply(r, options), ...);
+  (option_handler<Options>::apply(r, options), ...);
   return r;
 }
 

@@ -29,7 +29,7 @@ struct kernel_state {
   void (*add_name)(const kernel_state& self, text& out);
   const void* key = nullptr;  // the kernel's stub, or its loaded_kernel
   bool is_loaded = false;
-  bool is_named_by_cuda = false;    // `add_name` calls the driver
+  bool name_needs_driver = false;   // `add_name` calls the driver
   unsigned long long identity = 0;  // the dry run's cache key; unlike an address, it is never reused
   binding* bindings = nullptr;
   // For a loaded kernel: makes `graph`, or else the graph that `stream` is capturing, retain its library.

@@ -42,8 +42,8 @@ PREFLIGHT_COLD inline CUresult find_by_stub(const kernel_state& self, binding& f
 }
 
 // Creates and caches a binding. On failure, `fresh` keeps the device's properties for the error message.
-PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, stream_context& context,
-                                         binding& fresh) noexcept {
+PREFLIGHT_COLD inline CUresult create_binding(kernel_state& state, stream_context& context,
+                                              binding& fresh) noexcept {
   const driver& calls = context.calls;
   fresh.context_id = context.id();
   CUresult result = context.enter();
@@ -64,7 +64,7 @@ PREFLIGHT_COLD inline CUresult bind_anew(kernel_state& state, stream_context& co
 
 PREFLIGHT_INLINE inline const binding* find_binding(const kernel_state& state,
                                                     unsigned long long context_id) noexcept {
-  const binding* found = first_of(state.bindings);
+  const binding* found = load_head(state.bindings);
   while (PREFLIGHT_UNLIKELY(found && found->context_id != context_id)) found = found->next;
   return found;
 }

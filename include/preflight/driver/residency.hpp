@@ -25,9 +25,9 @@ PREFLIGHT_COLD inline CUresult count_clusters(const driver& calls, const binding
   return result == CUDA_ERROR_INVALID_CLUSTER_SIZE ? CUDA_SUCCESS : result;
 }
 
-PREFLIGHT_COLD inline CUresult ask_cluster_residency(const driver& calls, const binding& bound,
-                                                     launch_shape shape, const attribute_store* extra,
-                                                     residency& resident) noexcept {
+PREFLIGHT_COLD inline CUresult query_cluster_residency(const driver& calls, const binding& bound,
+                                                       launch_shape shape, const attribute_store* extra,
+                                                       residency& resident) noexcept {
   shape.cooperative = shape.overlap_previous = false;
   // A kernel with __cluster_dims__ accepts no other size, so its query passes none.
   const bool is_fixed = bound.kernel.cluster[0] != 0;
@@ -60,8 +60,8 @@ PREFLIGHT_COLD inline CUresult ask_cluster_residency(const driver& calls, const 
 }
 
 // Fills in `resident`. The binding's context must be current, and `extra` may be null.
-PREFLIGHT_COLD inline CUresult ask_residency(const driver& calls, const binding& bound, launch_shape shape,
-                                             const attribute_store* extra, residency& resident) noexcept {
+PREFLIGHT_COLD inline CUresult query_residency(const driver& calls, const binding& bound, launch_shape shape,
+                                               const attribute_store* extra, residency& resident) noexcept {
   const device_facts& device = bound.device;
   CUresult result = opt_in(calls, bound, shape);
   if (result != CUDA_SUCCESS) return result;
@@ -83,7 +83,7 @@ PREFLIGHT_COLD inline CUresult ask_residency(const driver& calls, const binding&
   }
   resident.blocks = resident.blocks_per_sm * device.sm_count;
   if (result != CUDA_SUCCESS || shape.cluster.x == 0) return result;
-  return ask_cluster_residency(calls, bound, shape, extra, resident);
+  return query_cluster_residency(calls, bound, shape, extra, resident);
 }
 
 // Returns 0 unless the binding's context is current, since any other context may have been destroyed.

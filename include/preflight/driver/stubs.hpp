@@ -59,7 +59,7 @@ PREFLIGHT_LOCAL inline kernel_state* state_of_stub(const void* stub) noexcept {
   static entry* buckets[bucket_count] = {};
   entry*& bucket = buckets[reinterpret_cast<std::size_t>(stub) % bucket_count];
   const unsigned long long generation = generation_of(stub);
-  for (entry* known = first_of(bucket); known; known = known->next) {
+  for (entry* known = load_head(bucket); known; known = known->next) {
     if (known->state.key == stub && known->generation == generation) return &known->state;
   }
   auto* const added = static_cast<entry*>(std::malloc(sizeof(entry)));

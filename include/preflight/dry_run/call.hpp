@@ -66,19 +66,19 @@ struct dry_run_access {
     using rest_type = std::decay_t<decltype(rest)>;
     using flat = flat_options<rest_type>;
     if constexpr (Configurable::is_valid) {
-      if constexpr (option_gate<typename Configurable::described_type, typename Configurable::sized_elements,
-                                false, flat>::passes()) {
+      if constexpr (option_checker<typename Configurable::described_type,
+                                   typename Configurable::sized_elements, false, flat>::passes()) {
         typename Configurable::plan_type made;
         request asked;
         if (profile) asked.site = profile->at;
-        option_meaning<rest_type>::apply(asked, rest);
+        option_handler<rest_type>::apply(asked, rest);
         prepared_launch& plan = made.prepared_;
         plan.stream = resolve_stream<PerThread>(asked.stream);
         plan.site = asked.site;
         plan.kernel = descriptor_access::state_of(descriptor);
         plan.described = &Configurable::described_type::value;
-        take_attributes(plan, asked);
-        const dry_call call{plan, asked, made.slots_, search_among(flat{}), profile, {}};
+        apply_attributes(plan, asked);
+        const dry_call call{plan, asked, made.slots_, block_search_for(flat{}), profile, {}};
         front_of(made).run(made, call, report.result_, as_argument(static_cast<Given&&>(given))...);
       }
     }

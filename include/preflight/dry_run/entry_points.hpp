@@ -54,7 +54,7 @@ PREFLIGHT_LOCAL inline status dry_run_in_context(const prepared_launch& plan, co
     if (is_pretended_address(reinterpret_cast<std::uint64_t>(given.start)))
       outcome.pointers.in_bounds |= bit_of(i);
   }
-  return judge_arguments(plan, launch, true, outcome);
+  return validate_arguments(plan, launch, true, outcome);
 }
 
 PREFLIGHT_LOCAL inline void take_outcome(const dry_call& call, const status& outcome, dry_result& found) {
@@ -78,7 +78,7 @@ PREFLIGHT_LOCAL inline status check_on_profile(const dry_call& call, binding& bo
   const auto kernel = analysis_cache::instance().kernel(*plan.kernel, nullptr, {call.profile->sm, 0});
   const kernel_code& code = kernel->code;
   text name;
-  if (plan.kernel->is_named_by_cuda) {
+  if (plan.kernel->name_needs_driver) {
     add_kernel_name(name, code.symbol.empty() ? "a kernel" : code.symbol.c_str());
     plan.bound = &bound;
     std::snprintf(bound.name, sizeof(bound.name) - 1, "%s", name.c_str());
@@ -89,9 +89,9 @@ PREFLIGHT_LOCAL inline status check_on_profile(const dry_call& call, binding& bo
   if (bound.kernel.compiled_for == 0) bound.kernel.compiled_for = bound.device.sm;
   bound.kernel.max_threads =
       std::min(bound.kernel.max_threads, threads_by_registers(bound.kernel.registers, bound.device));
-  const launch_case c{*plan.described, call.asked, bound.kernel, bound.device, call.search};
-  if (const violation broken = settle_on_profile(c, plan.shape, call.slots)) {
-    explain(why, broken, c, plan.shape);
+  const resolve_inputs c{*plan.described, call.asked, bound.kernel, bound.device, call.search};
+  if (const violation broken = resolve_on_profile(c, plan.shape, call.slots)) {
+    format_violation(why, broken, c, plan.shape);
     return refuse(plan, code_of(broken.broken), why.c_str());
   }
 
@@ -113,7 +113,7 @@ PREFLIGHT_LOCAL inline status check_on_profile(const dry_call& call, binding& bo
         "Not checked: the limits that depend on registers, as there is no machine code for sm_" +
         std::to_string(bound.device.sm) + ".");
   }
-  if (call.values.lost) return refuse_lost(plan, *call.values.lost);
+  if (call.values.lost) return refuse_lossy_conversion(plan, *call.values.lost);
   const description& d = *plan.described;
   const errc broken =
       runs && d.contract ? d.contract({d, plan.shape, call.values.addresses, nullptr}, &why) : errc::ok;

@@ -3,7 +3,7 @@
 
 #include <preflight/binary/symbol.hpp>
 #include <preflight/dry_run/check/launch_checker.hpp>
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
@@ -231,8 +231,9 @@ class PREFLIGHT_LOCAL launch_messages {
     const char* const error =
         v.check == check_kind::mapped
             ? "is reserved, and not mapped."
-            : fault_of_unregistered(*checked_.launch.on_gpu, pointer + static_cast<std::uint64_t>(v.at.begin),
-                                    pointee_kind::memory);
+            : unregistered_pointer_error(*checked_.launch.on_gpu,
+                                         pointer + static_cast<std::uint64_t>(v.at.begin),
+                                         pointee_kind::memory);
     return (v.at.array.kind == base_kind::absolute ? "" : " (" + address_text(pointer) + ")") + ", which " +
            (error ? error : "was in no live allocation.");
   }
@@ -292,7 +293,7 @@ class PREFLIGHT_LOCAL launch_messages {
         return site_text(code_, place) +
                (place.detail.empty()
                     ? " through a pointer."
-                    : " of " + written_name(place.detail) +
+                    : " of " + kernel_source_name(place.detail) +
                           ", which is recursive, in another file, or past the limit of size.");
       case unknown_reason::branch:
         return site_text(code_, place) + " into the middle of a loop.";

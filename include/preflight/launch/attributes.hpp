@@ -58,7 +58,7 @@ PREFLIGHT_LOCAL inline status apply_attribute(prepared_launch& plan, request& re
 }
 
 // Returns false, with the error in plan.refusal, if an attribute is invalid.
-PREFLIGHT_LOCAL inline bool take_attributes(prepared_launch& plan, request& requested) noexcept {
+PREFLIGHT_LOCAL inline bool apply_attributes(prepared_launch& plan, request& requested) noexcept {
   for (int i = 0; i < requested.attributes_given && plan.refusal.ok(); ++i)
     plan.refusal = apply_attribute(plan, requested, *requested.attributes[i]);
   return plan.refusal.ok();

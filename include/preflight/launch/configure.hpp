@@ -17,28 +17,28 @@ PREFLIGHT_COLD inline status prepare_slow_path(prepared_launch& plan, const bind
   CUresult result = context.result();
   if (!bound) {
     binding fresh;
-    if (result == CUDA_SUCCESS) result = bind_anew(*plan.kernel, context, fresh);
+    if (result == CUDA_SUCCESS) result = create_binding(*plan.kernel, context, fresh);
     if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &fresh.device);
     bound = find_binding(*plan.kernel, context.id());
   }
 
   launch_shape& shape = plan.shape;
-  const launch_case c{*plan.described, requested, bound->kernel, bound->device, search};
-  violation broken = settle_block(c, shape, slots);
-  if (!broken) broken = settle_features(c, shape);
+  const resolve_inputs c{*plan.described, requested, bound->kernel, bound->device, search};
+  violation broken = resolve_block(c, shape, slots);
+  if (!broken) broken = resolve_features(c, shape);
   residency resident;
   const bool queries_driver = !broken && needs_residency(requested, shape);
   if (queries_driver) {
     result = context.enter();
     if (result == CUDA_SUCCESS)
-      result = ask_residency(context.calls, *bound, shape, plan.attributes.get(), resident);
+      result = query_residency(context.calls, *bound, shape, plan.attributes.get(), resident);
     if (result != CUDA_SUCCESS) return launch_failure(result, plan, *bound);
   }
-  if (!broken) broken = settle_grid(c, resident, shape);
+  if (!broken) broken = resolve_grid(c, resident, shape);
   if (broken) {
-    if (!requested.wants_reason) return {};
+    if (!requested.wants_message) return {};
     text why;
-    explain(why, broken, c, shape);
+    format_violation(why, broken, c, shape);
     return refuse(plan, code_of(broken.broken), why.c_str());
   }
 

@@ -59,7 +59,7 @@ PREFLIGHT_COLD inline status enqueue_instrumented(const prepared_launch& plan, c
   result = enqueue(plan, calls, arguments);
   entry.close(launch, result);
   if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
-  if (on.check && launch.is_for_graph) remember_captured(launch);
+  if (on.check && launch.is_for_graph) record_captured(launch);
   if (on.trace) {
     text line;
     add_site(line, plan);
@@ -68,7 +68,8 @@ PREFLIGHT_COLD inline status enqueue_instrumented(const prepared_launch& plan, c
   return {};
 }
 
-PREFLIGHT_INLINE inline bool keeps_contract(const prepared_launch& plan, void* const* arguments) noexcept {
+PREFLIGHT_INLINE inline bool satisfies_contract(const prepared_launch& plan,
+                                                void* const* arguments) noexcept {
   const description& d = *plan.described;
   return !d.contract || d.contract({d, plan.shape, arguments, nullptr}, nullptr) == errc::ok;
 }
@@ -83,7 +84,7 @@ PREFLIGHT_HOT inline status launch(const prepared_launch& plan, argument_values 
     return launch(on_current, values);
   }
   if (PREFLIGHT_LIKELY(plan.bound && !values.lost && !plan.shape.empty() && !the_modes().any &&
-                       !is_exiting() && keeps_contract(plan, values.addresses))) {
+                       !is_exiting() && satisfies_contract(plan, values.addresses))) {
     stream_context context(plan.stream, plan.stream_owner);
     // A user-created stream never changes its context, so only other streams need the id compared.
     if (PREFLIGHT_LIKELY(context.enter() == CUDA_SUCCESS &&

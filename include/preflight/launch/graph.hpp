@@ -123,8 +123,7 @@ PREFLIGHT_LOCAL inline status add_kernel_node(const prepared_launch& plan, const
   if (result != CUDA_SUCCESS) graphs.destroy_node(target.node);
   if (result == CUDA_SUCCESS && plan.kernel->retain_for_graph)
     plan.kernel->retain_for_graph(*plan.kernel, target.graph, nullptr);
-  if (result == CUDA_SUCCESS && the_modes().check)
-    remember_captured(as_watched(plan, calls, arguments, true));
+  if (result == CUDA_SUCCESS && the_modes().check) record_captured(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
 }
 
@@ -154,8 +153,7 @@ PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, co
   if (result == CUDA_SUCCESS) result = graphs.set_enabled(target.instance, target.node, 1);
   // An instance retains only what its graph did, so a library that is new to it must stay loaded forever.
   if (result == CUDA_SUCCESS && target.function != node.func) retain_forever(plan.library.get());
-  if (result == CUDA_SUCCESS && the_modes().check)
-    remember_captured(as_watched(plan, calls, arguments, true));
+  if (result == CUDA_SUCCESS && the_modes().check) record_captured(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
 }
 

@@ -18,12 +18,12 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-int block_with_best_balance(const launch_case&);
+int block_with_best_balance(const resolve_inputs&);
 PREFLIGHT_LOCAL CUresult find_by_stub(const kernel_state&, binding&) noexcept;
 PREFLIGHT_LOCAL kernel_state* state_of_stub(const void*) noexcept;
 PREFLIGHT_LOCAL status refusal_of(const prepared_launch&) noexcept;
 PREFLIGHT_LOCAL void prepare(prepared_launch&, const request&, span_slot*, block_search) noexcept;
-PREFLIGHT_LOCAL bool take_attributes(prepared_launch&, request&) noexcept;
+PREFLIGHT_LOCAL bool apply_attributes(prepared_launch&, request&) noexcept;
 PREFLIGHT_LOCAL occupancy occupancy_of(const binding&, const launch_shape&) noexcept;
 PREFLIGHT_LOCAL status launch(const prepared_launch&, argument_values) noexcept;
 PREFLIGHT_LOCAL status add_node(const prepared_launch&, argument_values, cudaGraph_t, node_list,

@@ -12,8 +12,8 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 struct argument_values {
-  void** addresses;        // one for each parameter, spans last
-  const lost_value* lost;  // the first argument that did not fit, if any
+  void** addresses;              // one for each parameter, spans last
+  const lossy_conversion* lost;  // the first argument that did not fit, if any
 };
 
 // The dependencies of a new node: `{}`, `{a, b}`, or a container such as std::vector.

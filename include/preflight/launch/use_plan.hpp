@@ -11,7 +11,8 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-PREFLIGHT_COLD inline status refuse_lost(const prepared_launch& plan, const lost_value& lost) noexcept {
+PREFLIGHT_COLD inline status refuse_lossy_conversion(const prepared_launch& plan,
+                                                     const lossy_conversion& lost) noexcept {
   text why;
   if (!lost.parameter) {
     why.add("argument %d is a buffer of %.21Lg elements. Give it a count of 0 or more.", lost.position,
@@ -32,7 +33,7 @@ using plan_action = status (*)(const prepared_launch& plan, const driver& calls,
 PREFLIGHT_COLD inline status use_plan(const prepared_launch& plan, argument_values values, plan_action act,
                                       void* target) noexcept {
   if (!plan.bound) return refusal_of(plan);
-  if (values.lost) return refuse_lost(plan, *values.lost);
+  if (values.lost) return refuse_lossy_conversion(plan, *values.lost);
   if (plan.shape.empty()) return {};
 
   stream_context context(plan.stream);
@@ -53,8 +54,8 @@ PREFLIGHT_INLINE inline watched_launch as_watched(const prepared_launch& plan, c
 }
 
 // Reports the first error, simplest cause first: pointers, then the contract, then the dry run's `dry`.
-PREFLIGHT_COLD inline status judge_arguments(const prepared_launch& plan, const watched_launch& launch,
-                                             bool is_checked, const dry_outcome& dry) noexcept {
+PREFLIGHT_COLD inline status validate_arguments(const prepared_launch& plan, const watched_launch& launch,
+                                                bool is_checked, const dry_outcome& dry) noexcept {
   text why;
   const CUresult result = is_checked ? find_bad_pointer(launch, dry.pointers, why) : CUDA_SUCCESS;
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
@@ -100,7 +101,7 @@ PREFLIGHT_COLD inline status validate_launch(const prepared_launch& plan, const 
   if (on.check) report_faults_at_exit();
   if (on.check && dry_run_launch) dry_run_launch(launch, dry);
   if (on.check && (!dry_run_launch || !dry.why_not_analysed.empty())) warn_sizes_unchecked(plan, dry);
-  return judge_arguments(plan, launch, on.check, dry);
+  return validate_arguments(plan, launch, on.check, dry);
 }
 
 }  // namespace PREFLIGHT_RELEASE

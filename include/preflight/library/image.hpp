@@ -81,8 +81,8 @@ inline std::string inspect_cubin(image& read) {
   elf_file file(read.bytes);
   if (file.header.machine != elf::cuda_machine && read.bytes.size() >= sizeof(file.header))
     return "is a host object file, not a cubin. Build it with nvcc -cubin, -fatbin or -ptx.";
-  if (file.fault.kind == flaw::truncated) return truncation_message(read.bytes);
-  if (file.fault.kind == flaw::damaged) return "is a damaged cubin: " + file.fault.why + ".";
+  if (file.fault.kind == read_fault_kind::truncated) return truncation_message(read.bytes);
+  if (file.fault.kind == read_fault_kind::damaged) return "is a damaged cubin: " + file.fault.why + ".";
   read.parts.push_back(part_of(read_cubin(std::move(file))));
   read.built_for = "sm_" + std::to_string(read.parts[0].sm);
   return {};
@@ -90,16 +90,16 @@ inline std::string inspect_cubin(image& read) {
 
 inline std::string inspect_fatbin(image& read) {
   const fatbin table = read_fatbin(read.bytes);
-  if (table.fault.kind == flaw::truncated) return truncation_message(read.bytes);
-  if (table.fault.kind == flaw::damaged) return "is a damaged fatbin: " + table.fault.why + ".";
+  if (table.fault.kind == read_fault_kind::truncated) return truncation_message(read.bytes);
+  if (table.fault.kind == read_fault_kind::damaged) return "is a damaged fatbin: " + table.fault.why + ".";
   if (table.entries.empty() && !table.fault) return "is an empty fatbin.";
   for (const fatbin_entry& entry : table.entries) {
     const bool is_ptx = entry.kind == code_kind::ptx;
     read.built_for += (read.built_for.empty() ? "" : ", ") + std::string(is_ptx ? "compute_" : "sm_") +
                       std::to_string(entry.sm);
     image_part& part = read.parts.emplace_back();
-    if (entry.packed == packing::none && is_ptx) part = part_of(read_ptx(entry.payload));
-    if (entry.packed == packing::none && entry.kind == code_kind::cubin)
+    if (entry.codec == compression::none && is_ptx) part = part_of(read_ptx(entry.payload));
+    if (entry.codec == compression::none && entry.kind == code_kind::cubin)
       part = part_of(read_cubin(elf_file(entry.payload)));
     part.kind = entry.kind;
     part.sm = entry.sm;
@@ -111,10 +111,10 @@ inline std::string inspect_ptx(image& read) {
   const std::string& ptx = read.bytes;
   if (ptx.find_first_not_of(" \t\n") == std::string::npos) return "is empty.";
   const ptx_lexer start(ptx);
-  if (start.at_end() && start.fault.kind != flaw::damaged)
+  if (start.at_end() && start.fault.kind != read_fault_kind::damaged)
     return "is empty or truncated: it holds only comments.";
   const ptx_module code = read_ptx(ptx);
-  if (code.fault.kind == flaw::truncated && starts_with(".version", start.peek()))
+  if (code.fault.kind == read_fault_kind::truncated && starts_with(".version", start.peek()))
     return "is truncated PTX: it ends in the middle of its header or of a function.";
   if (!contains(ptx, ".version") || ptx.find('\0') != std::string::npos) {
     return "is no cubin, fatbin or PTX. Build one with nvcc -cubin, -fatbin or -ptx, or give CUDA source to "

@@ -93,10 +93,10 @@ PREFLIGHT_LOCAL inline CUresult read_kernels(loaded_library& library) {
     kernel.state.retain_for_graph = retain_library_for_graph;
     // The parameter count is the first index at which cuKernelGetParamInfo returns "invalid value". For a
     // kernel of a relocatable cubin that needs linking, it returns "not found" at once.
-    std::vector<parameter_place>& places = kernel.parameters.places;
+    std::vector<parameter_layout>& places = kernel.parameters.places;
     CUresult query_result = CUDA_SUCCESS;
-    for (parameter_place p{}; (query_result = libraries.parameter_info(handles[i], places.size(), &p.offset,
-                                                                       &p.bytes)) == CUDA_SUCCESS;) {
+    for (parameter_layout p{}; (query_result = libraries.parameter_info(handles[i], places.size(), &p.offset,
+                                                                        &p.bytes)) == CUDA_SUCCESS;) {
       places.push_back(p);
     }
     kernel.needs_linking = query_result == CUDA_ERROR_NOT_FOUND;

@@ -19,7 +19,7 @@ struct image_kernel {
 };
 
 inline image_kernel describe_symbol(const char* symbol) {
-  return {symbol, written_name(symbol), {parameter_list_of(demangled_signature(symbol)), {}}};
+  return {symbol, kernel_source_name(symbol), {parameter_list_of(demangled_signature(symbol)), {}}};
 }
 
 // Indexes kernels by every name that they can be looked up by, so that a lookup need not scan them all.

@@ -10,17 +10,17 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
-struct parameter_place {
+struct parameter_layout {
   std::size_t offset;
   std::size_t bytes;
-  bool operator==(const parameter_place& other) const {
+  bool operator==(const parameter_layout& other) const {
     return offset == other.offset && bytes == other.bytes;
   }
 };
 
 struct signature {
   std::string types;  // "(float*, int)"; empty if the image does not record them
-  std::vector<parameter_place> places;
+  std::vector<parameter_layout> places;
 };
 
 // Extracts "(float*, int)" from a demangled function or function type. Empty if absent or unreadable.
@@ -93,7 +93,7 @@ inline bool is_same_signature(const signature& own_signature, const std::string&
 inline std::string format_signature(const signature& s) {
   std::string out = s.types + (s.types.empty() ? "" : ", ") + std::to_string(s.places.size()) +
                     (s.places.size() == 1 ? " parameter" : " parameters");
-  for (const parameter_place& place : s.places) {
+  for (const parameter_layout& place : s.places) {
     out += (&place == s.places.data() ? " of " : ", ") + std::to_string(place.bytes) + " B at " +
            std::to_string(place.offset);
   }

@@ -71,7 +71,7 @@ product_call read_options(call_checker checker, const Options&... options) {
       "preflight: PREFLIGHT_REQUIRE_STREAM is defined, so a product needs a stream. Pass one last.");
   product_call call{checker};
   if constexpr (are_known) (call.take(options), ...);
-  if constexpr (Missing == missing_stream::is_pytorchs && streams == 0) call.stream = pytorch_stream();
+  if constexpr (Missing == missing_stream::is_pytorch_current && streams == 0) call.stream = pytorch_stream();
   // The null stream is resolved by the default-stream mode of the caller's file.
   if (call.stream == nullptr) call.stream = PerThread ? cudaStreamPerThread : cudaStreamLegacy;
   return call;

@@ -68,7 +68,7 @@ inline bool try_probes(const std::string& probed, const std::vector<std::string>
   if (!run_nvrtc(probed, flags, probes, compiled).ok()) return false;
   for (const std::string& symbol : compiled.symbols) {
     // "preflight_probe<void (float*, int)>"
-    const std::string name = written_name(symbol);
+    const std::string name = kernel_source_name(symbol);
     types.push_back(parameter_list_of(name.substr(0, name.rfind(')') + 1)));
   }
   return true;

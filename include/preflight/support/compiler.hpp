@@ -43,7 +43,7 @@
 #if defined(PREFLIGHT_REQUIRE_STREAM)
 #define PREFLIGHT_FILE_MISSING_STREAM ::preflight::detail::missing_stream::is_refused
 #elif defined(TORCH_EXTENSION_NAME) || defined(C10_API)  // from PyTorch's build, or from any of its headers
-#define PREFLIGHT_FILE_MISSING_STREAM ::preflight::detail::missing_stream::is_pytorchs
+#define PREFLIGHT_FILE_MISSING_STREAM ::preflight::detail::missing_stream::is_pytorch_current
 #else
 #define PREFLIGHT_FILE_MISSING_STREAM ::preflight::detail::missing_stream::is_default
 #endif
@@ -58,7 +58,7 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 // How to treat a launch that specifies no stream.
-enum class missing_stream { is_default, is_refused, is_pytorchs };
+enum class missing_stream { is_default, is_refused, is_pytorch_current };
 
 // Holds any 64-bit extent, signed or not, and its product with a size, so that checks cannot overflow.
 using wide = __int128_t;

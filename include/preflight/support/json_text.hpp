@@ -1,7 +1,7 @@
 // Parses a stored JSON file. This is the only header in support/ that needs nlohmann/json.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <nlohmann/json.hpp>
 

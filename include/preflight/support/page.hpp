@@ -1,7 +1,7 @@
 // The head and the escaping of a self-contained HTML page with no scripts.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {

@@ -7,14 +7,14 @@ namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
 template <class Node>
-PREFLIGHT_INLINE inline Node* first_of(Node* const& head) noexcept {
+PREFLIGHT_INLINE inline Node* load_head(Node* const& head) noexcept {
   return __atomic_load_n(&head, __ATOMIC_ACQUIRE);
 }
 
 // Two threads that miss the same entry may both add it, so callers must tolerate duplicates.
 template <class Node>
 PREFLIGHT_COLD void push_front(Node*& head, Node* node) noexcept {
-  node->next = first_of(head);
+  node->next = load_head(head);
   while (!__atomic_compare_exchange_n(&head, &node->next, node, true, __ATOMIC_RELEASE, __ATOMIC_ACQUIRE)) {
   }
 }

@@ -36,7 +36,7 @@ PREFLIGHT_COLD inline unsigned long long allocation_id(const driver& calls, CUde
   return calls.pointer_attributes(1, &name, &value, address) == CUDA_SUCCESS ? id : 0;
 }
 
-PREFLIGHT_COLD inline void remember_captured(const watched_launch& launch) noexcept {
+PREFLIGHT_COLD inline void record_captured(const watched_launch& launch) noexcept {
   captured_launch entry = {};
   take_snapshot(entry.launch, launch);
   entry.device = launch.bound.device.ordinal;

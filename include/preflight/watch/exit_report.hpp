@@ -12,14 +12,14 @@ int at_exit_with_status(void (*run)(void*, int), void* data, void* library) noex
 PREFLIGHT_LOCAL extern char own_library __asm__("__dso_handle");
 
 PREFLIGHT_COLD inline void report_at_exit(void* /*data*/, int exit_status) noexcept {
-  if (__atomic_load_n(&the_journals().fault_was_explained, __ATOMIC_RELAXED)) return;
+  if (__atomic_load_n(&the_journals().fault_was_reported, __ATOMIC_RELAXED)) return;
   // cuCtxGetId returns the current context's sticky error without waiting. The exiting thread may not be the
   // one that launched, so each context with a running launch is queried too.
   const driver& calls = the_driver();
   unsigned long long id = 0;
   cudaError_t code = to_runtime(calls.context_id(nullptr, &id));
   text interrupted;
-  for (journal* log = first_of(the_journals().first); log && !cause_of_fault(code); log = log->next) {
+  for (journal* log = load_head(the_journals().first); log && !cause_of_fault(code); log = log->next) {
     code = to_runtime(query_context_error(*log));
     suspects found;
     if (code == cudaErrorContextIsDestroyed) add_running(interrupted, *log, nanoseconds_now(), found);
@@ -39,7 +39,7 @@ PREFLIGHT_COLD inline void report_at_exit(void* /*data*/, int exit_status) noexc
   } else {
     return;
   }
-  __atomic_store_n(&the_journals().fault_was_explained, true, __ATOMIC_RELAXED);
+  __atomic_store_n(&the_journals().fault_was_reported, true, __ATOMIC_RELAXED);
   static_cast<void>(std::fprintf(stderr, "preflight: at exit: %s\n", out.c_str()));
 }
 

@@ -11,7 +11,7 @@ inline namespace PREFLIGHT_RELEASE {
 PREFLIGHT_COLD inline void add_checked_suspects(text& out) noexcept {
   if (!the_modes().check)
     return out.add("Run the program again with PREFLIGHT_CHECK=1 to have the running launch named. ");
-  __atomic_store_n(&the_journals().fault_was_explained, true, __ATOMIC_RELAXED);
+  __atomic_store_n(&the_journals().fault_was_reported, true, __ATOMIC_RELAXED);
   text list;
   const suspects found = add_all_running(list);
   if (found.count > 0) {
@@ -27,7 +27,7 @@ PREFLIGHT_COLD inline void add_checked_suspects(text& out) noexcept {
   }
   if (found.count == 0 || !found.are_confirmed) add_captured(out);
   bool overflowed = false;
-  for (const journal* log = first_of(the_journals().first); log; log = log->next)
+  for (const journal* log = load_head(the_journals().first); log; log = log->next)
     overflowed = overflowed || __atomic_load_n(&log->overflowed, __ATOMIC_RELAXED);
   if (overflowed)
     out.add("More than %u launches or %u streams were busy at once, and those beyond were not followed. ",

@@ -60,7 +60,7 @@ struct journal {
   unsigned slot_count;  // the high-water mark
   unsigned first_free;
   unsigned long long stamp;  // a logical clock for `opened` and `closed`
-  long long seen_lost;       // when an event query first returned a fault; 0 if never
+  long long fault_seen_at;   // when an event query first returned a fault; 0 if never
   journal* next;
   CUcontext context;
   unsigned long long context_id;  // written last
@@ -74,8 +74,8 @@ struct journal {
 
 struct journal_list {
   journal* first;
-  bool locked;               // held only while a journal is created
-  bool fault_was_explained;  // a message has reported the fault, so report_at_exit stays silent
+  bool locked;              // held only while a journal is created
+  bool fault_was_reported;  // a message has reported the fault, so report_at_exit stays silent
 };
 
 // One list for the whole process, so that a shared library can report a launch that another one made.
@@ -95,7 +95,7 @@ PREFLIGHT_INLINE inline unsigned marker_of(const journal& log, unsigned slot) no
 }
 
 PREFLIGHT_COLD inline journal* find_journal(unsigned long long context_id) noexcept {
-  journal* found = first_of(the_journals().first);
+  journal* found = load_head(the_journals().first);
   while (found && __atomic_load_n(&found->context_id, __ATOMIC_ACQUIRE) != context_id) found = found->next;
   return found;
 }
@@ -118,7 +118,7 @@ PREFLIGHT_COLD inline journal* start_journal(const driver& calls, const binding&
   if (log || calls.current_context(&context) != CUDA_SUCCESS) return log;
 
   // A context at an earlier one's address has replaced it, as after a reset, and reuses its journal.
-  log = first_of(the_journals().first);
+  log = load_head(the_journals().first);
   while (log && log->context != context) log = log->next;
   if (!log) {
     constexpr std::size_t page = 65536;
@@ -134,7 +134,7 @@ PREFLIGHT_COLD inline journal* start_journal(const driver& calls, const binding&
   log->stream_count = log->slot_count = 0;
   log->first_free = no_slot;
   for (unsigned& slot : log->extra) slot = no_slot;
-  log->seen_lost = 0;
+  log->fault_seen_at = 0;
   log->device = bound.device.ordinal;
   log->is_primary = is_primary_context(calls, context, log->device);
   // Confidential computing has no cuMemHostRegister.
@@ -154,10 +154,10 @@ PREFLIGHT_COLD inline bool retire_completed(const driver& calls, journal& log,
   const long long now = nanoseconds_now();
   for (; stream.first != no_slot; stream.busy_seen_at = 0) {
     journal_slot& slot = log.slots[stream.first];
-    if (slot.closed == 0 || log.seen_lost != 0) return false;
+    if (slot.closed == 0 || log.fault_seen_at != 0) return false;
     const CUresult result = calls.query_event(slot.ended);
     if (result == CUDA_ERROR_NOT_READY || (result != CUDA_SUCCESS && cause_of_fault(to_runtime(result)))) {
-      (result == CUDA_ERROR_NOT_READY ? stream.busy_seen_at : log.seen_lost) = now;
+      (result == CUDA_ERROR_NOT_READY ? stream.busy_seen_at : log.fault_seen_at) = now;
       return false;
     }
     const unsigned next = slot.next;
@@ -169,7 +169,7 @@ PREFLIGHT_COLD inline bool retire_completed(const driver& calls, journal& log,
   return true;
 }
 
-PREFLIGHT_COLD inline void drop_all_ended(const driver& calls, journal& log) noexcept {
+PREFLIGHT_COLD inline void retire_all_completed(const driver& calls, journal& log) noexcept {
   for (unsigned i = log.stream_count; i-- > 0;) retire_completed(calls, log, log.streams[i]);
 }
 

@@ -38,7 +38,7 @@ class PREFLIGHT_LOCAL journal_entry {
   }
 
   // Null if the launch has no slot.
-  const journal* book() const noexcept { return journal_; }
+  const journal* owner() const noexcept { return journal_; }
   unsigned slot() const noexcept { return slot_; }
 
  private:
@@ -88,7 +88,7 @@ class PREFLIGHT_LOCAL journal_entry {
       break;
     }
     // An idle stream suggests that the host has synchronised, so other streams may be idle too.
-    drop_all_ended(launch.calls, log);
+    retire_all_completed(launch.calls, log);
     if (log.stream_count == journal_streams) return nullptr;
     return &(log.streams[log.stream_count++] = {id, no_slot, no_slot, 0, 0});
   }
@@ -121,7 +121,7 @@ PREFLIGHT_COLD inline void pause_between_polls(long long start) noexcept {
 // Polls the launches made so far until they complete or one faults. That identifies the faulting launch even
 // if it has no marker.
 PREFLIGHT_COLD inline void poll_until_complete(cudaStream_t stream, bool is_whole_context) noexcept {
-  if (!first_of(the_journals().first)) return;
+  if (!load_head(the_journals().first)) return;
   stream_context context(stream);
   unsigned long long stream_id = 0;
   journal* const log = context.enter() == CUDA_SUCCESS ? find_journal(context.id()) : nullptr;
@@ -131,9 +131,9 @@ PREFLIGHT_COLD inline void poll_until_complete(cudaStream_t stream, bool is_whol
   for (unsigned long long until = 0, waits = 1; waits != 0; pause_between_polls(start)) {
     const spin_lock lock(log->locked);
     if (until == 0) until = log->stamp;
-    drop_all_ended(context.calls, *log);
+    retire_all_completed(context.calls, *log);
     waits = 0;
-    for (unsigned i = 0; i < log->stream_count && log->seen_lost == 0; ++i) {
+    for (unsigned i = 0; i < log->stream_count && log->fault_seen_at == 0; ++i) {
       const unsigned long long closed = log->slots[log->streams[i].first].closed;
       waits +=
           (is_whole_context || log->streams[i].id == stream_id) && closed != 0 && closed <= until ? 1 : 0;

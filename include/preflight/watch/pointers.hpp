@@ -47,9 +47,9 @@ PREFLIGHT_COLD inline bool may_be_device_heap(const driver& calls, unsigned long
 }
 
 // Returns the error text for an address that CUDA did not allocate, or null if the address is acceptable.
-PREFLIGHT_COLD inline const char* fault_of_unregistered(const watched_launch& launch,
-                                                        unsigned long long address,
-                                                        pointee_kind pointee) noexcept {
+PREFLIGHT_COLD inline const char* unregistered_pointer_error(const watched_launch& launch,
+                                                             unsigned long long address,
+                                                             pointee_kind pointee) noexcept {
   // An opaque pointer to host memory may be some library's handle, which the kernel only passes on.
   const bool may_be_host = launch.bound.device.can_access_pageable || pointee == pointee_kind::opaque;
   // Reading the map is slow, so the last few ranges of host memory are cached.
@@ -131,7 +131,7 @@ PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, co
 
     const bool is_unreachable = found.type != 0 && found.device_address == 0;
     if (const char* const fault = found.type == 0 && (seen.in_bounds & bit_of(i)) == 0
-                                      ? fault_of_unregistered(launch, address, p.pointee)
+                                      ? unregistered_pointer_error(launch, address, p.pointee)
                                       : nullptr) {
       why.add("argument %d (0x%llx) %s", i + 1, address, fault);
     } else if (is_unreachable && found.type == CU_MEMORYTYPE_DEVICE && found.device != device) {

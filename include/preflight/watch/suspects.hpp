@@ -50,7 +50,7 @@ PREFLIGHT_COLD inline void add_stream_suspects(text& list, const journal& log, c
 // if none was seen, at `as_of`.
 PREFLIGHT_COLD inline void add_running(text& list, const journal& log, long long as_of,
                                        suspects& found) noexcept {
-  const long long end = log.seen_lost != 0 ? log.seen_lost : as_of;
+  const long long end = log.fault_seen_at != 0 ? log.fault_seen_at : as_of;
   for (unsigned i = 0; i < log.stream_count && i < journal_streams; ++i)
     add_stream_suspects(list, log, log.streams[i], end - log.streams[i].busy_seen_at <= recent_nanoseconds,
                         found);
@@ -71,7 +71,7 @@ PREFLIGHT_COLD inline CUresult query_context_error(journal& log) noexcept {
   unsigned long long id = 0;
   result = calls.context_id(nullptr, &id);
   if (result == CUDA_SUCCESS && id != log.context_id) result = CUDA_ERROR_CONTEXT_IS_DESTROYED;
-  if (result == CUDA_SUCCESS) drop_all_ended(calls, log);
+  if (result == CUDA_SUCCESS) retire_all_completed(calls, log);
   if (is_other) calls.pop_context(&current);
   return result;
 }
@@ -79,7 +79,7 @@ PREFLIGHT_COLD inline CUresult query_context_error(journal& log) noexcept {
 // Calls add_running for every journal of this process.
 PREFLIGHT_COLD inline suspects add_all_running(text& list) noexcept {
   suspects found;
-  for (journal* log = first_of(the_journals().first); log; log = log->next) {
+  for (journal* log = load_head(the_journals().first); log; log = log->next) {
     const long long queried_at = nanoseconds_now();
     query_context_error(*log);
     const spin_lock lock(log->locked);

@@ -4,7 +4,7 @@
 
 #include <preflight/binary/ptx.hpp>
 #include <preflight/binary/symbol.hpp>
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 namespace generated {
 

@@ -1,7 +1,7 @@
 // Checks the dry run of a generated launch against its true reach.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <cstdio>
 

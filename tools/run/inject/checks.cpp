@@ -36,8 +36,8 @@ class limit_check {
     asked_.has_cluster = launch.call.has_cluster;
     asked_.cluster = to_extent(given.cluster);
     asked_.cooperative = given.cooperative;
-    broken_ = settle_block(case_, shape_, nullptr);
-    if (!broken_) broken_ = settle_features(case_, shape_);
+    broken_ = resolve_block(case_, shape_, nullptr);
+    if (!broken_) broken_ = resolve_features(case_, shape_);
     // A node's cluster size may be set after it is added.
     if (broken_.broken == rule::cluster_missing && launch.call.is_node) broken_ = {};
     if (!broken_) broken_ = check_grid(asked_.grid, bound_.device);
@@ -70,7 +70,7 @@ class limit_check {
     }
     if (may_be_limit && broken_) {
       code = code_of(broken_.broken);
-      explain(why, broken_, case_, shape_);
+      format_violation(why, broken_, case_, shape_);
     } else if (may_be_limit && !launch_.arguments.missing().empty()) {
       code = errc::argument;
       why.add("%s.", launch_.arguments.missing().c_str());
@@ -92,7 +92,7 @@ class limit_check {
       launch_shape probe = shape_;
       probe.shared_bytes = 0;
       residency resident;
-      ask_cluster_residency(the_driver(), bound_, probe, nullptr, resident);
+      query_cluster_residency(the_driver(), bound_, probe, nullptr, resident);
       kernel.grid_counts_clusters = resident.grid_counts_clusters;
     }
     return *kernel.grid_counts_clusters;
@@ -128,19 +128,19 @@ class limit_check {
     return errc::cluster;
   }
 
-  // No opt-in is missing, so ask_residency changes nothing.
+  // No opt-in is missing, so query_residency changes nothing.
   void settle_residency() {
     residency resident;
     if (!needs_residency(asked_, shape_) ||
-        ask_residency(the_driver(), bound_, shape_, nullptr, resident) == CUDA_SUCCESS)
-      broken_ = settle_grid(case_, resident, shape_);
+        query_residency(the_driver(), bound_, shape_, nullptr, resident) == CUDA_SUCCESS)
+      broken_ = resolve_grid(case_, resident, shape_);
   }
 
   const intercepted_launch& launch_;
   const binding& bound_;
   description in_bytes_;
   request asked_;
-  launch_case case_{in_bytes_, asked_, bound_.kernel, bound_.device};
+  resolve_inputs case_{in_bytes_, asked_, bound_.kernel, bound_.device};
   launch_shape shape_;
   violation broken_;
 };

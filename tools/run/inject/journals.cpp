@@ -20,12 +20,12 @@ bool poll_events(long long nanoseconds) {
   const std::lock_guard<std::mutex> one_poll(polling);
   const driver& calls = the_driver();
   bool is_busy = false;
-  for (journal* log = first_of(the_journals().first); log && pauses == 0; log = log->next) {
+  for (journal* log = load_head(the_journals().first); log && pauses == 0; log = log->next) {
     const spin_lock lock(log->locked);
     CUcontext popped = nullptr;
-    if (log->stream_count == 0 || log->seen_lost != 0 || calls.push_context(log->context) != CUDA_SUCCESS)
+    if (log->stream_count == 0 || log->fault_seen_at != 0 || calls.push_context(log->context) != CUDA_SUCCESS)
       continue;
-    drop_all_ended(calls, *log);
+    retire_all_completed(calls, *log);
     calls.pop_context(&popped);
     is_busy = is_busy || log->stream_count != 0;
     for (unsigned i = 0; i < log->stream_count && timed(log); ++i) {
@@ -65,7 +65,7 @@ void offer_journal(const driver& calls) {
   if (calls.current_context(&context) != CUDA_SUCCESS) return;
   shared_records& all = the_recorder().records();
   const spin_lock lock(the_journals().locked);
-  for (const journal* known = first_of(the_journals().first); known; known = known->next) {
+  for (const journal* known = load_head(the_journals().first); known; known = known->next) {
     if (known->context == context) return;
   }
   all.is_full |= all.journal_count == max_journals;
@@ -96,7 +96,7 @@ void add_journal(const driver& calls) {
 }
 
 void close_journal(CUcontext context) {
-  for (journal* log = first_of(the_journals().first); log; log = log->next) {
+  for (journal* log = load_head(the_journals().first); log; log = log->next) {
     if (log->context != context) continue;
     const spin_lock lock(log->locked);
     log->stream_count = 0;
@@ -139,7 +139,7 @@ void look_for_fault() {
   if (calls.loaded != CUDA_SUCCESS) return;
   counter id = 0;
   report_if_fault(calls.context_id(nullptr, &id));
-  for (const journal* log = first_of(the_journals().first); log; log = log->next) {
+  for (const journal* log = load_head(the_journals().first); log; log = log->next) {
     if (__atomic_load_n(&log->stream_count, __ATOMIC_RELAXED) == 0 ||
         calls.push_context(log->context) != CUDA_SUCCESS)
       continue;

@@ -32,7 +32,7 @@ void close_journal(CUcontext context);
 inline void open_entry(journal_entry& entry, const watched_launch& launch, configuration_row* configuration) {
   if (!find_journal(launch.bound.context_id)) add_journal(launch.calls);
   entry.open(launch);
-  if (timed_journal* const log = timed(entry.book())) log->configurations[entry.slot()] = configuration;
+  if (timed_journal* const log = timed(entry.owner())) log->configurations[entry.slot()] = configuration;
 }
 
 // No event may be queried while its context is destroyed. This returns once none is.

@@ -27,7 +27,7 @@ const handle_driver& handle_calls() {
 }
 
 bool is_selected(const std::string& symbol) {
-  return tools::matches_any(only_patterns(), written_name(symbol)) ||
+  return tools::matches_any(only_patterns(), kernel_source_name(symbol)) ||
          tools::matches_any(only_patterns(), symbol);
 }
 
@@ -61,7 +61,7 @@ std::optional<parameter> parameter_named(std::string type) {
 }
 
 // A parameter's type comes from the kernel's symbol, or else its PTX. `ptx_kinds` is empty without PTX.
-parameter_list list_parameters(const std::string& symbol, const std::vector<parameter_place>& places,
+parameter_list list_parameters(const std::string& symbol, const std::vector<parameter_layout>& places,
                                const std::vector<value_kind>& ptx_kinds) {
   const std::vector<std::string> types = split_list(parameter_list_of(demangled_signature(symbol)));
   const bool has_types = types.size() == places.size();
@@ -95,13 +95,13 @@ void classify_origin(watched_kernel& kernel, const std::string& caller) {
   // A library that is linked statically shows only in its kernels' symbols.
   const bool is_nvidias =
       is_nvidia_library(caller) || names("cublas") || names("cudnn") || names("cusparse") || names("nccl");
-  const bool is_pytorchs = starts_with(file_name_of(caller), "libtorch_cuda");
-  kernel.is_from_library = is_nvidias || is_pytorchs;
+  const bool is_pytorch_current = starts_with(file_name_of(caller), "libtorch_cuda");
+  kernel.is_from_library = is_nvidias || is_pytorch_current;
   if (!lacks_ptx) return;
   const int sm = kernel.bound.device.sm;
   if (is_nvidias) {
     why = "it is NVIDIA's, and its library has no PTX for this GPU.";
-  } else if (is_pytorchs) {
+  } else if (is_pytorch_current) {
     why = joined("it has no PTX, unless PyTorch is built with TORCH_CUDA_ARCH_LIST=", sm / 10, ".", sm % 10,
                  "+PTX.");
   } else if (contains(caller, "/cupy")) {
@@ -121,9 +121,9 @@ void read_code(watched_kernel& kernel, const void* handle, const std::string& ca
   std::copy_n(kernel.code.required_block, 3, bound.kernel.required_block);
   classify_origin(kernel, caller);
 
-  std::vector<parameter_place> places;
-  for (parameter_place place{}; handle_calls().parameter_info(bound.function, places.size(), &place.offset,
-                                                              &place.bytes) == CUDA_SUCCESS;)
+  std::vector<parameter_layout> places;
+  for (parameter_layout place{}; handle_calls().parameter_info(bound.function, places.size(), &place.offset,
+                                                               &place.bytes) == CUDA_SUCCESS;)
     places.push_back(place);
   kernel.list = list_parameters(kernel.symbol, places, kernel.code.parameter_kinds);
   kernel.described.parameters = kernel.list.parameters.data();
@@ -141,7 +141,8 @@ void add_row(watched_kernel& kernel) {
     row.symbol = the_recorder().intern(kernel.symbol);
     row.why_not_checked = the_recorder().intern(kernel.code.why_not);
     row.facts = facts;
-    row.is_user_kernel = !kernel.is_from_library && !is_from_template_library(written_name(kernel.symbol));
+    row.is_user_kernel =
+        !kernel.is_from_library && !is_from_template_library(kernel_source_name(kernel.symbol));
     row.device = bound.device;
     row.argument_count = kernel.described.parameter_count;
     row.uses_extern_shared = kernel.code.uses_extern_shared;
@@ -179,7 +180,7 @@ std::shared_ptr<watched_kernel> load_kernel(const void* handle, const char* symb
   kernel.symbol = symbol ? symbol : "an unknown kernel";
   kernel.is_left_out = !is_selected(kernel.symbol);
   if (kernel.is_left_out) return made;
-  std::snprintf(bound.name, sizeof(bound.name), "%s", shortened(written_name(kernel.symbol)).c_str());
+  std::snprintf(bound.name, sizeof(bound.name), "%s", shortened(kernel_source_name(kernel.symbol)).c_str());
   kernel.is_loaded =
       bound.function && query_kernel(the_driver(), bound.function, bound.kernel) == CUDA_SUCCESS;
   kernel.code.why_not = "CUDA could not load it.";

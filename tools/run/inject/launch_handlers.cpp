@@ -15,7 +15,7 @@ namespace {
 
 // The runtime's attributes are the driver's under other names.
 template <class Attribute>
-void take_attributes(launch_call& call, const Attribute* given, unsigned count) {
+void apply_attributes(launch_call& call, const Attribute* given, unsigned count) {
   constexpr int preferred_cluster = 11;  // CUDA 12.4 has no name for it
   for (unsigned i = 0; given && i < count; ++i) {
     CUlaunchAttribute attribute;
@@ -75,7 +75,7 @@ launch_call call_of(const cuLaunchKernelEx_params& given) {
   if (!given.config) return {};
   launch_call call =
       driver_call(given.f, *given.config, given.config->hStream, given.kernelParams, given.extra);
-  take_attributes(call, given.config->attrs, given.config->numAttrs);
+  apply_attributes(call, given.config->attrs, given.config->numAttrs);
   return call;
 }
 
@@ -92,7 +92,7 @@ launch_call call_of(const cudaLaunchKernelExC_v11060_params& given) {
   const cudaLaunchConfig_t& config = *given.config;
   launch_call call =
       runtime_call(config.gridDim, config.blockDim, config.dynamicSmemBytes, config.stream, given.args);
-  take_attributes(call, config.attrs, config.numAttrs);
+  apply_attributes(call, config.attrs, config.numAttrs);
   return call;
 }
 

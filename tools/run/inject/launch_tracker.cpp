@@ -152,7 +152,7 @@ class launch_tracker {
     if (result == CUDA_SUCCESS) {
       count_one(kernel_->row->launches[checked_.coverage]);
       if (checked_.configuration) count_one(checked_.configuration->launches);
-      if (is_for_graph_) remember_captured(current().as_given());
+      if (is_for_graph_) record_captured(current().as_given());
     } else {
       report_refusal(current(), result);
     }

@@ -91,7 +91,7 @@ const std::vector<source_frame>& frames_at(const shared_records& records, const 
       const bool has_line = !starts_with(place, "??") && !ends_with(place, ":?") && !ends_with(place, ":0");
       // With no line, addr2line names the last symbol before the address, however far that is.
       const bool is_known = function != "??" && (has_line || is_in_function(file, address));
-      frames.push_back({!is_known ? "" : written_name(function.substr(0, function.find('.'))),
+      frames.push_back({!is_known ? "" : kernel_source_name(function.substr(0, function.find('.'))),
                         has_line ? place.substr(0, place.find(" (discriminator")) : ""});
     }
   }
@@ -124,7 +124,7 @@ resolved_site resolve_call_site(const shared_records& records, int site, const s
       // addr2line may give an inlined function the name of the one around it.
       const bool is_misnamed =
           &frame == frames.data() && frames.size() > 1 && function == frames.back().function;
-      if (((follows_stub && is_misnamed) || bare_name(function) == bare_name(written_name(symbol))) &&
+      if (((follows_stub && is_misnamed) || bare_name(function) == bare_name(kernel_source_name(symbol))) &&
           !std::exchange(has_passed_stub, true))
         continue;
       if (function == "_start") return found;

@@ -191,8 +191,9 @@ int collector::add_finding(const finding_row& row, const shared_records& records
       finding_indices_.emplace(joined(symbol, "\n", site.suffix, "\n", without_numbers(explanation)),
                                static_cast<int>(run_.findings.size()));
   if (!is_new) return known->second;
-  const finding& added = run_.findings.emplace_back(finding{
-      row.kind, row.code, written_name(symbol), site.suffix, explanation, records.string_at(row.launch), 0});
+  const finding& added =
+      run_.findings.emplace_back(finding{row.kind, row.code, kernel_source_name(symbol), site.suffix,
+                                         explanation, records.string_at(row.launch), 0});
   print_message(joined("finding ", run_.findings.size(), ": ", added.message(),
                        added.launch.empty() ? "" : "\n  " + added.launch_line()));
   return known->second;
@@ -215,7 +216,7 @@ void collector::add_up(process& source) {
     const std::string why = records.string_at(row.why_not_checked);
     const auto [known, is_new] = kernels_.try_emplace(kernel_key(symbol, row.device, row.facts, why));
     kernel_total& total = *kernels.emplace_back(&known->second);
-    if (is_new) total = {symbol, written_name(symbol), {}, why, {}, {}, row, {}, {}};
+    if (is_new) total = {symbol, kernel_source_name(symbol), {}, why, {}, {}, row, {}, {}};
     for (const outcome kind : {checked_in_part, not_checked}) {
       if (total.first_gaps[kind].empty()) total.first_gaps[kind] = records.string_at(row.first_gaps[kind]);
     }

@@ -1,6 +1,6 @@
 #include "run/launcher/command_line.hpp"
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <getopt.h>
 

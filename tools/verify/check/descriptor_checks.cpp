@@ -78,7 +78,7 @@ class descriptor_checker {
 
   void check_static_shared() {
     const kernel_build& build = with_most_static(kernel_);
-    if (d_.static_bytes == unstated || build.static_bytes <= d_.static_bytes) return;
+    if (d_.static_bytes == unspecified || build.static_bytes <= d_.static_bytes) return;
     add_issue(issues_, severity::error, "has ", build.static_bytes, " B of static shared variables on ",
               build.architecture, ", over the ", d_.static_bytes,
               " B of its descriptor's static_shared. List them all, or write ",
@@ -118,7 +118,7 @@ class descriptor_checker {
                 exact_block_trait(required), ".");
       return false;
     }
-    const bool is_stated = d_.bounds.has_exact || d_.bounds.max_threads != unstated;
+    const bool is_stated = d_.bounds.has_exact || d_.bounds.max_threads != unspecified;
     const int claimed =
         is_stated ? largest_allowed_threads(d_.bounds, device_facts{}.threads_per_block) : smallest_;
     if (claimed <= build.launch_bound) return true;
@@ -181,7 +181,7 @@ class descriptor_checker {
 
   void check_shared_size() {
     std::vector<int> targets(d_.targets, d_.targets + d_.target_count);
-    if (targets.empty()) targets.push_back(most_generous_sm);
+    if (targets.empty()) targets.push_back(default_target_sm);
     const auto room = [&](int sm) {
       return architecture_facts(sm).shared_per_block - build_for(sm).facts.static_shared;
     };
@@ -220,10 +220,10 @@ int match_score(const std::string& text, const description& d, const std::string
     bool is_present;
     long long number;
   } traits[] = {
-      {"max_threads<", d.bounds.max_threads != unstated, d.bounds.max_threads},
+      {"max_threads<", d.bounds.max_threads != unspecified, d.bounds.max_threads},
       {"exact_block<", d.bounds.has_exact, static_cast<long long>(d.bounds.exact.x)},
-      {"max_local<", d.max_local != unstated, d.max_local},
-      {"static_shared<", d.static_bytes != unstated, 0},
+      {"max_local<", d.max_local != unspecified, d.max_local},
+      {"static_shared<", d.static_bytes != unspecified, 0},
       {"targets<", d.target_count > 0, d.targets[0]},
       {"per_thread<", d.sizing == shared_sizing::per_thread, d.sizing_count},
       {"elements<", d.sizing == shared_sizing::fixed, d.sizing_count},

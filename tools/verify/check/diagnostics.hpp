@@ -1,7 +1,7 @@
 // The gate's messages, sorted by file and line.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <map>
 #include <set>

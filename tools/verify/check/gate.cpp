@@ -142,7 +142,7 @@ class gate {
         descriptors_.insert(joined(is_private ? from.path : "", "\n", descriptor.function, "\n", key)).second;
     if (found.kernel ? !kernel_descriptors_.emplace(found.kernel, key).second : !is_new) return;
 
-    std::string name = found.kernel ? found.kernel->name : written_name(descriptor.function);
+    std::string name = found.kernel ? found.kernel->name : kernel_source_name(descriptor.function);
     erase_all(name, "__device_stub__");  // Clang's prefix
     if (name.empty()) name = "nullptr";
     issue_list issues{{severity::not_verified, found.why_not}};

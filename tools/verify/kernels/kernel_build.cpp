@@ -326,16 +326,17 @@ class build_reader {
   void add_function(const call_node& node) {
     const ptx_function& function = *node.function;
     const std::string_view user = &function == &kernel_ ? "" : node.name;
-    const auto place = [&] { return user.empty() ? "" : joined(" in ", written_name(user)); };
+    const auto place = [&] { return user.empty() ? "" : joined(" in ", kernel_source_name(user)); };
     std::set<std::string>& why = build_.unverified;
     if (node.recurses)
-      why.insert(joined("recurses through ", written_name(node.name), ", so its stack has no known bound"));
+      why.insert(
+          joined("recurses through ", kernel_source_name(node.name), ", so its stack has no known bound"));
     if (function.calls_indirectly)
       why.insert(joined("makes an indirect call", place(), ", which may use any shared memory or stack"));
     if (function.grows_stack)
       why.insert(joined("calls alloca", place(), ", so its stack has no known bound"));
     for (const std::string_view callee : node.missing_callees)
-      why.insert(joined("calls ", written_name(callee), ", whose code was not found"));
+      why.insert(joined("calls ", kernel_source_name(callee), ", whose code was not found"));
     for (const ptx_variable& variable : function.own_shared) add_shared(variable, user);
     for (const ptx_variable* variable : function.file_shared) add_shared(*variable, user);
     if (!build_.extern_array.empty() && !build_.extern_object) build_.extern_object = node.place.object;
@@ -352,8 +353,8 @@ class build_reader {
     extern_alignment_ = std::max({extern_alignment_, variable.alignment, 16LL});
     if (!build_.extern_array.empty()) return;
     // nvcc may add a number after a '$'.
-    build_.extern_array = written_name(variable.name.substr(0, variable.name.find('$', 1)));
-    build_.extern_user = written_name(user);
+    build_.extern_array = kernel_source_name(variable.name.substr(0, variable.name.find('$', 1)));
+    build_.extern_user = kernel_source_name(user);
   }
 
   void add_machine_facts(const call_node& root) {

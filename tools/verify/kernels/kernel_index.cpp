@@ -52,8 +52,8 @@ std::map<std::string, built_kernel>& kernel_index::kernels_of(object_file& objec
     if (!linked) linked = link_architecture(objects_, image.sm);
     for (const auto& [symbol, function] : image.ptx->functions) {
       if (!function.is_kernel) continue;
-      built_kernel& kernel = kernels[linkage_free(symbol)];
-      if (!kernel.object) kernel = {&object, symbol, written_name(symbol), {}, {}};
+      built_kernel& kernel = kernels[without_linkage_marks(symbol)];
+      if (!kernel.object) kernel = {&object, symbol, kernel_source_name(symbol), {}, {}};
       kernel.builds.push_back(make_build(*linked, object, image, symbol));
     }
   }
@@ -85,16 +85,16 @@ kernel_lookup kernel_index::find_in(object_file& object, const std::string& func
   if (!object.why_unreadable().empty())
     return {nullptr, &object, joined("is in ", object.path, ", which ", object.why_unreadable())};
   auto& kernels = kernels_of(object);
-  if (const auto found = kernels.find(linkage_free(function)); found != kernels.end())
+  if (const auto found = kernels.find(without_linkage_marks(function)); found != kernels.end())
     return {&found->second, &object, {}};
   const stub_matches& stubs = stub_matches_of(object);
   if (const auto found = stubs.kernel_of.find(function); found != stubs.kernel_of.end()) {
-    return {&kernels[linkage_free(found->second)], &object, {}};
+    return {&kernels[without_linkage_marks(found->second)], &object, {}};
   }
 
   // No kernel matched. If one that is still without a host stub has the same name, or either name cannot be
   // demangled, the matching may have failed, and the function must not be called a host function.
-  const std::string name = bare_name(written_name(function));
+  const std::string name = bare_name(kernel_source_name(function));
   const auto mangled = stubs.unmatched_names.lower_bound("_Z");
   if (stubs.unmatched_names.count(name) != 0 || (starts_with(name, "_Z") && !stubs.unmatched.empty()) ||
       (mangled != stubs.unmatched_names.end() && starts_with(*mangled, "_Z")))
@@ -113,7 +113,7 @@ const kernel_index::stub_matches& kernel_index::stub_matches_of(object_file& obj
   std::map<section_offset, std::string> kernel_at;
   std::map<section_offset, std::string> name_at;
   for (const auto& [symbol, function] : object.host.functions) {
-    if (const auto same = kernels.find(linkage_free(symbol)); same != kernels.end()) {
+    if (const auto same = kernels.find(without_linkage_marks(symbol)); same != kernels.end()) {
       stubs.unmatched.erase(same->second.symbol);
       kernel_at[function.address] = same->second.symbol;
     } else if (!contains(symbol, ".")) {  // "f.cold" and the like are parts of another function
@@ -132,7 +132,7 @@ const kernel_index::stub_matches& kernel_index::stub_matches_of(object_file& obj
       stubs.kernel_of[symbol] = found->second;
   }
   for (const std::string& kernel : stubs.unmatched)
-    stubs.unmatched_names.insert(bare_name(written_name(kernel)));
+    stubs.unmatched_names.insert(bare_name(kernel_source_name(kernel)));
   return stubs;
 }
 

@@ -80,7 +80,7 @@ class kernel_index {
 
   object_files& objects() { return objects_; }
 
-  // The object's kernels, by linkage_free(symbol). They are read on the first call.
+  // The object's kernels, by without_linkage_marks(symbol). They are read on the first call.
   std::map<std::string, built_kernel>& kernels_of(object_file& object);
 
   // Finds the kernel of a descriptor in `from`, looking in the other objects if it is only declared there.

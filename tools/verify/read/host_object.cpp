@@ -131,15 +131,15 @@ description description_from(const recorded_claims& claims) {
   };
   description d;
   d.bounds.min_threads = checked(claims.min_threads, 1);
-  d.bounds.max_threads = checked(claims.max_threads, unstated, LLONG_MAX);
+  d.bounds.max_threads = checked(claims.max_threads, unspecified, LLONG_MAX);
   d.bounds.multiple_of = checked(claims.multiple_of, 1);
   d.bounds.power_of_two = claims.power_of_two != 0;
   d.bounds.has_exact = claims.exact[0] != 0;
   for (const long long length : claims.exact) checked(length, 0, device_facts{}.threads_per_block);
   if (d.bounds.has_exact) d.bounds.exact = {claims.exact[0], claims.exact[1], claims.exact[2]};
-  checked(smallest_allowed_threads(d.bounds, architecture_facts(most_generous_sm)), 1);
+  checked(smallest_allowed_threads(d.bounds, architecture_facts(default_target_sm)), 1);
   d.max_local = claims.max_local;
-  d.static_bytes = checked(claims.static_bytes, unstated);
+  d.static_bytes = checked(claims.static_bytes, unspecified);
   d.sizing = static_cast<shared_sizing>(checked(claims.sizing, 0, static_cast<int>(shared_sizing::fixed)));
   d.sizing_count = checked(claims.sizing_count, 0, 1 << 20);
   d.array_count = d.sizing == shared_sizing::none ? 0 : 1;

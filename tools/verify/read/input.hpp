@@ -25,7 +25,7 @@ struct unknown_format : std::runtime_error {
 
 // The library's readers record a fault and do not throw.
 inline void throw_on_fault(const read_fault& fault) {
-  if (fault.kind == flaw::unknown) throw unknown_format(fault.why);
+  if (fault.kind == read_fault_kind::unknown) throw unknown_format(fault.why);
   if (fault) throw bad_input(joined("truncated or damaged: ", fault.why));
 }
 

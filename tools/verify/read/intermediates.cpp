@@ -35,7 +35,7 @@ std::string_view without_tag(std::string_view name, std::string_view tag) {
 
 ptx_file parse_ptx(std::string_view text) {
   ptx_file file{read_ptx(text, ptx_bodies::keep), {}};
-  if (file.fault.kind == flaw::unknown) file.fault.why.insert(0, "has PTX that cannot be read: ");
+  if (file.fault.kind == read_fault_kind::unknown) file.fault.why.insert(0, "has PTX that cannot be read: ");
   throw_on_fault(file.fault);
   for (auto& [name, function] : file.functions) {
     file.behaviours[&function] = read_behaviour(function);

@@ -1,7 +1,7 @@
 // Where kernels, descriptors and launches are written, from the preprocessed source that nvcc kept.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 
 #include <deque>
 #include <map>

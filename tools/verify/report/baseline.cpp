@@ -122,7 +122,7 @@ bool compare_with_baseline(const std::vector<report_entry>& entries,
     if (matched.count(&stored) != 0) continue;
     diagnostics.add({severity::note, joined("is in the baseline for ", stored.architecture,
                                             ", and no kernel of this build matches it.")},
-                    path, written_name(stored.symbol));
+                    path, kernel_source_name(stored.symbol));
   }
   if (matched.empty() && !entries.empty()) {
     diagnostics.add(

@@ -151,7 +151,7 @@ class PREFLIGHT_LOCAL analysis_cache {
       return finder_.in_image(loaded.source->bytes, loaded.source->compiled_ptx, loaded.symbol, gpu);
     }
     text written;
-    if (function || !state.is_named_by_cuda) state.add_name(state, written);
+    if (function || !state.name_needs_driver) state.add_name(state, written);
     return finder_.in_process({state.key, symbol_of(function), written.c_str()}, gpu);
   }
 

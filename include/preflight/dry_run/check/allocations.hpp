@@ -22,7 +22,7 @@ class PREFLIGHT_LOCAL allocation_check {
 
   // For an address that CUDA did not allocate: whether the GPU surely cannot reach it.
   bool is_invalid(wide offset) const {
-    return fault_of_unregistered(launch_, address_of(offset), pointee_kind::memory) != nullptr;
+    return unregistered_pointer_error(launch_, address_of(offset), pointee_kind::memory) != nullptr;
   }
 
   // A reserved range may be mapped only in part. Of `used`, what lies before its first hole is safe.

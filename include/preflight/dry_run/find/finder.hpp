@@ -56,7 +56,7 @@ class finder {
       return reader_.read({{}, {std::string(image.substr(0, max_ptx_bytes + 1)), {}}}, symbol);
     const int sm = read_cubin(elf_file(image)).sm;
     selected_code selected =
-        select_code({{code_kind::cubin, sm, "", packing::none, image, image.size()}}, symbol, gpu);
+        select_code({{code_kind::cubin, sm, "", compression::none, image, image.size()}}, symbol, gpu);
     if (!ptx.empty() && selected.machine_code) selected.ptx = {std::string(ptx), {}};
     return reader_.read(std::move(selected), symbol);
   }
@@ -94,9 +94,9 @@ class finder {
       const auto [first, last] =
           key.empty() ? std::pair(kernels.begin(), kernels.end()) : kernels.equal_range(key);
       for (auto each = first; each != last; ++each) {
-        const bool is_it = key.empty()
-                               ? without_spaces(written_name(each->second)) == without_spaces(name.written)
-                               : name.symbol.empty() || each->second == name.symbol;
+        const bool is_it =
+            key.empty() ? without_spaces(kernel_source_name(each->second)) == without_spaces(name.written)
+                        : name.symbol.empty() || each->second == name.symbol;
         if (is_it) found.push_back({file, &unit, each->second});
       }
     };

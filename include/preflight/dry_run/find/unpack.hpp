@@ -30,16 +30,16 @@ Function* function_in(const char* library, const char* name) {
 
 inline unpacked unpack(const fatbin_entry& entry) {
   const bool is_ptx = entry.kind == code_kind::ptx;
-  if (std::max<std::size_t>(entry.unpacked_bytes, entry.payload.size()) >
+  if (std::max<std::size_t>(entry.uncompressed_bytes, entry.payload.size()) >
       (is_ptx ? max_ptx_bytes : max_cubin_bytes))
     return {{}, is_ptx ? too_large_ptx() : "its machine code is too large."};
-  if (entry.packed == packing::none) return {std::string(entry.payload), {}};
-  if (entry.packed == packing::unknown)
+  if (entry.codec == compression::none) return {std::string(entry.payload), {}};
+  if (entry.codec == compression::unknown)
     return {{}, "its code is compressed in a way that is not known. Build it with --no-compress."};
 
-  std::string bytes(entry.unpacked_bytes, '\0');
+  std::string bytes(entry.uncompressed_bytes, '\0');
   std::size_t made = 0;
-  if (entry.packed == packing::zstd) {
+  if (entry.codec == compression::zstd) {
     static auto* const decompress = function_in<std::size_t(void*, std::size_t, const void*, std::size_t)>(
         "libzstd.so.1", "ZSTD_decompress");
     if (!decompress) return {{}, "its code is compressed, and libzstd.so.1 is not installed."};

@@ -16,7 +16,7 @@ class tuner_calls;
 template <bool HasStream, int... Position, class... Parameters>
 class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
   template <class... Given>
-  using if_miscounted = std::enable_if_t<sizeof...(Given) != sizeof...(Parameters)>;
+  using if_wrong_count = std::enable_if_t<sizeof...(Given) != sizeof...(Parameters)>;
 
  public:
   using arguments = type_list<argument<Position, Parameters>...>;
@@ -78,16 +78,16 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
   }
 
   // The next three overloads turn a wrong argument count into a one-sentence compile error.
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   void operator()(const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Parameters), sizeof...(Given), Site>();
   }
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   status try_launch(const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Parameters), sizeof...(Given), Site>();
     return {};
   }
-  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_miscounted<Given...>)>
+  template <class... Given, int Site = PREFLIGHT_NEXT_SITE(if_wrong_count<Given...>)>
   std::string choice(const Given&... /*given*/) const {
     refuse_argument_count<sizeof...(Parameters), sizeof...(Given), Site>();
     return {};
@@ -139,14 +139,14 @@ class tuner_calls<HasStream, type_list<argument<Position, Parameters>...>> {
 
   template <bool PerThread, missing_stream Missing = missing_stream::is_default>
   PREFLIGHT_INLINE cudaStream_t stream() const {
-    if constexpr (!HasStream && Missing == missing_stream::is_pytorchs) return pytorch_stream();
+    if constexpr (!HasStream && Missing == missing_stream::is_pytorch_current) return pytorch_stream();
     return resolve_stream<PerThread>(stream_);
   }
 
   PREFLIGHT_INLINE dispatch_result pick(bool launches, cudaStream_t to,
                                         const argument<Position, Parameters>&... given) const {
     void* addresses[sizeof...(Parameters) + max_appended_arguments] = {given.address()...};
-    const lost_value* lost = nullptr;
+    const lossy_conversion* lost = nullptr;
     static_cast<void>((... || (given.lost().position != 0 && (lost = &given.lost()))));
     return dispatch(*state_, key(given...).values, to, {addresses, lost}, launches);
   }

@@ -110,16 +110,16 @@ class typed_candidate<Descriptor, Configurable, MakeOptions, type_list<argument<
     const auto options = make_options_(value_at<Parameters>(values[Position - 1])...);
     using options_type = std::decay_t<decltype(options)>;
     using flat = flat_options<options_type>;
-    if constexpr (option_gate<typename Configurable::described_type, typename Configurable::sized_elements,
-                              false, flat>::passes()) {
+    if constexpr (option_checker<typename Configurable::described_type, typename Configurable::sized_elements,
+                                 false, flat>::passes()) {
       static_assert(
           !has_stream(flat{}),
           "preflight: a candidate's options name a stream, but each call has its own. Leave it out, "
           "and call tuner.on(stream).");
-      option_meaning<options_type>::apply(setup.asked, options);
+      option_handler<options_type>::apply(setup.asked, options);
       setup.plan.site = setup.asked.site;
-      setup.search = search_among(flat{});
-      if constexpr (plan_maker::has_attributes(flat{})) take_attributes(setup.plan, setup.asked);
+      setup.search = block_search_for(flat{});
+      if constexpr (plan_maker::has_attributes(flat{})) apply_attributes(setup.plan, setup.asked);
     }
   }
 

@@ -46,9 +46,7 @@ inline comparison_rule rule_for(const erased_argument& given, address_range rang
 
 // `bits` holds one number, zero-extended.
 inline std::string format_number(std::uint64_t bits, number_format format) {
-  const auto single = [](std::uint64_t word) {
-    return with_same_bytes<float>(static_cast<std::uint32_t>(word));
-  };
+  const auto single = [](std::uint64_t word) { return bit_copy<float>(static_cast<std::uint32_t>(word)); };
   const unsigned unused = 64 - 8 * format.bytes;
   text out;
   switch (format.kind) {
@@ -72,7 +70,7 @@ inline std::string format_number(std::uint64_t bits, number_format format) {
       break;
     case number_kind::real:
       format.bytes == sizeof(float) ? out.add("%.9g", single(bits))
-                                    : out.add("%.17g", with_same_bytes<double>(bits));
+                                    : out.add("%.17g", bit_copy<double>(bits));
       break;
   }
   return out.c_str();

@@ -23,13 +23,14 @@ PREFLIGHT_LOCAL inline dispatch_result dispatch_default(const tuner_state& tuner
   const candidate* const first = tuner.first.load(std::memory_order_acquire);
   if (!first) return {nullptr, no_candidates_error(tuner)};
   if (values.lost)
-    return {nullptr, prefixed(message_prefix(tuner), refuse_lost(prepared_launch(), *values.lost))};
+    return {nullptr,
+            prefixed(message_prefix(tuner), refuse_lossy_conversion(prepared_launch(), *values.lost))};
   launch_setup setup;
   const prepared_launch& plan = setup.plan;
   dispatch_result made{first, {}};
   if (!first->configure(setup, stream, values.addresses)) {
     made.outcome = plan.refusal;
-  } else if (launches || (!plan.shape.empty() && !keeps_contract(plan, values.addresses))) {
+  } else if (launches || (!plan.shape.empty() && !satisfies_contract(plan, values.addresses))) {
     made.outcome = launch(plan, values);  // with a broken contract this only returns the refusal
   } else {
     made.occupancy = occupancy_of(*plan.bound, plan.shape).fraction;
@@ -69,7 +70,7 @@ PREFLIGHT_LOCAL inline dispatch_result dispatch(const tuner_state& tuner, const 
                                                 cudaStream_t stream, argument_values values, bool launches) {
   // The GPU is known only once a candidate is configured, so each model's table is tried in turn. Nearly
   // always there is just one.
-  for (const ranking_table* each = values.lost ? nullptr : first_of(tuner.tables); each; each = each->next) {
+  for (const ranking_table* each = values.lost ? nullptr : load_head(tuner.tables); each; each = each->next) {
     const ranking* const ranked = each->nearest(key, tuner.kinds);
     if (!ranked) continue;
     const std::uint64_t of_ranking =
@@ -78,10 +79,10 @@ PREFLIGHT_LOCAL inline dispatch_result dispatch(const tuner_state& tuner, const 
     for (const candidate* const next : ranked->order) {
       launch_setup setup;
       const prepared_launch& plan = setup.plan;
-      setup.asked.wants_reason = false;
+      setup.asked.wants_message = false;
       if (PREFLIGHT_UNLIKELY(!next->configure(setup, stream, values.addresses))) continue;
       if (PREFLIGHT_UNLIKELY(!each->is_for(plan.bound->device))) break;
-      if (PREFLIGHT_UNLIKELY(!plan.shape.empty() && !keeps_contract(plan, values.addresses))) continue;
+      if (PREFLIGHT_UNLIKELY(!plan.shape.empty() && !satisfies_contract(plan, values.addresses))) continue;
       const std::uint64_t launch_hash =
           mix_bits(of_ranking + hash_of(setup.asked)) + reinterpret_cast<std::uintptr_t>(next);
       if (next != tuner.first.load(std::memory_order_relaxed) &&

@@ -12,7 +12,7 @@ struct PREFLIGHT_LOCAL reference_call {
   reference_call(const candidate& first, const planned_call& other)
       : values(other.arguments, other.arguments + first.tuner_argument_count) {
     values.resize(values.size() + max_appended_arguments);
-    setup.asked.wants_reason = false;
+    setup.asked.wants_message = false;
     first.configure(setup, other.plan.stream, values.data());
   }
 

@@ -111,7 +111,7 @@ class ranking_table {
   __attribute__((noinline)) const ranking* search(const long long* key, const key_kinds& kinds) const {
     const ranking* best = nullptr;
     double best_distance = 0;
-    for (const ranking* each = first_of(first_); each; each = each->next) {
+    for (const ranking* each = load_head(first_); each; each = each->next) {
       const double away = each->is_used ? distance(key, each->key.data(), kinds) : -1;
       if (away < 0 || (best && (away > best_distance || (away == best_distance && each->key <= best->key))))
         continue;

@@ -139,14 +139,14 @@ class PREFLIGHT_LOCAL result_validator {
   const binding* binding_of(const candidate& candidate) {
     if (!candidate.kernel) return nullptr;
     binding fresh;
-    if (!find_binding(*candidate.kernel, context_.id())) bind_anew(*candidate.kernel, context_, fresh);
+    if (!find_binding(*candidate.kernel, context_.id())) create_binding(*candidate.kernel, context_, fresh);
     return find_binding(*candidate.kernel, context_.id());
   }
 
   std::string shape_text(const candidate& candidate, const std::vector<long long>& sizes) const {
     placeholder_arguments arguments(candidate, sizes);
     launch_setup setup;
-    setup.asked.wants_reason = false;
+    setup.asked.wants_message = false;
     if (!arguments.is_possible || !candidate.configure(setup, stream_, arguments.values())) return {};
     const launch_shape& shape = setup.plan.shape;
     std::string words =

@@ -65,11 +65,11 @@ class PREFLIGHT_LOCAL varied_inputs {
   static std::uint64_t number_from(std::uint64_t two_bits, number_format format) {
     if (!format.is_floating()) return two_bits + 1;
     const double real = (two_bits % 2 == 0 ? 0.5 : 1.5) * (two_bits < 2 ? 1 : -1);
-    const auto single = with_same_bytes<std::uint32_t>(static_cast<float>(real));
+    const auto single = bit_copy<std::uint32_t>(static_cast<float>(real));
     if (format.kind == number_kind::half)
       return (two_bits % 2 == 0 ? 0x3800 : 0x3E00) | (single >> 16 & 0x8000);
     if (format.kind == number_kind::bfloat) return single >> 16;
-    return format.bytes == sizeof(float) ? single : with_same_bytes<std::uint64_t>(real);
+    return format.bytes == sizeof(float) ? single : bit_copy<std::uint64_t>(real);
   }
 
   const gpu_session& gpu_;

@@ -21,7 +21,7 @@ struct erased_argument {
   bool may_lead_to_pointers = true;  // its elements may be or hold pointers to writable memory
   element_type element;
   number_format format;
-  const lost_value* lost = nullptr;
+  const lossy_conversion* lost = nullptr;
 };
 
 using erased_arguments = std::vector<erased_argument>;

@@ -1,7 +1,7 @@
 // Device memory that a measurement owns.
 #pragma once
 
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 #include <preflight/tune/measure/measuring_driver.hpp>
 
 #include <algorithm>

@@ -3,7 +3,7 @@
 
 #include <preflight/driver/context.hpp>
 #include <preflight/driver/query.hpp>
-#include <preflight/support/words.hpp>
+#include <preflight/support/format.hpp>
 #include <preflight/tune/measure/device_memory.hpp>
 #include <preflight/tune/measure/helper_ptx.hpp>
 

@@ -169,7 +169,7 @@ PREFLIGHT_LOCAL inline user_memory find_user_memory(const erased_arguments& argu
   user_memory found;
   for (std::size_t i = 0; i < arguments.size(); ++i) {
     const erased_argument& given = arguments[i];
-    if (given.lost) throw error(refuse_lost(prepared_launch(), *given.lost));
+    if (given.lost) throw error(refuse_lossy_conversion(prepared_launch(), *given.lost));
     if (given.memory.bytes == 0) continue;
     require_valid_buffer(given, i + 1);
     const auto start = reinterpret_cast<CUdeviceptr>(given.memory.start);
