@@ -37,7 +37,8 @@ inline namespace PREFLIGHT_RELEASE {
 /// The body of a benchmark: times a plan, a tuner or a callable as pf::measure does, and gives `state` that
 /// time, with the counters "GB/s" of the buffers, "of_read" for the share of a plain read's rate, and a
 /// launch's "occupancy". On a pf::error the benchmark is skipped with its message, and the timing has no
-/// samples.
+/// samples. It throws no pf::error, but a callable's own exceptions pass through. It waits as pf::measure
+/// does, and then spins on the host for the reported time of each iteration.
 template <class Work, class... Given>
 timing run_benchmark(benchmark::State& state, const timing_method& method, Work&& work,
                      Given&&... arguments) {

@@ -13,6 +13,14 @@ std::string word_at(std::string_view words, Enum index) {
   return std::string(words.substr(0, words.find(' ')));
 }
 
+// Whether such a list has a word for each enumerator up to `last`.
+template <class Enum>
+constexpr bool ends_at(std::string_view words, Enum last) {
+  int spaces = 0;
+  for (const char c : words) spaces += c == ' ' ? 1 : 0;
+  return spaces == static_cast<int>(last);
+}
+
 inline std::string print(wide number) {
   const std::string digit(1, static_cast<char>('0' + magnitude(number % 10)));
   return magnitude(number) >= 10 ? print(number / 10) + digit : (number < 0 ? "-" : "") + digit;
@@ -23,35 +31,39 @@ inline std::string print(const interval& range) {
 }
 
 inline std::string print(operation op) {
-  return word_at(
+  constexpr std::string_view names =
       "copy reduce add subtract multiply high_product divide remainder minimum maximum bitwise at_least "
       "same_bits if_then_else select apply real unknown special_register address_of window remote_window "
-      "is_in_space shuffle load store clobber end_lifetime access fail unmodelled synchronise",
-      op);
+      "is_in_space shuffle load store clobber end_lifetime access fail unmodelled synchronise";
+  static_assert(ends_at(names, operation::synchronise));
+  return word_at(names, op);
 }
 
 inline std::string print(site_kind kind) {
-  return word_at(
+  constexpr std::string_view names =
       "read write atomic call failed_assert trap loop irreducible_branch block_barrier block_arrive "
       "warp_barrier shuffle vote cluster_arrive cluster_wait mbarrier_arrive mbarrier_wait fence "
-      "async_commit async_wait dependency_wait",
-      kind);
+      "async_commit async_wait dependency_wait";
+  static_assert(ends_at(names, site_kind::dependency_wait));
+  return word_at(names, kind);
 }
 
 inline std::string print(check_kind check) {
-  return word_at(
+  constexpr std::string_view names =
       "cluster_rank assertion bulk_size multicast_mask wmma_stride alignment bounds not_null live_address "
-      "mapped termination execution",
-      check);
+      "mapped termination execution";
+  static_assert(ends_at(names, check_kind::execution));
+  return word_at(names, check);
 }
 
 inline std::string print(const function& f) {
-  return word_at(
+  constexpr std::string_view names =
       "and or xor pow2 quotient remainder low_product high_product count_ones bit_length reverse_bits "
       "permute_bytes first_below either float_order float_add float_multiply float_fused float_divide "
       "float_root float_minimum float_maximum float_compare float_round float_resize float_to_integer "
-      "integer_to_float",
-      f.name);
+      "integer_to_float";
+  static_assert(ends_at(names, function_name::integer_to_float));
+  return word_at(names, f.name);
 }
 
 inline std::string print_special_register(std::uint32_t index) {

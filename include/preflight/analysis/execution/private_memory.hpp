@@ -81,7 +81,7 @@ class private_memory {
     if (!addresses_[index].is_constant()) return addresses_[index];
     const variable& v = code_.variables[index];
     base_info info{v.is_extern_shared ? base_kind::extern_shared : base_kind::variable,
-                   static_cast<int>(index), 0, v.alignment};
+                   static_cast<int>(index), 0, v.alignment, v.frame_offset % v.alignment};
     if (v.is_extern_shared && launch_.extern_start >= 0 &&
         std::max(v.alignment, 16LL) >= code_.extern_alignment) {
       info.modulus = window_alignment;

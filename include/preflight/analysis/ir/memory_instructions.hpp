@@ -49,7 +49,8 @@ inline bool prove_constant_access(statement_operands& s, site_kind kind, std::si
   const variable& v = s.out.made.variables[fixed.variable];
   const bool is_inside = fixed.offset + bytes <= v.bytes;
   if (v.space == state_space::parameter) return is_inside || v.bytes == 0;
-  if (v.space != state_space::local || !is_inside || fixed.offset % bytes != 0 || v.alignment < bytes)
+  if (v.space != state_space::local || !is_inside || (v.frame_offset + fixed.offset) % bytes != 0 ||
+      v.alignment < bytes)
     return false;
   s.out.made.sites[s.out.add_site(kind)].fixed_variable = fixed.variable;
   return true;

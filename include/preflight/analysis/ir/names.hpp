@@ -78,7 +78,7 @@ class name_table {
       scopes.back().frame[*start] = static_cast<int>(variables.size());
       variable& object = variables.emplace_back(frame);
       object.bytes = (std::next(start) != starts.end() ? *std::next(start) : frame.bytes) - *start;
-      if (*start != 0) object.alignment = std::min(frame.alignment, *start & -*start);
+      object.frame_offset = *start;
     }
   }
 

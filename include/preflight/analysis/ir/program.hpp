@@ -98,6 +98,7 @@ struct variable {
   state_space space = state_space::global;
   long long bytes = 0;  // 0 where the PTX does not say, as for extern shared memory
   long long alignment = 1;
+  long long frame_offset = 0;      // of a stack object, from the start of its frame, whose `alignment` it has
   long long packed_alignment = 1;  // of a shared array: what any order of the arrays would give it
   int argument = -1;               // from 0, for a parameter of the kernel
   bool is_extern_shared = false;
