@@ -98,7 +98,9 @@ class generator {
     const number a = expression(below(depth));
     const number b = expression(below(depth));
     const number k = positive();
-    const number made = chance(85) ? combined(a, b, k) : wrapping(a, b, k);
+    const number made = may_use_data_ && chance(15) ? bounded_datum(a, b, k)
+                        : chance(85)                ? combined(a, b, k)
+                                                    : wrapping(a, b, k);
     return made.bound <= largest ? made : a;
   }
 
@@ -142,6 +144,25 @@ class generator {
                 k.bound * limits::m + a.bound};
       default:
         return joined(joined(a, "*", k, 0), "+", b, a.bound * k.bound + b.bound);
+    }
+  }
+
+  // Loaded data that the kernel itself confines, so that an access with it can be proved.
+  number bounded_datum(const number& a, const number& b, const number& k) {
+    made_.uses_data = true;
+    const std::string datum = "memory.datum(" + a.text + ")";
+    switch (below(5)) {
+      case 0:
+        return {"((" + datum + " & 7) * " + k.text + " + " + b.text + ")", 7 * k.bound + b.bound};
+      case 1:
+        return {"least(most(" + datum + " - 2, 0), q)", limits::q};
+      case 2:
+        return {"static_cast<int>(static_cast<unsigned>(" + datum + ") % q)", limits::q};
+      case 3:
+        return {"(" + datum + " > 4 ? " + a.text + " : " + b.text + ")", std::max(a.bound, b.bound)};
+      default:
+        return {"(" + datum + " >= 0 && " + datum + " < q ? " + datum + " + " + b.text + " : 0)",
+                limits::q + b.bound};
     }
   }
 
@@ -252,6 +273,13 @@ class generator {
         head = type + i + " = c.global(); " + i + " < static_cast<" + type + ">(n); " + i + " += c.dx * c.gx";
         counter = {"static_cast<int>(" + i + ")", limits::n};
       }
+    }
+    if (may_use_data_ && chance(25)) {
+      made_.uses_data = true;
+      const std::string datum = "memory.datum(" + start.text + ")";
+      head = "int " + i + " = " + (chance(50) ? "0" : datum + " & 3") + "; " + i + " < least(" + datum +
+             ", q); ++" + i;
+      counter = {i, limits::q};
     }
     std::string ahead;
     std::string behind;
