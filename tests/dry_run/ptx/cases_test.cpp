@@ -76,11 +76,15 @@ pf::dry_report run(std::string ptx, const std::string& kernel, const std::string
   };
   const auto lengths = [](const unsigned* n) { return dim3(n[0], n[1], n[2]); };
   ptx.replace(ptx.find(".entry " + kernel + "(") + std::strlen(".entry "), kernel.size(), "subject");
-  return pf::dry_run(load_subject<void(char*, char*, int)>(ptx, {8, 8, 4}),
-                     pf::options(pf::grid(lengths(launch.grid)), pf::block(lengths(launch.block)),
-                                 pf::cluster(launch.cluster[0], launch.cluster[1], launch.cluster[2]),
-                                 pf::shared<char>(launch.shared_bytes), pf::profile(90)),
-                     pointer(0), pointer(1), static_cast<int>(launch.arguments.at(2).bits));
+  const auto with = [&](auto... cluster) {
+    return pf::dry_run(load_subject<void(char*, char*, int)>(ptx, {8, 8, 4}),
+                       pf::options(pf::grid(lengths(launch.grid)), pf::block(lengths(launch.block)),
+                                   cluster..., pf::shared<char>(launch.shared_bytes), pf::profile(90)),
+                       pointer(0), pointer(1), static_cast<int>(launch.arguments.at(2).bits));
+  };
+  return pf::detail::contains(text, "cluster=")
+             ? with(pf::cluster(launch.cluster[0], launch.cluster[1], launch.cluster[2]))
+             : with();
 }
 
 // Whether the access stands on a line of the case's file, itself or by a call.
@@ -119,6 +123,7 @@ void check_launch(const test_case& tested, std::size_t launch, const std::string
           wanted.verdicts.at(launch));
     if (!wanted.array.empty()) CHECK(worst->array == wanted.array);
   }
+  if (is_all_proved(report) && !pf::detail::contains(parts[0], "cluster=")) expect_clean(report);
   const std::vector<std::string> lines = split_at(ptx, "\n");
   for (const pf::access_verdict& each : report.accesses()) {
     INFO(each.statement, " at line ", each.in_kernel.line, ": ", each.message);
