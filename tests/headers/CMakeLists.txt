@@ -23,7 +23,7 @@ foreach(header IN LISTS headers)
   list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${source}")
 endforeach()
 add_library(each_header OBJECT ${sources})
-target_compile_options(each_header PRIVATE -O0)
+target_compile_options(each_header PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 target_link_libraries(each_header PRIVATE preflight::preflight benchmark::benchmark nlohmann_json::nlohmann_json
   device_syntax_only preflight_warnings)
 

@@ -11,7 +11,8 @@ expect(PASSES --install "${WORK}/library" --prefix "${WORK}/prefix")
 # configure(<times that the engine is compiled> <argument>...). Sets `commands` to those that compile it.
 function(configure times)
   expect(PASSES -S "${CMAKE_CURRENT_LIST_DIR}/targets" -B "${build}" ${settings} "-DCMAKE_PREFIX_PATH=${WORK}/prefix"
-    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DOF_ONE_TARGET= -DCMAKE_CXX_FLAGS= ${ARGN})
+    -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CONFIGURATION_TYPES=Debug -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DOF_ONE_TARGET=
+    -DCMAKE_CXX_FLAGS= ${ARGN})
   file(STRINGS "${build}/compile_commands.json" commands REGEX "\"command\".*preflight-engine/dry_run")
   list(LENGTH commands found)
   if(NOT found EQUAL times)

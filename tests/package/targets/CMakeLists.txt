@@ -4,7 +4,8 @@ project(targets LANGUAGES CXX)
 
 add_compile_options(-Wall -Wextra -Wpadded -Werror -fno-exceptions -ffunction-sections -fdata-sections)
 add_link_options(LINKER:--gc-sections)
-set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
+include(CheckIPOSupported)
+check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
 
 add_subdirectory(libraries)
 add_subdirectory(programs)
