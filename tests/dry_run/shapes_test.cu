@@ -29,7 +29,7 @@ TEST_CASE("guarded elementwise kernels, also with idle blocks") {
   }
 }
 
-TEST_CASE("grid-stride and persistent loops, of up to millions of trips") {
+TEST_CASE("grid-stride and persistent loops, of up to millions of iterations") {
   for (const int n : {5, 33791, 1000003, 2000000011}) {
     for (const int count : {1, 132, 1056}) {
       fits_exactly<shapes::grid_stride<int>>(blocks(count), n, n, n);

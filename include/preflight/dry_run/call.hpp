@@ -1,10 +1,11 @@
-// pf::dry_run. This is only its typed front: <preflight/dry_run.hpp> adds the engine.
+// pf::dry_run. This is only its typed front: preflight::dry_run or <preflight/dry_run.hpp> adds the engine.
 #pragma once
 
 #include <preflight/dry_run/pretend.hpp>
 #include <preflight/dry_run/profile.hpp>
 #include <preflight/dry_run/report.hpp>
 #include <preflight/preflight.cuh>
+#include <preflight/support/engine_abi.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {

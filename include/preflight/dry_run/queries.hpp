@@ -26,7 +26,7 @@ struct launch_effects {
   std::vector<argument_use> uses;
   std::vector<std::string>
       variables;  // the symbols of the __device__, __managed__ and __constant__ ones that it may use
-  bool is_followed = false;
+  bool is_analysed = false;
   bool may_write_elsewhere = true;  // through a pointer that it loads from memory
   bool writes_surface = false;
   bool takes_any_data =

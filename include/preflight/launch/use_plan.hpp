@@ -84,8 +84,8 @@ PREFLIGHT_COLD inline void warn_sizes_unchecked(const prepared_launch& plan,
     line.add("%s PREFLIGHT_TRACE=1 names any other such kernel.", dry.why_not_analysed.c_str());
   } else {
     line.add(
-        "PREFLIGHT_CHECK checks pointers and names faults, but no sizes: the dry run is not linked. Include "
-        "<preflight/dry_run.hpp> in one file.");
+        "PREFLIGHT_CHECK checks pointers and names faults, but no sizes: the dry run is not linked. Link "
+        "preflight::dry_run, or include <preflight/dry_run.hpp> in one file.");
   }
   static_cast<void>(std::fprintf(stderr, "preflight: %s\n", line.c_str()));
 }

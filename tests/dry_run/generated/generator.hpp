@@ -301,7 +301,8 @@ class generator {
       const std::string jump = "if (" + guard() + ") " + jumps[below(4)] + ";\n";
       body.insert(chance(50) ? 0 : body.size(), jump);
     }
-    // A result that is used after the loop: its last value of something, or a count of some of its trips.
+    // A result that is used after the loop: its last value of something, or a count of some of its
+    // iterations.
     const number last = expression(below(2));
     const std::string counted = "if (" + guard() + ") ++";
     names_ = outside;

@@ -119,7 +119,7 @@ TEST_CASE("damaged PTX ends in a verdict or a remark") {
   for (sample& each : samples_in(read_image("shapes.debug.ptx"))) samples.push_back(std::move(each));
   REQUIRE(samples.size() > 30);
   const std::vector<unsigned> seeds = fuzz_seeds(600);
-  unsigned followed = 0;
+  unsigned analysed = 0;
   for (const unsigned seed : seeds) {
     INFO("FUZZ_SEED=", seed);
     mutator any(seed);
@@ -129,13 +129,13 @@ TEST_CASE("damaged PTX ends in a verdict or a remark") {
       const pf::dry_report report = integers == 1   ? run<int>(text, any)
                                     : integers == 2 ? run<int, int>(text, any)
                                                     : run<int, int, int>(text, any);
-      followed += report.reach(1).end != 0 || report.reach(2).end != 0 ? 1 : 0;
+      analysed += report.reach(1).end != 0 || report.reach(2).end != 0 ? 1 : 0;
     } catch (const pf::error& unloaded) {
       CHECK(!std::string(unloaded.what()).empty());
     }
   }
-  MESSAGE(followed, " of ", seeds.size(), " were analysed to an access");
-  CHECK(followed > seeds.size() / 4);
+  MESSAGE(analysed, " of ", seeds.size(), " were analysed to an access");
+  CHECK(analysed > seeds.size() / 4);
 }
 
 }  // namespace

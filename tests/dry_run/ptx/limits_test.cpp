@@ -41,7 +41,7 @@ TEST_CASE("each limit of size or nesting") {
   CHECK(!run(loops(3)));
 }
 
-TEST_CASE("a spent budget is a remark, and what came before it is checked") {
+TEST_CASE("running out of budget is a remark, and what came before it is checked") {
   const std::string tangle =
       "mov.u64 %r0, %t;\n" +
       repeated("mad.lo.u64 %r0, %r0, %r0, %t;\nshr.u64 %r1, %r0, 7;\nxor.b64 %r0, %r0, %r1;\n", 15000) +

@@ -72,7 +72,7 @@ PREFLIGHT_LOCAL inline launch_effects find_effects(const analysed_call& call) {
       });
   const std::shared_ptr<const footprint> touched = call.complete_footprint(grouping::by_site);
   if (!touched) return found;
-  found.is_followed = true;
+  found.is_analysed = true;
   found.may_write_elsewhere = false;
   found.uses.assign(count, {false, false});
   bool has_loaded_pointers = false;

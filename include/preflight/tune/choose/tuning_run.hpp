@@ -139,7 +139,7 @@ class PREFLIGHT_LOCAL tuning_run {
 
     // Inputs are varied only for kernels that the dry run shows to be safe with any data.
     const varied_inputs inputs(timer_.gpu, timer_.data, arguments_, first.uses);
-    const bool reads = !first.is_followed || std::any_of(first.uses.begin(), first.uses.end(),
+    const bool reads = !first.is_analysed || std::any_of(first.uses.begin(), first.uses.end(),
                                                          [](argument_use use) { return use.may_read; });
     const bool needs_result = reads && (results.has_outputs() || settings_.ignored.empty());
     const bool was_conclusive =

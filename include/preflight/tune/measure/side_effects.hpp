@@ -100,7 +100,7 @@ class PREFLIGHT_LOCAL side_effect_finder {
       sizes.push_back(static_cast<unsigned>(bytes));
     const launch_effects effects = effects_of(kernel, sizes, gpu_.device, host_code);
     scan_launch(kernel.func, effects);
-    const std::size_t scanned = !effects.is_followed          ? max_pointer_table_bytes
+    const std::size_t scanned = !effects.is_analysed          ? max_pointer_table_bytes
                                 : effects.may_write_elsewhere ? ~std::size_t{0}
                                                               : 0;
     for (std::size_t i = 0; i < sizes.size(); ++i) {
