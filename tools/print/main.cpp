@@ -13,7 +13,7 @@ namespace {
 using namespace preflight::detail;
 using namespace preflight::detail::analysis;
 
-const ptx_function& kernel_named(const ptx_module& module, const std::string& name) {
+const ptx_function& kernel_named(const ptx_module& module, std::string_view name) {
   if (const auto exact = module.functions.find(name); exact != module.functions.end()) return exact->second;
   std::vector<const ptx_function*> found;
   std::string all;
@@ -21,7 +21,8 @@ const ptx_function& kernel_named(const ptx_module& module, const std::string& na
     if (function.is_kernel && contains(symbol, name)) found.push_back(&function);
     if (function.is_kernel) all += "\n  " + symbol;
   }
-  if (found.size() != 1) throw std::invalid_argument("\"" + name + "\" must be part of just one of:" + all);
+  if (found.size() != 1)
+    throw std::invalid_argument("\"" + std::string(name) + "\" must be part of just one of:" + all);
   return *found[0];
 }
 
