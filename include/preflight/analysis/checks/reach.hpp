@@ -115,8 +115,10 @@ class reach_finder {
     for (event_limit* const each : data_dependent) {
       each->slack = unknown_reason::data;
       if (each->limit <= best) continue;
-      each->limit = each->limit <= loosest ? bound_for_site(*each, best)
-        : std::min(each->limit, search_.find_bound(*each->of, each->formula, best, each->limit));
+      each->limit =
+          each->limit <= loosest
+              ? bound_for_site(*each, best)
+              : std::min(each->limit, search_.find_bound(*each->of, each->formula, best, each->limit));
       loosest = std::max(loosest, each->limit);
     }
     for (event_limit& each : limits) {
