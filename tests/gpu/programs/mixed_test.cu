@@ -54,7 +54,7 @@ TEST_CASE("two shared libraries, whose references and errors cross into the prog
 TEST_CASE("no code for this GPU") {
   const std::string sm = std::to_string(device_sm());
   expect_refusal(configure_for_other_gpu(), pf::errc::image,
-                 {"stranded at other_gpu.cu", "-gencode arch=compute_" + sm + ",code=sm_" + sm});
+                 {"wrong_architecture at other_gpu.cu", "-gencode arch=compute_" + sm + ",code=sm_" + sm});
   CHECK(cudaGetLastError() == cudaSuccess);
 }
 
