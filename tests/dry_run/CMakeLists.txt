@@ -75,6 +75,7 @@ foreach(source generated/gpu_test.cu gpu/accesses_test.cu gpu/cub_test.cu gpu/me
   target_link_libraries(test_gpu_dry_run_${name} PRIVATE preflight::dry_run image_files nvrtc_alone)
 endforeach()
 target_compile_definitions(test_gpu_dry_run_generated PRIVATE "TESTS_DIR=\"${PROJECT_SOURCE_DIR}/tests\"")
+set_tests_properties(gpu.dry_run_generated gpu.dry_run_instructions PROPERTIES COST 60)
 set_tests_properties(gpu.dry_run_accesses PROPERTIES ENVIRONMENT TEST_NEEDS_SM_90=1)
 set_tests_properties(gpu.dry_run_memory PROPERTIES ENVIRONMENT "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
 

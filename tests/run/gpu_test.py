@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness import SKIPPED, Case, watch
@@ -136,13 +137,29 @@ class Faults(Case):
         self.assertEqual(reach, [{"begin": 0, "end": 1031 * 4}, None, None])
 
 
+def machine_code_only(for_this_gpu: bool) -> tuple[str, ...]:
+    other = 80 if capability() // 10 != 8 else 90
+    gpu = capability() if for_this_gpu else other
+    return (f"-gencode=arch=compute_{gpu},code=sm_{gpu}",)
+
+
 class Builds(Case):
+    WAYS = (
+        ("-O3", "-rdc=true"),
+        ("-G",),
+        ("--default-stream=per-thread", "-cudart=shared"),
+    )
+    STRIPPED = ("-Xlinker=-s,-export-dynamic",)
+
+    @classmethod
+    def setUpClass(cls) -> None:
+        # This group runs alone, so it compiles its programs side by side.
+        ways = (*cls.WAYS, cls.STRIPPED, *map(machine_code_only, (True, False)))
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda flags: built("unported", *flags), ways))
+
     def test_other_ways_to_build(self) -> None:
-        for flags in (
-            ("-O3", "-rdc=true"),
-            ("-G",),
-            ("--default-stream=per-thread", "-cudart=shared"),
-        ):
+        for flags in self.WAYS:
             with self.subTest(flags):
                 env = {
                     "LD_LIBRARY_PATH": f"{os.environ['CUDART_DIR']}:{os.environ.get('LD_LIBRARY_PATH', '')}"
@@ -157,7 +174,7 @@ class Builds(Case):
 
     def test_without_ptx(self) -> None:
         gpu = capability()
-        program = built("unported", f"-gencode=arch=compute_{gpu},code=sm_{gpu}")
+        program = built("unported", *machine_code_only(True))
         run = watch(program, "overrun")
         self.assert_clean(run)
         self.assertRegex(
@@ -167,14 +184,13 @@ class Builds(Case):
         self.assert_finds(watch(program, "freed"), "argument 1 .* is freed or junk")
 
     def test_a_stripped_program_names_only_a_true_caller(self) -> None:
-        run = watch(built("unported", "-Xlinker=-s,-export-dynamic"), "overrun")
+        run = watch(built("unported", *self.STRIPPED), "overrun")
         self.assertRegex(
             run.report["findings"][0]["message"], "^fill in a call from main "
         )
 
     def test_code_for_another_gpu(self) -> None:
-        other = 80 if capability() // 10 != 8 else 90
-        program = built("unported", f"-gencode=arch=compute_{other},code=sm_{other}")
+        program = built("unported", *machine_code_only(False))
         self.assert_finds(watch(program, "no_shared", "right"), "There is no code for")
 
     def test_under_another_tool(self) -> None:

@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <future>
+#include <mutex>
 #include <thread>
 
 #include "dry_run/generated/statement_trial.cuh"
@@ -84,21 +85,35 @@ class statement_recorder {
   device_array<float> sink_{1};
 };
 
+// The dry run keeps only the last PTX that it parsed, so one thread at a time has it read a whole batch.
+std::vector<touching_kernel> lowered_kernels(const pf::library& library, unsigned first, int sm) {
+  static std::mutex one_batch;
+  const std::lock_guard<std::mutex> lock(one_batch);
+  std::vector<touching_kernel> kernels;
+  for (unsigned seed = first; seed < first + batch_size; ++seed) {
+    kernels.emplace_back(library.get<touching_signature, pf::extern_shared<float>>(name_of("touch", seed)));
+    const auto no_threads = pf::options(pf::cover(0), pf::block(32), pf::shared<float>(0), pf::profile(sm));
+    expect_ok(pf::dry_run(kernels.back(), no_threads, nullptr, nullptr, nullptr, nullptr, sizes{}).status());
+  }
+  return kernels;
+}
+
 void try_batch(unsigned batch, true_reach* on_device, tally& counts) {
-  const int sm = 10 * device_attribute(cudaDevAttrComputeCapabilityMajor) +
-                 device_attribute(cudaDevAttrComputeCapabilityMinor);
+  const int sm = device_sm();
   pf::library touching = compile_batch(batch, "touch");
   const pf::library recording = compile_batch(batch, "record");
   const statement_recorder statements(touching);
-  for (unsigned seed = first_seed + batch * batch_size, end = seed + batch_size; seed < end; ++seed) {
+  const unsigned first = first_seed + batch * batch_size;
+  const std::vector<touching_kernel> kernels = lowered_kernels(touching, first, sm);
+  for (unsigned seed = first; seed < first + batch_size; ++seed) {
     const kernel_text text = generator(seed).make();
-    const auto kernel = touching.get<touching_signature, pf::extern_shared<float>>(name_of("touch", seed));
+    const touching_kernel& kernel = kernels[seed - first];
     const auto twin = recording.get<void(true_reach*, sizes)>(name_of("record", seed));
     std::mt19937 random(seed);
     std::mt19937 cutting(seed);
     for (int i = 0; i < launches_of_each; ++i) {
       const launch l = random_launch(random, text.dimensions, i == 0);
-      run_trial(kernel, text, l, recorded(twin, l, on_device), pf::overlap_previous(false), counts);
+      run_trial(kernel, text, l, recorded(twin, l, on_device), sm, counts);
       INFO(text.source, l.text());
       run_statement_trial(kernel, l, sm, statements.run(seed, l), cutting, counts);
     }

@@ -26,7 +26,7 @@ TEST_CASE("generated launches: none that is right is refused, and one element to
     std::mt19937 random(kernel.seed);
     for (int i = 0; i < 6; ++i) {
       const launch l = random_launch(random, text.dimensions, true);
-      run_trial(kernel.kernel, text, l, walked(kernel, l), pf::profile(90), counts);
+      run_trial(kernel.kernel, text, l, walked(kernel, l), 90, counts);
     }
   }
   counts.print();

@@ -68,10 +68,8 @@ struct tally {
   }
 };
 
-// `device` is a profile, or no option.
-template <class Device>
-void run_trial(const touching_kernel& kernel, const kernel_text& text, const launch& l,
-               const true_reach& truth, const Device& device, tally& counts) {
+inline void run_trial(const touching_kernel& kernel, const kernel_text& text, const launch& l,
+                      const true_reach& truth, int sm, tally& counts) {
   long long lengths[array_count];
   bool is_wrong = false;
   for (int i = 0; i < array_count; ++i) {
@@ -79,10 +77,11 @@ void run_trial(const touching_kernel& kernel, const kernel_text& text, const lau
     is_wrong = is_wrong || truth.low[i] < 0;
   }
   const auto run = [&] {
-    return pf::dry_run(
-        kernel, pf::options(pf::grid(l.grid), pf::block(l.block), pf::shared<float>(lengths[staged]), device),
-        pf::pretend<float>(lengths[input]), pf::pretend<float>(lengths[output]), pf::pretend<int>(64),
-        pf::pretend<float>(1), l.s);
+    return pf::dry_run(kernel,
+                       pf::options(pf::grid(l.grid), pf::block(l.block), pf::shared<float>(lengths[staged]),
+                                   pf::profile(sm)),
+                       pf::pretend<float>(lengths[input]), pf::pretend<float>(lengths[output]),
+                       pf::pretend<int>(64), pf::pretend<float>(1), l.s);
   };
   const pf::dry_report exact = run();
   INFO(text.source, l.text(), "\n", all_said(exact));
