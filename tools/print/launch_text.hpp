@@ -41,8 +41,10 @@ inline void parse_lengths(const std::string& text, unsigned (&lengths)[3]) {
   std::istringstream in(text);
   int axis = 0;
   for (std::string each; std::getline(in, each, ','); ++axis) {
-    if (axis == 3 || (lengths[axis] = parse_number<unsigned>(each)) == 0)
+    const auto length = parse_number<int>(each);
+    if (axis == 3 || length < 1)
       throw std::invalid_argument("\"" + text + "\" is not one to three positive lengths");
+    lengths[axis] = length;
   }
 }
 
