@@ -27,7 +27,6 @@ PREFLIGHT_LOCAL inline void analyse_for_report(cached_kernel& kernel, const laun
   take_refusal(checked, outcome);
   found = summary_of(checked);
   found.remarks = launch_messages(checked).remarks();
-
   found.accesses = list_accesses(checked);
 }
 
