@@ -94,6 +94,14 @@ __global__ void shuffled_index(const int* in, float* out, int lane) {
   out[index] = 1;  // write: proved, unknown data
 }
 
+// launch: block=32 [128] [128] 31
+__global__ void shuffled_from_exited_lane(const int* in, float* out, int lane) {
+  const int loaded = in[threadIdx.x];
+  if (loaded < 0) return;
+  const int index = __shfl_sync(~0U, loaded & 31, lane);
+  out[index] = 1;  // write: unknown data
+}
+
 // launch: block=32 [128] [128] 0 -> global memory
 __global__ void loaded_pointer(float* const* rows, float* /*out*/, int n) {
   float* const row = rows[n];  // read of argument 1: proved

@@ -89,9 +89,7 @@ class interpreter {
       for_other.replace(indices[axis], modulo(g, rest, lengths[axis]));
       rest = divide(g, rest, lengths[axis]);
     }
-    // Where data decides which lanes are active, a range that holds in each of them is taken to be enough.
-    const bool is_any_lane = (is_opaque || v.is_constant()) && g[active.node()].has.is_uncertain();
-    const condition is_there = g.both(exists, is_any_lane || is_uniform(active) ? always : for_other(active));
+    const condition is_there = g.both(exists, is_uniform(active) ? always : for_other(active));
     const value theirs = is_opaque ? opaque(g, g.has(v), g.range(v)) : for_other(v);
     return g.both(active, !is_there) == never
                ? theirs
