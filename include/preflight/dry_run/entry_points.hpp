@@ -15,14 +15,14 @@ PREFLIGHT_LOCAL inline void take_refusal(const checked_launch& checked, dry_outc
   if (first.code != errc::ok) outcome.why.add("%s", first.why.c_str());
 }
 
+PREFLIGHT_LOCAL inline void mark_skipped(dry_result& found) {
+  found.is_complete = false;
+  found.remarks = {not_analysed_remark("its descriptor has pf::skip_dry_run.")};
+}
+
 // All that pf::dry_run learns from the analysis.
 PREFLIGHT_LOCAL inline void analyse_for_report(cached_kernel& kernel, const launch_to_check& launch,
                                                dry_outcome& outcome, dry_result& found) {
-  if (launch.described.skips_dry_run) {
-    found.is_complete = false;
-    found.remarks = {not_analysed_remark("its descriptor has pf::skip_dry_run.")};
-    return;
-  }
   const checked_launch checked(kernel, launch, wanted::all_verdicts);
   take_refusal(checked, outcome);
   found = summary_of(checked);
@@ -44,8 +44,13 @@ PREFLIGHT_LOCAL inline status dry_run_in_context(const prepared_launch& plan, co
   if (plan.stream) calls.is_capturing(plan.stream, &capture);
   const watched_launch launch = as_watched(plan, calls, arguments, capture != CU_STREAM_CAPTURE_STATUS_NONE);
   dry_outcome outcome;
-  analyse_for_report(*cached_kernel_for(launch.kernel, launch.bound), as_launch_to_check(launch), outcome,
-                     *static_cast<dry_result*>(result));
+  dry_result& found = *static_cast<dry_result*>(result);
+  if (launch.described.skips_dry_run) {
+    mark_skipped(found);
+  } else {
+    analyse_for_report(*cached_kernel_for(launch.kernel, launch.bound), as_launch_to_check(launch), outcome,
+                       found);
+  }
   for (int i = 0; i < plan.described->parameter_count; ++i) {
     const parameter& p = plan.described->parameters[i];
     if (p.kind != value_kind::pointer && !p.view) continue;
@@ -99,7 +104,11 @@ PREFLIGHT_LOCAL inline status check_on_profile(const dry_call& call, binding& bo
       *plan.described, plan.shape, call.values.addresses, bound.device, bound.kernel.static_shared, nullptr};
   const bool runs = !call.values.lost && !plan.shape.empty();
   dry_outcome outcome;
-  if (runs) analyse_for_report(*kernel, launch, outcome, found);
+  if (runs && launch.described.skips_dry_run) {
+    mark_skipped(found);
+  } else if (runs) {
+    analyse_for_report(*kernel, launch, outcome, found);
+  }
   take_figures(plan, found);
   found.resident = compute_occupancy(bound.kernel, bound.device, plan.shape.threads(),
                                      static_cast<int>(plan.shape.shared_bytes), plan.shape.carveout);

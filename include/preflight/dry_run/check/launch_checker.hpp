@@ -185,12 +185,13 @@ class PREFLIGHT_LOCAL checked_launch {
     bool is_all_allocated = true;
     for (const reach* each : sites) {
       const std::optional<reach::ends> sure = each->sure_ends();
-      const bool is_in_own = !sure || memory.holding(sure->low, sure->high).begin == own.begin;
-      if (verdicts.is_exhaustive()) prove_within(*each, memory, is_in_own ? own : allocated_range{});
+      const allocated_range home = sure ? memory.holding(sure->low, sure->high) : own;
+      if (verdicts.is_exhaustive())
+        prove_within(*each, memory, home.begin == own.begin ? own : allocated_range{});
       if (!sure) continue;
       if (const auto found = memory.find_violation(sure->low, sure->high, fills_own))
         violations.push_back(*found);
-      is_all_allocated = is_all_allocated && memory.holding(sure->low, sure->high).end != 0;
+      is_all_allocated = is_all_allocated && home.end != 0;
     }
     // The one that goes furthest tells how much memory the launch needs.
     const auto furthest =
