@@ -14,7 +14,7 @@ struct site_range {
   std::uint32_t site = 0;
   interval bytes{unbounded, -unbounded};  // from the first byte to the end
   // For the low end and the high one: why it may lie beyond the array's witness.
-  unknown_reason slack[2] = {unknown_reason::budget, unknown_reason::budget};
+  unknown_reason why_loose[2] = {unknown_reason::budget, unknown_reason::budget};
 };
 
 // What a launch touches in one array.

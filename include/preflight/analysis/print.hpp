@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/analysis/analyser.hpp>
+#include <preflight/support/text.hpp>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
@@ -21,10 +22,7 @@ constexpr bool ends_at(std::string_view words, Enum last) {
   return spaces == static_cast<int>(last);
 }
 
-inline std::string print(wide number) {
-  const std::string digit(1, static_cast<char>('0' + magnitude(number % 10)));
-  return magnitude(number) >= 10 ? print(number / 10) + digit : (number < 0 ? "-" : "") + digit;
-}
+inline std::string print(wide number) { return decimal(number).c_str(); }
 
 inline std::string print(const interval& range) {
   return range.is_empty() ? "[]" : "[" + print(range.low) + ", " + print(range.high) + "]";

@@ -22,7 +22,7 @@ inline void add_unproved_sites(const reach& touched, const array_bounds& bounds,
   for (const site_range& each : touched.sites) {
     if (each.bytes.is_empty() || each.bytes.is_within(bounds.safe)) continue;
     const unknown_reason reason = !each.bytes.is_within(bounds.allowed)
-                                      ? each.slack[each.bytes.low < bounds.allowed.low ? 0 : 1]
+                                      ? each.why_loose[each.bytes.low < bounds.allowed.low ? 0 : 1]
                                   : bounds.is_allocation ? unknown_reason::allocation
                                                          : unknown_reason::layout;
     verdicts.add_unknown(check_kind::bounds, reason, each.site, touched.array);
@@ -32,10 +32,10 @@ inline void add_unproved_sites(const reach& touched, const array_bounds& bounds,
 // Adds every site of a reach, for an array that has no bounds to check against.
 inline void add_unbounded_sites(const reach& touched, unknown_reason reason, site_verdicts& verdicts) {
   if (!verdicts.is_exhaustive()) return;
+  const bool is_only_data = !touched.sure_ends() && reason != unknown_reason::null_pointer;
   for (const site_range& each : touched.sites) {
-    const bool is_only_data = !touched.sure_ends() && reason != unknown_reason::null_pointer;
     if (!each.bytes.is_empty())
-      verdicts.add_unknown(check_kind::bounds, is_only_data ? each.slack[1] : reason, each.site,
+      verdicts.add_unknown(check_kind::bounds, is_only_data ? each.why_loose[1] : reason, each.site,
                            touched.array);
   }
 }

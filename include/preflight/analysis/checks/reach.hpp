@@ -30,7 +30,7 @@ class reach_finder {
   struct event_limit {
     const event* of;
     wide limit;
-    unknown_reason slack = unknown_reason::budget;
+    unknown_reason why_loose = unknown_reason::budget;
     value formula{};
     const event_limit* shifted_from = nullptr;  // an event that goes further by a constant
   };
@@ -58,7 +58,7 @@ class reach_finder {
         wide& end = direction > 0 ? range.bytes.high : range.bytes.low;
         if (each.limit <= direction * end) continue;
         end = direction * each.limit;
-        range.slack[direction > 0 ? 1 : 0] = each.slack;
+        range.why_loose[direction > 0 ? 1 : 0] = each.why_loose;
       }
     }
     for (const site_range& each : sites) {
@@ -109,11 +109,11 @@ class reach_finder {
       best = sure.best;
       if (needs_bound) continue;
       each.limit = std::min(each.limit, sure.bound);
-      if (!sure.is_cut_short) each.slack = unknown_reason::data;  // an approximate float
+      if (!sure.is_cut_short) each.why_loose = unknown_reason::data;  // an approximate float
       loosest = std::max(loosest, each.limit);
     }
     for (event_limit* const each : data_dependent) {
-      each->slack = unknown_reason::data;
+      each->why_loose = unknown_reason::data;
       if (each->limit <= best) continue;
       each->limit =
           each->limit <= loosest
@@ -125,7 +125,7 @@ class reach_finder {
       const event_limit* const first = each.shifted_from;
       if (!first) continue;
       each.limit = std::min(each.limit, first->limit - (first->formula.offset - each.formula.offset));
-      each.slack = first->slack;
+      each.why_loose = first->why_loose;
     }
     return furthest;
   }
