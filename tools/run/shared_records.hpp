@@ -14,7 +14,7 @@
 namespace preflight::detail::run {
 
 // Raise this with any change to this file.
-inline constexpr int records_version = 4;
+inline constexpr int records_version = 5;
 
 inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
 inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
@@ -59,6 +59,8 @@ struct table {
 struct text_ref {
   unsigned at = 0;
   unsigned bytes = 0;
+
+  bool empty() const { return bytes == 0; }
 };
 
 // How much of a launch the dry run checked, or that CUDA refused it.
@@ -112,11 +114,13 @@ struct access_row {
   text_ref kernel_file;
   text_ref array;
   text_ref message;
-
-  bool tells_more_than(const access_row& other) const {
-    return std::pair(result, array.bytes != 0) > std::pair(other.result, other.array.bytes != 0);
-  }
 };
+
+// For two access_rows or access_verdicts of one access: the worse wins, then the one that names an array.
+template <class Access>
+bool supersedes(const Access& added, const Access& kept) {
+  return std::pair(added.result, !added.array.empty()) > std::pair(kept.result, !kept.array.empty());
+}
 
 inline void widen(byte_range& all, const byte_range& more) {
   if (more.begin == more.end) return;

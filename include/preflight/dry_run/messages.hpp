@@ -3,6 +3,7 @@
 
 #include <preflight/binary/symbol.hpp>
 #include <preflight/dry_run/check/launch_checker.hpp>
+#include <preflight/dry_run/report.hpp>
 #include <preflight/support/format.hpp>
 
 namespace preflight::detail::analysis {
@@ -69,10 +70,6 @@ inline std::string site_text(const program& code, const site& place) {
   const std::string line = line_text(code, place);
   return line.empty() ? (contains("ai", noun.substr(0, 1)) ? "an " : "a ") + noun
                       : "the " + noun + " at " + line;
-}
-
-inline std::string not_analysed_remark(std::string_view why) {
-  return "The launch is not checked: " + std::string(why);
 }
 
 struct refusal {

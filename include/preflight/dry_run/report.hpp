@@ -6,6 +6,7 @@
 #include <preflight/check/status.hpp>
 
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -70,6 +71,10 @@ struct dry_result {
   std::size_t static_shared_bytes = 0;
   int registers = 0;
 };
+
+inline std::string not_analysed_remark(std::string_view why) {
+  return "The launch is not checked: " + std::string(why);
+}
 
 struct dry_run_access;
 

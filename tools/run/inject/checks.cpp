@@ -195,7 +195,7 @@ void record_access(const watched_kernel& kernel, const access_verdict& access) {
       joined(index, " ", to_string(access.kind), access.ptx_line, " ", calls, access.statement);
   access_row* const row = out.row_for(out.records().accesses, key, [&] { return now; });
   if (!row) return;
-  if (now.tells_more_than(*row)) *row = now;
+  if (supersedes(now, *row)) *row = now;
   if (row->result == now.result && row->message.bytes == 0) row->message = out.intern(access.message);
 }
 
@@ -224,7 +224,7 @@ launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape&
   if (code.reads_cluster_size &&
       (launch.call.may_change_cluster || (launch.call.is_node && shape.cluster.x == 0))) {
     dry.gap = "its cluster size is chosen later.";
-    dry.result.remarks = {"The launch is not checked: " + dry.gap};
+    dry.result.remarks = {not_analysed_remark(dry.gap)};
     return dry;
   }
   dry = analyse_launch(*code.analysed, launch.as_watched(shape, launch.arguments.with_lengths()),

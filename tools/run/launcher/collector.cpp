@@ -75,8 +75,7 @@ void merge_accesses(std::vector<access_verdict>& accesses) {
     std::vector<int> lines(each.call_lines.rbegin(), each.call_lines.rend());
     lines.push_back(each.ptx_line);
     access_verdict& kept = worst.try_emplace({lines, each.kind, each.statement}, each).first->second;
-    if (std::pair(each.result, !each.array.empty()) > std::pair(kept.result, !kept.array.empty()))
-      kept = std::move(each);
+    if (supersedes(each, kept)) kept = std::move(each);
   }
   accesses.clear();
   for (auto& [place, each] : worst) accesses.push_back(std::move(each));
