@@ -25,9 +25,18 @@ add_executable(watched_on_fake fake/program.cpp)
 target_link_libraries(watched_on_fake PRIVATE fake_cuda_and_cupti)
 target_compile_options(watched_on_fake PRIVATE -g)
 
+add_library(fake_python_binding MODULE fake/python_binding.cpp)
+target_link_libraries(fake_python_binding PRIVATE fake_cuda_and_cupti)
+set_target_properties(fake_python_binding PROPERTIES OUTPUT_NAME c10_cuda)
+
+set(on_fake "${environment};LD_LIBRARY_PATH=${fakes};CMAKE=${CMAKE_COMMAND};BUILD_DIR=${PROJECT_BINARY_DIR}")
 add_test(NAME run COMMAND "${PREFLIGHT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/fake_test.py")
-set_tests_properties(run PROPERTIES LABELS project ENVIRONMENT
-  "${environment};PROGRAM=$<TARGET_FILE:watched_on_fake>;LD_LIBRARY_PATH=${fakes};CMAKE=${CMAKE_COMMAND};BUILD_DIR=${PROJECT_BINARY_DIR}")
+set_tests_properties(run PROPERTIES LABELS project ENVIRONMENT "${on_fake};PROGRAM=$<TARGET_FILE:watched_on_fake>")
+foreach(group Hooks Interpreters Wheel)
+  add_test(NAME run.python.${group} COMMAND "${PREFLIGHT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/python_test.py" ${group})
+  set_tests_properties(run.python.${group} PROPERTIES LABELS project SKIP_RETURN_CODE 77 ENVIRONMENT
+    "${on_fake};FAKE_BINDING=$<TARGET_FILE:fake_python_binding>;NVCC=${CUDAToolkit_NVCC_EXECUTABLE}")
+endforeach()
 
 add_test(NAME run.no_driver COMMAND sh -c "ldconfig -p | grep -q libcuda.so.1 && exit 77; \"$0\" -- true 2>&1 | grep 'no NVIDIA driver'"
   $<TARGET_FILE:preflight-run>)
@@ -39,9 +48,13 @@ set(own_tests test_gpu_contexts test_gpu_graph test_gpu_shapes test_gpu_spans te
   source_module static_shared_blocks)
 list(TRANSFORM own_tests REPLACE ".+" "$<TARGET_FILE:\\0>")
 list(JOIN own_tests "|" own_tests)
-foreach(group Mistakes Faults Builds Libraries OwnTests CuPy PyTorch Triton)
+foreach(group Mistakes Faults Builds Libraries OwnTests)
   add_test(NAME gpu.run.${group} COMMAND "${PREFLIGHT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/gpu_test.py" ${group})
   set_tests_properties(gpu.run.${group} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT
     "${environment};NVCC=${CUDAToolkit_NVCC_EXECUTABLE};CUDART_DIR=${CUDAToolkit_LIBRARY_DIR};OWN_TESTS=${own_tests}")
 endforeach()
-preflight_tests_that_fault(gpu.run.Mistakes gpu.run.Faults gpu.run.Builds gpu.run.CuPy gpu.run.Triton)
+foreach(group CuPy CuPyFaults Extension JAX Numba PyCUDA PyTorch Triton)
+  add_test(NAME gpu.run.${group} COMMAND "${PREFLIGHT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/gpu_python_test.py" ${group})
+  set_tests_properties(gpu.run.${group} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT "${environment}")
+endforeach()
+preflight_tests_that_fault(gpu.run.Mistakes gpu.run.Faults gpu.run.Builds gpu.run.CuPyFaults)

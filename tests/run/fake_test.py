@@ -10,7 +10,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from harness import Case, watch
+from harness import Case, Run, watch
 
 PROGRAM = os.environ["PROGRAM"]
 
@@ -167,6 +167,75 @@ class Options(Case):
         run = watch(PROGRAM, "overrun", "stuck", options=("--only", "stuck"))
         self.assert_clean(run)
         self.assertEqual(run.report["launches_left_out"], 50)
+
+    def test_require_checked(self) -> None:
+        required = ("--require-checked",)
+        self.assertEqual(watch(PROGRAM, "right", options=required).status, 0)
+        for step, line in (("scatter", "checked in part"), ("stuck", "not checked")):
+            run = watch(PROGRAM, "right", step, options=required)
+            self.assertEqual(run.status, 1)
+            self.assertRegex(
+                run.err,
+                f"^preflight-run: {line}, 1 launch(.|\n)*1 of your own kernels was not",
+            )
+
+    def suppressing(self, text: bytes, *steps: str) -> Run:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "known.txt").write_bytes(text)
+            options = (
+                "--suppress",
+                f"{folder}/known.txt",
+                "--require-checked",
+                "--stop",
+            )
+            return watch(PROGRAM, *steps, options=options)
+
+    def test_suppressions(self) -> None:
+        text = "version 1\n# known\n\n f?ll\tpointer  # since May\nscatter not_checked\nfil *"
+        for saved in (
+            text,
+            "\ufeff" + text.replace("\n", "\r\n"),
+            text.replace("\n", "\r"),
+        ):
+            run = self.suppressing(saved.encode(), "overrun", "scatter")
+            self.assert_clean(run)
+            self.assertEqual(run.report["suppressed"][0]["count"], 50)
+            self.assertIn("0 findings, and 1 suppressed.", run.err)
+            self.assertRegex(run.err, r"matched nothing: .*known.txt:6: fil \*\n")
+        self.assert_finds(self.suppressing(b"fill refused", "overrun"), "^fill")
+        self.assert_clean(self.suppressing(b"fill refused", "right", "over_bound"))
+        for bad, words in (
+            (b"fill", "known.txt:1: a line needs a kernel and a kind"),
+            (b"\nfill pointers", "known.txt:2: pointers is no kind"),
+            (b"version 2", "reads version 1, and not 2"),
+            ("fill *".encode("utf-16"), "Save it as UTF-8"),
+            ("fill\xa0*".encode(), "not ASCII"),
+            (b"#" * (2 << 20), "over the 1 MiB"),
+        ):
+            run = self.suppressing(bad, "say")
+            self.assertEqual((run.status, run.out), (125, ""))
+            self.assertIn(words, run.err)
+
+    def test_sarif(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            file = Path(folder, "findings.sarif")
+            run = watch(PROGRAM, "overrun", "scatter", options=("--sarif", str(file)))
+            log = json.loads(file.read_bytes())
+        finding, gap = log["runs"][0]["results"]
+        self.assertEqual(
+            (log["version"], finding["ruleId"], finding["level"]),
+            ("2.1.0", "pointer", "error"),
+        )
+        self.assertEqual(
+            finding["message"]["text"], run.report["findings"][0]["message"]
+        )
+        place = finding["locations"][0]["physicalLocation"]
+        self.assertRegex(place["artifactLocation"]["uri"], "fake/program.cpp$")
+        self.assertEqual(
+            f"program.cpp:{place['region']['startLine']}",
+            run.report["findings"][0]["site"],
+        )
+        self.assertEqual((gap["ruleId"], gap["level"]), ("not_checked", "note"))
 
     def test_names_stay_text_in_the_page(self) -> None:
         with tempfile.TemporaryDirectory() as folder:

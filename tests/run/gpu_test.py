@@ -1,7 +1,6 @@
 """preflight-run on a GPU. NVCC compiles the programs, and OWN_TESTS lists preflight's own."""
 
 import functools
-import importlib.util
 import os
 import subprocess
 import sys
@@ -10,22 +9,10 @@ import unittest
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from harness import SKIPPED, Case, watch
+from harness import SKIPPED, Case, capability, watch
 
 HERE = Path(__file__).resolve().parent / "gpu"
 WORK = tempfile.TemporaryDirectory(prefix="preflight run ")
-PYTHON = (sys.executable, HERE / "python_programs.py")
-
-
-@functools.cache
-def capability() -> int:
-    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
-    try:
-        return int(
-            subprocess.check_output(query, text=True).split()[0].replace(".", "")
-        )
-    except (OSError, subprocess.CalledProcessError, IndexError, ValueError):
-        return 0
 
 
 @functools.cache
@@ -43,12 +30,6 @@ def site(name: str) -> str:
     lines = (HERE / "unported.cu").read_text().splitlines()
     marked = [line.endswith(f"// site: {name}") for line in lines]
     return f" at unported.cu:{marked.index(True) + 1}: " if any(marked) else ".*"
-
-
-def needs(module: str) -> None:
-    if importlib.util.find_spec(module) is None:
-        print(f"skipped: {module} is not installed")
-        sys.exit(SKIPPED)
 
 
 class Mistakes(Case):
@@ -218,56 +199,6 @@ class OwnTests(Case):
             skips = ["-tce=local memory*"] if program.endswith("configure") else []
             with self.subTest(program):
                 self.assert_clean(watch(program, *skips))
-
-
-class CuPy(Case):
-    def test_the_mistakes_of_the_examples(self) -> None:
-        needs("cupy")
-        env = {"CUPY_COMPILE_WITH_PTX": "1", "CUPY_CACHE_DIR": WORK.name}
-        for mistake, words in {
-            "missing_shared_size": "^reverse: .*needs at least 4096 B",
-            "bytes_for_floats": "^reverse: .*has 12 B. The launch needs at least 48 B",
-            "array_object": "^reverse: .*argument 1 .*pageable host memory",
-            "large_shared": "^reverse: 106496 B .*max_dynamic_shared_size_bytes",
-            "huge_local_array": "^flip_columns: 1228800 B of local memory",
-            "late_fault": "running:\n  add_step: .*, 2\\)",
-        }.items():
-            with self.subTest(mistake):
-                self.assert_finds(watch(*PYTHON, mistake, env=env), words)
-        self.assert_clean(watch(*PYTHON, "large_shared", "right", env=env))
-        self.assert_clean(watch(*PYTHON, "late_fault", "right", env=env))
-
-    def test_without_ptx(self) -> None:
-        needs("cupy")
-        env = {"CUPY_CACHE_DIR": WORK.name}
-        run = watch(*PYTHON, "missing_shared_size", env=env)
-        self.assert_finds(run, "running:\n  reverse: .* 0 B of extern shared memory")
-        self.assertIn("CUPY_COMPILE_WITH_PTX=1", run.err)
-        self.assert_finds(
-            watch(*PYTHON, "array_object", env=env), "pageable host memory"
-        )
-        self.assert_clean(watch(*PYTHON, "array_object", "right", env=env))
-
-
-class PyTorch(Case):
-    def test_a_training_step(self) -> None:
-        needs("torch")
-        run = watch(*PYTHON, "pytorch")
-        self.assert_clean(run)
-        self.assertEqual(run.out, "True True\n" * 2)
-        self.assertGreater(run.report["launches"]["all"], 200)
-
-
-class Triton(Case):
-    def test_kernels_are_checked(self) -> None:
-        needs("torch")
-        needs("triton")
-        run = watch(sys.executable, HERE / "triton_program.py", "100001")
-        self.assert_clean(run)
-        kernels = {kernel["name"]: kernel for kernel in run.report["kernels"]}
-        self.assertEqual(kernels["add"]["configurations"][0]["reach"][1]["end"], 400004)
-        run = watch(sys.executable, HERE / "triton_program.py", "50000000")
-        self.assert_finds(run, "^add: .*of argument")
 
 
 if __name__ == "__main__":

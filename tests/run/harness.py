@@ -1,9 +1,13 @@
 """Runs a program under preflight-run, whose path is in PREFLIGHT_RUN."""
 
+import functools
+import importlib.util
 import json
 import os
+import re
 import signal
 import subprocess
+import sys
 import tempfile
 import unittest
 from dataclasses import dataclass
@@ -11,6 +15,24 @@ from pathlib import Path
 from typing import Any
 
 SKIPPED = 77  # CTest's SKIP_RETURN_CODE
+
+
+@functools.cache
+def capability() -> int:
+    query = ["nvidia-smi", "--query-gpu=compute_cap", "--format=csv,noheader"]
+    try:
+        return int(
+            subprocess.check_output(query, text=True).split()[0].replace(".", "")
+        )
+    except (OSError, subprocess.CalledProcessError, IndexError, ValueError):
+        return 0
+
+
+def needs(*modules: str) -> None:
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            print(f"skipped: {module} is not installed")
+            sys.exit(SKIPPED)
 
 
 @dataclass
@@ -75,3 +97,42 @@ class Case(unittest.TestCase):
         self.assertRegex(finding["message"], f"(?s){pattern}")
         self.assertEqual(run.err.count(finding["message"].split("\n")[0]), 1, run.err)
         return finding
+
+    def assert_as_marked(self, run: Run, program: Path) -> None:
+        """A line "# finding: PATTERN" or "# remark: PATTERN" of the program marks the call below it, and all
+        other calls must pass. "# finding 2:" expects two launches. <name> stands for the line that ends in
+        "line: name"."""
+        self.assertTrue(
+            run.report and run.out, run.err
+        )  # each program prints at its end
+        lines = dict(enumerate(program.read_text().splitlines(), 1))
+        named = {
+            f"<{match[1]}>": f"{program.name}:{number}\\b"
+            for number, line in lines.items()
+            if (match := re.search(r"line: (\w+)$", line))
+        }
+        for kind in ("finding", "remark"):
+            marked = {
+                f"{program.name}:{number + 1}": match
+                for number, line in lines.items()
+                if (match := re.fullmatch(f" *# {kind} ?([0-9]*): (.*)", line))
+            }
+            found = run.report[f"{kind}s"]
+            self.assertCountEqual([each["site"] for each in found], marked, run.err)
+            for each in found:
+                count, pattern = marked[each["site"]].groups()
+                for name, line in named.items():
+                    pattern = pattern.replace(name, line)
+                with self.subTest(each["site"]):
+                    self.assertRegex(each["message"], pattern)
+                    self.assertEqual(each["count"], int(count or each["count"]))
+
+    def assert_all_checked(self, run: Run) -> None:
+        """Each access of the program's own kernels was proved or violated."""
+        own = [each for each in run.report["kernels"] if each["is_own"]]
+        self.assertTrue(own, run.err)
+        for each in own:
+            launches = each["launches"]
+            self.assertEqual(
+                launches["judged"], launches["all"] - launches["refused"], run.err
+            )

@@ -17,6 +17,11 @@ inline bool is_same_file(const std::string& a, const std::string& b) {
          first.st_ino == second.st_ino;
 }
 
+inline bool is_regular_file(const std::string& path) {
+  struct stat status = {};
+  return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
 // Empty if there is no such folder.
 inline std::vector<std::string> names_in(const std::string& folder) {
   std::vector<std::string> names;

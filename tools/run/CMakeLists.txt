@@ -20,10 +20,24 @@ endif()
 
 add_library(preflight_run MODULE ${only_on_request} inject/call_stacks.cpp inject/checks.cpp
   inject/cudart_stand_in.cpp inject/engine.cpp inject/images.cpp inject/injection.cpp
-  inject/journals.cpp inject/kernels.cpp inject/launch_handlers.cpp inject/launch_tracker.cpp inject/recorder.cpp)
+  inject/journals.cpp inject/kernels.cpp inject/launch_handlers.cpp inject/launch_tracker.cpp inject/pools.cpp
+  inject/pytorch_allocator.cpp inject/recorder.cpp inject/subscription.cpp inject/value_uses.cpp
+  inject/python/arguments.cpp inject/python/call.cpp inject/python/declarations.cpp inject/python/interpreter.cpp
+  inject/python/types.cpp)
 add_executable(preflight-run ${only_on_request} launcher/call_sites.cpp launcher/collector.cpp launcher/command_line.cpp
-  launcher/main.cpp launcher/processes.cpp launcher/supervisor.cpp report/html.cpp report/json.cpp report/summary.cpp)
-add_dependencies(preflight-run preflight_run)
+  launcher/main.cpp launcher/processes.cpp launcher/supervisor.cpp launcher/suppressions.cpp report/html.cpp
+  report/json.cpp report/sarif.cpp report/summary.cpp)
+
+# The Python package lies beside the library.
+set(library_dir "${CMAKE_INSTALL_LIBDIR}/preflight")
+# Unlike file(RELATIVE_PATH), this takes an including project's relative install prefix.
+set(library_from_program "${CMAKE_INSTALL_FULL_LIBDIR}/preflight")
+cmake_path(RELATIVE_PATH library_from_program BASE_DIRECTORY "${CMAKE_INSTALL_FULL_BINDIR}")
+target_compile_definitions(preflight-run PRIVATE "PREFLIGHT_INSTALLED_LIBRARY_DIR=\"${library_from_program}\"")
+set(package "${PROJECT_SOURCE_DIR}/tools/python/preflight_cuda")
+add_custom_target(preflight_python
+  COMMAND "${CMAKE_COMMAND}" -E copy_directory "${package}" "$<TARGET_FILE_DIR:preflight_run>" VERBATIM)
+add_dependencies(preflight-run preflight_run preflight_python)
 
 foreach(target preflight_run preflight-run)
   target_include_directories(${target} PRIVATE .. ../../include)
@@ -46,16 +60,16 @@ execute_process(COMMAND "${CMAKE_CXX_COMPILER}" -print-file-name=libstdc++.a OUT
 if(IS_ABSOLUTE "${archive}")
   target_link_options(preflight_run PRIVATE -static-libstdc++ -static-libgcc)
 endif()
-target_link_libraries(preflight_run PRIVATE "${PREFLIGHT_CUPTI_LIBRARY}" -pthread)
+target_link_libraries(preflight_run PRIVATE -pthread)
+# Where it looks for CUPTI at run time, if the process brings none.
 get_filename_component(cupti_dir "${PREFLIGHT_CUPTI_LIBRARY}" DIRECTORY)
 set_target_properties(preflight_run PROPERTIES INSTALL_RPATH "${cupti_dir}" BUILD_WITH_INSTALL_RPATH ON)
 
-set(library_dir "${CMAKE_INSTALL_LIBDIR}/preflight")
-# Unlike file(RELATIVE_PATH), this takes an including project's relative install prefix.
-set(library_from_program "${CMAKE_INSTALL_FULL_LIBDIR}/preflight")
-cmake_path(RELATIVE_PATH library_from_program BASE_DIRECTORY "${CMAKE_INSTALL_FULL_BINDIR}")
-target_compile_definitions(preflight-run PRIVATE "PREFLIGHT_INSTALLED_LIBRARY_DIR=\"${library_from_program}\"")
-if(PREFLIGHT_INSTALL)
+if(SKBUILD)
+  # scikit-build-core copies the package itself.
+  install(TARGETS preflight-run preflight_run DESTINATION preflight_cuda COMPONENT wheel)
+elseif(PREFLIGHT_INSTALL)
   # OPTIONAL, since the headers can be installed with no build.
   install(TARGETS preflight-run preflight_run OPTIONAL LIBRARY DESTINATION "${library_dir}")
+  install(DIRECTORY "${package}/" DESTINATION "${library_dir}" PATTERN __pycache__ EXCLUDE)
 endif()

@@ -14,15 +14,22 @@
 namespace preflight::detail::run {
 
 // Raise this with any change to this file.
-inline constexpr int records_version = 5;
+inline constexpr int records_version = 6;
 
 inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
 inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
+// The package in tools/python sets these two.
+inline constexpr const char* cupti_variable =
+    "PREFLIGHT_RUN_CUPTI";  // the copies that Python has, one on each line
+inline constexpr const char* test_variable = "PREFLIGHT_RUN_TEST";  // for the processes that a test starts
+
+using counter = unsigned long long;
 
 // A process sends each on a new connection, since the program may close any file, and waits for a reply.
 struct notification {
   int version = records_version;
   int segment = -1;
+  counter test = 0;        // if not 0, it asks for that test's findings, and the reply is their text
   char failure[512] = {};  // why the process cannot be watched
 };
 enum class reply : char { proceed, terminate };
@@ -66,7 +73,6 @@ struct text_ref {
 // How much of a launch the dry run checked, or that CUDA refused it.
 enum outcome { checked, checked_in_part, not_checked, refused, outcome_count };
 
-using counter = unsigned long long;
 inline void count_one(counter& count) { __atomic_fetch_add(&count, 1, __ATOMIC_RELAXED); }
 
 inline constexpr int max_remarks = 4;
@@ -141,20 +147,26 @@ struct stack_frame {
   unsigned long long address = 0;  // of the call, as the file's symbols give it
 };
 
+// A line of Python, or else a call stack.
 struct site_row {
+  text_ref python_file;
+  int python_line = 0;
   int depth = 0;
   stack_frame frames[max_frames];  // the innermost first
 };
 
-enum class finding_kind { before_launch, refusal, missing_opt_in, fault, note };
+enum class finding_kind { before_launch, refusal, missing_opt_in, fault, remark, note };
 
 struct finding_row {
   finding_kind kind = finding_kind::note;
   errc code = errc::ok;
   text_ref symbol;  // empty for a fault
   text_ref explanation;
-  text_ref launch;  // its configuration and arguments
-  int site = 0;     // 0 is none
+  text_ref launch;       // its configuration and arguments
+  int site = 0;          // 0 is none
+  text_ref source_file;  // of the kernel's own line, if that is known
+  int source_line = 0;
+  counter test = 0;  // that pytest was running; 0 is none
   counter count = 0;
 };
 
@@ -195,11 +207,13 @@ inline std::string kernel_key(const std::string& symbol, const device_facts& dev
                 " ", facts.local_bytes, " ", facts.max_threads, why_not_checked);
 }
 
-// Identifies a mistake that is repeated with other sizes and addresses. An argument's number stays.
+// Identifies a mistake that is repeated with other sizes and addresses. An argument's number stays, and so do
+// the digits in a name.
 inline std::string without_numbers(std::string_view explanation) {
   std::string kept;
   for (std::size_t at = 0; at < explanation.size();) {
-    const bool is_number = is_digit(explanation[at]) && !ends_with(kept, "argument ");
+    const bool is_number = is_digit(explanation[at]) && !ends_with(kept, "argument ") &&
+                           (kept.empty() || !is_name_character(kept.back()));
     if (!is_number) kept += explanation[at];
     for (++at; is_number && at < explanation.size() && is_name_character(explanation[at]);) ++at;
   }

@@ -35,6 +35,7 @@ enum class unknown_reason : std::uint8_t {
   branch,        ///< The kernel branches into the middle of a loop.
   budget,        ///< The analysis ran out of steps.
   null_pointer,  ///< A graph node has a null pointer, which an update may still set.
+  pool,          ///< The array lies in a framework's pool, and its own bounds are not known.
 };
 
 /// The enumerator's name. These three never throw or wait.
@@ -47,8 +48,8 @@ constexpr const char* to_string(verdict result) noexcept {
   return names[static_cast<int>(result)];
 }
 constexpr const char* to_string(unknown_reason reason) noexcept {
-  constexpr const char* names[] = {"none",        "data", "length", "allocation", "layout",
-                                   "instruction", "call", "branch", "budget",     "null_pointer"};
+  constexpr const char* names[] = {"none", "data",   "length", "allocation",   "layout", "instruction",
+                                   "call", "branch", "budget", "null_pointer", "pool"};
   return names[static_cast<int>(reason)];
 }
 

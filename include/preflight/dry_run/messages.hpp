@@ -107,13 +107,26 @@ class PREFLIGHT_LOCAL launch_messages {
     return v.result == verdict::violated ? violation_text(v) : "Not checked: " + unknown_text(v);
   }
 
+  // For one of checked_launch::reads_outside_views.
+  std::string outside_view_text(const witness& w) const {
+    return sentence_on(
+        w, access_text(w) + ", outside that view. Check the mask or the guard, if the values are used.");
+  }
+
   // "a write of argument 2, whose reach depends on data."
   std::string unknown_text(const site_verdict& v) const {
     return v.check == check_kind::execution ? unexecuted_text(v.reason) : reason_text(v);
   }
 
   std::string name_of(const array_id& array) const {
-    const auto argument = [&] { return "argument " + std::to_string(array.index + 1); };
+    if (const framework_array* const given = checked_.framework_array_of(array);
+        given && !given->name.empty())
+      return "argument " + given->name;
+    const framework_facts* const framework = checked_.launch.framework;
+    const auto argument = [&] {
+      return framework ? framework->argument_name(array.index)
+                       : "argument " + std::to_string(array.index + 1);
+    };
     switch (array.kind) {
       case base_kind::pointer:
         return argument();
@@ -145,6 +158,9 @@ class PREFLIGHT_LOCAL launch_messages {
       "griddepcontrol.wait. Call cudaGridDependencySynchronize() before it touches that one's memory, or "
       "do not overlap it.";
 
+  static constexpr const char* negative_offset =
+      "A negative offset comes from an index that overflows 32 bits, or from a missing guard.";
+
   errc code_of(const site_verdict& v) const {
     if (v.check == check_kind::cluster_rank) return errc::cluster;
     if (checked_.is_span_assert(v)) return errc::shared_memory;
@@ -153,13 +169,14 @@ class PREFLIGHT_LOCAL launch_messages {
     return extent.is_shared ? errc::shared_memory : extent.overrun;
   }
 
-  std::string violation_text(const site_verdict& v) const {
-    const witness& w = v.at;
+  std::string violation_text(const site_verdict& v) const { return sentence_on(v.at, action_text(v)); }
+
+  std::string sentence_on(const witness& w, const std::string& action) const {
     text thread;
     thread.add("thread (%u, %u, %u) of block (%u, %u, %u) would ", w.thread[0], w.thread[1], w.thread[2],
                w.block[0], w.block[1], w.block[2]);
     const std::string line = line_text(code_, code_.sites[w.site]);
-    return thread.c_str() + action_text(v) + (line.empty() ? "" : " See " + line + ".");
+    return thread.c_str() + action + (line.empty() ? "" : " See " + line + ".");
   }
 
   // Finishes "thread (0, 0, 0) of block (0, 0, 0) would ".
@@ -217,10 +234,11 @@ class PREFLIGHT_LOCAL launch_messages {
       return verb + digits_of(w.end - w.begin) + " B at " + address_text(w.begin);
     const wide origin = origin_of(w.array);
     const std::string first = digits_of(w.begin - origin);
+    const framework_array* const given = checked_.framework_array_of(w.array);
     return verb +
            (w.end - w.begin == 1 ? "byte " + first
                                  : "bytes " + first + " to " + digits_of(w.end - 1 - origin)) +
-           " of " + name_of(w.array);
+           " of " + name_of(w.array) + (given ? layout_text(*given) : "");
   }
 
   std::string address_error_text(const site_verdict& v) const {
@@ -235,12 +253,29 @@ class PREFLIGHT_LOCAL launch_messages {
            (error ? error : "was in no live allocation.");
   }
 
+  std::string framework_overrun_text(const site_verdict& v, const framework_array& given) const {
+    const wide pointer = checked_.arrays.extent_of(v.at.array).address;
+    const wide bytes = wide{given.view.end} - given.view.begin;
+    const auto items = [&](wide length) {
+      return digits_of(ceiling_divide(length, given.item_bytes)) + " " + given.dtype;
+    };
+    const std::string size =
+        (given.is_contiguous ? "has " : "spans ") + digits_of(bytes) + " B (" + items(bytes) + ")";
+    if (v.at.begin < v.bounds.allowed.low) return ", before its start. It " + size + ". " + negative_offset;
+    const wide room = pointer + v.bounds.allowed.high - given.view.begin;
+    return ", which " + size +
+           (room != bytes ? ", in storage that ends after " + digits_of(room) + " B" : "") +
+           ". The launch needs at least " + items(pointer + v.at.end - given.view.begin) + ".";
+  }
+
   std::string overrun_text(const site_verdict& v) const {
     const witness& w = v.at;
+    if (const framework_array* const given = checked_.framework_array_of(w.array))
+      return framework_overrun_text(v, *given);
     const bool is_allocation = v.bounds.is_allocation;
     if (w.begin < v.bounds.allowed.low) {
-      return std::string(", before ") + (is_allocation ? "its allocation" : "its start") +
-             ". A negative offset comes from an index that overflows 32 bits, or from a missing guard.";
+      return std::string(", before ") + (is_allocation ? "its allocation" : "its start") + ". " +
+             negative_offset;
     }
     if (w.array.kind == base_kind::absolute) return ", past the end of an allocation.";
     const element_type element = checked_.arrays.extent_of(w.array).element;
@@ -296,6 +331,8 @@ class PREFLIGHT_LOCAL launch_messages {
         return site_text(code_, place) + " into the middle of a loop.";
       case unknown_reason::null_pointer:
         return "a node's null pointer, which may be set later.";
+      case unknown_reason::pool:
+        return all_of_array() + ", which lies in a framework's pool, where its own bounds are not known.";
       case unknown_reason::budget:
       case unknown_reason::none:
         break;

@@ -19,6 +19,7 @@ const std::vector<std::string> functions{"",
                                          "cuLibraryGetKernel",
                                          "cuLibraryUnload",
                                          "cuCtxSynchronize",
+                                         "cuMemAlloc_v2",
                                          "cuMemFree_v2"};
 CUpti_CallbackFunc subscriber = nullptr;
 std::set<CUpti_CallbackId> enabled;

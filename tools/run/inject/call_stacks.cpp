@@ -2,7 +2,6 @@
 
 #include <unwind.h>
 
-#include "run/inject/loaded_files.hpp"
 #include "run/inject/recorder.hpp"
 #include "run/libraries.hpp"
 
@@ -62,14 +61,19 @@ cached_stack call_stack_cache::unwind(std::uintptr_t frame) {
   return stack;
 }
 
-std::string caller_at(int site) {
-  const shared_records& records = the_recorder().records();
-  const site_row& row = records.sites.rows[site];
-  for (int i = 0; i < row.depth; ++i) {
-    std::string file = records.string_at(row.frames[i].file);
-    if (!is_cuda_itself(file)) return file;
-  }
-  return {};
+loaded_file file_that_called_cuda() {
+  loaded_file caller;
+  _Unwind_Backtrace(
+      [](_Unwind_Context* context, void* found) {
+        static const char* const own_file = file_containing(site_placeholder).path;
+        // NOLINTNEXTLINE(performance-no-int-to-ptr)
+        const loaded_file file = file_containing(reinterpret_cast<const void*>(_Unwind_GetIP(context) - 1));
+        if (!file.path || file.path == own_file || is_cuda_itself(file.path)) return _URC_NO_REASON;
+        *static_cast<loaded_file*>(found) = file;
+        return _URC_END_OF_STACK;
+      },
+      &caller);
+  return caller;
 }
 
 }  // namespace preflight::detail::run

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "run/inject/loaded_files.hpp"
+
 namespace preflight::detail::run {
 
 struct cached_stack {
@@ -45,7 +47,7 @@ class call_stack_cache {
   std::vector<cached_stack> sets_[256];
 };
 
-// The file that called CUDA at a site.
-std::string caller_at(int site);
+// Inside one of CUDA's callbacks. Its path is null if no frame is outside CUDA.
+loaded_file file_that_called_cuda();
 
 }  // namespace preflight::detail::run

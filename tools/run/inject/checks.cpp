@@ -3,13 +3,15 @@
 #include <preflight/driver/residency.hpp>
 #include <preflight/launch/failure.hpp>
 
+#include "run/inject/python/arguments.hpp"
+#include "run/inject/python/interpreter.hpp"
 #include "run/inject/recorder.hpp"
 
 namespace preflight::detail::run {
 namespace {
 
 finding_row* report(const intercepted_launch& launch, finding_kind kind, errc code,
-                    const std::string& explanation) {
+                    const std::string& explanation, const source_location& source = {}) {
   launch_snapshot snapshot;
   take_snapshot(snapshot, launch.as_given());
   text line;
@@ -17,8 +19,10 @@ finding_row* report(const intercepted_launch& launch, finding_kind kind, errc co
   // The launcher puts the kernel's full name and the site in front.
   const std::string_view words = line.c_str();
   const std::string rest(words.substr(words.find(": ", words.find(site_placeholder)) + 2));
-  return the_recorder().report(kind, code, launch.kernel.symbol, launch.site, explanation,
-                               rest.substr(0, rest.size() - 1));
+  const int python_line = launch.python.empty() ? python_site_here() : 0;
+  return the_recorder().report({kind, code, launch.kernel.symbol,
+                                python_line != 0 ? python_line : launch.site, explanation,
+                                rest.substr(0, rest.size() - 1), source});
 }
 
 // Applies configure's rules to a launch. CUDA has the last word: a broken rule is reported only once CUDA has
@@ -202,7 +206,9 @@ void record_access(const watched_kernel& kernel, const access_verdict& access) {
 check_result record_analysis(watched_kernel& kernel, const launch_shape& shape,
                              const launch_analysis& found) {
   const dry_result& result = found.result;
-  const outcome coverage = !result.is_analysed ? not_checked : result.is_complete ? checked : checked_in_part;
+  const outcome coverage = !result.is_analysed || found.has_unknown_pool_bounds ? not_checked
+                           : result.is_complete                                 ? checked
+                                                                                : checked_in_part;
   const std::lock_guard<std::mutex> lock(kernel.mutex);
   text_ref& first_gap = kernel.row->first_gaps[coverage];
   if (first_gap.bytes == 0 && !found.gap.empty()) first_gap = the_recorder().intern(found.gap);
@@ -216,7 +222,8 @@ check_result record_analysis(watched_kernel& kernel, const launch_shape& shape,
   return {coverage, row};
 }
 
-launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape& shape) {
+launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape& shape,
+                           const analysis::framework_facts& framework) {
   const image_facts& code = launch.kernel.code;
   launch_analysis dry;
   dry.result.is_analysed = false;
@@ -228,8 +235,13 @@ launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape&
     return dry;
   }
   dry = analyse_launch(*code.analysed, launch.as_watched(shape, launch.arguments.with_lengths()),
-                       launch.call.is_node);
+                       launch.call.is_node, framework);
   launch.kernel.arguments_read |= dry.arguments_read;
+  if (const std::string name = unknown_framework();
+      !name.empty() && launch.python.empty() && launch.kernel.row->is_user_kernel) {
+    dry.result.is_analysed = false;
+    dry.gap = joined("this release does not know the hooks of ", name, ", and so may not see its arrays.");
+  }
   return dry;
 }
 
@@ -237,18 +249,34 @@ launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape&
 
 check_result check_launch(const intercepted_launch& launch) {
   watched_kernel& kernel = launch.kernel;
-  if (!kernel.is_loaded || !launch.arguments.missing().empty()) return {};
+  if (!kernel.is_loaded) return {};
+  if (const std::string& missing = launch.arguments.missing(); !missing.empty()) {
+    // CUDA refuses a buffer that is too short, and reads past the end of a list.
+    if (launch.python.empty() || launch.call.extra) return {};
+    return {not_checked, nullptr, report(launch, finding_kind::before_launch, errc::argument, missing + ".")};
+  }
   const limit_check limits(launch);
   if (!limits.passes()) return {};
-  const launch_analysis dry = dry_run_of(launch, limits.shape());
+  const python_arguments given = check_python_arguments(launch);
+  const launch_analysis dry = dry_run_of(launch, limits.shape(), given.facts);
   check_result found = record_analysis(kernel, limits.shape(), dry);
 
   text why;
   if (!kernel.is_from_library)
     find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths()), dry.pointers, why);
-  if (!why.empty() || dry.code != errc::ok)
-    found.finding = report(launch, finding_kind::before_launch, why.empty() ? dry.code : errc::pointer,
-                           why.empty() ? dry.why : why.c_str());
+  // A wrong type explains a bad pointer, and either explains an overrun.
+  if (!given.mismatch.empty()) {
+    found.finding = report(launch, finding_kind::before_launch, errc::argument, given.mismatch);
+  } else if (!why.empty()) {
+    found.finding = report(launch, finding_kind::before_launch, errc::pointer, why.c_str());
+  } else if (dry.code != errc::ok) {
+    found.finding = report(launch, finding_kind::before_launch, dry.code, dry.why, dry.source);
+  } else if (kernel.row->is_user_kernel) {
+    if (!given.remark.empty()) report(launch, finding_kind::remark, errc::argument, given.remark);
+    for (const std::string& each : dry.reads_outside_views)
+      report(launch, finding_kind::remark, errc::pointer, each);
+  }
+  found.depends_on_python_line = found.finding && found.finding->site != launch.site;
   return found;
 }
 

@@ -26,12 +26,16 @@ inline parameter guess_from(const void* value, unsigned bytes) {
 // it allocates nothing.
 class launch_arguments {
  public:
-  void take(const watched_kernel& kernel, const launch_call& call) {
+  // `listed` is how many addresses the call has, where that is known.
+  void take(const watched_kernel& kernel, const launch_call& call, std::optional<std::size_t> listed) {
     const parameter_list& list = kernel.list;
     described_ = &kernel.described;
     addresses_ = call.arguments;
     missing_.clear();
-    if (!addresses_ && !list.parameters.empty()) unpack(list, call.extra);
+    if (listed && *listed < list.parameters.size())
+      missing_ = joined("the kernel takes ", count_of(list.parameters.size(), "argument"),
+                        ", and the call gives ", *listed);
+    if (missing_.empty() && !addresses_ && !list.parameters.empty()) unpack(list, call.extra);
     for (std::size_t i = 0; missing_.empty() && i < list.parameters.size(); ++i) {
       if (!addresses_[i]) missing_ = joined("the address of argument ", i + 1, " is null");
     }
@@ -109,6 +113,7 @@ struct intercepted_launch {
   launch_arguments& arguments;
   int site;
   bool is_for_graph;
+  std::string_view python;  // the text of a python_call and its values, or empty
 
   watched_launch as_watched(const launch_shape& shape, void* const* addresses) const {
     call_site place{site_placeholder, site};
@@ -122,6 +127,7 @@ struct check_result {
   outcome coverage = not_checked;
   configuration_row* configuration = nullptr;
   finding_row* finding = nullptr;
+  bool depends_on_python_line = false;  // which the launch's site does not tell
 };
 
 // Runs the pointer checks and the dry run, and reports what they find.

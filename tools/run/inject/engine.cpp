@@ -55,6 +55,29 @@ void take_program(const analysis::program& code, image_facts& found) {
   }
 }
 
+// Empty without -lineinfo.
+analysis::source_line first_line_of(const ptx_function& kernel) {
+  for (const ptx_statement& each : kernel.body.statements) {
+    if (each.kind == statement_kind::location)
+      return {saturated_count(each.tokens[0]), saturated_count(each.tokens[1])};
+  }
+  return {};
+}
+
+// The compiler may have read a temporary copy of a string, or of a function. Its lines become the original's.
+void restore_lines(analysis::program& code, analysis::source_line first, const python_kernel& original) {
+  if (original.file.empty() || first.line == 0 || code.files.empty()) return;
+  const long long from = original.compiled_line != 0 ? original.compiled_line : first.line;
+  const long long file = code.files.back().first + 1;
+  code.files.emplace_back(file, original.file);
+  for (analysis::site& each : code.sites) {
+    for (analysis::source_line* const at : {&each.location.source, &each.location.in_kernel}) {
+      if (at->file == first.file && at->line >= from && at->line < from + original.line_count)
+        *at = {file, at->line - from + original.line};
+    }
+  }
+}
+
 // Whether the launch gives any site a verdict, a reason or an array that no launch has given it before.
 bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch& checked) {
   const std::lock_guard<std::mutex> lock(kernel.mutex);
@@ -81,7 +104,7 @@ bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch
 }  // namespace
 
 image_facts find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
-                        const binding& bound) {
+                        const binding& bound, const python_kernel& from_python) {
   static auto* const lock_finder = new std::mutex;
   static auto* const finder = new analysis::finder;
   const std::lock_guard<std::mutex> lock(*lock_finder);
@@ -96,7 +119,14 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
     }
     if (!code.why_not.empty()) continue;
     found.why_not.clear();
-    found.parameter_kinds = parameter_kinds(finder->reader().module().functions.find(symbol)->second);
+    const ptx_function& function = finder->reader().module().functions.find(symbol)->second;
+    found.parameter_kinds = parameter_kinds(function);
+    found.uses = find_value_uses(function, found.parameter_kinds);
+    const analysis::source_line first = first_line_of(function);
+    if (const std::string* const file = analysis::file_of(code.lowered, first)) found.source_file = *file;
+    // A kernel that its source does not name comes from a header.
+    if (from_python.source.empty() || contains(from_python.source, bare_name(kernel_source_name(symbol))))
+      restore_lines(code.lowered, first, from_python);
     take_program(code.lowered, found);
     found.analysed = std::make_shared<analysed_kernel>();
     found.analysed->cached = analysis::analysis_cache::instance().adopt(std::move(code));
@@ -105,15 +135,26 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
   return found;
 }
 
-launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node) {
+launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node,
+                               const analysis::framework_facts& framework) {
   analysis::launch_to_check given = analysis::as_launch_to_check(launch);
+  given.framework = &framework;
   given.may_lack_pointers = is_node;
   given.may_skip_wait = true;  // nobody has said that it depends on the launch before it
   const analysis::checked_launch checked(*kernel.cached, given, analysis::wanted::all_verdicts);
   const analysis::launch_messages messages(checked);
   analysis::refusal first = messages.first_refusal();
-  launch_analysis found{first.code, std::move(first.why),          checked.pointers,
-                        0,          analysis::summary_of(checked), {}};
+  launch_analysis found;
+  found.code = first.code;
+  found.why = std::move(first.why);
+  found.pointers = checked.pointers;
+  found.result = analysis::summary_of(checked);
+  if (const analysis::site_verdict* const violated = checked.verdicts.first_violation())
+    found.source = analysis::describe_access(checked.code, checked.code.sites[violated->at.site]).in_kernel;
+  for (const analysis::witness& each : checked.reads_outside_views)
+    found.reads_outside_views.push_back(messages.outside_view_text(each));
+  const analysis::site_verdict* const in_pool = checked.first_unknown(unknown_reason::pool);
+  found.has_unknown_pool_bounds = in_pool != nullptr;
   for (const analysis::argument_read& read : analysis::analysis_cache::instance().reads_of(*kernel.cached))
     found.arguments_read |= 1ULL << (read.argument % 64);
   if (!shows_something_new(kernel, checked)) return found;
@@ -121,7 +162,7 @@ launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& la
   found.result.remarks = messages.remarks();
   found.result.accesses = analysis::list_accesses(checked);
   if (!checked.touched) found.gap = checked.inputs.why_not;
-  if (const analysis::site_verdict* const unknown = checked.first_unknown())
+  if (const analysis::site_verdict* const unknown = in_pool ? in_pool : checked.first_unknown())
     found.gap = messages.unknown_text(*unknown);
   return found;
 }

@@ -1,12 +1,16 @@
 // The dry run, which is slow to compile, behind two functions.
 #pragma once
 
+#include <preflight/dry_run/check/framework.hpp>
 #include <preflight/dry_run/report.hpp>
 #include <preflight/watch/pointers.hpp>
 #include <preflight/watch/watched_launch.hpp>
 
 #include <memory>
 #include <string_view>
+
+#include "run/inject/python/call.hpp"
+#include "run/inject/value_uses.hpp"
 
 namespace preflight::detail::run {
 
@@ -18,6 +22,8 @@ struct image_facts {
   std::string why_not;
   int required_block[3] = {};
   std::vector<value_kind> parameter_kinds;  // by its PTX, where a 64-bit integer may still be a pointer
+  std::vector<value_uses> uses;             // of each parameter
+  std::string source_file;                  // that has the kernel, with -lineinfo
   std::vector<long long> static_variables;
   bool uses_extern_shared = false;
   bool reads_cluster_size = false;
@@ -25,11 +31,14 @@ struct image_facts {
 
 // `images` may hold the kernel, the likeliest first.
 image_facts find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
-                        const binding& bound);
+                        const binding& bound, const python_kernel& from_python);
 
 struct launch_analysis {
   errc code = errc::ok;
   std::string why;
+  source_location source;  // of the access that `why` is about
+  std::vector<std::string> reads_outside_views;
+  bool has_unknown_pool_bounds = false;
   pointer_uses pointers;
   unsigned long long arguments_read = 0;  // a bit for each that any launch's verdicts have depended on
   // Its remarks, its accesses and `gap` are empty unless the launch shows something new about its kernel.
@@ -37,6 +46,7 @@ struct launch_analysis {
   std::string gap;  // why the launch is not analysed, or else the first thing that is unknown
 };
 
-launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node);
+launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node,
+                               const analysis::framework_facts& framework);
 
 }  // namespace preflight::detail::run

@@ -68,6 +68,10 @@ struct image_registry {
   std::unordered_map<const void*, std::shared_ptr<loaded_image>> by_handle;
   std::unordered_map<std::string, const void*> by_symbol;
   std::unordered_map<const void*, CUcontext> contexts;
+  std::unordered_map<CUlinkState, std::vector<loaded_image::part>> link_inputs;
+  // The latest link's. A cubin is loaded straight after its link, if at all.
+  std::string linked_cubin;
+  std::vector<loaded_image::part> linked_from;
 
   void link(const void* handle, std::shared_ptr<loaded_image> image) {
     std::shared_ptr<loaded_image>& known = by_handle[handle];
@@ -97,7 +101,26 @@ void add_image(const void* handle, const void* image) {
   for (const char* const* part = wrapped.linked_from; wrapped.version == 2 && part && *part; ++part)
     add_part(*loaded, *part);
   const std::lock_guard<std::mutex> lock(registry.mutex);
+  std::vector<loaded_image::part>& parts = loaded->parts;
+  if (!parts.empty() && !parts[0].copy.empty() && starts_with(registry.linked_cubin, parts[0].copy))
+    parts.insert(parts.end(), registry.linked_from.begin(), registry.linked_from.end());
   registry.link(handle, loaded);
+}
+
+void add_link_input(CUlinkState link, std::string_view ptx) {
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  registry.link_inputs[link].push_back({std::string(ptx.substr(0, ptx.find('\0')))});
+}
+
+void complete_link(CUlinkState link, std::string_view cubin) {
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  registry.linked_cubin = cubin;
+  registry.linked_from = registry.link_inputs[link];
+}
+
+void forget_link(CUlinkState link) {
+  const std::lock_guard<std::mutex> lock(registry.mutex);
+  registry.link_inputs.erase(link);
 }
 
 void add_image_file(const void* handle, const char* path) {

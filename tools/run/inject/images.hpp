@@ -15,6 +15,12 @@ struct loaded_image;
 void add_image(const void* handle, const void* image);
 void add_image_file(const void* handle, const char* path);
 
+// A cubin that the driver links keeps no PTX. An image that is loaded from it gets the PTX that went into the
+// link.
+void add_link_input(CUlinkState link, std::string_view ptx);
+void complete_link(CUlinkState link, std::string_view cubin);
+void forget_link(CUlinkState link);
+
 // `handle` leads to the image of `owner`. `name` is null unless it is a kernel that was asked for by name.
 void add_alias(const void* handle, const void* owner, const char* name = nullptr);
 

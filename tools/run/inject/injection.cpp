@@ -2,13 +2,14 @@
 // subscribes to CUPTI, and gives each of CUDA's functions its handler.
 #include <preflight/binary/symbol.hpp>
 
-#include <cupti.h>
-
 #include "run/inject/handlers.hpp"
 #include "run/inject/images.hpp"
 #include "run/inject/journals.hpp"
 #include "run/inject/kernels.hpp"
 #include "run/inject/launch_tracker.hpp"
+#include "run/inject/pools.hpp"
+#include "run/inject/python/interpreter.hpp"
+#include "run/inject/subscription.hpp"
 #include "run/libraries.hpp"
 
 namespace preflight::detail::run {
@@ -63,8 +64,32 @@ void record_kernels(const cuLibraryEnumerateKernels_params& p) {
   add_library_kernels(p.lib, p.kernels, p.numKernels);
 }
 
+void record_link_input(const cuLinkAddData_v2_params& p) {
+  if (p.type == CU_JIT_INPUT_PTX) add_link_input(p.state, {static_cast<const char*>(p.data), p.size});
+}
+
+void record_link(const cuLinkComplete_params& p) {
+  if (p.cubinOut && p.sizeOut) complete_link(p.state, {static_cast<const char*>(*p.cubinOut), *p.sizeOut});
+}
+
+void record_link_end(const cuLinkDestroy_params& p) { forget_link(p.state); }
+
 void on_memory_change(const api_call& call) {
   if (!call.is_entering()) forget_check_results();
+}
+
+template <class Parameters, auto Address, auto Bytes>
+void on_allocation(const api_call& call) {
+  const auto& p = call.parameters<Parameters>();
+  if (!call.is_entering() && call.result() == CUDA_SUCCESS)
+    record_allocation({*(p.*Address), *(p.*Address) + p.*Bytes});
+  on_memory_change(call);
+}
+
+template <class Parameters, auto Address>
+void on_free(const api_call& call) {
+  if (call.is_entering()) forget_allocation(call.parameters<Parameters>().*Address);
+  on_memory_change(call);
 }
 
 void on_possible_context_end(const api_call& call) {
@@ -101,7 +126,7 @@ call_handler handler_for(const std::string& name) {
                      record<function##_params, &function##_params::handle, &function##_params::source>> \
   }
   // NOLINTEND(bugprone-macro-parentheses)
-  static constexpr std::pair<std::string_view, call_handler> loaders[] = {
+  static constexpr std::pair<std::string_view, call_handler> recorders[] = {
       PREFLIGHT_RECORD(cuModuleLoad, record_file, module, fname),
       PREFLIGHT_RECORD(cuModuleLoadData, record_memory, module, image),
       PREFLIGHT_RECORD(cuModuleLoadDataEx, record_memory, module, image),
@@ -115,9 +140,21 @@ call_handler handler_for(const std::string& name) {
       {"cuLibraryEnumerateKernels", after<cuLibraryEnumerateKernels_params, record_kernels>},
       {"cuModuleUnload", on_unload<cuModuleUnload_params, &cuModuleUnload_params::hmod>},
       {"cuLibraryUnload", on_unload<cuLibraryUnload_params, &cuLibraryUnload_params::library>},
+      {"cuLinkAddData_v2", after<cuLinkAddData_v2_params, record_link_input>},
+      {"cuLinkComplete", after<cuLinkComplete_params, record_link>},
+      {"cuLinkDestroy", after<cuLinkDestroy_params, record_link_end>},
+      {"cuMemAlloc_v2",
+       on_allocation<cuMemAlloc_v2_params, &cuMemAlloc_v2_params::dptr, &cuMemAlloc_v2_params::bytesize>},
+      {"cuMemAllocManaged", on_allocation<cuMemAllocManaged_params, &cuMemAllocManaged_params::dptr,
+                                          &cuMemAllocManaged_params::bytesize>},
+      {"cuMemAddressReserve", on_allocation<cuMemAddressReserve_params, &cuMemAddressReserve_params::ptr,
+                                            &cuMemAddressReserve_params::size>},
+      {"cuMemFree_v2", on_free<cuMemFree_v2_params, &cuMemFree_v2_params::dptr>},
+      {"cuMemFreeAsync", on_free<cuMemFreeAsync_params, &cuMemFreeAsync_params::dptr>},
+      {"cuMemAddressFree", on_free<cuMemAddressFree_params, &cuMemAddressFree_params::ptr>},
   };
 #undef PREFLIGHT_RECORD
-  for (const auto& [function, handler] : loaders) {
+  for (const auto& [function, handler] : recorders) {
     if (function == name) return handler;
   }
   // These return no error code, or only one that an earlier call returned.
@@ -179,42 +216,30 @@ void on_callback(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_Callback
   is_in_own_code = false;
 }
 
-CUptiResult enable(CUpti_SubscriberHandle subscriber, CUpti_CallbackDomain domain,
-                   watched_function* functions) {
+// This and the next return why the process cannot be watched; empty if it can.
+std::string enable(CUpti_CallbackDomain domain, watched_function* functions) {
   for (CUpti_CallbackId id = 1; id < max_functions; ++id) {
-    const char* given = nullptr;
-    if (cuptiGetCallbackName(domain, id, &given) != CUPTI_SUCCESS || !given) continue;
+    const char* const given = the_subscription.function_name(domain, id);
+    if (!given) continue;
     std::string name = given;
     erase_all(name, "_ptsz");
     functions[id] = {handler_for(name), name != given};
-    const CUptiResult result =
-        functions[id].handler ? cuptiEnableCallback(1, subscriber, domain, id) : CUPTI_SUCCESS;
-    if (result != CUPTI_SUCCESS && functions[id].handler != on_other_call) return result;
+    std::string why_not = functions[id].handler ? the_subscription.enable(domain, id) : "";
+    if (!why_not.empty() && functions[id].handler != on_other_call) return why_not;
   }
-  return CUPTI_SUCCESS;
+  return {};
 }
 
-// Why the process cannot be watched; empty if it can.
 std::string start_watching() {
   if (const int failure = the_recorder().open())
     return joined("it gets no System V shared memory (", std::strerror(failure), "). See ipcs -l.");
   only_patterns();  // before the program can change its environment
-  CUpti_SubscriberHandle subscriber = nullptr;
-  CUptiResult result = cuptiSubscribe(&subscriber, on_callback, nullptr);
-  if (result == CUPTI_SUCCESS) result = enable(subscriber, CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
-  if (result == CUPTI_SUCCESS) result = enable(subscriber, CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);
-  if (result == CUPTI_SUCCESS)
-    result = cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
-                                 CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
-  if (result == CUPTI_SUCCESS) return {};
-  const char* name = "an unknown error";
-  cuptiGetResultString(result, &name);
-  if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED || result == CUPTI_ERROR_MAX_LIMIT_REACHED) {
-    return joined("another profiler holds CUPTI, which serves one at a time (", name,
-                  "). Run the program without Nsight, compute-sanitizer or a profiler of its own.");
-  }
-  return joined("CUPTI does not start (", name,
-                "). It needs a driver as new as the toolkit that built preflight-run.");
+  start_package_if_missing();
+  std::string why_not = the_subscription.start(on_callback);
+  if (why_not.empty()) why_not = enable(CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
+  if (why_not.empty()) why_not = enable(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);
+  if (!why_not.empty()) return why_not;
+  return the_subscription.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
 }
 
 }  // namespace

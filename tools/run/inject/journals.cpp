@@ -129,8 +129,8 @@ void report_if_fault(CUresult result) {
   } else {
     explain_fault(out, code, list_suspects);
   }
-  the_recorder().report(is_left_out ? finding_kind::note : finding_kind::fault, errc::kernel_fault, "", 0,
-                        out.c_str(), "");
+  the_recorder().report(
+      {is_left_out ? finding_kind::note : finding_kind::fault, errc::kernel_fault, "", 0, out.c_str()});
 }
 
 // cuCtxGetId returns the error that ended the current context, and waits for nothing.
@@ -148,6 +148,19 @@ void look_for_fault() {
     calls.pop_context(&popped);
     report_if_fault(result);
   }
+}
+
+void look_for_fault_once_idle() {
+  if (!load_head(the_journals().first)) return;
+  const long long deadline = nanoseconds_now() + 2000000000;
+  for (const journal* log = load_head(the_journals().first); log; log = log->next) {
+    while (__atomic_load_n(&log->stream_count, __ATOMIC_RELAXED) != 0 &&
+           __atomic_load_n(&log->fault_seen_at, __ATOMIC_RELAXED) == 0 && nanoseconds_now() < deadline)
+      std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  is_in_own_code = true;
+  look_for_fault();
+  is_in_own_code = false;
 }
 
 // Exit handlers run in reverse, so one that is registered at the first launch runs while CUDA still answers.

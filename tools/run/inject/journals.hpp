@@ -46,4 +46,7 @@ void report_if_fault(CUresult result);
 void look_for_fault();
 void look_for_fault_at_exit();
 
+// Waits up to 2 s for the launches so far, and then looks. It synchronises nothing, so a capture goes on.
+void look_for_fault_once_idle();
+
 }  // namespace preflight::detail::run

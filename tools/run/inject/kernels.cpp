@@ -2,6 +2,9 @@
 
 #include <preflight/library/signature.hpp>
 
+#include <dlfcn.h>
+
+#include "common/files.hpp"
 #include "common/patterns.hpp"
 #include "run/inject/call_stacks.hpp"
 #include "run/inject/images.hpp"
@@ -87,6 +90,14 @@ parameter_list list_parameters(const std::string& symbol, const std::vector<para
   return list;
 }
 
+// Whether the file is linked with PyTorch.
+bool is_pytorch_extension(const std::string& path) {
+  void* const file = path.empty() ? nullptr : dlopen(path.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  const bool has_c10 = file && dlsym(file, "_ZN3c1022memoryProfilingEnabledEv");
+  if (file) dlclose(file);
+  return has_c10;
+}
+
 // Who built the kernel decides whether it may pass unused pointers, and how to get its PTX.
 void classify_origin(watched_kernel& kernel, const std::string& caller) {
   std::string& why = kernel.code.why_not;
@@ -95,21 +106,37 @@ void classify_origin(watched_kernel& kernel, const std::string& caller) {
   // A library that is linked statically shows only in its kernels' symbols.
   const bool is_nvidias =
       is_nvidia_library(caller) || names("cublas") || names("cudnn") || names("cusparse") || names("nccl");
-  const bool is_pytorch_current = starts_with(file_name_of(caller), "libtorch_cuda");
-  kernel.is_from_library = is_nvidias || is_pytorch_current;
+  const bool is_pytorchs = starts_with(file_name_of(caller), "libtorch_cuda");
+  // What CuPy compiles while it runs goes through its binding of the driver.
+  const bool is_built_into_cupy = is_cupy(caller) && !starts_with(file_name_of(caller), "driver.");
+  kernel.is_from_library = is_nvidias || is_pytorchs || is_built_into_cupy || is_xla(caller);
   if (!lacks_ptx) return;
   const int sm = kernel.bound.device.sm;
+  const std::string torch_setting = joined("TORCH_CUDA_ARCH_LIST=", sm / 10, ".", sm % 10, "+PTX");
   if (is_nvidias) {
     why = "it is NVIDIA's, and its library has no PTX for this GPU.";
-  } else if (is_pytorch_current) {
-    why = joined("it has no PTX, unless PyTorch is built with TORCH_CUDA_ARCH_LIST=", sm / 10, ".", sm % 10,
-                 "+PTX.");
-  } else if (contains(caller, "/cupy")) {
-    why = "it has no PTX. With CuPy, set CUPY_COMPILE_WITH_PTX=1, or give the option -lineinfo.";
+  } else if (is_pytorchs) {
+    why = joined("it has no PTX, unless PyTorch is built with ", torch_setting, ".");
+  } else if (kernel.is_from_library) {
+    why = "it is its framework's, which keeps no PTX.";
+  } else if (!starts_with(file_name_of(caller), "libtorch") && is_pytorch_extension(caller)) {
+    why = joined("its extension was built with no PTX. Build it again with ", torch_setting,
+                 ", or with NVCC_APPEND_FLAGS=-lineinfo, which also gives its lines.");
   }
 }
 
-void read_code(watched_kernel& kernel, const void* handle, const std::string& caller) {
+// An extension's source is wherever it was when it was built.
+void read_declarations(watched_kernel& kernel, bool is_called_from_python, std::string_view source) {
+  constexpr std::size_t max_source_bytes = 4 << 20;
+  const std::string& path = kernel.code.source_file;
+  std::string file;
+  if (is_called_from_python && source.empty() && !ends_with(path, ".py") && tools::is_regular_file(path) &&
+      append_file(path, file, max_source_bytes) == 0)
+    source = file;
+  kernel.declared = declared_parameters(kernel.symbol, source, kernel.list.parameters.size());
+}
+
+void read_code(watched_kernel& kernel, const void* handle, const python_kernel& from_python) {
   binding& bound = kernel.bound;
   std::shared_ptr<loaded_image> image = image_of(handle);
   if (CUmodule module = nullptr;
@@ -117,9 +144,12 @@ void read_code(watched_kernel& kernel, const void* handle, const std::string& ca
     add_alias(handle, module);
     image = image_of(module);
   }
-  kernel.code = find_kernel(image ? parts_of(*image) : std::vector<std::string_view>{}, kernel.symbol, bound);
+  std::vector<std::string_view> images = image ? parts_of(*image) : std::vector<std::string_view>{};
+  if (!from_python.ptx.empty()) images.push_back(from_python.ptx);
+  kernel.code = find_kernel(images, kernel.symbol, bound, from_python);
   std::copy_n(kernel.code.required_block, 3, bound.kernel.required_block);
-  classify_origin(kernel, caller);
+  const char* const caller = file_that_called_cuda().path;
+  classify_origin(kernel, caller ? caller : "");
 
   std::vector<parameter_layout> places;
   for (parameter_layout place{}; handle_calls().parameter_info(bound.function, places.size(), &place.offset,
@@ -131,7 +161,7 @@ void read_code(watched_kernel& kernel, const void* handle, const std::string& ca
 }
 
 // A kernel that is loaded again and again keeps one row on each device.
-void add_row(watched_kernel& kernel) {
+void add_row(watched_kernel& kernel, bool is_frameworks_own) {
   const binding& bound = kernel.bound;
   const kernel_facts& facts = bound.kernel;
   const std::string key =
@@ -141,8 +171,9 @@ void add_row(watched_kernel& kernel) {
     row.symbol = the_recorder().intern(kernel.symbol);
     row.why_not_checked = the_recorder().intern(kernel.code.why_not);
     row.facts = facts;
-    row.is_user_kernel =
-        !kernel.is_from_library && !is_from_template_library(kernel_source_name(kernel.symbol));
+    const std::string name = kernel_source_name(kernel.symbol);
+    row.is_user_kernel = !kernel.is_from_library && !is_frameworks_own && !is_from_template_library(name) &&
+                         !is_generated_by_framework(name);
     row.device = bound.device;
     row.argument_count = kernel.described.parameter_count;
     row.uses_extern_shared = kernel.code.uses_extern_shared;
@@ -158,7 +189,7 @@ void add_row(watched_kernel& kernel) {
 }  // namespace
 
 std::shared_ptr<watched_kernel> load_kernel(const void* handle, const char* symbol, counter context_id,
-                                            int site) {
+                                            std::string_view call, std::string_view from_python) {
   static std::atomic<counter> serials{0};
   const handle_driver& handles = handle_calls();
   const auto made = std::make_shared<watched_kernel>();
@@ -184,8 +215,10 @@ std::shared_ptr<watched_kernel> load_kernel(const void* handle, const char* symb
   kernel.is_loaded =
       bound.function && query_kernel(the_driver(), bound.function, bound.kernel) == CUDA_SUCCESS;
   kernel.code.why_not = "CUDA could not load it.";
-  if (kernel.is_loaded) read_code(kernel, handle, caller_at(site));
-  add_row(kernel);
+  const python_kernel known(from_python);
+  if (kernel.is_loaded) read_code(kernel, handle, known);
+  read_declarations(kernel, !call.empty(), known.source);
+  add_row(kernel, python_call(call).is_frameworks_own);
   return made;
 }
 

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "run/inject/engine.hpp"
+#include "run/inject/python/declarations.hpp"
 #include "run/shared_records.hpp"
 
 namespace preflight::detail::run {
@@ -29,6 +30,7 @@ struct watched_kernel {
   parameter_list list;
   description described;
   image_facts code;
+  std::vector<declared_parameter> declared;  // one for each parameter
   kernel_row* row = nullptr;
   // A bit for each argument that the dry run has read, modulo 64. A launch's result depends on these and on
   // the pointers.
@@ -39,9 +41,10 @@ struct watched_kernel {
   std::vector<configuration_row*> configurations;
 };
 
-// The launch's context is current. `handle` may be null, if `symbol` is not.
+// The launch's context is current. `handle` may be null, if `symbol` is not. The last two are the texts of a
+// python_call and a python_kernel, or empty.
 std::shared_ptr<watched_kernel> load_kernel(const void* handle, const char* symbol, counter context_id,
-                                            int site);
+                                            std::string_view call, std::string_view from_python);
 
 // Records the handles that cuLibraryEnumerateKernels has returned.
 void add_library_kernels(CUlibrary library, const CUkernel* kernels, unsigned capacity);

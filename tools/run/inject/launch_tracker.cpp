@@ -10,6 +10,8 @@
 #include "run/inject/checks.hpp"
 #include "run/inject/images.hpp"
 #include "run/inject/journals.hpp"
+#include "run/inject/pools.hpp"
+#include "run/inject/python/interpreter.hpp"
 
 namespace preflight::detail::run {
 namespace {
@@ -59,6 +61,7 @@ class result_cache {
       return known.found;
     }
     const check_result found = check_launch(launch);
+    if (found.depends_on_python_line) return found;
     const counter new_key = key_of(launch, epoch);  // the dry run may have read more arguments
     entries_[new_key % size] = {new_key, found};
     return found;
@@ -80,6 +83,8 @@ class result_cache {
           counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4})
       mix(word);
     for (const unsigned length : sizes_of(launch.call.shape)) mix(length);
+    if (!launch.python.empty()) mix(std::hash<std::string_view>()(launch.python));
+    const bool needs_blocks = launch.kernel.code.analysed && has_pools();
     for (int i = 0; i < d.parameter_count; ++i) {
       const parameter& p = d.parameters[i];
       if ((read >> (i % 64) & 1) == 0 && p.kind != value_kind::pointer) continue;
@@ -89,6 +94,10 @@ class result_cache {
         std::memcpy(&word, static_cast<const char*>(launch.arguments.addresses()[i]) + at,
                     std::min<std::size_t>(sizeof(word), p.bytes - at));
         mix(word);
+        if (!needs_blocks || word >> 32 == 0) continue;
+        const address_range block = find_in_pools(word).block;
+        mix(block.begin);
+        mix(block.end);
       }
     }
     mix(0);
@@ -117,6 +126,8 @@ class launch_tracker {
   }
 
   bool driver_saw_launch = false;
+  std::string python_call_text;
+  std::string python_kernel_text;
 
   void enter(const launch_call& call) {
     driver_saw_launch = true;
@@ -201,7 +212,9 @@ class launch_tracker {
   }
 
  private:
-  intercepted_launch current() { return {*kernel_, call_, arguments_, site_, is_for_graph_}; }
+  intercepted_launch current() {
+    return {*kernel_, call_, arguments_, site_, is_for_graph_, python_call_text};
+  }
 
   watched_launch graph_launch() {
     static kernel_state no_kernel{nullptr, nullptr};
@@ -218,16 +231,23 @@ class launch_tracker {
     owner_ = context.owner();
     std::shared_ptr<watched_kernel> kernel = kernels.find(call_.handle, context.id());
     if (kernel && kernel->is_left_out) return false;
-    site_ = sites_.site_here(call_.handle);
+    std::optional<std::size_t> listed;
+    site_ = 0;
+    if (std::string_view text = python_call_text; !text.empty()) {
+      const python_call from_python(text);
+      if (from_python.paired == pairing::listed) listed = from_python.value_count;
+      site_ = python_site(from_python.file, from_python.line);
+    }
+    if (site_ == 0) site_ = sites_.site_here(call_.handle);
     if (!kernel) {
       look_for_fault_at_exit();
-      kernel = load_kernel(call_.handle, symbol, context.id(), site_);
+      kernel = load_kernel(call_.handle, symbol, context.id(), python_call_text, python_kernel_text);
       if (entered == CUDA_SUCCESS && call_.handle && (kernel->is_loaded || kernel->is_left_out))
         kernels.add(call_.handle, kernel);
     }
     if (!kernel->row) return false;
     kernel_ = std::move(kernel);
-    arguments_.take(*kernel_, call_);
+    arguments_.take(*kernel_, call_, listed);
     return true;
   }
 
@@ -254,6 +274,11 @@ void leave_launch(CUresult result) { launch_tracker::own().leave(result); }
 void enter_graph_launch(cudaStream_t stream) { launch_tracker::own().enter_graph(stream); }
 void leave_graph_launch(CUresult result) { launch_tracker::own().leave_graph(result); }
 bool& driver_saw_launch() { return launch_tracker::own().driver_saw_launch; }
+
+void set_python_call(std::string_view call, std::string_view kernel) {
+  launch_tracker::own().python_call_text = call;
+  launch_tracker::own().python_kernel_text = kernel;
+}
 
 void report_runtime_refusal(const launch_call& call, const char* symbol, CUresult result) {
   launch_tracker::own().refused_by_runtime(call, symbol, result);

@@ -2,6 +2,7 @@
 // site and its result in caches, and runs no code of another source file.
 #pragma once
 
+#include <string_view>
 #include <vector>
 
 #include "run/inject/launch_call.hpp"
@@ -12,6 +13,9 @@ void enter_launch(const launch_call& call);
 void leave_launch(CUresult result);
 void enter_graph_launch(cudaStream_t stream);
 void leave_graph_launch(CUresult result);
+
+// The texts of a python_call and a python_kernel, for this thread's launches from now on. Both may be empty.
+void set_python_call(std::string_view call, std::string_view kernel);
 
 // Whether a launch has reached the driver within this thread's current call of the runtime.
 bool& driver_saw_launch();

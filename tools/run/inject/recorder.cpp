@@ -6,25 +6,36 @@
 namespace preflight::detail::run {
 namespace {
 
-void notify(const notification& sent) {
+template <class Call>
+long retry_interrupted(Call call) {
+  long result = 0;
+  while ((result = call()) < 0 && errno == EINTR) {
+  }
+  return result;
+}
+
+// A connection on which it has been sent, or -1.
+int send_to_launcher(const notification& sent) {
   const char* const name = std::getenv(socket_variable);
   // A program may clear its environment once it has started.
   static const sockaddr_un address = socket_address(name ? name : "");
   const int connection = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-  if (connection < 0) return;
-  const auto retry_interrupted = [](auto call) {
-    long result = 0;
-    while ((result = call()) < 0 && errno == EINTR) {
-    }
-    return result;
-  };
-  reply answer = reply::proceed;
-  const auto receive = [&] { return recv(connection, &answer, 1, 0); };
+  if (connection < 0) return -1;
   if (retry_interrupted([&] {
         return connect(connection, reinterpret_cast<const sockaddr*>(&address), sizeof(address));
       }) == 0 &&
       retry_interrupted([&] { return send(connection, &sent, sizeof(sent), MSG_NOSIGNAL); }) > 0)
-    retry_interrupted(receive);
+    return connection;
+  close(connection);
+  return -1;
+}
+
+void notify(const notification& sent) {
+  const int connection = send_to_launcher(sent);
+  if (connection < 0) return;
+  reply answer = reply::proceed;
+  const auto receive = [&] { return recv(connection, &answer, 1, 0); };
+  retry_interrupted(receive);
   if (answer == reply::terminate) {
     static_cast<void>(std::fflush(stdout));
     shutdown(connection, SHUT_WR);
@@ -42,7 +53,21 @@ void notify_failure(const std::string& why) {
   notify(sent);
 }
 
+std::string take_findings_of(counter test) {
+  const int connection = send_to_launcher({records_version, -1, test});
+  if (connection < 0) return {};
+  std::string findings;
+  char block[4096];
+  for (long count = 0;
+       (count = retry_interrupted([&] { return recv(connection, block, sizeof(block), 0); })) > 0;)
+    findings.append(block, count);
+  close(connection);
+  return findings;
+}
+
 int recorder::open() {
+  if (const char* const inherited = std::getenv(test_variable); inherited && test == 0)
+    test = std::strtoull(inherited, nullptr, 10);
   segment_ = shmget(IPC_PRIVATE, sizeof(shared_records), IPC_CREAT | SHM_NORESERVE | 0600);
   if (segment_ < 0) return errno;
   void* const memory = shmat(segment_, nullptr, 0);
@@ -70,11 +95,22 @@ text_ref recorder::intern(const std::string& words) {
   return texts_[{records_->text + added.at, added.bytes}] = added;
 }
 
-finding_row* recorder::report(finding_kind kind, errc code, const std::string& symbol, int site,
-                              const std::string& explanation, const std::string& launch) {
-  finding_row* const row = row_for(
-      records_->findings, joined(symbol, "\n", site, "\n", without_numbers(explanation)),
-      [&] { return finding_row{kind, code, intern(symbol), intern(explanation), intern(launch), site, 0}; });
+finding_row* recorder::report(const finding_text& found) {
+  const counter its_test = found.kind < finding_kind::remark ? test.load() : 0;
+  const std::string key =
+      joined(found.symbol, "\n", found.site, "\n", its_test, "\n", without_numbers(found.explanation));
+  finding_row* const row = row_for(records_->findings, key, [&] {
+    return finding_row{found.kind,
+                       found.code,
+                       intern(found.symbol),
+                       intern(found.explanation),
+                       intern(found.launch),
+                       found.site,
+                       intern(found.source.file),
+                       found.source.line,
+                       its_test,
+                       0};
+  });
   // Under --stop, no other thread may go on to make the same launch meanwhile.
   const std::lock_guard<std::mutex> lock(notifying_);
   if (row && __atomic_fetch_add(&row->count, 1, __ATOMIC_RELAXED) == 0) notify_launcher();

@@ -1,6 +1,7 @@
 // Writes the process's shared records, and tells the launcher when there is something to print.
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <mutex>
 
@@ -11,10 +12,26 @@ namespace preflight::detail::run {
 // Has the launcher print why this process cannot be watched, and end the program.
 void notify_failure(const std::string& why);
 
+// The findings that pytest's test of that number has had in any process, as text.
+std::string take_findings_of(counter test);
+
+struct finding_text {
+  finding_kind kind;
+  errc code;
+  std::string symbol;
+  int site;
+  std::string explanation;
+  std::string launch{};
+  source_location source{};
+};
+
 class recorder {
  public:
+  std::atomic<counter> test{0};  // as in finding_row
+
   // Creates the shared memory. Returns errno.
   int open();
+  bool is_open() const { return records_ != nullptr; }
   shared_records& records() { return *records_; }
 
   // Waits until the launcher has printed what is new. After a finding under --stop, it does not return.
@@ -41,8 +58,7 @@ class recorder {
   }
 
   // Counts a finding, and has it printed if it is the first of its kind.
-  finding_row* report(finding_kind kind, errc code, const std::string& symbol, int site,
-                      const std::string& explanation, const std::string& launch);
+  finding_row* report(const finding_text& found);
 
  private:
   int segment_ = -1;

@@ -104,6 +104,11 @@ resolved_site resolve_call_site(const shared_records& records, int site, const s
   if (site <= 0 || static_cast<unsigned>(site) >= records.sites.size()) return {};
   const site_row& row = records.sites.rows[site];
   resolved_site found;
+  if (row.python_line != 0) {
+    found.line = {records.string_at(row.python_file), row.python_line};
+    found.suffix = joined(" at ", file_name_of(found.line.file), ":", row.python_line);
+    return found;
+  }
   bool is_in_preflight = false;
   bool has_passed_stub = false;
   bool follows_stub = false;
@@ -131,6 +136,12 @@ resolved_site resolve_call_site(const shared_records& records, int site, const s
       found.suffix = !frame.place.empty() ? joined(" at ", source_place(file_name_of(frame.place)))
                                           : joined(" in ", is_indirect ? "a call from " : "",
                                                    shortened(function), " (", file_name_of(file), ")");
+      if (const std::size_t colon = frame.place.rfind(':'); colon != std::string::npos) {
+        const std::string folder = frame.place.substr(0, frame.place.rfind('/') + 1);
+        const std::string place = folder + source_place(file_name_of(frame.place));
+        std::string_view number = std::string_view(frame.place).substr(colon + 1);
+        found.line = {place.substr(0, place.rfind(':')), static_cast<int>(take_number(number))};
+      }
       return found;
     }
   }

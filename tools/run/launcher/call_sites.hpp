@@ -6,7 +6,8 @@
 namespace preflight::detail::run {
 
 struct resolved_site {
-  std::string suffix;  // for a kernel's name: " at solver.cu:41", " in solve (app)", or empty
+  std::string suffix;    // for a kernel's name: " at solver.cu:41", " in solve (app)", or empty
+  source_location line;  // with its whole path, if it is known
   bool is_retried_by_preflight = false;  // if CUDA refuses the launch, preflight opts in and launches again
 };
 

@@ -14,8 +14,6 @@
 namespace preflight::detail::run {
 namespace {
 
-constexpr int no_finding = -1;
-
 // Replaces each placeholder, as in "  sum at \x01:7: grid ...", with its call site.
 std::string resolve_sites_in(const std::string& message, const shared_records& records) {
   const std::string mark = joined(" at ", site_placeholder, ":");
@@ -48,8 +46,7 @@ void add_configuration(kernel_total& kernel, const configuration_row& row) {
 
 // Empty for a row that the program has overwritten.
 std::optional<access_verdict> read_access(const access_row& row, const shared_records& records) {
-  if (row.kind > access_kind::call || row.result > verdict::violated ||
-      row.reason > unknown_reason::null_pointer)
+  if (row.kind > access_kind::call || row.result > verdict::violated || row.reason > unknown_reason::pool)
     return {};
   access_verdict access{row.result,
                         row.kind,
@@ -167,8 +164,14 @@ void collector::finish() {
     tools::kernel_outline outline = outline_of(*kernel);
     outline.is_overloaded = symbols_by_name[kernel->name].size() > 1;
     kernel->descriptor_line = writer.line_for(outline);
+    kernel->is_gap_suppressed =
+        kernel->has_gap() && suppressions_.matches(kernel->symbol, {not_checked_kind});
+    for (const finding& each : run_.remarks) {
+      if (each.kernel == kernel->name) kernel->remarks.insert(each.message());
+    }
     run_.kernels.push_back(std::move(*kernel));
   }
+  run_.unused_suppressions = suppressions_.unused();
 }
 
 void collector::add_new_findings(process& source) {
@@ -177,25 +180,42 @@ void collector::add_new_findings(process& source) {
     source.findings.push_back(add_finding(records.findings.rows[source.findings.size()], records));
 }
 
-int collector::add_finding(const finding_row& row, const shared_records& records) {
+collector::finding_place collector::add_finding(const finding_row& row, const shared_records& records) {
   const std::string symbol = records.string_at(row.symbol);
   const std::string explanation = resolve_sites_in(records.string_at(row.explanation), records);
   const resolved_site site = resolve_call_site(records, row.site, symbol);
-  if (row.kind == finding_kind::missing_opt_in && site.is_retried_by_preflight) return no_finding;
+  if (row.kind == finding_kind::missing_opt_in && site.is_retried_by_preflight) return {};
   if (row.kind == finding_kind::note) {
     print_message(explanation);
-    return no_finding;
+    return {};
   }
-  const auto [known, is_new] =
-      finding_indices_.emplace(joined(symbol, "\n", site.suffix, "\n", without_numbers(explanation)),
-                               static_cast<int>(run_.findings.size()));
+  const finding found{row.kind,
+                      row.code,
+                      kernel_source_name(symbol),
+                      site.suffix,
+                      explanation,
+                      records.string_at(row.launch),
+                      site.line,
+                      {records.string_at(row.source_file), row.source_line}};
+  const std::string text = joined(found.message(), found.launch.empty() ? "" : "\n  " + found.launch_line());
+  std::vector<finding>& list = row.kind == finding_kind::remark ? run_.remarks
+                               : suppressions_.matches(symbol, {found.kind_name(), to_string(found.code)})
+                                   ? run_.suppressed
+                                   : run_.findings;
+  if (&list == &run_.findings && row.test != 0) write(findings_by_test_[row.test], text, "\n");
+  const auto [known, is_new] = finding_places_.try_emplace(
+      joined(symbol, "\n", site.line.file, site.suffix, "\n", without_numbers(explanation)),
+      finding_place{&list, list.size()});
   if (!is_new) return known->second;
-  const finding& added =
-      run_.findings.emplace_back(finding{row.kind, row.code, kernel_source_name(symbol), site.suffix,
-                                         explanation, records.string_at(row.launch), 0});
-  print_message(joined("finding ", run_.findings.size(), ": ", added.message(),
-                       added.launch.empty() ? "" : "\n  " + added.launch_line()));
+  list.push_back(found);
+  if (&list == &run_.findings) print_message(joined("finding ", list.size(), ": ", text));
+  if (&list == &run_.remarks) print_message("remark: " + found.message());
   return known->second;
+}
+
+std::string collector::take_findings_of(counter test) {
+  const auto taken = findings_by_test_.extract(test);
+  return taken ? taken.mapped() : "";
 }
 
 void collector::add_up(process& source) {
@@ -204,10 +224,9 @@ void collector::add_up(process& source) {
   std::map<unsigned, counter> retried;  // refusals that preflight retried, by the offset of a kernel's symbol
   for (std::size_t i = 0; i < source.findings.size(); ++i) {
     const finding_row& row = records.findings.rows[i];
-    if (source.findings[i] != no_finding)
-      run_.findings[source.findings[i]].count += std::max(row.count, counter{1});
-    if (source.findings[i] == no_finding && row.kind == finding_kind::missing_opt_in)
-      retried[row.symbol.at] += row.count;
+    const auto [list, index] = source.findings[i];
+    if (list) (*list)[index].count += std::max(row.count, counter{1});
+    if (!list && row.kind == finding_kind::missing_opt_in) retried[row.symbol.at] += row.count;
   }
   std::vector<kernel_total*> kernels;
   for (const kernel_row& row : records.kernels) {

@@ -27,10 +27,12 @@ void set_option(command_line& options, const std::string& name, const std::strin
   } else if (name == "only") {
     if (contains(value, "\n")) refuse_usage("a pattern of --only has one line");
     options.only.push_back(value);
+  } else if (name == "suppress") {
+    options.suppress.push_back(value);
   } else {
     if (value == "-")
       refuse_usage(joined("--", name, " needs a file, since standard output is the program's"));
-    (name == "json" ? options.json : options.html) = value;
+    (name == "json" ? options.json : name == "html" ? options.html : options.sarif) = value;
   }
 }
 
@@ -46,20 +48,30 @@ summary go to standard error.
   --stop              end the program at the first finding, before that launch is made
   --timeout SECONDS   name the running launches and end the program after this long
   --only PATTERN      watch only kernels whose name has this text, with * and ?; may repeat
+  --suppress FILE     pass over the findings that it lists, as lines of KERNEL KIND; may repeat
+  --require-checked   also fail if an access of one of your own kernels was not proved
   --json FILE         write each kernel's configurations, occupancy, reach and descriptor as JSON
   --html FILE         write the same as a page
+  --sarif FILE        write the findings as SARIF 2.1.0
   --help              print this
 
-The exit status is the program's, except: 1 or N after a finding, 124 after --timeout, 125 for an error of
-preflight-run's own or if it watched no launch, 126 if the program cannot be run, and 127 if it is not found.
+The exit status is the program's, except: 1 or N after a finding or by --require-checked, 124
+after --timeout, 125 for an error of preflight-run's own or if it watched no launch, 126 if the program cannot be
+run, and 127 if it is not found.
 )";
 
 command_line parse_command_line(int count, char** arguments) {
-  static constexpr option known[] = {
-      {"help", no_argument, nullptr, 'h'},       {"stop", no_argument, nullptr, 's'},
-      {"only", required_argument, nullptr, 'v'}, {"error-exitcode", required_argument, nullptr, 'v'},
-      {"json", required_argument, nullptr, 'v'}, {"timeout", required_argument, nullptr, 'v'},
-      {"html", required_argument, nullptr, 'v'}, {}};
+  static constexpr option known[] = {{"help", no_argument, nullptr, 'h'},
+                                     {"stop", no_argument, nullptr, 's'},
+                                     {"only", required_argument, nullptr, 'v'},
+                                     {"error-exitcode", required_argument, nullptr, 'v'},
+                                     {"json", required_argument, nullptr, 'v'},
+                                     {"timeout", required_argument, nullptr, 'v'},
+                                     {"html", required_argument, nullptr, 'v'},
+                                     {"suppress", required_argument, nullptr, 'v'},
+                                     {"sarif", required_argument, nullptr, 'v'},
+                                     {"require-checked", no_argument, nullptr, 'r'},
+                                     {}};
   command_line options;
   int index = 0;
   // "+" stops at the program's name, and ":" leaves the messages to us.
@@ -70,11 +82,14 @@ command_line parse_command_line(int count, char** arguments) {
     if (kind == 'v') set_option(options, known[index].name, optarg);
     options.help |= kind == 'h';
     options.stop |= kind == 's';
+    options.require_checked |= kind == 'r';
   }
   options.command.assign(arguments + optind, arguments + count);
   if (options.command.empty() && !options.help) refuse_usage("no program was given");
   if (!options.json.empty() && options.json == options.html)
     refuse_usage("--json and --html name the same file");
+  if (!options.sarif.empty() && (options.sarif == options.json || options.sarif == options.html))
+    refuse_usage("--sarif names the file of another report");
   return options;
 }
 

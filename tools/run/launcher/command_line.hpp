@@ -21,11 +21,14 @@ struct fatal_error : std::runtime_error {
 struct command_line {
   bool help = false;
   bool stop = false;
+  bool require_checked = false;
   int error_exit_code = 1;
   double timeout = 0;
   std::vector<std::string> only;
+  std::vector<std::string> suppress;  // files
   std::string json;
   std::string html;
+  std::string sarif;
   std::vector<std::string> command;  // the program and its arguments
 };
 

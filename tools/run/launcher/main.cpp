@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <climits>
+#include <functional>
 
 #include "common/files.hpp"
 #include "run/launcher/processes.hpp"
@@ -71,7 +72,7 @@ void check_no_other_tool() {
                            " is set to ", other, ". Run the program under one tool."));
 }
 
-// Beside this program in a build folder, and in the prefix's lib once installed. The driver says nothing if
+// Beside this program in the Python package, and else in the prefix's lib. The driver says nothing if
 // it cannot load the library, so that is tried here.
 std::string find_library() {
   char own[PATH_MAX];
@@ -81,16 +82,18 @@ std::string find_library() {
   std::string path = folder + name;
   if (access(path.c_str(), F_OK) != 0) path = joined(folder, PREFLIGHT_INSTALLED_LIBRARY_DIR "/", name);
   if (!dlopen(path.c_str(), RTLD_LAZY | RTLD_LOCAL)) {
-    throw fatal_error(joined(
-        "its library does not load (", dlerror(),
-        "). Install preflight-run whole, and put the folder of the toolkit's libcupti in LD_LIBRARY_PATH."));
+    throw fatal_error(joined("its library does not load (", dlerror(), "). Install preflight-run whole."));
   }
-  return path;
+  return realpath(path.c_str(), own) ? own : path;
 }
 
 // Before the run, which may be long, and without touching the file.
-void check_writable(const std::string& path, const std::string& executable) {
+void check_writable(const std::string& path, const std::string& executable, const command_line& options) {
   if (path.empty()) return;
+  for (const std::string& input : options.suppress) {
+    if (tools::is_same_file(path, input))
+      throw fatal_error(joined(path, " is a file of --suppress, and the report would overwrite it."));
+  }
   if (tools::is_same_file(path, executable))
     throw fatal_error(joined(path, " is the program, and the report would overwrite it."));
   struct stat report = {};
@@ -104,6 +107,13 @@ void check_writable(const std::string& path, const std::string& executable) {
 
 void set_environment(const command_line& options, const std::string& library) {
   setenv(injection_variable, library.c_str(), 1);
+  // Each Python that the program starts runs the sitecustomize.py in that folder, which then runs the user's
+  // own. If the folder's name cannot stand in the list, the library starts the package itself.
+  const std::string startup = joined(library.substr(0, library.rfind('/')), "/startup");
+  const char* const python_path = std::getenv("PYTHONPATH");
+  if (!contains(startup, ":"))
+    setenv("PYTHONPATH",
+           (python_path && *python_path != '\0' ? joined(startup, ":", python_path) : startup).c_str(), 1);
   std::string patterns;
   for (const std::string& pattern : options.only) write(patterns, pattern, "\n");
   options.only.empty() ? unsetenv(patterns_variable) : setenv(patterns_variable, patterns.c_str(), 1);
@@ -119,8 +129,8 @@ bool write_report(const std::string& path, const std::string& contents) {
 int run(const command_line& options) {
   if (options.help) return write_file("-", usage) == 0 ? 0 : own_error;
   const std::string executable = find_program(options.command[0]);
-  check_writable(options.json, executable);
-  check_writable(options.html, executable);
+  for (const std::string& report : {options.json, options.html, options.sarif})
+    check_writable(report, executable, options);
   check_no_other_tool();
   check_driver();
   set_environment(options, find_library());
@@ -130,7 +140,17 @@ int run(const command_line& options) {
   termination end = supervise(options, executable, all);
   if (end.is_own_error) return own_error;
   print_message(as_summary(all));
-  if (options.error_exit_code != 0 && !all.findings.empty()) {
+  const auto gaps =
+      std::count_if(all.kernels.begin(), all.kernels.end(), std::mem_fn(&kernel_total::has_gap));
+  // A launch that found no room in the records was not checked either.
+  const bool breaks_requirement = options.require_checked && (gaps > 0 || all.is_truncated);
+  if (breaks_requirement) {
+    print_message(joined(
+        "error: --require-checked is not met, since ",
+        gaps > 0 ? joined(gaps, " of your own kernels ", gaps == 1 ? "was" : "were", " not wholly checked.")
+                 : "the records were full."));
+  }
+  if (options.error_exit_code != 0 && (!all.findings.empty() || breaks_requirement)) {
     end = {options.error_exit_code};
   } else if (options.error_exit_code != 0 && all.launches().all() + all.graph_launches == 0) {
     print_message(joined("error: no launch was watched",
@@ -140,7 +160,9 @@ int run(const command_line& options) {
   }
   const bool has_json = options.json.empty() || write_report(options.json, as_json(all, end.status));
   const bool has_html = options.html.empty() || write_report(options.html, as_html(all));
-  if (!has_json || !has_html) return own_error;
+  const bool has_sarif =
+      options.sarif.empty() || write_report(options.sarif, as_sarif(all, options.require_checked));
+  if (!has_json || !has_html || !has_sarif) return own_error;
   if (end.signal != 0) end_by_signal(end.signal);
   return end.status;
 }

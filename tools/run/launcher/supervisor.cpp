@@ -39,6 +39,7 @@ class listener {
     if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
         (peer.uid == geteuid() || is_descendant(peer.pid)) &&
         setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout)) == 0 &&
+        setsockopt(connection, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) == 0 &&
         recv(connection, &sent, sizeof(sent), MSG_WAITALL) == sizeof(sent)) {
       sent.failure[sizeof(sent.failure) - 1] = '\0';
       return connection;
@@ -109,6 +110,12 @@ class supervisor {
     notification sent;
     const int connection = listener_.receive(sent);
     if (connection < 0) return {};
+    if (sent.version == records_version && sent.test != 0) {
+      const std::string findings = collector_.take_findings_of(sent.test);
+      ::send(connection, findings.data(), findings.size(), MSG_NOSIGNAL);
+      close(connection);
+      return {};
+    }
     std::optional<termination> forced;
     try {
       if (sent.version != records_version)
@@ -148,7 +155,7 @@ class supervisor {
 }  // namespace
 
 termination supervise(const command_line& options, const std::string& executable, totals& run) {
-  collector records(run);
+  collector records(run, suppression_list(options.suppress));
   const termination end = supervisor(options, executable, run, records).wait();
   if (!end.is_own_error) records.finish();
   return end;

@@ -91,6 +91,10 @@ std::string as_html(const totals& run) {
           count_of(f.count, "time"), ":</b> ", html_text(f.message()),
           f.launch.empty() ? "" : "\n" + html_text(f.launch_line()), "</p>\n");
   }
+  for (const finding& f : run.suppressed)
+    write(out, "<p class=\"lines\"><b>Suppressed, ", count_of(f.count, "time"), ":</b> ",
+          html_text(f.message()), "</p>\n");
+  for (const finding& f : run.remarks) write(out, "<p><b>Remark:</b> ", html_text(f.message()), "</p>\n");
   for (const std::string& line : run.running)
     write(out, "<p><b class=\"error\">Still running:</b> ", html_text(line), "</p>\n");
 

@@ -73,6 +73,7 @@ std::string json_kernel(const kernel_total& kernel) {
       "    ", {
                   {"name", json_string(kernel.name)},
                   {"symbol", json_string(kernel.symbol)},
+                  {"is_own", json_bool(kernel.first.is_user_kernel)},
                   {"architecture", json_string(joined("sm_", device.sm))},
                   {"sm_count", device.sm_count},
                   {"descriptor_line", json_string(kernel.descriptor_line)},
@@ -94,12 +95,12 @@ std::string json_kernel(const kernel_total& kernel) {
 std::string json_finding(const finding& f) {
   return json_object(
       "    ", {
-                  {"kind", json_string(f.kind == finding_kind::fault ? "fault"
-                                       : f.is_refusal()              ? "refused"
-                                                                     : "before_launch")},
+                  {"kind", json_string(f.kind_name())},
                   {"code", json_string(to_string(f.code))},
                   {"kernel", json_string_or_null(f.kernel)},
                   {"site", json_string_or_null(f.site.substr(std::min(f.site.size(), std::strlen(" at "))))},
+                  {"call", json_source(f.call)},
+                  {"source", json_source(f.source)},
                   {"message", json_string(f.message())},
                   {"launch", json_string_or_null(f.launch)},
                   {"count", f.count},
@@ -119,6 +120,9 @@ std::string as_json(const totals& run, int exit_status) {
                          {"graph_launches", run.graph_launches},
                          {"launches_left_out", run.unwatched_launches},
                          {"findings", json_array(run.findings, "  ", json_finding)},
+                         {"suppressed", json_array(run.suppressed, "  ", json_finding)},
+                         {"unused_suppressions", json_array(run.unused_suppressions, "  ", json_string)},
+                         {"remarks", json_array(run.remarks, "  ", json_finding)},
                          {"running", json_array(run.running, "  ", json_string)},
                          {"kernels", json_array(run.kernels, "  ", json_kernel)},
                      }) +

@@ -1,4 +1,4 @@
-// The totals of a run over all its processes, and the three forms in which they are written.
+// The totals of a run over all its processes, and the forms in which they are written.
 #pragma once
 
 #include <numeric>
@@ -15,8 +15,16 @@ struct finding {
   std::string site;    // " at solver.cu:41"
   std::string explanation;
   std::string launch;
+  source_location call;    // the site's line, if it is known
+  source_location source;  // the kernel's own
   counter count = 0;
 
+  const char* kind_name() const {
+    return kind == finding_kind::remark  ? "remark"
+           : kind == finding_kind::fault ? "fault"
+           : is_refusal()                ? "refused"
+                                         : "before_launch";
+  }
   bool is_refusal() const { return kind == finding_kind::refusal || kind == finding_kind::missing_opt_in; }
   std::string subject() const { return kernel.empty() ? "a fault" : kernel + site; }
   std::string message() const { return kernel.empty() ? explanation : joined(subject(), ": ", explanation); }
@@ -47,6 +55,20 @@ struct kernel_total {
   launch_counts launches;
   std::vector<configuration_row> configurations;  // only those that were launched
   std::vector<access_verdict> accesses{};         // each with the worst result of any launch
+  bool is_gap_suppressed = false;
+
+  // Whether it is the user's, and had a launch with an access that was not proved.
+  bool has_gap() const {
+    return first.is_user_kernel && !is_gap_suppressed &&
+           launches.of[not_checked] + launches.of[checked_in_part] > 0;
+  }
+
+  // Why its launches with that outcome have it.
+  std::string gap_text(outcome kind) const {
+    const std::string& reason = why_not_checked.empty() ? first_gaps[kind] : why_not_checked;
+    return joined(kind == checked_in_part ? "all but " : "",
+                  reason.empty() ? "its arguments or its sizes could not be read." : reason);
+  }
 
   counter launches_in_other_configurations() const {
     counter rest = launches.all() - launches.of[refused];
@@ -81,8 +103,11 @@ struct totals {
   counter graph_launches = 0;
   counter unwatched_launches = 0;
   std::vector<finding> findings;
-  std::vector<std::string> running;   // at a signal or the timeout
-  std::vector<kernel_total> kernels;  // the most launched first
+  std::vector<finding> suppressed;
+  std::vector<finding> remarks;
+  std::vector<std::string> unused_suppressions;  // each as "known.txt:3: pointer fill"
+  std::vector<std::string> running;              // at a signal or the timeout
+  std::vector<kernel_total> kernels;             // the most launched first
 
   launch_counts launches() const {
     launch_counts all;
@@ -94,6 +119,7 @@ struct totals {
 std::string as_summary(const totals& run);
 std::string as_json(const totals& run, int exit_status);
 std::string as_html(const totals& run);
+std::string as_sarif(const totals& run, bool requires_checked);
 
 // The page repeats these parts of the summary.
 std::string headline_of(const totals& run);

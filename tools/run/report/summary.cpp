@@ -1,4 +1,6 @@
 // The few lines at the end of a run.
+#include <functional>
+
 #include "run/report/report.hpp"
 
 namespace preflight::detail::run {
@@ -8,37 +10,54 @@ std::string short_name_of(const kernel_total& kernel) {
   return kernel.name.size() > 60 ? shortened(kernel.name.substr(0, kernel.name.find('<'))) : kernel.name;
 }
 
-// A line for each of the commonest reasons.
-void write_unchecked(std::string& out, const std::vector<kernel_total>& kernels) {
-  constexpr std::size_t max_reasons = 4;
+// A line for each reason why launches of the user's kernels were not wholly checked.
+void write_gaps(std::string& out, const std::vector<kernel_total>& kernels) {
+  constexpr std::size_t max_reasons = 8;
   struct group {
     outcome kind;
+    std::string reason;
     const kernel_total* first;
     counter launches = 0;
     counter kernels = 0;
   };
   std::vector<group> groups;
-  for (const kernel_total& kernel : kernels) {
-    for (const outcome kind : {not_checked, checked_in_part}) {
-      if (kernel.launches.of[kind] == 0) continue;
-      auto same = std::find_if(groups.begin(), groups.end(), [&](const group& g) {
-        return g.kind == kind && g.first->why_not_checked == kernel.why_not_checked;
-      });
-      if (same == groups.end() && groups.size() == max_reasons) continue;
-      if (same == groups.end()) same = groups.insert(same, {kind, &kernel});
+  counter left_out = 0;
+  for (const outcome kind : {not_checked, checked_in_part}) {
+    for (const kernel_total& kernel : kernels) {
+      if (!kernel.has_gap() || kernel.launches.of[kind] == 0) continue;
+      const std::string reason = kernel.gap_text(kind);
+      auto same =
+          std::find_if(groups.begin(), groups.end(), [&](const group& g) { return g.reason == reason; });
+      if (same == groups.end() && groups.size() == max_reasons) {
+        left_out += kernel.launches.of[kind];
+        continue;
+      }
+      if (same == groups.end()) same = groups.insert(same, {kind, reason, &kernel});
       same->launches += kernel.launches.of[kind];
       ++same->kernels;
     }
   }
   for (const group& g : groups) {
-    const std::string& reason =
-        g.first->why_not_checked.empty() ? g.first->first_gaps[g.kind] : g.first->why_not_checked;
-    write(out, "\n  ", g.kind == not_checked ? "not checked" : "checked in part", ", ",
+    write(out, g.kind == not_checked ? "not checked" : "checked in part", ", ",
           count_of(g.launches, "launch"), " of ", short_name_of(*g.first),
-          g.kernels > 1 ? joined(" and ", count_of(g.kernels - 1, "other kernel")) : "", ": ",
-          g.kind == checked_in_part ? "all but " : "",
-          reason.empty() ? "its arguments or its sizes could not be read." : reason);
+          g.kernels > 1 ? joined(" and ", count_of(g.kernels - 1, "other kernel")) : "", ": ", g.reason,
+          "\n");
   }
+  if (left_out > 0)
+    write(out, "not wholly checked, ", count_of(left_out, "more launch"), ", which --html lists\n");
+}
+
+void write_libraries(std::string& out, const std::vector<kernel_total>& kernels) {
+  launch_counts launches;
+  counter count = 0;
+  for (const kernel_total& kernel : kernels) {
+    if (kernel.first.is_user_kernel) continue;
+    launches.add(kernel.launches.of);
+    ++count;
+  }
+  if (count == 0) return;
+  write(out, "\n  libraries and frameworks have ", launches.all(), " of those launches, of ",
+        count_of(count, "kernel"), ": ", describe_counts(launches));
 }
 
 void write_idle(std::string& out, const std::vector<kernel_total>& kernels) {
@@ -78,16 +97,26 @@ std::string headline_of(const totals& run) {
     out = "0 launches: the program did not start CUDA, or changed CUDA_INJECTION64_PATH";
   if (run.graph_launches > 0) write(out, "; ", count_of(run.graph_launches, "run"), " of graphs");
   if (run.unwatched_launches > 0) write(out, "; ", run.unwatched_launches, " left out");
-  return joined(out, "; ", count_of(run.findings.size(), "finding"), ".");
+  write(out, "; ", count_of(run.findings.size(), "finding"));
+  if (!run.suppressed.empty()) write(out, ", and ", run.suppressed.size(), " suppressed");
+  if (!run.remarks.empty()) write(out, "; ", count_of(run.remarks.size(), "remark"));
+  return out + ".";
 }
 
 std::string as_summary(const totals& run) {
-  std::string out = headline_of(run);
+  std::string out;
+  write_gaps(out, run.kernels);
+  out += headline_of(run);
+  write_libraries(out, run.kernels);
   for (const finding& each : run.findings)
     write(out, "\n  finding ", &each - run.findings.data() + 1, ", ",
           shortened(each.kernel.empty() ? each.subject() : each.kernel), each.site, ": ",
           count_of(each.count, "time"));
-  write_unchecked(out, run.kernels);
+  if (const auto count = std::count_if(run.kernels.begin(), run.kernels.end(),
+                                       std::mem_fn(&kernel_total::is_gap_suppressed)))
+    write(out, "\n  suppressed: ", count_of(count, "kernel"), " not wholly checked");
+  for (const std::string& each : run.unused_suppressions)
+    write(out, "\n  this suppression matched nothing: ", each);
   write_idle(out, run.kernels);
   if (run.is_truncated)
     out +=

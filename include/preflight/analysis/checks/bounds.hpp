@@ -16,23 +16,31 @@ inline bool add_bounds_violations(const reach& touched, const array_bounds& boun
   return is_before || is_after;
 }
 
+// Adds a site that may lie outside its bounds. `if_allowed` is the reason for bytes that are allowed and not
+// safe.
+inline void add_if_unproved(const site_range& range, const array_id& array, const array_bounds& bounds,
+                            unknown_reason if_allowed, site_verdicts& verdicts) {
+  if (range.bytes.is_empty() || range.bytes.is_within(bounds.safe)) return;
+  const unknown_reason reason = range.bytes.is_within(bounds.allowed)
+                                    ? if_allowed
+                                    : range.why_loose[range.bytes.low < bounds.allowed.low ? 0 : 1];
+  verdicts.add_unknown(check_kind::bounds, reason, range.site, array);
+}
+
 // Adds each site of a reach that may lie outside its bounds.
 inline void add_unproved_sites(const reach& touched, const array_bounds& bounds, site_verdicts& verdicts) {
   if (!verdicts.is_exhaustive() || touched.possible.is_within(bounds.safe)) return;
-  for (const site_range& each : touched.sites) {
-    if (each.bytes.is_empty() || each.bytes.is_within(bounds.safe)) continue;
-    const unknown_reason reason = !each.bytes.is_within(bounds.allowed)
-                                      ? each.why_loose[each.bytes.low < bounds.allowed.low ? 0 : 1]
-                                  : bounds.is_allocation ? unknown_reason::allocation
-                                                         : unknown_reason::layout;
-    verdicts.add_unknown(check_kind::bounds, reason, each.site, touched.array);
-  }
+  const unknown_reason if_allowed =
+      bounds.is_allocation ? unknown_reason::allocation : unknown_reason::layout;
+  for (const site_range& each : touched.sites)
+    add_if_unproved(each, touched.array, bounds, if_allowed, verdicts);
 }
 
 // Adds every site of a reach, for an array that has no bounds to check against.
 inline void add_unbounded_sites(const reach& touched, unknown_reason reason, site_verdicts& verdicts) {
   if (!verdicts.is_exhaustive()) return;
-  const bool is_only_data = !touched.sure_ends() && reason != unknown_reason::null_pointer;
+  const bool is_only_data =
+      !touched.sure_ends() && reason != unknown_reason::null_pointer && reason != unknown_reason::pool;
   for (const site_range& each : touched.sites) {
     if (!each.bytes.is_empty())
       verdicts.add_unknown(check_kind::bounds, is_only_data ? each.why_loose[1] : reason, each.site,

@@ -1,7 +1,8 @@
-// Checks the accesses through one pointer against CUDA's allocations.
+// Checks the accesses through one pointer against CUDA's allocations. A block of a framework's pool counts as
+// one.
 #pragma once
 
-#include <preflight/dry_run/cache/analysis_cache.hpp>
+#include <preflight/dry_run/check/launch.hpp>
 #include <preflight/watch/pointers.hpp>
 
 namespace preflight::detail::analysis {
@@ -10,19 +11,36 @@ inline namespace PREFLIGHT_RELEASE {
 // Offsets count from the pointer.
 class PREFLIGHT_LOCAL allocation_check {
  public:
-  allocation_check(const watched_launch& launch, cached_kernel& kernel, const launch_inputs& inputs,
+  allocation_check(const launch_to_check& launch, cached_kernel& kernel, const launch_inputs& inputs,
                    std::uint64_t pointer)
-      : launch_(launch), kernel_(kernel), inputs_(inputs), pointer_(pointer) {}
+      : launch_(*launch.on_gpu),
+        framework_(launch.framework),
+        kernel_(kernel),
+        inputs_(inputs),
+        pointer_(pointer) {
+    if (const pooled_address own = in_pools(pointer); own.block.end != 0) own_pool_ = own.pool;
+  }
 
-  allocated_range around(wide offset) const { return allocation_around(launch_.calls, address_of(offset)); }
+  allocated_range around(wide offset) const {
+    const address_range block = in_pools(address_of(offset)).block;
+    if (block.end != 0 || is_in_own_pool(offset)) return {block, false};
+    return allocation_around(launch_.calls, address_of(offset));
+  }
 
-  interval offsets_of(const allocated_range& range) const {
+  // Whether a result of `around` is a whole pool, which says nothing of the arrays inside.
+  bool is_whole_pool(const allocated_range& range) const {
+    const pooled_address found = in_pools(range.begin);
+    return found.pool.end != 0 && found.block.end != range.end;
+  }
+
+  interval offsets_of(const address_range& range) const {
     return {wide{range.begin} - pointer_, wide{range.end} - pointer_};
   }
 
   // For an address that CUDA did not allocate: whether the GPU surely cannot reach it.
   bool is_invalid(wide offset) const {
-    return unregistered_pointer_error(launch_, address_of(offset), pointee_kind::memory) != nullptr;
+    return is_in_own_pool(offset) ||
+           unregistered_pointer_error(launch_, address_of(offset), pointee_kind::memory) != nullptr;
   }
 
   // A reserved range may be mapped only in part. Of `used`, what lies before its first hole is safe.
@@ -106,6 +124,14 @@ class PREFLIGHT_LOCAL allocation_check {
 
   std::uint64_t address_of(wide offset) const { return pointer_ + static_cast<std::uint64_t>(offset); }
 
+  pooled_address in_pools(std::uint64_t address) const {
+    return framework_ ? framework_->find_in_pools(address) : pooled_address{};
+  }
+
+  bool is_in_own_pool(wide offset) const {
+    return own_pool_.begin <= address_of(offset) && address_of(offset) < own_pool_.end;
+  }
+
   bool has(const allocated_range& range, const witness& w) const {
     return range.begin <= address_of(w.begin) && address_of(w.begin) + (w.end - w.begin) <= range.end;
   }
@@ -163,9 +189,11 @@ class PREFLIGHT_LOCAL allocation_check {
   }
 
   const watched_launch& launch_;
+  const framework_facts* framework_;
   cached_kernel& kernel_;
   const launch_inputs& inputs_;
   std::uint64_t pointer_;
+  address_range own_pool_{};  // empty unless the pointer is in a known block
 };
 
 }  // namespace PREFLIGHT_RELEASE

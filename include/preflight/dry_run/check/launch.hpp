@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/dry_run/cache/analysis_cache.hpp>
+#include <preflight/dry_run/check/framework.hpp>
 #include <preflight/watch/watched_launch.hpp>
 
 namespace preflight::detail::analysis {
@@ -16,6 +17,7 @@ struct PREFLIGHT_LOCAL launch_to_check {
   const watched_launch* on_gpu;    // null where CUDA is not asked about allocations
   bool may_lack_pointers = false;  // a null pointer is a placeholder, which an update of its node may fill in
   bool may_skip_wait = false;      // it may overlap the launch before it, and never wait for that one
+  const framework_facts* framework = nullptr;
 };
 
 PREFLIGHT_LOCAL inline launch_to_check as_launch_to_check(const watched_launch& launch) {

@@ -23,6 +23,7 @@ class PREFLIGHT_LOCAL checked_launch {
   std::shared_ptr<const footprint> touched;  // null if the kernel cannot be analysed
   site_verdicts verdicts;
   pointer_uses pointers;
+  std::vector<witness> reads_outside_views;  // and inside their storage; one for each array
 
   checked_launch(cached_kernel& its_kernel, const launch_to_check& its_launch, wanted results)
       : kernel(its_kernel),
@@ -32,11 +33,18 @@ class PREFLIGHT_LOCAL checked_launch {
     if (!inputs.why_not) check();
   }
 
-  const site_verdict* first_unknown() const {
+  // With a `reason`, the first that has it.
+  const site_verdict* first_unknown(std::optional<unknown_reason> reason = {}) const {
     for (const site_verdict& each : verdicts.all()) {
-      if (each.result == verdict::unknown) return &each;
+      if (each.result == verdict::unknown && each.reason == reason.value_or(each.reason)) return &each;
     }
     return nullptr;
+  }
+
+  // Null unless a framework has described the array.
+  const framework_array* framework_array_of(const array_id& array) const {
+    const bool is_given = array.kind == base_kind::pointer || array.kind == base_kind::word;
+    return launch.framework && is_given ? launch.framework->array_in(array.index, array.byte) : nullptr;
   }
 
   // Whether it overlaps the launch before it, and never waits for that one.
@@ -119,6 +127,8 @@ class PREFLIGHT_LOCAL checked_launch {
       if (extent.has_address && launch.on_gpu && verdicts.is_exhaustive() &&
           !is_pretended_address(extent.address))
         check_buffer_is_live(r, extent);
+    } else if (const framework_array* const given = framework_array_of(r.array)) {
+      check_framework_array(r, extent, *given);
     } else if (extent.has_address && launch.on_gpu) {
       check_allocations(r, extent);
     } else {
@@ -137,7 +147,7 @@ class PREFLIGHT_LOCAL checked_launch {
   // A buffer's length is the user's claim. The pointer check refuses one that is freed or too long, and no
   // access may count as proved by it.
   void check_buffer_is_live(const reach& r, const array_extent& extent) {
-    const allocation_check memory(*launch.on_gpu, kernel, inputs, extent.address);
+    const allocation_check memory(launch, kernel, inputs, extent.address);
     const allocated_range own = memory.around(extent.start);
     if (own.end != 0) {
       add_unproved_sites(r, {{-unbounded, unbounded}, memory.bounds_of(own, r.possible).safe, true},
@@ -147,9 +157,54 @@ class PREFLIGHT_LOCAL checked_launch {
     }
   }
 
+  // Every access must stay in the array's storage, and a write in its view too.
+  void check_framework_array(const reach& r, const array_extent& extent, const framework_array& given) {
+    const allocation_check memory(launch, kernel, inputs, extent.address);
+    const interval view = memory.offsets_of(given.view);
+    const allocated_range home =
+        given.storage ? allocated_range{*given.storage, false} : memory.around(view.low);
+    if (home.end == 0) return check_allocations(r, extent);
+    if (r.possible.is_within(view) && view.is_within(memory.offsets_of(home))) return;
+    array_bounds for_reads = memory.bounds_of(home, r.possible);
+    const bool is_storage_known = given.storage || !memory.is_whole_pool(home);
+    if (!is_storage_known) for_reads.safe = view;
+    const interval writable = intersection(view, for_reads.allowed);
+    const array_bounds for_writes{writable, writable};
+    const auto bounds_at = [&](std::uint32_t site) {
+      return code.sites[site].kind == site_kind::read ? for_reads : for_writes;
+    };
+
+    // Returns whether either end of the reach lies outside the view.
+    const auto check_ends = [&](const reach& touched_part) {
+      bool leaves_view = false;
+      for (const bool is_low : {true, false}) {
+        const std::optional<witness>& end = is_low ? touched_part.lowest : touched_part.highest;
+        const auto leaves = [&](const interval& range) {
+          return is_low ? end->begin < range.low : end->end > range.high;
+        };
+        if (!end || !leaves(writable)) continue;
+        leaves_view = true;
+        if (leaves(bounds_at(end->site).allowed)) {
+          verdicts.add_violation(check_kind::bounds, *end, bounds_at(end->site));
+        } else if (reads_outside_views.empty() || reads_outside_views.back().array.key() != r.array.key()) {
+          reads_outside_views.push_back(*end);
+        }
+      }
+      return leaves_view;
+    };
+    const bool needs_each_site = check_ends(r) && r.sites.size() > 1;
+    for (const reach* part : needs_each_site ? sites_of(r.array) : std::vector{&r}) {
+      if (needs_each_site) check_ends(*part);
+      for (const site_range& each : part->sites) {
+        add_if_unproved(each, r.array, bounds_at(each.site),
+                        is_storage_known ? unknown_reason::allocation : unknown_reason::pool, verdicts);
+      }
+    }
+  }
+
   // For a pointer of unknown length.
   void check_allocations(const reach& r, const array_extent& extent) {
-    const allocation_check memory(*launch.on_gpu, kernel, inputs, extent.address);
+    const allocation_check memory(launch, kernel, inputs, extent.address);
     const unsigned long long bit = r.array.kind == base_kind::pointer ? bit_of(extent.argument) : 0;
     const std::optional<reach::ends> sure = r.sure_ends();
     if (!sure) {
@@ -171,6 +226,7 @@ class PREFLIGHT_LOCAL checked_launch {
 
   void prove_within(const reach& r, const allocation_check& memory, const allocated_range& home) {
     if (home.end == 0) return add_unbounded_sites(r, unknown_reason::allocation, verdicts);
+    if (memory.is_whole_pool(home)) return add_unbounded_sites(r, unknown_reason::pool, verdicts);
     add_unproved_sites(r, memory.bounds_of(home, r.possible), verdicts);
   }
 

@@ -1,0 +1,30 @@
+"""Tests for pytest --preflight to judge. None fails by itself."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+import triton
+
+
+@triton.jit
+def fill(y):
+    """extern "C" __global__ void fill(float* y) { y[threadIdx.x] = 0; }"""
+
+
+@pytest.mark.parametrize("length", [128, 100, 110, 120, 120, 128])
+def test_fill(length):
+    fill(128, torch.Tensor(length))
+
+
+@pytest.mark.xfail(strict=True)
+def test_known():
+    fill(128, torch.Tensor(1))
+
+
+def test_child():
+    subprocess.run(
+        [sys.executable, Path(__file__).with_name("one_launch.py")], check=True
+    )

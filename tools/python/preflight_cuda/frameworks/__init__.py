@@ -1,0 +1,1 @@
+"""The hooks of each framework. None of them imports its framework before the program does."""
