@@ -6,3 +6,8 @@ add_custom_target(run_watching_cost
     "${CUDAToolkit_BIN_DIR}/compute-sanitizer" memory
   DEPENDS watched_cost preflight-run
   USES_TERMINAL VERBATIM)
+
+add_custom_target(run_training_cost
+  COMMAND python3 "${CMAKE_CURRENT_SOURCE_DIR}/training_cost.py" $<TARGET_FILE:preflight-run>
+  DEPENDS preflight-run
+  USES_TERMINAL VERBATIM)

@@ -191,7 +191,7 @@ class Options(Case):
             return watch(PROGRAM, *steps, options=options)
 
     def test_suppressions(self) -> None:
-        text = "version 1\n# known\n\n f?ll\tpointer  # since May\nscatter not_checked\nfil *"
+        text = Path(__file__).with_name("suppressions_version_1.txt").read_text()
         for saved in (
             text,
             "\ufeff" + text.replace("\n", "\r\n"),

@@ -1,5 +1,7 @@
 """preflight-run on a GPU, with Python's real frameworks."""
 
+from __future__ import annotations
+
 import os
 import subprocess
 import sys
@@ -22,10 +24,15 @@ CACHES = (
 )
 
 
+def last_line(printed: str) -> str:
+    """Each program's results. PyCUDA also prints the names of temporary folders."""
+    return printed.splitlines()[-1]
+
+
 def plain(program: str, env: dict[str, str] | None = None) -> str:
     command = [sys.executable, str(HERE / program)]
-    return subprocess.check_output(
-        command, env={**os.environ, **(env or {})}, text=True
+    return last_line(
+        subprocess.check_output(command, env={**os.environ, **(env or {})}, text=True)
     )
 
 
@@ -45,7 +52,7 @@ class PythonCase(Case):
         printed = plain(program)
         stored = files_in(cache)
         run = self.check_mistakes(program)
-        self.assertEqual(run.out, printed)
+        self.assertEqual(last_line(run.out), printed)
         self.assertTrue(stored and stored.items() <= files_in(cache).items())
         return run
 
@@ -54,7 +61,9 @@ class PythonCase(Case):
             printed = pool.submit(plain, program)
             run = watch(sys.executable, HERE / program)
         self.assert_clean(run)
-        self.assertEqual((run.out, run.report["remarks"]), (printed.result(), []))
+        self.assertEqual(
+            (last_line(run.out), run.report["remarks"]), (printed.result(), [])
+        )
         self.assertGreaterEqual(
             run.report["launches"]["judged"], least_checked, run.err
         )
@@ -126,7 +135,7 @@ class Numba(PythonCase):
         for _ in ("with the plain run's cache", "with its own"):
             run = self.check_mistakes("numba_mistakes.py")
             self.assert_all_checked(run)
-            self.assertEqual(run.out, printed)
+            self.assertEqual(last_line(run.out), printed)
         self.assertEqual(plain("numba_mistakes.py"), printed)
 
 
@@ -141,7 +150,29 @@ class Triton(PythonCase):
             self.assert_all_checked(self.check_mistakes("triton_mistakes.py", env))
 
     def test_usual_kernels(self) -> None:
-        self.assert_all_checked(self.check_usual("triton_usual.py", 10))
+        run = self.check_usual("triton_usual.py", 10)
+        own = [each for each in run.report["kernels"] if each["is_own"]]
+        self.assertEqual(
+            {each["name"] for each in own},
+            {"softmax", "layer_norm", "matmul", "attention"},
+        )
+        for kernel in own:
+            in_global_memory = [
+                a for a in kernel["accesses"] if ".global" in a["statement"]
+            ]
+            self.assertEqual(
+                {a["verdict"] for a in in_global_memory}, {"proved"}, kernel["name"]
+            )
+
+    def test_pytest_fails_each_wrong_test(self) -> None:
+        needs("pytest", "xdist")
+        options = ("--preflight", "-n2", "-p", "no:cacheprovider")
+        run = watch(sys.executable, "-m", "pytest", HERE / "pytest_cases.py", *options)
+        self.assertIn("3 failed, 2 passed", run.out)
+        for length in (1000, 900, 800):
+            self.assertRegex(
+                run.out, rf"preflight: fill at pytest_cases.py:.*shape \({length},\)"
+            )
 
 
 class Extension(PythonCase):
@@ -153,7 +184,7 @@ class Extension(PythonCase):
             printed = pool.submit(plain, program, machine_code_only)
             run = self.check_mistakes(program, machine_code_only)
         self.assert_all_checked(run)
-        self.assertEqual(run.out, printed.result())
+        self.assertEqual(last_line(run.out), printed.result())
         for setting in (
             {"PYTORCH_CUDA_ALLOC_CONF": "expandable_segments:True"},
             {"PYTORCH_CUDA_ALLOC_CONF": "backend:cudaMallocAsync"},
@@ -184,6 +215,18 @@ class PyTorch(PythonCase):
             [each["name"] for each in run.report["kernels"] if each["is_own"]]
         )
         self.assertEqual(run.err.count("torch.profiler starts here"), 1)
+
+    def test_its_own_cupti_is_used_though_cuda_starts_first(self) -> None:
+        needs("torch")
+        script = (
+            "import ctypes; ctypes.CDLL('libcuda.so.1').cuInit(0); import torch; torch.ones(1, device='cuda');"
+            "print(*{line.split()[-1] for line in open('/proc/self/maps') if 'libcupti' in line})"
+        )
+        run = watch(sys.executable, "-c", script)
+        self.assert_clean(run)
+        self.assertEqual(
+            run.out, subprocess.check_output([sys.executable, "-c", script], text=True)
+        )
 
 
 class JAX(PythonCase):

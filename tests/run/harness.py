@@ -1,5 +1,7 @@
 """Runs a program under preflight-run, whose path is in PREFLIGHT_RUN."""
 
+from __future__ import annotations
+
 import functools
 import importlib.util
 import json

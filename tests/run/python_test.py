@@ -1,5 +1,7 @@
 """preflight-run on Python with no GPU: the programs in fake/programs, on the stand-in frameworks in fake/python."""
 
+from __future__ import annotations
+
 import json
 import os
 import shutil
@@ -83,6 +85,13 @@ class Interpreters(PythonCase):
         self.assert_finds(watch(sys.executable, "-c", start), OVERRUN)
         own_path = f"PYTHONPATH={os.environ['PYTHONPATH']}"
         self.assert_finds(watch("env", own_path, sys.executable, ONE_LAUNCH), OVERRUN)
+
+    def test_a_program_with_no_framework_has_its_line(self) -> None:
+        source = "__global__ void set(int* x) { *x = 0; }"
+        script = f"from fake_cuda import *\nKernel(compiled({source!r}, ('-lineinfo',)), 'set').launch(1, [0])"
+        self.assert_finds(
+            watch(sys.executable, "-c", script), "^set at <string>:2: .*which is null"
+        )
 
     def test_the_users_sitecustomize_runs_and_nothing_else_shows(self) -> None:
         script = "import sys; print(sys.path, sys.modules.get('sitecustomize'), 'ctypes' in sys.modules)"

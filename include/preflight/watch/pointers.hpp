@@ -102,11 +102,13 @@ PREFLIGHT_INLINE constexpr unsigned long long bit_of(int argument) noexcept {
   return argument < 64 ? 1ULL << argument : 0;
 }
 
-// Describes the first invalid pointer argument in `why`, and leaves `why` empty if all are valid.
+// Describes the first invalid pointer argument in `why`, and leaves `why` empty if all are valid. `last`
+// gets the index of the last one that was looked at.
 PREFLIGHT_COLD inline CUresult find_bad_pointer(const watched_launch& launch, const pointer_uses& seen,
-                                                text& why) noexcept {
+                                                text& why, int* last = nullptr) noexcept {
   const int device = launch.bound.device.ordinal;
   for (int i = 0; i < launch.described.parameter_count && why.empty(); ++i) {
+    if (last) *last = i;
     const parameter& p = launch.described.parameters[i];
     if ((p.pointee == pointee_kind::none && !p.view) || (seen.unused & bit_of(i)) != 0) continue;
     const memory_range given = p.view ? p.view(launch.arguments[i]) : range_in(launch.arguments[i]);

@@ -34,6 +34,11 @@ TEST_CASE("in the program") { expect_found<plain>(); }
 TEST_CASE("compressed as the toolkit prefers") { expect_found<compressed>(); }
 TEST_CASE("compressed by LZ4") { expect_found<by_lz4>(); }
 TEST_CASE("in a cubin with -lineinfo") { expect_found<with_lines>(); }
+TEST_CASE("in a cubin, with the lines that ptxas has moved out of it") {
+  const built_part own = part<with_lines>();
+  expect_refusal(run(own.in_unnamed_namespace, 1).status(), pf::errc::pointer, {"See part.cu:10."});
+  expect_refusal(run(own.declared_static, 1).status(), pf::errc::pointer, {"See part.cu:14."});
+}
 TEST_CASE("in relocatable code") { expect_found<relocatable>(); }
 TEST_CASE("in a shared library") { expect_found<in_library>(); }
 TEST_CASE("as an older architecture's, which the driver would compile") { expect_found<older_ptx>(); }

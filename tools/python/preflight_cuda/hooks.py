@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 HOOKS = {
     "_pytest.config": ("pytest", "add_plugin"),
     "cupy": ("cupy", "hook_cupy"),
+    "cupyx.jit._interface": ("cupy", "hook_jit"),
     "numba.cuda.dispatcher": ("numba", "hook_dispatcher"),
     "pycuda.compiler": ("pycuda", "hook_compiler"),
     "pycuda.driver": ("pycuda", "hook_driver"),

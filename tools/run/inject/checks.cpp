@@ -75,9 +75,10 @@ class limit_check {
     if (may_be_limit && broken_) {
       code = code_of(broken_.broken);
       format_violation(why, broken_, case_, shape_);
-    } else if (may_be_limit && !launch_.arguments.missing().empty()) {
+    } else if (const std::string count = launch_.arguments.missing() + launch_.arguments.excess();
+               may_be_limit && !count.empty()) {
       code = errc::argument;
-      why.add("%s.", launch_.arguments.missing().c_str());
+      why.add("%s.", count.c_str());
     } else {
       const status failure = launch_failure(result, prepared_launch(), bound_);
       constexpr std::string_view unnamed = "a launch: ";
@@ -251,8 +252,7 @@ check_result check_launch(const intercepted_launch& launch) {
   watched_kernel& kernel = launch.kernel;
   if (!kernel.is_loaded) return {};
   if (const std::string& missing = launch.arguments.missing(); !missing.empty()) {
-    // CUDA refuses a buffer that is too short, and reads past the end of a list.
-    if (launch.python.empty() || launch.call.extra) return {};
+    if (!launch.arguments.lacks_argument()) return {};
     return {not_checked, nullptr, report(launch, finding_kind::before_launch, errc::argument, missing + ".")};
   }
   const limit_check limits(launch);
@@ -262,13 +262,16 @@ check_result check_launch(const intercepted_launch& launch) {
   check_result found = record_analysis(kernel, limits.shape(), dry);
 
   text why;
+  int bad_pointer = 0;
   if (!kernel.is_from_library)
-    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths()), dry.pointers, why);
+    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths()), dry.pointers, why,
+                     &bad_pointer);
   // A wrong type explains a bad pointer, and either explains an overrun.
   if (!given.mismatch.empty()) {
     found.finding = report(launch, finding_kind::before_launch, errc::argument, given.mismatch);
   } else if (!why.empty()) {
-    found.finding = report(launch, finding_kind::before_launch, errc::pointer, why.c_str());
+    found.finding =
+        report(launch, finding_kind::before_launch, errc::pointer, why.c_str() + given.identify(bad_pointer));
   } else if (dry.code != errc::ok) {
     found.finding = report(launch, finding_kind::before_launch, dry.code, dry.why, dry.source);
   } else if (kernel.row->is_user_kernel) {

@@ -32,7 +32,9 @@ class launch_arguments {
     described_ = &kernel.described;
     addresses_ = call.arguments;
     missing_.clear();
-    if (listed && *listed < list.parameters.size())
+    excess_.clear();
+    lacks_argument_ = listed && *listed < list.parameters.size();
+    if (lacks_argument_)
       missing_ = joined("the kernel takes ", count_of(list.parameters.size(), "argument"),
                         ", and the call gives ", *listed);
     if (missing_.empty() && !addresses_ && !list.parameters.empty()) unpack(list, call.extra);
@@ -60,6 +62,13 @@ class launch_arguments {
   // Why they cannot be read; empty if they can.
   const std::string& missing() const { return missing_; }
 
+  // Whether that is a mistake which CUDA lets pass: it takes a short buffer, and reads past the end of a
+  // list.
+  bool lacks_argument() const { return lacks_argument_; }
+
+  // Not empty for a buffer that is too long, which CUDA refuses as "too many resources".
+  const std::string& excess() const { return excess_; }
+
   // The checks read a length behind each pointer.
   void* const* with_lengths() {
     const auto count = static_cast<std::size_t>(described_->parameter_count);
@@ -86,10 +95,15 @@ class launch_arguments {
         bytes = *static_cast<const std::size_t*>(extra[1]);
     }
     const std::size_t needed = list.offsets.back() + list.parameters.back().bytes;
-    if (!buffer || bytes < needed) {
-      missing_ = joined("the kernel takes ", count_of(list.parameters.size(), "argument"), " in ", needed,
-                        " B, and the launch gives ", buffer ? joined(bytes, " B") : "none");
-      return;
+    if (!buffer || bytes != needed) {
+      (buffer && bytes > needed ? excess_ : missing_) =
+          joined("the kernel takes ", count_of(list.parameters.size(), "argument"), " in ", needed,
+                 " B, and the launch gives ", buffer ? joined(bytes, " B") : "none");
+      // The end of a last struct may be padding.
+      const bool has_last_struct =
+          list.parameters.back().kind == value_kind::other && bytes > list.offsets.back();
+      lacks_argument_ = buffer && bytes < needed && !has_last_struct;
+      if (!missing_.empty()) return;
     }
     unpacked_.clear();
     for (const std::size_t offset : list.offsets) unpacked_.push_back(buffer + offset);
@@ -99,6 +113,8 @@ class launch_arguments {
   const description* described_ = nullptr;
   void** addresses_ = nullptr;
   std::string missing_;
+  std::string excess_;
+  bool lacks_argument_ = false;
   description guessed_;
   std::vector<parameter> parameters_;
   std::vector<void*> unpacked_;

@@ -234,7 +234,7 @@ std::string start_watching() {
   if (const int failure = the_recorder().open())
     return joined("it gets no System V shared memory (", std::strerror(failure), "). See ipcs -l.");
   only_patterns();  // before the program can change its environment
-  start_package_if_missing();
+  start_package_soon();
   std::string why_not = the_subscription.start(on_callback);
   if (why_not.empty()) why_not = enable(CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
   if (why_not.empty()) why_not = enable(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);

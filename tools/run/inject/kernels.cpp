@@ -160,8 +160,16 @@ void read_code(watched_kernel& kernel, const void* handle, const python_kernel& 
   kernel.described.parameter_count = static_cast<int>(places.size());
 }
 
+bool is_user_kernel(const watched_kernel& kernel, std::string_view call_text) {
+  const std::string name = kernel_source_name(kernel.symbol);
+  if (kernel.is_from_library || is_from_template_library(name)) return false;
+  if (call_text.empty()) return !is_generated_by_framework(name);
+  const python_call call(call_text);
+  return call.paired == pairing::unordered ? !is_generated_by_framework(name) : !call.is_frameworks_own;
+}
+
 // A kernel that is loaded again and again keeps one row on each device.
-void add_row(watched_kernel& kernel, bool is_frameworks_own) {
+void add_row(watched_kernel& kernel, bool is_users) {
   const binding& bound = kernel.bound;
   const kernel_facts& facts = bound.kernel;
   const std::string key =
@@ -171,9 +179,7 @@ void add_row(watched_kernel& kernel, bool is_frameworks_own) {
     row.symbol = the_recorder().intern(kernel.symbol);
     row.why_not_checked = the_recorder().intern(kernel.code.why_not);
     row.facts = facts;
-    const std::string name = kernel_source_name(kernel.symbol);
-    row.is_user_kernel = !kernel.is_from_library && !is_frameworks_own && !is_from_template_library(name) &&
-                         !is_generated_by_framework(name);
+    row.is_user_kernel = is_users;
     row.device = bound.device;
     row.argument_count = kernel.described.parameter_count;
     row.uses_extern_shared = kernel.code.uses_extern_shared;
@@ -218,7 +224,7 @@ std::shared_ptr<watched_kernel> load_kernel(const void* handle, const char* symb
   const python_kernel known(from_python);
   if (kernel.is_loaded) read_code(kernel, handle, known);
   read_declarations(kernel, !call.empty(), known.source);
-  add_row(kernel, python_call(call).is_frameworks_own);
+  add_row(kernel, is_user_kernel(kernel, call));
   return made;
 }
 

@@ -61,7 +61,8 @@ class result_cache {
       return known.found;
     }
     const check_result found = check_launch(launch);
-    if (found.depends_on_python_line) return found;
+    // The key has neither the Python line nor which arguments are missing.
+    if (found.depends_on_python_line || !launch.arguments.missing().empty()) return found;
     const counter new_key = key_of(launch, epoch);  // the dry run may have read more arguments
     entries_[new_key % size] = {new_key, found};
     return found;

@@ -42,13 +42,17 @@ class use_finder {
   struct register_facts {
     int points_into = no_parameter;
     int value_of = no_parameter;  // it holds that scalar, or an element of that array
-    std::string computed_as;      // the type of the arithmetic that made it
-    long long scale = 0;          // it is a multiple of this
+    bool is_new_value = false;
+    std::string computed_as;  // the type of the arithmetic that made it
+    long long scale = 0;      // it is a multiple of this
   };
 
   register_facts facts_of(std::string_view name) const {
     const auto known = registers_.find(name);
-    return known != registers_.end() ? known->second : register_facts{};
+    if (known != registers_.end()) return known->second;
+    register_facts constant;  // or a special register
+    constant.is_new_value = literal_of(name).value_or(1) != 0;
+    return constant;
   }
 
   void define(token_range operand, const register_facts& facts) {
@@ -70,6 +74,7 @@ class use_finder {
     register_facts loaded;
     if (const auto parameter = parameters_.find(operands[1][1]); parameter != parameters_.end()) {
       const int index = parameter->second;
+      loaded.is_new_value = true;
       if (kinds_[index] != value_kind::other)
         (kinds_[index] == value_kind::pointer ? loaded.points_into : loaded.value_of) = index;
     } else if (!contains(statement.word, ".param")) {
@@ -88,6 +93,7 @@ class use_finder {
     if (statement.operation() == "st") {
       for (const token_range each : elements_of(operands[1])) {
         const std::string type = facts_of(each[0]).computed_as;
+        uses.gets_new_values |= facts_of(each[0]).is_new_value;
         if (type == "bits") uses.has_bit_operations = true;
         if (type != "bits" && !type.empty()) uses.types.insert(type);
       }
@@ -110,6 +116,7 @@ class use_finder {
     const bool is_bitwise = is_one_of(operation, {"and", "or", "xor", "not", "lop3", "shr", "shf", "bfe",
                                                   "bfi", "prmt", "popc", "dp4a", "dp2a", "mov"});
     register_facts result;
+    result.is_new_value = operation != "shfl";
     if (is_arithmetic) result.computed_as = contains(statement.word, ".wide.") ? "" : types[0];
     if (is_bitwise) result.computed_as = "bits";
     long long least_scale = 0;

@@ -11,6 +11,7 @@ struct value_uses {
   std::set<std::string> types;  // of the arithmetic on them, such as "f32" or "s64". "u64" counts as "s64"
   bool has_bit_operations = false;
   bool is_loaded = false;
+  bool gets_new_values = false;  // such as a constant, and not only what was loaded
   long long index_scale = 0;  // the least constant by which an index into it is multiplied; 0 if none is seen
 };
 

@@ -47,6 +47,10 @@ struct framework_facts {
     const bool is_named = index < parameter_names.size() && !parameter_names[index].empty();
     return "argument " + (is_named ? parameter_names[index] : std::to_string(argument + 1));
   }
+
+  std::string name_of(const framework_array& array) const {
+    return array.name.empty() ? argument_name(array.argument) : "argument " + array.name;
+  }
 };
 
 // " (float32, shape (4, 1000))"

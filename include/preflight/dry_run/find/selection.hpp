@@ -2,7 +2,7 @@
 #pragma once
 
 #include <preflight/dry_run/find/fingerprint.hpp>
-#include <preflight/dry_run/find/unpack.hpp>
+#include <preflight/dry_run/find/kept_ptx.hpp>
 
 #include <optional>
 #include <tuple>
@@ -35,20 +35,6 @@ inline const fatbin_entry* best_entry(const std::vector<fatbin_entry>& entries, 
     if (runs && (!best || rank(entry) > rank(*best))) best = &entry;
   }
   return best;
-}
-
-// Under -lineinfo and -G, a cubin keeps its PTX, with a NUL at the end of each line.
-inline unpacked ptx_kept_in(const elf_file& file, std::string_view symbol) {
-  for (const elf_section& section : file.sections) {
-    if (!starts_with(section.name, ".nv_debug_ptx_txt") ||
-        !contains(section.bytes, ".entry " + std::string(symbol) + "("))
-      continue;
-    if (section.bytes.size() > max_ptx_bytes) return {{}, too_large_ptx()};
-    std::string text(section.bytes);
-    std::replace(text.begin(), text.end(), '\0', '\n');
-    return {std::move(text), {}};
-  }
-  return {};
 }
 
 inline std::string no_ptx_among(const std::vector<fatbin_entry>& entries, int wanted,

@@ -14,7 +14,7 @@ def fill(y):
     """extern "C" __global__ void fill(float* y) { y[threadIdx.x] = 0; }"""
 
 
-@pytest.mark.parametrize("length", [128, 100, 110, 120, 120, 128])
+@pytest.mark.parametrize("length", [128, 100, 110, 120, 120, 128])  # noqa: PT014 (a repeat must fail again)
 def test_fill(length):
     fill(128, torch.Tensor(length))
 

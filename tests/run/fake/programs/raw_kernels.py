@@ -25,6 +25,8 @@ __global__ void untyped(void* x, unsigned char* y) { ((float*)x)[AT] += y[AT]; }
 __global__ void pairs(pair* x) { x[AT].value += 1; }
 __global__ void vectors(float4* x) { x[AT].x += x[AT].y; }
 __global__ void move(const uint4* from, uint4* to) { to[AT] = from[AT]; }
+__global__ void copy(const float* from, float* to) { to[AT] = from[AT]; }
+__global__ void ones(float* x) { x[AT] = 1; }
 __global__ void halves(__half* x) { x[AT] = __hadd(x[AT], x[AT]); }
 __global__ void strided(float* x, int stride) { x[AT * stride] = 0; }
 }
@@ -94,6 +96,13 @@ kernel("vectors")(8, of("float32"))
 # finding: float64, and the kernel takes float4\*
 kernel("vectors")(8, of("float64"))
 kernel("move")(4, of("float16"), of("float16"))
+kernel("copy")(8, of("int32"), of("int32"))
+# finding: argument from .* int32, and the kernel takes float\*
+kernel("copy")(8, of("int32"), of("float32"))
+# finding: argument from .* float64, and the kernel takes float\*
+kernel("copy")(8, of("float64"), of("float64"))
+# finding: int32, and the kernel takes float\*
+kernel("ones")(8, of("int32"))
 kernel("halves")(8, of("float16"))
 # finding: float32, and the kernel takes __half\*
 kernel("halves")(8, of("float32"))

@@ -49,6 +49,7 @@ class RawKernel:
         self.kernel(1, threads, args)
 
 
+ElementwiseKernel = type("ElementwiseKernel", (), {"__call__": lambda self: None})
 _allocators = [MemoryPointer]
 cuda = SimpleNamespace(
     Function=Function,

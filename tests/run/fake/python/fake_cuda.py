@@ -13,6 +13,9 @@ import tempfile
 from pathlib import Path
 
 __name__ = "cuda.fake"  # so that its frames are not taken for the user's
+os.environ["PREFLIGHT_RUN_CUPTI"] = (
+    ""  # the fake is to serve, and no copy that pip has installed
+)
 library = ctypes.CDLL(os.environ["FAKE_BINDING"])
 library.fake_start.restype = library.fake_load.restype = ctypes.c_uint64
 _blocks = itertools.cycle(range(0, 4096, 512))

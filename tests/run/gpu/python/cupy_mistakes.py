@@ -5,15 +5,16 @@ import threading
 
 import cupy
 import numpy
+from cupyx import jit
 
 SOURCE = r"""
 #include <cupy/complex.cuh>
-typedef float real;
+typedef float scalar;
 extern "C" __global__ void scale(float* __restrict__ x, float factor, int count) {
   const int i = blockIdx.x * blockDim.x + threadIdx.x;
   if (i < count) x[i] *= factor;  // line: scale
 }
-extern "C" __global__ void twice(real* x) { x[threadIdx.x] *= 2; }
+extern "C" __global__ void twice(scalar* x) { x[threadIdx.x] *= 2; }
 extern "C" __global__ void turn(complex<float>* z) { z[threadIdx.x] *= complex<float>(0, 1); }
 extern "C" __global__ void reverse(float* values) {
   extern __shared__ float staged[];
@@ -58,9 +59,19 @@ assert scale.num_regs > 0
 shifted = cupy.ElementwiseKernel(
     "raw float32 x, int32 by", "float32 y", "y = x[i + by]", "shifted"
 )
-shifted(rows, 1, short)
-# finding: read .* which has 4000 B
-shifted(short, 1, short)
+shifted(rows.ravel(), 1, short)
+# finding: read .* argument x \(float32, shape \(1000,\)\), which has 4000 B
+shifted(short, 1, rows[0])
+
+
+@jit.rawkernel()
+def clear(target):
+    target[jit.threadIdx.x] = 0
+
+
+clear[1, 1000](rows[1])
+# finding: write .* argument target \(float32, shape \(1000,\)\)
+clear[1, 1024](rows[1])
 
 
 def in_other_pools():

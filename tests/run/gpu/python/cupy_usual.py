@@ -46,5 +46,5 @@ results += [
     cupyx.scipy.ndimage.label(square > 0.5)[0],
 ]
 results += [cupyx.scipy.sparse.csr_matrix(square * (square > 0.7)) @ x[:31]]
-results += [cupy.fuse(lambda v: cupy.sum(v * v + 1))(x)]
+results += [cupy.fuse(kernel_name="cupy_fused")(lambda v: cupy.sum(v * v + 1))(x)]
 print([f"{abs(complex(each.astype('complex128').sum())):.5g}" for each in results])

@@ -62,4 +62,10 @@ def compiled(x, y):
 
 
 compiled(whole, rows[0])
+if hasattr(torch.cuda, "_compile_kernel"):
+    fill = torch.cuda._compile_kernel(
+        "__global__ void fill(float* y) { y[threadIdx.x] = 1; }", "fill"
+    )
+    # finding: which has 4000 B
+    fill((1, 1, 1), (1024, 1, 1), [short])
 print(float(Holder().added(whole, 1024).sum()))

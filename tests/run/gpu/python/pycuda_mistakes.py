@@ -1,5 +1,6 @@
 """PyCUDA's mistakes and their right twins. harness.py reads the comments."""
 
+import contextlib
 import sys
 
 import numpy
@@ -65,6 +66,12 @@ scale.prepared_call((4, 1), (256, 1, 1), doubles.gpudata, 2, 1000)
 
 linked = DynamicSourceModule(SOURCE).get_function("scale")
 linked(short, two, count, **sizes)
-# finding: argument .*float32, shape \(1000,\)\), which has 4000 B
+# finding: argument x \(float32, shape \(1000,\)\), which has 4000 B .*<scale>
 linked(short, two, numpy.int32(1024), **sizes)
+# finding: the kernel takes 3 arguments in 16 B, and the launch gives 12 B
+scale(short, two, **sizes)
+with contextlib.suppress(driver.Error):
+    # finding: the kernel takes 3 arguments in 16 B, and the launch gives 20 B
+    scale(short, two, count, count, **sizes)
 print(short.get().sum())
+del pooled, pool, linked  # PyCUDA aborts if these outlive their context

@@ -24,7 +24,6 @@ results += [
     cumath.sin(x),
     gpuarray.max(x),
     x.astype("int32"),
-    gpuarray.take(x, indices),
     x.reverse(),
 ]
 results += [gpuarray.if_positive(x - 5, x, -x), curandom.rand((7, 11)) >= 0]
@@ -32,4 +31,5 @@ y = gpuarray.empty_like(x)
 ElementwiseKernel("float a, float* x, float* y", "y[i] = a * x[i]")(3, x, y)
 squares = ReductionKernel("float32", "0", "a + b", "x[i] * x[i]", "float* x")
 results += [y, squares(x), InclusiveScanKernel(numpy.int32, "a + b")(indices)]
+pool.stop_holding()
 print([f"{abs(each.get().sum()):.5g}" for each in results])

@@ -18,6 +18,7 @@ layers = nn.Sequential(
 ).cuda()
 words = nn.Embedding(10, 10).cuda()
 optimiser = torch.optim.AdamW([*layers.parameters(), *words.parameters()])
+losses = []
 
 
 def step(model, uses_half):
@@ -29,7 +30,7 @@ def step(model, uses_half):
     loss.backward()
     nn.utils.clip_grad_norm_(layers.parameters(), 1.0)
     optimiser.step()
-    print(loss.item().hex(), labels.sort().values.unique().numel())
+    losses.append((loss.item().hex(), labels.sort().values.unique().numel()))
 
 
 step(layers, False)
@@ -38,3 +39,4 @@ with torch.profiler.profile():
 compiled = torch.compile(layers)
 for _ in range(2):
     step(compiled, False)
+print(losses)

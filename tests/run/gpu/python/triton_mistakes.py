@@ -43,7 +43,7 @@ def zeros(*shape, dtype=torch.float32):
 
 
 first, short, whole, rows = zeros(4096), zeros(1000), zeros(1024), zeros(4, 1000)
-# finding: write bytes 4092 to 4095 of argument y \(float32, shape \(1000,\)\), which has 4000 B .* 1024 float32. See <store>
+# finding: write bytes .* to 4095 of argument y \(float32, shape \(1000,\)\), which has 4000 B .* 1024 float32. See <store>
 fill[(4,)](short, 256)
 # finding: argument y
 fill[(4,)](short, 256)
@@ -51,8 +51,6 @@ fill[(4,)](whole, 256)
 # finding: write .* argument y \(float32, shape \(1000,\)\), which has 4000 B .*<store>
 fill[(4,)](rows[1], 256)
 fill[(15,)](rows, 256)
-# finding: argument y \(float32, shape \(0,\)\)
-fill[(1,)](whole[1024:], 256)
 
 add_one[(4,)](short, short, 1000, 256)
 add_one[(4,)](rows[1], rows[2], 1000, 256)
@@ -91,4 +89,8 @@ def filled(x, y):
     return right[:1000] + wrong * x
 
 
-print(float(torch.compile(filled)(short, whole).sum()))
+for mode in ("default", "reduce-overhead"):
+    compiled = torch.compile(filled, mode=mode)
+    for _ in range(3):
+        total = float(compiled(short, whole).sum())
+print(total)

@@ -107,6 +107,7 @@ check(out, functional.scaled_dot_product_attention(q, k, v, is_causal=True))
 
 
 def mixed(x, table):
+    x = x.clone()
     x[1:, ::2] += 1
     looked_up = table[x.abs().long() % 7].sum(-1)
     return torch.cat([x.softmax(1), looked_up.cumsum(0)]).T.flip(0).mean(1)
@@ -116,5 +117,5 @@ for mode in ("default", "reduce-overhead"):
     compiled = torch.compile(mixed, mode=mode)
     for _ in range(3):
         x, table = random(33, 101).float(), random(7, 5).float()
-        check(compiled(x.clone(), table).clone(), mixed(x, table))
+        check(compiled(x, table).clone(), mixed(x, table))
 print("right")

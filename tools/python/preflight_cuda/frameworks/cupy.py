@@ -5,8 +5,10 @@ from __future__ import annotations
 import ctypes
 import functools
 import gc
+import inspect
 import os
 import sys
+from collections.abc import Iterable
 from typing import Any
 
 from .. import calls, frames, library, sources, values
@@ -85,20 +87,51 @@ def _value_of(cupy: Any, given: Any) -> str:
     return values.number(scalar.dtype, scalar.item())
 
 
-def _launches_own_kernels(module: str) -> bool:
-    return module.startswith(("cupy.", "cupyx.")) and not module.startswith(
-        "cupyx.profiler"
+def _is_called_by_cupy() -> bool:
+    """If so, the kernel is CuPy's own. Its profiler and its JIT launch the user's."""
+    modules = map(frames.module_of, frames.framework_frames())
+    return any(
+        each.startswith(("cupy.", "cupyx."))
+        and not each.startswith(("cupyx.profiler", "cupyx.jit"))
+        for each in modules
     )
+
+
+def _named_arrays(names: Iterable[str], arguments: Iterable[Any]) -> calls.Call:
+    """For kernels that take each array in a struct, with its shape and strides."""
+    if _is_called_by_cupy():
+        return calls.Call(calls.ORDERED, [], is_frameworks_own=True)
+    arrays = [
+        values.array(each.data.ptr, values.numpy_like_layout(each), name)
+        for name, each in zip(names, arguments)
+        if isinstance(each, sys.modules["cupy"].ndarray)
+    ]
+    return calls.Call(calls.ORDERED, arrays)
+
+
+def _hook_elementwise_kernels(cupy: Any) -> None:
+    def describe(kernel: Any, *arguments: Any, **_: Any) -> calls.Call | None:
+        # CuPy itself indexes all but raw parameters.
+        is_raw = any(each.raw for each in kernel.params[:-1])
+        return (
+            _named_arrays((each.name for each in kernel.params), arguments)
+            if is_raw
+            else None
+        )
+
+    plain = cupy.ElementwiseKernel
+    members = {
+        "__call__": calls.described("cupy", plain.__call__, describe),
+        "__module__": plain.__module__,
+    }
+    cupy.ElementwiseKernel = type(plain.__name__, (plain,), members)
 
 
 def _hook_raw_kernels(cupy: Any) -> None:
     def describe(
         function: Any, grid: Any, block: Any, args: Any, *_: Any, **__: Any
     ) -> calls.Call:
-        is_own = any(
-            _launches_own_kernels(frames.module_of(f))
-            for f in frames.framework_frames()
-        )
+        is_own = _is_called_by_cupy()
         return calls.Call(
             calls.LISTED,
             [_value_of(cupy, each) for each in args],
@@ -156,3 +189,13 @@ def hook_cupy(cupy: Any) -> None:
     )
     _hook_allocators(cupy.cuda)
     _hook_raw_kernels(cupy)
+    _hook_elementwise_kernels(cupy)
+
+
+def hook_jit(interface: Any) -> None:
+    def describe(
+        kernel: Any, grid: Any, block: Any, args: Any, *_: Any, **__: Any
+    ) -> calls.Call:
+        return _named_arrays(inspect.getargs(kernel._func.__code__).args, args)
+
+    calls.describe_calls("cupy", interface._JitRawKernel, "__call__", describe)

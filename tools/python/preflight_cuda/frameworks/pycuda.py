@@ -146,15 +146,21 @@ def _remember_upload(_: None, dest: Any, src: Any, *__: Any, **___: Any) -> None
         known.kind = values.UNTYPED
 
 
-def _remember_source(module: Any, code: Any, *_: Any, **__: Any) -> None:
-    if getattr(_latest, "code", None) is code:
-        wrapped = re.fullmatch(r'extern "C" \{\n(.*)\n\}\n', _latest.source, re.DOTALL)
+def _remember_latest_source(module: Any, *_: Any) -> None:
+    source = getattr(_latest, "source", "")
+    wrapped = re.fullmatch(r'extern "C" \{\n(.*)\n\}\n', source, re.DOTALL)
+    if source:
         record = (
             sources.record_of_source(wrapped[1], 1)
             if wrapped
-            else sources.record_of_source(_latest.source)
+            else sources.record_of_source(source)
         )
         _notes(module)["preflight_record"] = record
+
+
+def _remember_source(module: Any, code: Any, *_: Any, **__: Any) -> None:
+    if getattr(_latest, "code", None) is code:
+        _remember_latest_source(module)
 
 
 def _pass_source_on(function: Any, module: Any, *_: Any, **__: Any) -> None:
@@ -169,6 +175,7 @@ def hook_driver(driver: Any) -> None:
         (driver, "memcpy_htod", _remember_upload),
         (driver, "memcpy_htod_async", _remember_upload),
         (driver, "module_from_buffer", _remember_source),
+        (driver.Linker, "link_module", _remember_latest_source),
         (driver.Module, "get_function", _pass_source_on),
     ):
         calls.after_calls("pycuda", owner, name, observe)

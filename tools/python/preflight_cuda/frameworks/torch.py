@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import functools
 import importlib.machinery
+import inspect
 import mmap
 import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 from .. import calls, library, sources, values
+
+# Inside an extension's own. In that one, each plain run would have to build it again.
+_BUILD_FOLDER = "for-preflight-run"
 
 # Their kernels are PyTorch's own.
 _OWN_OPERATORS = (
@@ -183,6 +189,10 @@ def hook_torch(torch: Any) -> None:
                 b"preflight-run. Launches are still checked. Profile in a run of its own."
             )
 
+    def add_lines(arguments: dict[str, Any]) -> None:
+        options = list(arguments["nvcc_options"] or [])
+        arguments["nvcc_options"] = options + sources.line_option(options)
+
     loader = importlib.machinery.ExtensionFileLoader
     calls.after_calls(
         "torch", loader, "exec_module", lambda _, __, module: _wrap_if_extension(module)
@@ -197,6 +207,9 @@ def hook_torch(torch: Any) -> None:
     calls.after_calls(
         "torch", torch.autograd.profiler.profile, "_prepare_trace", note_profiler
     )
+    utilities = sys.modules.get("torch.cuda._utils")
+    if hasattr(utilities, "_nvrtc_compile"):
+        calls.change_arguments("torch", utilities, "_nvrtc_compile", add_lines)
 
 
 def hide_from_dynamo(trace_rules: Any) -> None:
@@ -212,9 +225,19 @@ def hook_builds(cpp_extension: Any) -> None:
         added = sources.line_option(flags)
         if not added or not any(str(each).endswith(".cu") for each in files):
             return
-        # A folder of its own, or each plain run would build it again.
-        folder = os.path.join(arguments["build_directory"], "preflight")
+        folder = os.path.join(arguments["build_directory"], _BUILD_FOLDER)
         os.makedirs(folder, exist_ok=True)
         arguments.update(extra_cuda_cflags=flags + added, build_directory=folder)
 
+    def link_into_plain_folder(_: Any, *arguments: Any, **keywords: Any) -> None:
+        """The program may go on to load the library by its path. A plain run's build replaces the link."""
+        folder = Path(
+            signature.bind(*arguments, **keywords).arguments["build_directory"]
+        )
+        for built in folder.glob("*.so") if folder.name == _BUILD_FOLDER else ():
+            with contextlib.suppress(OSError):  # most often it is there already
+                os.link(built, folder.parent / built.name)
+
+    signature = inspect.signature(cpp_extension._jit_compile)
+    calls.after_calls("torch", cpp_extension, "_jit_compile", link_into_plain_folder)
     calls.change_arguments("torch", cpp_extension, "_jit_compile", add_lines)

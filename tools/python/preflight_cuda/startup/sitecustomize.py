@@ -1,6 +1,6 @@
 """Starts the package in each interpreter that has this folder in its PYTHONPATH, and then steps aside.
 
-Any Python may run this, so it has no syntax that an old one lacks.
+The library runs it again when CUDA starts. Any Python may run this, so it has no syntax that an old one lacks.
 """
 
 import os
@@ -19,6 +19,8 @@ try:
             sys.modules[spec.name] = importlib.util.module_from_spec(spec)
             spec.loader.exec_module(sys.modules[spec.name])
         importlib.import_module("preflight_cuda.hooks").install()
+        if __name__ != "sitecustomize" and importlib.util.find_spec("_ctypes"):
+            importlib.import_module("preflight_cuda.frames")
 finally:
     if __name__ == "sitecustomize":
         sys.path[:] = [each for each in sys.path if os.path.abspath(each) != folder]

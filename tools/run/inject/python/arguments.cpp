@@ -62,7 +62,7 @@ class argument_checker {
       const python_value& value = values_[next];
       if (value.kind == python_kind::bytes || parameter_at(i).kind == value_kind::other) continue;
       const bool shifts_nothing =
-          begins[next] == offsets[i] && (i + 1 == count() || offsets[i] + value.bytes <= offsets[i + 1]);
+          begins[next] == offsets[i] && i + 1 < count() && offsets[i] + value.bytes <= offsets[i + 1];
       pair_by_place(value, i, shifts_nothing);
     }
   }
@@ -131,7 +131,15 @@ class argument_checker {
     added.argument = index;
     added.byte = byte;
     if (parameter_at(index).kind == value_kind::pointer)
-      set_mismatch(value, index, array_mismatch(value, facts_at(index)));
+      set_mismatch(value, index, array_mismatch(value, facts_at(index), may_be_moved(value)));
+  }
+
+  // C++ code casts on purpose. Else the bits must at least go to arrays of their own dtype.
+  bool may_be_moved(const python_value& array) const {
+    return call_.paired == pairing::unordered ||
+           std::all_of(values_.begin(), values_.end(), [&](const python_value& v) {
+             return !v.is_array() || v.array.dtype == array.array.dtype;
+           });
   }
 
   bool is_users() const { return kernel_.row->is_user_kernel; }
@@ -168,6 +176,11 @@ class argument_checker {
 };
 
 }  // namespace
+
+std::string python_arguments::identify(int argument) const {
+  const analysis::framework_array* const array = facts.array_in(argument, 0);
+  return array ? joined(" That is ", facts.name_of(*array), layout_text(*array), ".") : "";
+}
 
 python_arguments check_python_arguments(const intercepted_launch& launch) {
   python_arguments found;

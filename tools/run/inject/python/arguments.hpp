@@ -9,6 +9,10 @@ struct python_arguments {
   analysis::framework_facts facts;
   std::string mismatch;  // the first value whose type the kernel does not take
   std::string remark;
+
+  // " That is argument x (float32, shape (8,)).", to follow a sentence that has only its number. May be
+  // empty.
+  std::string identify(int argument) const;
 };
 
 // For a launch with no call from Python, the facts have only the pools.

@@ -64,7 +64,7 @@ int python_site_here() {
   }
 }
 
-void start_package_if_missing() {
+void start_package_soon() {
   auto* const is_running = python_function<int()>("Py_IsInitialized");
   auto* const run_later = python_function<int(int (*)(void*), void*)>("Py_AddPendingCall");
   if (!is_running || !run_later || is_running() == 0) return;
@@ -72,7 +72,7 @@ void start_package_if_missing() {
       [](void* /*unused*/) {
         // The expression binds no name in __main__.
         constexpr const char* script = R"((lambda os, sys: sys.version_info >= (3, 9) and
-  'preflight_cuda.hooks' not in sys.modules and 'CUDA_INJECTION64_PATH' in os.environ and
+  'CUDA_INJECTION64_PATH' in os.environ and
   (lambda path: exec(__import__('pathlib').Path(path).read_text(), {'__file__': path, '__name__': 'late_start'}))(
     os.path.join(os.path.dirname(os.environ['CUDA_INJECTION64_PATH']), 'startup', 'sitecustomize.py')))(
   __import__('os'), __import__('sys')))";

@@ -15,7 +15,8 @@ struct parameter_facts {
 };
 
 // Each returns what the kernel takes instead, such as "takes float*", or nothing if the value is right.
-std::string array_mismatch(const python_value& array, const parameter_facts& taken);
+// With `may_be_moved`, a kernel that only moves the elements may take them as another type.
+std::string array_mismatch(const python_value& array, const parameter_facts& taken, bool may_be_moved);
 // With `may_truncate`, the kernel can take the low bytes of a wider integer.
 std::string scalar_mismatch(const python_value& scalar, const parameter_facts& taken, bool may_truncate);
 

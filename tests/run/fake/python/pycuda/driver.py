@@ -6,6 +6,7 @@ import numpy
 from ._driver import DeviceAllocation
 
 ArgumentHandler = ManagedAllocationOrStub = type("Unused", (), {})
+Linker = type("Linker", (), {"link_module": None})
 mem_alloc = lambda size: DeviceAllocation(size)
 memcpy_htod = memcpy_htod_async = lambda dest, src: None
 module_from_buffer = lambda code: Module(code)

@@ -1,0 +1,16 @@
+"""Tests for pytest --preflight to judge. None fails by itself."""
+
+import pytest
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def fill(y):
+    tl.store(y + tl.arange(0, 1024), 1.0)
+
+
+@pytest.mark.parametrize("length", [1024, 1000, 900, 800, 2048])
+def test_fill(length):
+    fill[(1,)](torch.zeros(length, device="cuda"))
