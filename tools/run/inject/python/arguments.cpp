@@ -131,15 +131,17 @@ class argument_checker {
     added.argument = index;
     added.byte = byte;
     if (parameter_at(index).kind == value_kind::pointer)
-      set_mismatch(value, index, array_mismatch(value, facts_at(index), may_be_moved(value)));
+      set_mismatch(value, index, array_mismatch(value, facts_at(index), cast_for(value)));
   }
 
   // C++ code casts on purpose. Else the bits must at least go to arrays of their own dtype.
-  bool may_be_moved(const python_value& array) const {
-    return call_.paired == pairing::unordered ||
-           std::all_of(values_.begin(), values_.end(), [&](const python_value& v) {
-             return !v.is_array() || v.array.dtype == array.array.dtype;
-           });
+  allowed_cast cast_for(const python_value& array) const {
+    if (call_.paired == pairing::unordered) return allowed_cast::no_narrower;
+    const auto has_other_dtype = [&](const python_value& v) {
+      return v.is_array() && v.array.dtype != array.array.dtype;
+    };
+    return std::any_of(values_.begin(), values_.end(), has_other_dtype) ? allowed_cast::none
+                                                                        : allowed_cast::same_width;
   }
 
   bool is_users() const { return kernel_.row->is_user_kernel; }

@@ -85,7 +85,7 @@ bool fits(const python_value& integer, const parameter_facts& taken) {
 
 }  // namespace
 
-std::string array_mismatch(const python_value& array, const parameter_facts& taken, bool may_be_moved) {
+std::string array_mismatch(const python_value& array, const parameter_facts& taken, allowed_cast cast) {
   const number_type given = scalar_named(array.array.dtype);
   if (given.kind == number_kind::unknown || given.kind == number_kind::byte ||
       array.kind == python_kind::untyped_array ||
@@ -99,9 +99,10 @@ std::string array_mismatch(const python_value& array, const parameter_facts& tak
   if (declared.kind == number_kind::unknown)
     return is_compiled_for_type || taken.declared.is_class ? "" : mismatch_by_use(given, taken.uses);
   const value_uses& uses = taken.uses;
-  if (may_be_moved && declared.bytes >= given.bytes && uses.types.empty() && !uses.has_bit_operations &&
-      !uses.gets_new_values)
-    return {};
+  const bool is_allowed = cast == allowed_cast::no_narrower
+                              ? declared.bytes >= given.bytes
+                              : cast == allowed_cast::same_width && declared.bytes == given.bytes;
+  if (is_allowed && uses.types.empty() && !uses.has_bit_operations && !uses.gets_new_values) return {};
   // Kernels move any type as vectors, and floats as unsigned integers or shorts.
   const bool may_carry_bits =
       declared.is_vector ||

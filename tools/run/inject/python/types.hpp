@@ -14,9 +14,11 @@ struct parameter_facts {
   bool is_declared_real;  // by its PTX
 };
 
+// The other types as which a kernel may take elements that it only moves.
+enum class allowed_cast { none, same_width, no_narrower };
+
 // Each returns what the kernel takes instead, such as "takes float*", or nothing if the value is right.
-// With `may_be_moved`, a kernel that only moves the elements may take them as another type.
-std::string array_mismatch(const python_value& array, const parameter_facts& taken, bool may_be_moved);
+std::string array_mismatch(const python_value& array, const parameter_facts& taken, allowed_cast cast);
 // With `may_truncate`, the kernel can take the low bytes of a wider integer.
 std::string scalar_mismatch(const python_value& scalar, const parameter_facts& taken, bool may_truncate);
 
