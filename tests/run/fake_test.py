@@ -3,14 +3,11 @@
 import json
 import os
 import re
-import shutil
-import subprocess
 import tempfile
 import unittest
 from pathlib import Path
-from unittest import mock
 
-from harness import Case, Run, watch
+from harness import Case, Run, moved_prefix, watch
 
 PROGRAM = os.environ["PROGRAM"]
 
@@ -236,6 +233,7 @@ class Options(Case):
             run.report["findings"][0]["site"],
         )
         self.assertEqual((gap["ruleId"], gap["level"]), ("not_checked", "note"))
+        self.assertIn("watched_on_fake", json.dumps(gap["locations"]))
 
     def test_names_stay_text_in_the_page(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
@@ -288,20 +286,8 @@ class Options(Case):
             self.assertIn(words, run.err)
 
     def test_it_works_from_a_prefix_that_has_moved(self) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            install = [
-                os.environ["CMAKE"],
-                "--install",
-                os.environ["BUILD_DIR"],
-                "--prefix",
-                f"{folder}/a",
-            ]
-            subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
-            shutil.move(f"{folder}/a", f"{folder}/my prefix")
-            with mock.patch.dict(
-                os.environ, PREFLIGHT_RUN=f"{folder}/my prefix/bin/preflight-run"
-            ):
-                self.assert_finds(watch(PROGRAM, "overrun"), "fill")
+        with moved_prefix():
+            self.assert_finds(watch(PROGRAM, "overrun"), "fill")
 
 
 if __name__ == "__main__":

@@ -111,9 +111,10 @@ class PyCUDA(PythonCase):
         needs("pycuda")
 
     def test_mistakes(self) -> None:
-        self.assert_all_checked(
-            self.check_after_plain_run("pycuda_mistakes.py", "PYCUDA_CACHE")
-        )
+        run = self.check_after_plain_run("pycuda_mistakes.py", "PYCUDA_CACHE")
+        self.assertEqual(
+            run.report["launches"]["not_judged"], 1
+        )  # it lacks an argument
         run = watch(
             sys.executable,
             HERE / "pycuda_mistakes.py",

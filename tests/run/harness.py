@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import json
@@ -12,9 +13,11 @@ import subprocess
 import sys
 import tempfile
 import unittest
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 SKIPPED = 77  # CTest's SKIP_RETURN_CODE
 
@@ -35,6 +38,21 @@ def needs(*modules: str) -> None:
         if importlib.util.find_spec(module) is None:
             print(f"skipped: {module} is not installed")
             sys.exit(SKIPPED)
+
+
+@contextlib.contextmanager
+def moved_prefix() -> Iterator[None]:
+    """Installs BUILD_DIR by CMAKE, moves it, and has `watch` use that copy."""
+    with tempfile.TemporaryDirectory() as folder:
+        install = [os.environ["CMAKE"], "--install", os.environ["BUILD_DIR"]]
+        subprocess.run(
+            [*install, "--prefix", f"{folder}/a"], check=True, stdout=subprocess.DEVNULL
+        )
+        os.rename(f"{folder}/a", f"{folder}/my prefix")
+        with mock.patch.dict(
+            os.environ, PREFLIGHT_RUN=f"{folder}/my prefix/bin/preflight-run"
+        ):
+            yield
 
 
 @dataclass

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -13,7 +12,7 @@ import unittest
 from pathlib import Path
 from unittest import mock
 
-from harness import Case, Run, needs, watch
+from harness import Case, Run, moved_prefix, needs, watch
 
 HERE = Path(__file__).resolve().parent
 PROGRAMS = HERE / "fake" / "programs"
@@ -25,7 +24,7 @@ PYTEST = (PROGRAMS / "pytest_cases.py", "--preflight", "-p", "no:cacheprovider",
 class PythonCase(Case):
     def assert_tests_fail(self, status: int, out: str) -> None:
         self.assertEqual(status, 1, out)
-        self.assertRegex(out, "5 failed, 2 passed, 1 xfailed")
+        self.assertRegex(out, "6 failed, 2 passed, 1 xfailed")
         for length in (100, 110, 120):
             self.assertRegex(
                 out,
@@ -108,21 +107,9 @@ class Interpreters(PythonCase):
         self.assertIn("mine\n", printed)
 
     def test_a_prefix_needs_nothing_from_pip(self) -> None:
-        with tempfile.TemporaryDirectory() as folder:
-            install = [
-                os.environ["CMAKE"],
-                "--install",
-                os.environ["BUILD_DIR"],
-                "--prefix",
-                f"{folder}/a",
-            ]
-            subprocess.run(install, check=True, stdout=subprocess.DEVNULL)
-            shutil.move(f"{folder}/a", f"{folder}/my prefix")
-            with mock.patch.dict(
-                os.environ, PREFLIGHT_RUN=f"{folder}/my prefix/bin/preflight-run"
-            ):
-                self.assert_finds(watch(sys.executable, ONE_LAUNCH), OVERRUN)
-                run = watch(sys.executable, "-m", "pytest", *PYTEST, "-n2")
+        with moved_prefix():
+            self.assert_finds(watch(sys.executable, ONE_LAUNCH), OVERRUN)
+            run = watch(sys.executable, "-m", "pytest", *PYTEST, "-n2")
         self.assert_tests_fail(run.status, run.out)
 
 

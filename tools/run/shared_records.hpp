@@ -25,6 +25,10 @@ inline constexpr const char* test_variable = "PREFLIGHT_RUN_TEST";  // for the p
 
 using counter = unsigned long long;
 
+// Each phase of a test has a number, with pytest's process id in its high half. A process that outlives the
+// test which started it keeps that test's number, so findings go to whichever test the same pytest runs then.
+inline counter pytest_of(counter test) { return test >> 32; }
+
 // A process sends each on a new connection, since the program may close any file, and waits for a reply.
 struct notification {
   int version = records_version;

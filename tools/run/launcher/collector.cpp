@@ -202,7 +202,7 @@ collector::finding_place collector::add_finding(const finding_row& row, const sh
                                : suppressions_.matches(symbol, {found.kind_name(), to_string(found.code)})
                                    ? run_.suppressed
                                    : run_.findings;
-  if (&list == &run_.findings && row.test != 0) write(findings_by_test_[row.test], text, "\n");
+  if (&list == &run_.findings && row.test != 0) write(findings_by_pytest_[pytest_of(row.test)], text, "\n");
   const auto [known, is_new] = finding_places_.try_emplace(
       joined(symbol, "\n", site.line.file, site.suffix, "\n", without_numbers(explanation)),
       finding_place{&list, list.size()});
@@ -214,7 +214,7 @@ collector::finding_place collector::add_finding(const finding_row& row, const sh
 }
 
 std::string collector::take_findings_of(counter test) {
-  const auto taken = findings_by_test_.extract(test);
+  const auto taken = findings_by_pytest_.extract(pytest_of(test));
   return taken ? taken.mapped() : "";
 }
 

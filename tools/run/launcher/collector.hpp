@@ -43,8 +43,8 @@ class collector {
   suppression_list suppressions_;
   std::map<int, process> processes_;  // by segment
   std::map<std::string, finding_place> finding_places_;
-  std::map<counter, std::string> findings_by_test_;
-  std::map<std::string, kernel_total> kernels_;  // by kernel_key
+  std::map<counter, std::string> findings_by_pytest_;  // those that it has yet to take
+  std::map<std::string, kernel_total> kernels_;        // by kernel_key
 };
 
 }  // namespace preflight::detail::run

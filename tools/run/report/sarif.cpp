@@ -2,7 +2,9 @@
 #include <unistd.h>
 
 #include <climits>
+#include <utility>
 
+#include "common/files.hpp"
 #include "common/json.hpp"
 #include "run/report/report.hpp"
 
@@ -27,9 +29,9 @@ std::string uri_of(std::string_view path) {
 
 // An array of one location, or of none.
 std::string locations(const source_location& at) {
-  if (at.line <= 0 || at.file.empty()) return "[]";
-  return joined(R"([{"physicalLocation": {"artifactLocation": {"uri": )", json_string(uri_of(at.file)),
-                R"(}, "region": {"startLine": )", at.line, "}}}]");
+  if (at.file.empty()) return "[]";
+  return joined(R"([{"physicalLocation": {"artifactLocation": {"uri": )", json_string(uri_of(at.file)), "}",
+                at.line > 0 ? joined(R"(, "region": {"startLine": )", at.line, "}") : "", "}}]");
 }
 
 // Viewers read [text](target) as a link, and {0} as a placeholder.
@@ -53,16 +55,15 @@ struct sarif_result {
 };
 
 std::string json_result(const sarif_result& r) {
-  return json_object("        ",
-                     {
-                         {"ruleId", json_string(r.rule)},
-                         {"level", json_string(r.level)},
-                         {"message", message_of(r.message)},
-                         {"locations", locations(r.place.line > 0 ? r.place : r.related)},
-                         {"relatedLocations", locations(r.place.line > 0 ? r.related : source_location{})},
-                         {"occurrenceCount", std::max(r.count, counter{1})},
-                         {"suppressions", r.is_suppressed ? R"([{"kind": "external"}])" : "[]"},
-                     });
+  return json_object("        ", {
+                                     {"ruleId", json_string(r.rule)},
+                                     {"level", json_string(r.level)},
+                                     {"message", message_of(r.message)},
+                                     {"locations", locations(r.place)},
+                                     {"relatedLocations", locations(r.related)},
+                                     {"occurrenceCount", std::max(r.count, counter{1})},
+                                     {"suppressions", r.is_suppressed ? R"([{"kind": "external"}])" : "[]"},
+                                 });
 }
 
 std::vector<sarif_result> results_of(const totals& run, bool requires_checked) {
@@ -87,6 +88,12 @@ std::vector<sarif_result> results_of(const totals& run, bool requires_checked) {
                    {},
                    kernel.launches.of[kind],
                    false});
+  }
+  // Code hosts refuse a result that has no location. The last resort is the script, or else the program.
+  const auto script = std::find_if(run.command.begin() + 1, run.command.end(), is_regular_file);
+  for (sarif_result& each : all) {
+    if (each.place.file.empty()) each.place = std::exchange(each.related, {});
+    if (each.place.file.empty()) each.place.file = script != run.command.end() ? *script : run.command[0];
   }
   return all;
 }

@@ -24,6 +24,23 @@ def test_known():
     fill(128, torch.Tensor(1))
 
 
+@pytest.fixture(scope="module")
+def waiting():
+    command = [
+        "sh",
+        "-c",
+        'read go; exec "$0" "$1" bare',
+        sys.executable,
+        Path(__file__).with_name("one_launch.py"),
+    ]
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as process:
+        yield process
+
+
+def test_older_child(waiting):
+    waiting.communicate(b"go\n")
+
+
 def test_child():
     subprocess.run(
         [sys.executable, Path(__file__).with_name("one_launch.py")], check=True
