@@ -130,7 +130,9 @@ class argument_checker {
     analysis::framework_array& added = found_.facts.arrays.emplace_back(value.array);
     added.argument = index;
     added.byte = byte;
-    if (parameter_at(index).kind == value_kind::pointer)
+    // Where the order is known, the framework has compiled the kernel for its arrays' types.
+    const bool may_mismatch = call_.paired != pairing::ordered || !value.declared_type.empty();
+    if (may_mismatch && parameter_at(index).kind == value_kind::pointer)
       set_mismatch(value, index, array_mismatch(value, facts_at(index), cast_for(value)));
   }
 

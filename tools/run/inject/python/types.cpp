@@ -47,8 +47,8 @@ number_type scalar_named(const std::string& name) {
 }
 
 number_type declared_as(std::string name) {
-  for (const char* const scope : {"cuda::", "std::", "c10::", "at::", "thrust::", "py"}) {
-    if (starts_with(name, scope) && contains(name, "::")) name.erase(0, name.find("::") + 2);
+  for (const char* const scope : {"cuda::", "std::", "c10::", "at::", "thrust::", "pycuda::"}) {
+    if (starts_with(name, scope)) name.erase(0, std::string_view(scope).size());
   }
   if (ends_with(name, "_t")) name.resize(name.size() - 2);
   number_type type = scalar_named(name);
