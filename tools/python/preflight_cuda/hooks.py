@@ -25,7 +25,7 @@ HOOKS = {
     "torch": ("torch", "hook_torch"),
     "torch._dynamo.trace_rules": ("torch", "hide_from_dynamo"),
     "torch._dynamo.variables.functions": ("triton", "hook_dynamo"),
-    "torch.utils.cpp_extension": ("torch", "hook_builds"),
+    "torch.utils.cpp_extension": ("torch_extensions", "hook_builds"),
     "triton.backends.nvidia.driver": ("triton", "hook_launcher"),
 }
 

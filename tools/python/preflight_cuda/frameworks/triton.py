@@ -9,7 +9,7 @@ import weakref
 from typing import Any, NamedTuple
 
 from .. import calls, frames, sources
-from .torch import tensor_values
+from .torch_tensors import tensor_values
 
 # The modules that Inductor writes: copies of kernels, and the code that calls them.
 _GENERATED = "torch._inductor.runtime.compile_tasks"
