@@ -10,24 +10,24 @@ function(add_dry_run_test name)
 endfunction()
 
 add_dry_run_test(ptx instructions/chains_test.cpp ptx/cases_test.cpp ptx/checked_test.cpp ptx/fuzz_test.cpp
-  ptx/limits_test.cpp ptx/operands_test.cpp)
+  ptx/limits_test.cpp ptx/operands_test.cpp ptx/thread_cases_test.cpp)
 compile_as_one_file(test_dry_run_ptx)
 use_fake_cuda(test_dry_run_ptx)
 target_link_libraries(test_dry_run_ptx PRIVATE image_files)
 set_tests_properties(dry_run_ptx PROPERTIES ENVIRONMENT PREFLIGHT_CHECK=1)
 
 # The cases that are CUDA source run on their PTX, optimised and not.
-file(GLOB cases RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/cases" CONFIGURE_DEPENDS cases/*.cu)
-foreach(case IN LISTS cases)
+file(GLOB cases CONFIGURE_DEPENDS cases/*.cu thread_cases/*.cu)
+foreach(source IN LISTS cases)
+  get_filename_component(case "${source}" NAME)
   foreach(flag -lineinfo -G)
-    add_custom_command(OUTPUT ${case}${flag}.ptx DEPENDS cases/${case} VERBATIM
-      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ptx -arch=compute_90 ${flag} "${CMAKE_CURRENT_SOURCE_DIR}/cases/${case}"
-        -o ${case}${flag}.ptx)
+    add_custom_command(OUTPUT ${case}${flag}.ptx DEPENDS "${source}" VERBATIM
+      COMMAND "${CUDAToolkit_NVCC_EXECUTABLE}" -ptx -arch=compute_90 -std=c++17 ${flag} "${source}" -o ${case}${flag}.ptx)
     target_sources(test_dry_run_ptx PRIVATE "${CMAKE_CURRENT_BINARY_DIR}/${case}${flag}.ptx")
   endforeach()
 endforeach()
 target_include_directories(test_dry_run_ptx PRIVATE "${PROJECT_SOURCE_DIR}/tools")
-target_compile_definitions(test_dry_run_ptx PRIVATE "CASE_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}/cases\""
+target_compile_definitions(test_dry_run_ptx PRIVATE "CASE_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\""
   "CASE_BUILDS=\"${CMAKE_CURRENT_BINARY_DIR}\"")
 
 # It is not given CUDA's headers, which shows that the analysis needs none.

@@ -41,7 +41,7 @@ void print_launch(const program& code, tools::text_launch launch) {
   inputs.shared_bytes = launch.shared_bytes;
   inputs.arguments = arguments.data();
   analyser launched(code, inputs);
-  const footprint found = launched.analyse(grouping::by_site);
+  footprint found = launched.analyse(grouping::by_site);
 
   std::cout << "\nEvents\n";
   formula_printer print_event(code, launched.state().g, launched.state().indices);
@@ -54,6 +54,10 @@ void print_launch(const program& code, tools::text_launch launch) {
   for (const site_verdict& each : found.verdicts)
     std::cout << print(code, each.at.site) << ": " << print(each.check) << " " << to_string(each.result)
               << "\n";
+  const thread_verdicts& threads = launched.check_threads(found);
+  std::cout << "\nThreads, in " << threads.blocks_run << " of the blocks\n"
+            << "barriers: " << print(code, threads.barriers) << "races: " << print(code, threads.races)
+            << "uninitialised: " << print(code, threads.uninitialised);
   if (found.first_incomplete_block != no_block)
     std::cout << "Incomplete from b" << found.first_incomplete_block << ": "
               << to_string(found.why_incomplete) << "\n";

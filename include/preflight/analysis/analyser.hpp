@@ -3,6 +3,8 @@
 
 #include <preflight/analysis/checks/conditions.hpp>
 #include <preflight/analysis/checks/reach.hpp>
+#include <preflight/analysis/checks/threads.hpp>
+#include <preflight/analysis/checks/written.hpp>
 #include <preflight/analysis/execution/executor.hpp>
 
 namespace preflight::detail::analysis {
@@ -14,11 +16,11 @@ class analyser {
  public:
   analyser(const program& code, const launch_inputs& launch) : state_(code, launch) {}
 
-  // Call it once. The loops with the heads in `widened` are widened at once.
+  // Call this or `execute`, once. The loops with the heads in `widened` are widened at once.
   footprint analyse(grouping groups, std::set<block_id> widened = {}) {
-    footprint found;
+    footprint found = execute(std::move(widened));
     condition_checker conditions(state_.code, search_);
-    execute(std::move(widened), found, conditions.verdicts);
+    for (const site_verdict& each : found.verdicts) conditions.verdicts.add(each);
 
     state_.g.reset_budget();
     search_.work_limit = event_search::max_work / 4;  // so that the asserts leave some for the bounds
@@ -32,10 +34,28 @@ class analyser {
     found.verdicts = conditions.verdicts.all();
     found.failures_by_data = conditions.failures_by_data;
     found.reads = state_.memory.reads();
+    summarise(found);
     return found;
   }
 
-  // These three are for after `analyse`.
+  // These are for after it.
+  // A scalar that no address or branch depends on joins the footprint's reads only if it settles a verdict.
+  const thread_verdicts& check_threads(footprint& found) {
+    thread_verdicts& verdicts = found.threads.emplace();
+    if (!state_.code.simulated) verdicts.add_unknown(unknown_reason::budget, no_site);
+    if (!state_.code.simulated) return verdicts;
+    const std::vector<overlap> overlaps = find_overlaps(found, state_.launch);
+    thread_checker first(state_, search_, found, overlaps);
+    verdicts = first.check();
+    const std::vector<argument_read> more = first.helpful_scalars();
+    if (more.empty()) return verdicts;
+    found.reads.insert(found.reads.end(), more.begin(), more.end());
+    const thread_verdicts again = thread_checker(state_, search_, found, overlaps).check();
+    if (!has_same_results(again, verdicts)) return verdicts = again;
+    found.reads.resize(found.reads.size() - more.size());
+    return verdicts;
+  }
+
   const std::vector<event>& events() const { return state_.log.events; }
   const interpreter& state() const { return state_; }
 
@@ -51,22 +71,33 @@ class analyser {
       if (e.kind != operation::access || byte < e.bound.low || byte >= e.bound.high ||
           !counts(e.site, e.array))
         continue;
-      event at_byte = e;
-      const condition covers =
-          g.both(test(g, -e.begin + byte, false), test(g, add(g, e.begin, e.bytes) - byte - 1, false));
-      at_byte.path = g.both(e.path, covers);
-      const search_result searched = search_.find_witness(at_byte, 1, 0, 1);
+      const search_result searched = search_.find_touching(e, byte);
       if (g.is_out_of_budget()) return touch::maybe;
       if (searched.found) return touch::surely;
-      if (searched.bound > 0 || search_.depends_on_data(at_byte) || search_.depends_on_data(e))
-        found = touch::maybe;
+      if (searched.bound > 0 || search_.depends_on_data(e)) found = touch::maybe;
     }
     return found;
   }
 
- private:
-  // Also adds a verdict for each thing that the execution could not model.
-  void execute(std::set<block_id> widened, footprint& found, site_verdicts& verdicts) {
+  written_bytes writes_to(const array_id& array) { return write_finder(state_).find(array); }
+
+  // Along one axis, no block from this index on writes the array.
+  wide blocks_that_write(const array_id& array, int axis) {
+    state_.g.reset_budget();
+    search_.work = 0;
+    search_.work_limit = event_search::max_work_for_one;
+    wide last = -1;
+    for (const event& e : events()) {
+      if (e.kind == operation::access && e.array.key() == array.key() && state_.code.sites[e.site].kind != site_kind::read)
+        last = search_.find_bound(e, state_.indices[3 + axis], last, state_.launch.grid[axis] - 1);
+    }
+    return last + 1;
+  }
+
+  // Runs no check, and so finds no reach. Its verdicts are on what the execution could not model.
+  footprint execute(std::set<block_id> widened) {
+    footprint found;
+    site_verdicts verdicts;
     const program& code = state_.code;
     executor threads(state_, std::move(widened));
     found.first_incomplete_block = threads.execute();
@@ -95,6 +126,26 @@ class analyser {
       if (found.why_incomplete == unknown_reason::none) found.why_incomplete = reason;
     }
     found.hides_accesses = found.first_incomplete_block != no_block || !verdicts.all().empty();
+    found.verdicts = verdicts.all();
+    found.reads = state_.memory.reads();
+    found.unknown_values = state_.launch.unknown_values;
+    return found;
+  }
+
+ private:
+  void summarise(footprint& found) {
+    for (const reach& each : found.reaches) {
+      if (!each.array.is_argument() || !each.is_possible()) continue;
+      const std::optional<reach::ends> sure = each.sure_ends();
+      found.argument_ranges.push_back({each.array, static_cast<std::uint32_t>(&each - found.reaches.data()), each.is_written(state_.code),
+                                       sure ? sure->low.begin : unbounded, sure ? sure->high.end : -unbounded});
+    }
+    found.data_dependent_sites.resize(state_.code.sites.size());
+    const graph& g = state_.g;
+    for (const event& e : events()) {
+      if (g[e.outer.node()].has.unknown || g[e.path.node()].has.unknown || g.has(e.begin).unknown)
+        found.data_dependent_sites[e.site] = true;
+    }
   }
 
   interpreter state_;

@@ -2,7 +2,7 @@
 // arrays' lengths, and so can be cached.
 #pragma once
 
-#include <preflight/analysis/site_verdicts.hpp>
+#include <preflight/analysis/thread_verdicts.hpp>
 
 #include <set>
 
@@ -27,6 +27,12 @@ struct reach {
 
   bool is_possible() const { return !possible.is_empty(); }
 
+  bool is_written(const program& code) const {
+    return std::any_of(sites.begin(), sites.end(), [&](const site_range& range) {
+      return code.sites[range.site].kind != site_kind::read && !range.bytes.is_empty();
+    });
+  }
+
   struct ends {
     const witness& low;
     const witness& high;
@@ -47,6 +53,15 @@ struct reach {
 // One reach for each array is the cheaper. One for each site of each array has a witness for every site.
 enum class grouping { by_array, by_site };
 
+// What is surely touched through a pointer among the arguments; empty if nothing is.
+struct argument_range {
+  array_id array;
+  std::uint32_t reach;
+  bool is_written;
+  wide begin;
+  wide end;
+};
+
 struct footprint {
   std::vector<reach> reaches;          // sorted by array
   std::vector<site_verdict> verdicts;  // of the checks that need no array's length
@@ -61,10 +76,24 @@ struct footprint {
   std::set<block_id> widened_loops;
   std::vector<argument_read> reads;
   long long work = 0;  // of the symbolic execution
+  std::vector<argument_range> argument_ranges;
+  std::vector<bool> data_dependent_sites;  // in their address, or in which threads reach them
+  std::optional<thread_verdicts> threads;  // they hold only for arguments that overlap alike
+
+  std::vector<argument_read> unknown_values;  // as in its launch_inputs
+  std::uint64_t serial = 0;                   // which its cache gives it
+
+  // Whether each write to global memory is counted from an argument or a variable.
+  bool sees_all_writes(const program& code) const {
+    return !hides_accesses && std::none_of(reaches.begin(), reaches.end(), [&](const reach& each) {
+      return each.array.kind == base_kind::absolute && each.is_written(code);
+    });
+  }
 
   std::size_t heap_bytes() const {
     std::size_t bytes = reaches.capacity() * sizeof(reach) + verdicts.capacity() * sizeof(site_verdict) +
-                        private_variables.capacity() * sizeof(int) + reads.capacity() * sizeof(argument_read);
+                        private_variables.capacity() * sizeof(int) + reads.capacity() * sizeof(argument_read) +
+ argument_ranges.capacity() * sizeof(argument_range) + data_dependent_sites.capacity() / 8;
     for (const reach& each : reaches) bytes += each.sites.capacity() * sizeof(site_range);
     return bytes;
   }

@@ -36,9 +36,18 @@ enum class unknown_reason : std::uint8_t {
   budget,        ///< The analysis ran out of steps.
   null_pointer,  ///< A graph node has a null pointer, which an update may still set.
   pool,          ///< The array lies in a framework's pool, and its own bounds are not known.
+  ordering,  ///< A flag, a lock or a fence may order two threads' accesses.
 };
 
-/// The enumerator's name. These three never throw or wait.
+/// The result of a check of what threads do to each other. It runs a sample of the launch, and so can find a
+/// mistake but never prove that there is none. A later enumerator is a worse result.
+enum class sample_result : std::uint8_t {
+  none_found,  ///< The sample ran to its end, and has no such mistake.
+  unknown,     ///< The check did not finish, for an unknown_reason.
+  violated,    ///< Whatever the data, some threads make the mistake.
+};
+
+/// The enumerator's name. These four never throw or wait.
 constexpr const char* to_string(access_kind kind) noexcept {
   constexpr const char* names[] = {"read", "write", "atomic", "call"};
   return names[static_cast<int>(kind)];
@@ -47,9 +56,13 @@ constexpr const char* to_string(verdict result) noexcept {
   constexpr const char* names[] = {"proved", "unknown", "violated"};
   return names[static_cast<int>(result)];
 }
+constexpr const char* to_string(sample_result result) noexcept {
+  constexpr const char* names[] = {"none_found", "unknown", "violated"};
+  return names[static_cast<int>(result)];
+}
 constexpr const char* to_string(unknown_reason reason) noexcept {
   constexpr const char* names[] = {"none", "data",   "length", "allocation",   "layout", "instruction",
-                                   "call", "branch", "budget", "null_pointer", "pool"};
+                                   "call", "branch", "budget", "null_pointer", "pool", "ordering"};
   return names[static_cast<int>(reason)];
 }
 

@@ -10,17 +10,31 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
+struct filled_buffer {
+  memory_range range;
+  element_type element;
+  int position;  // of the argument, from 1; 0 if it is not known
+};
+
+// How the dry run learns which buffers a contract needs filled.
+struct fill_listener {
+  void (*notify)(const void* own, const filled_buffer& buffer);
+  const void* own;
+};
+
 struct contract_inputs {
   const description& described;
   const launch_shape& shape;
   void* const* arguments;
   long long (*bytes_left_at)(const void* pointer);  // null unless raw pointers' lengths are looked up
+  const fill_listener* listener = nullptr;
 };
 
 // What a contract has required of one pointer argument so far.
 struct pointer_requirements {
   long long bytes;
   unsigned long long apart_from;  // a bit for each of the first 64 arguments
+  bool is_filled;                 // and of unknown length
 };
 
 // Appends a length: "4092 B (1023 float)".
@@ -117,6 +131,14 @@ class needs {
                 second > 0 ? accessed_range(second) : detail::view_of(b));
   }
 
+  /// Requires that the launch writes every element (errc::grid). Only the dry run checks this. A raw pointer has
+  /// the size given to `length`.
+  template <class T>
+  PREFLIGHT_INLINE void filled(const buffer<T>& given) noexcept {
+    if (PREFLIGHT_UNLIKELY(launch_.listener))
+      require_filled({{given.data(), detail::buffer_access::bytes(given)}, detail::element_of<T>(), detail::buffer_access::position(given)});
+  }
+
   /// Requires any other condition (errc::argument). `what` describes it, as in "cols is a multiple of 4".
   PREFLIGHT_INLINE void that(bool holds, const char* what) noexcept {
     if (PREFLIGHT_UNLIKELY(!holds) && fail(errc::argument))
@@ -179,6 +201,23 @@ class needs {
     }
   }
 
+  // A raw pointer waits for the end of the contract, since its length may come later.
+  PREFLIGHT_COLD void require_filled(const detail::filled_buffer& given) noexcept {
+    if (given.range.bytes == detail::unknown_length && given.position != 0) {
+      stated_[given.position - 1].is_filled = true;
+    } else {
+      launch_.listener->notify(launch_.listener->own, given);
+    }
+  }
+
+  PREFLIGHT_COLD void require_raw_pointers_filled() noexcept {
+    for (int i = 0; i < launch_.described.parameter_count; ++i) {
+      if (!stated_[i].is_filled) continue;
+      const detail::memory_range range{detail::range_in(launch_.arguments[i]).start, stated_[i].bytes >= 0 ? stated_[i].bytes : detail::unknown_length};
+      launch_.listener->notify(launch_.listener->own, {range, launch_.described.parameters[i].element, i + 1});
+    }
+  }
+
   PREFLIGHT_COLD int span_number(const void* span) const noexcept {
     const int spans = launch_.described.span_count;
     void* const* const slots = launch_.arguments + launch_.described.parameter_count - spans;
@@ -236,9 +275,10 @@ struct PREFLIGHT_LOCAL contract_runner {
   template <std::size_t... Index>
   PREFLIGHT_INLINE static errc run_with(const contract_inputs& launch, text* why,
                                         std::index_sequence<Index...> /*indices*/) noexcept {
-    pointer_requirements stated[] = {(static_cast<void>(Index), pointer_requirements{-1, 0})..., {}};
+    pointer_requirements stated[] = {(static_cast<void>(Index), pointer_requirements{-1, 0, false})..., {}};
     needs need(launch, stated, why);
     Contract(need, argument_at<Parameters>(launch, Index)...);
+    if (PREFLIGHT_UNLIKELY(launch.listener)) need.require_raw_pointers_filled();
     return need.code_;
   }
 

@@ -120,7 +120,7 @@ constexpr bool is_valid_trait() {
       trait_handler<Trait>::is_trait,
       "preflight: this is not a descriptor trait. Use max_threads, min_threads, threads_multiple_of, "
       "threads_power_of_two, exact_block, static_shared, extern_shared (sized by per_thread or elements), "
-      "max_local, targets, cooperative, contract or skip_dry_run.");
+      "max_local, targets, cooperative, contract, allow_races or skip_dry_run.");
   return trait_handler<Trait>::is_trait;
 }
 

@@ -32,6 +32,9 @@ enum class errc {
   unsupported,    ///< The GPU, the driver or the compiled code lacks a feature.
   kernel_fault,   ///< Earlier work on the GPU failed, and the context is lost.
   cuda,           ///< Any other CUDA error.
+  race,           ///< Two threads touch the same bytes, one writes, and nothing orders them.
+  barrier,        ///< Threads disagree on a barrier, or use a lane that is not there.
+  uninitialised,  ///< A value from unwritten shared memory is used.
 };
 
 /// Returns the enumerator's name, such as "shared_memory". Never throws or waits.
@@ -74,6 +77,12 @@ constexpr const char* to_string(errc code) noexcept {
       return "kernel_fault";
     case errc::cuda:
       return "cuda";
+    case errc::race:
+      return "race";
+    case errc::barrier:
+      return "barrier";
+    case errc::uninitialised:
+      return "uninitialised";
   }
   return "unknown";
 }

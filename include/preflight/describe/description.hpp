@@ -69,6 +69,7 @@ struct description {
   block_bounds bounds;
   bool cooperative = false;
   bool skips_dry_run = false;
+  bool allows_races = false;
   long long max_local = unspecified;
   errc (*contract)(const contract_inputs& launch, text* why) noexcept = nullptr;  // `why` may be null
 

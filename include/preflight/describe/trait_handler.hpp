@@ -100,6 +100,11 @@ struct trait_handler<skip_dry_run> : trait_base<skip_dry_run> {
   static constexpr void apply(description& d) { d.skips_dry_run = true; }
 };
 
+template <>
+struct trait_handler<allow_races> : trait_base<allow_races> {
+  static constexpr void apply(description& d) { d.allows_races = true; }
+};
+
 template <class Parameter>
 constexpr void apply_parameter([[maybe_unused]] description& d) {
   if constexpr (is_span<Parameter>) {

@@ -9,7 +9,7 @@ namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 PREFLIGHT_LOCAL inline void take_refusal(const checked_launch& checked, dry_outcome& outcome) {
-  const refusal first = launch_messages(checked).first_refusal();
+  const refusal first = first_refusal(checked);
   outcome.code = first.code;
   outcome.pointers = checked.pointers;
   if (first.code != errc::ok) outcome.why.add("%s", first.why.c_str());
@@ -26,7 +26,8 @@ PREFLIGHT_LOCAL inline void analyse_for_report(cached_kernel& kernel, const laun
   const checked_launch checked(kernel, launch, wanted::all_verdicts);
   take_refusal(checked, outcome);
   found = summary_of(checked);
-  found.remarks = launch_messages(checked).remarks();
+  found.remarks = remarks_on(checked);
+  add_sampled_verdicts(checked, found);
   found.accesses = list_accesses(checked);
 }
 
@@ -145,7 +146,7 @@ PREFLIGHT_LOCAL inline void dry_run_when_checked(const watched_launch& launch, d
   if (!checked.touched)
     outcome.why_not_analysed.add("%s", not_analysed_remark(checked.inputs.why_not).c_str());
   if (!traces) return;
-  for (const std::string& remark : launch_messages(checked).remarks())
+  for (const std::string& remark : remarks_on(checked))
     outcome.remarks.add("preflight:   %s\n", remark.c_str());
 }
 

@@ -75,15 +75,17 @@ inline std::string site_text(const program& code, const site& place) {
 struct refusal {
   errc code = errc::ok;
   std::string why;
+  std::uint32_t site = no_site;
 };
 
 class PREFLIGHT_LOCAL launch_messages {
  public:
   explicit launch_messages(const checked_launch& checked) : checked_(checked), code_(checked.code) {}
 
+  // Of the checks of single accesses.
   refusal first_refusal() const {
     if (const site_verdict* const first = checked_.verdicts.first_violation())
-      return {code_of(*first), violation_text(*first)};
+      return {code_of(*first), violation_text(*first), first->at.site};
     if (checked_.misses_wait() && !checked_.launch.may_skip_wait)
       return {errc::unsupported, std::string("the ") + missing_wait};
     return {};
@@ -145,6 +147,23 @@ class PREFLIGHT_LOCAL launch_messages {
         break;
     }
     return array.kind == base_kind::window ? "shared memory" : "global memory";
+  }
+
+  // "write bytes 4 to 7 of argument 2"
+  std::string access_text(const witness& w) const {
+    const site_kind kind = code_.sites[w.site].kind;
+    const std::string verb = kind == site_kind::read    ? "read "
+                             : kind == site_kind::write ? "write "
+                                                        : "update ";
+    if (w.array.kind == base_kind::absolute)
+      return verb + digits_of(w.end - w.begin) + " B at " + address_text(w.begin);
+    const wide origin = origin_of(w.array);
+    const std::string first = digits_of(w.begin - origin);
+    const framework_array* const given = checked_.framework_array_of(w.array);
+    return verb +
+           (w.end - w.begin == 1 ? "byte " + first
+                                 : "bytes " + first + " to " + digits_of(w.end - 1 - origin)) +
+           " of " + name_of(w.array) + (given ? layout_text(*given) : "");
   }
 
   // The offset that messages count an array's bytes from.
@@ -222,23 +241,6 @@ class PREFLIGHT_LOCAL launch_messages {
   unsigned cluster_blocks() const {
     const unsigned* const lengths = checked_.inputs.cluster;
     return lengths[0] * lengths[1] * lengths[2];
-  }
-
-  // "write bytes 4 to 7 of argument 2"
-  std::string access_text(const witness& w) const {
-    const site_kind kind = code_.sites[w.site].kind;
-    const std::string verb = kind == site_kind::read    ? "read "
-                             : kind == site_kind::write ? "write "
-                                                        : "update ";
-    if (w.array.kind == base_kind::absolute)
-      return verb + digits_of(w.end - w.begin) + " B at " + address_text(w.begin);
-    const wide origin = origin_of(w.array);
-    const std::string first = digits_of(w.begin - origin);
-    const framework_array* const given = checked_.framework_array_of(w.array);
-    return verb +
-           (w.end - w.begin == 1 ? "byte " + first
-                                 : "bytes " + first + " to " + digits_of(w.end - 1 - origin)) +
-           " of " + name_of(w.array) + (given ? layout_text(*given) : "");
   }
 
   std::string address_error_text(const site_verdict& v) const {
@@ -334,6 +336,7 @@ class PREFLIGHT_LOCAL launch_messages {
       case unknown_reason::pool:
         return all_of_array() + ", which lies in a framework's pool, where its own bounds are not known.";
       case unknown_reason::budget:
+      case unknown_reason::ordering:
       case unknown_reason::none:
         break;
     }

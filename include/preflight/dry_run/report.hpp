@@ -50,6 +50,13 @@ struct access_verdict {
   std::string message;                           ///< Either of those two as a sentence.
 };
 
+/// What one check of threads against each other found in a sample of the launch.
+struct sampled_verdict {
+  sample_result result = sample_result::unknown;  ///< It stays unknown if the kernel is not analysed.
+  unknown_reason reason = unknown_reason::none;   ///< Why a check that ran did not finish.
+  std::string message;                            ///< That reason, or the mistake, as a sentence.
+};
+
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight
 
@@ -61,6 +68,10 @@ struct dry_result {
   bool is_analysed = true;  // else the first remark says why not
   bool is_complete = true;
   std::vector<access_verdict> accesses;
+  sampled_verdict races;
+  sampled_verdict barriers;
+  sampled_verdict uninitialised;
+  int blocks_sampled = 0;
   std::vector<std::string> remarks;
   std::vector<byte_range> reaches;  // by parameter
   byte_range shared_reach;
@@ -97,9 +108,18 @@ class dry_report {
   /// A verdict for each access of the kernel, in the order of its PTX. Reads of parameters at constant
   /// offsets are left out. It is empty if the kernel was not analysed, or the grid is empty.
   const std::vector<access_verdict>& accesses() const noexcept { return result_.accesses; }
+  /// Whether two threads touch the same bytes with nothing to order them.
+  const sampled_verdict& races() const noexcept { return result_.races; }
+  /// Whether threads disagree on a barrier, or use a lane that is not there.
+  const sampled_verdict& barriers() const noexcept { return result_.barriers; }
+  /// Whether a value from unwritten shared memory is used.
+  const sampled_verdict& uninitialised() const noexcept { return result_.uninitialised; }
+  /// How many blocks those three checks ran.
+  int blocks_sampled() const noexcept { return result_.blocks_sampled; }
+
   /// False if a verdict is unknown, or something else was not checked.
   bool complete() const noexcept { return result_.is_complete; }
-  /// A sentence on each thing that was not checked, and why.
+  /// A sentence on each thing that was not checked, and why, or that is suspect and not refused.
   const std::vector<std::string>& remarks() const noexcept { return result_.remarks; }
 
   /// The bytes that some thread surely touches through an argument, counted from 1. A shared_span counts by

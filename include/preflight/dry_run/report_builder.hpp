@@ -1,7 +1,7 @@
 // Turns a launch's verdicts and footprint into what a dry_report shows.
 #pragma once
 
-#include <preflight/dry_run/messages.hpp>
+#include <preflight/dry_run/thread_messages.hpp>
 #include <preflight/dry_run/report.hpp>
 
 namespace preflight::detail::analysis {
@@ -75,7 +75,17 @@ PREFLIGHT_LOCAL inline std::vector<access_verdict> list_accesses(const checked_l
   return all;
 }
 
-// All that needs no words: whether the launch is wholly checked, and its reaches.
+PREFLIGHT_LOCAL inline void add_sampled_verdicts(const checked_launch& checked, dry_result& result) {
+  if (!checked.touched) return;
+  const thread_messages messages(checked);
+  result.races = messages.verdict_of(errc::race);
+  result.barriers = messages.verdict_of(errc::barrier);
+  result.uninitialised = messages.verdict_of(errc::uninitialised);
+  result.blocks_sampled = checked.threads().blocks_run;
+  result.is_complete &= !checked.has_unfinished_check();
+}
+
+// All that needs no words: whether each access is proved or violated, and its reaches.
 PREFLIGHT_LOCAL inline dry_result summary_of(const checked_launch& checked) {
   dry_result result;
   result.is_analysed = checked.touched != nullptr;

@@ -12,16 +12,16 @@
 // Each text has one kernel, named "subject".
 inline fake::kernel subject{nullptr, "subject"};
 
-template <class Signature>
+template <class Signature, class... Traits>
 auto load_subject(const std::string& text, std::vector<std::size_t> parameter_bytes) {
   cudaSetDevice(fake::large);
   subject.parameter_bytes = std::move(parameter_bytes);
-  return pf::library::from_image(text.data(), text.size()).get<Signature, pf::extern_shared<char>>("subject");
+  return pf::library::from_image(text.data(), text.size()).get<Signature, pf::extern_shared<char>, Traits...>("subject");
 }
 
 // A kernel of (char* %p, long long %n), with the thread's index in %t, and the registers %r0 to %r7 and %q.
 inline auto kernel_with(const std::string& body, const std::string& ahead = "") {
-  return load_subject<void(char*, long long)>(
+  return load_subject<void(char*, long long), pf::allow_races>(
       ".version 8.0\n.target sm_90\n.address_size 64\n" + ahead +
           ".visible .entry subject(.param .u64 p, .param .u64 n) {\n.reg .b64 %p, %n, %t, %r<8>;\n.reg .b32 "
           "%x;\n.reg .pred %q;\n"

@@ -106,8 +106,9 @@ class builder {
     return number(floor_modulo(constant_in(x) - low, pow2(type.bits)) + low);
   }
 
-  slot unknown(ptx_type type) {
-    return emit(operation::unknown, {}, type.bits > 0 && type.bits <= 64 ? type : ptx_type{'b', 64});
+  slot unknown(ptx_type type, dependence on = dependence::anything, std::initializer_list<slot> in = {}) {
+    return emit(operation::unknown, in, type.bits > 0 && type.bits <= 64 ? type : ptx_type{'b', 64},
+                static_cast<std::uint32_t>(on));
   }
 
   // With no type, these three do not wrap.

@@ -5,6 +5,7 @@
 #include <preflight/analysis/ir/move_instructions.hpp>
 #include <preflight/analysis/ir/shared_layout.hpp>
 #include <preflight/analysis/ir/sync_instructions.hpp>
+#include <preflight/analysis/ir/unknown_instructions.hpp>
 
 #include <array>
 
@@ -180,28 +181,18 @@ class decoder {
     if (name == "trap" && s_.is_guarded()) return;
     if (name == "ret" || name == "exit" || name == "trap")
       return static_cast<void>(branch(s_.guard, name == "ret" ? returned : thread_end));
+    decode_synchronisation(s_);
     if (decode_memory(s_, vector_loads_)) {
       s_.mark_as_read(1);
     } else if (!decode_move_or_compare(s_) && !decode_integer(s_, flags_) && !decode_float(s_)) {
-      decode_unknown();
+      decode_unknown(s_, flags_);
     }
-    decode_signalled_barrier(s_);
+    decode_mbarrier_access(s_);
+    decode_mbarrier_event(s_);
     if (!is_hint() && (s_.has_unread_address() || (name == "wgmma" && s_.code.has("mma_async"))))
       decode_unmodelled_access();
-    decode_synchronisation(s_);
     s_.finish();
     s_.used_bytes = 0;
-  }
-
-  void decode_unknown() {
-    const std::string_view name = s_.code.name;
-    const bool has_no_result = opcode::is_among(name, {"nanosleep", "setmaxnreg"}) ||
-                               (opcode::is_among(name, {"bar", "barrier"}) && !s_.code.has("red"));
-    if (!has_no_result) s_.write_unknown(s_.at(0));
-    s_.mark_as_read(0);
-    if (s_.code.has("cc")) {
-      for (const slot flag : {flags_.carry, flags_.borrow}) s_.write_register(flag, out_.unknown({'p', 1}));
-    }
   }
 
   // These name an address, and touch nothing there.
@@ -219,6 +210,7 @@ class decoder {
   void decode_unmodelled_access() {
     const bool is_atomic = s_.code.name == "sured" || s_.code.has("red") || s_.code.has("reduce");
     emit_unmodelled(is_atomic ? site_kind::atomic : s_.at(0).is_in("[") ? site_kind::write : site_kind::read);
+    if (s_.code.name == "wgmma") emit_first_operand_row(s_);
     const bool takes_handle = opcode::is_among(s_.code.name, {"tex", "tld4", "suld", "sust", "sured"});
     if (!takes_handle &&
         (s_.code.space_at() == state_space::generic || s_.code.space_at() == state_space::local))

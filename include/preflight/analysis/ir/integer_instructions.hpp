@@ -198,8 +198,10 @@ inline bool decode_integer(statement_operands& s, const carry_flags& flags) {
     // Of a vote, only the thread's own predicate is known.
     if (name == "vote" && (s.code.has("any") || s.code.has("all"))) {
       const slot own = s.read(1);
-      return s.write(
-          combine_predicates(s.out, s.code.has("any") ? "or" : "and", own, s.out.unknown({'p', 1})));
+      const bool is_any = s.code.has("any");
+      const slot others = s.out.unknown({'p', 1}, is_any ? dependence::any_lane : dependence::all_lanes,
+                                        {own, s.read(2, u32)});
+      return s.write(combine_predicates(s.out, is_any ? "or" : "and", own, others));
     }
     if (!opcode::is_among(name, {"and", "or", "xor"})) return false;
     const slot a = s.read(1);

@@ -14,7 +14,8 @@ void for_each_use(Block& block, const Visit& visit) {
   visit(block.test);
 }
 
-inline void eliminate_dead_code(program& code) {
+// Without `keeps_stores`, stores stay only if something needs a load from private memory.
+inline void eliminate_dead_code(program& code, bool keeps_stores) {
   std::vector<std::vector<const instruction*>> writers(code.slots.size());
   std::vector<const instruction*> stores;
   std::vector<bool> is_needed(code.slots.size());
@@ -45,15 +46,18 @@ inline void eliminate_dead_code(program& code) {
            code.variables[writers[address][0]->index].argument >= 0;
   };
   bool needs_stores = false;
+  const auto need_stores = [&] {
+    needs_stores = true;
+    for (const instruction* store : stores) need(store->in, store->count);
+  };
+  if (keeps_stores) need_stores();
   while (!pending.empty()) {
     const slot next = pending.back();
     pending.pop_back();
     for (const instruction* writer : writers[next]) {
       need(writer->in, writer->count);
-      if (writer->op != operation::load || needs_stores || !has_cells || reads_argument(writer->in[0]))
-        continue;
-      needs_stores = true;
-      for (const instruction* store : stores) need(store->in, store->count);
+      if (writer->op == operation::load && !needs_stores && has_cells && !reads_argument(writer->in[0]))
+        need_stores();
     }
   }
 

@@ -15,10 +15,6 @@ struct vector_load {
   std::vector<slot> results;
 };
 
-inline bool may_be_private(state_space where) {
-  return where == state_space::generic || where == state_space::local || where == state_space::parameter;
-}
-
 // Another range of bytes for the latest site.
 inline void emit_range(statement_operands& s, slot address, slot bytes, int alignment, slot guard) {
   s.out.emit(operation::access, {guard, address, bytes}, {}, s.out.last_site());
@@ -77,24 +73,34 @@ inline void emit_load(statement_operands& s, slot address, int element_bytes, in
   for (const token_range result : results) added.results.push_back(s.register_in(result));
 }
 
+// Whether a pragma's mask has all of an element's bytes or none, for each element.
+inline bool uses_whole_elements(std::uint64_t used_bytes, int element_bytes, int count) {
+  const std::uint64_t whole = (1U << element_bytes) - 1;
+  for (int i = 0; i < count; ++i, used_bytes >>= element_bytes) {
+    if ((used_bytes & whole) != 0 && (used_bytes & whole) != whole) return false;
+  }
+  return true;
+}
+
 inline bool decode_load(statement_operands& s, std::vector<vector_load>& vector_loads) {
   builder& out = s.out;
   const ptx_type type = s.code.type();
-  const state_space where = s.code.space_at();
   const int each = type.bits / 8;
   const int count = vector_length(s.code);
   if (each == 0) return false;
   const slot address = s.address(1);
   const std::vector<token_range> results = elements_of(s.at(0));
-  if (!prove_constant_access(s, site_kind::read, 1, each * count))
-    emit_load(s, address, each, count, vector_loads);
-  if (!may_be_private(where) || type.bits > 64 || results.size() != static_cast<std::size_t>(count)) {
+  const bool is_proved = prove_constant_access(s, site_kind::read, 1, each * count);
+  if (!is_proved) emit_load(s, address, each, count, vector_loads);
+  if (type.bits > 64 || results.size() != static_cast<std::size_t>(count)) {
     s.write_unknown(s.at(0), type);
     return true;
   }
+  if (!is_proved) out.made.sites.back().has_values = uses_whole_elements(s.used_bytes, each, count);
   const auto held = s.holds_address.find(s.known_of(address).address_of);
   for (int i = 0; i < count; ++i) {
-    const slot loaded = out.emit(operation::load, {out.add(address, out.number(i * each))}, type);
+    const slot loaded = out.emit(operation::load, {out.add(address, out.number(i * each)), s.guard}, type,
+ is_proved ? no_site : out.last_site());
     // Under -G an assert's text passes through one more function.
     if (held != s.holds_address.end()) s.known_of(loaded).address_of = held->second;
     s.write(results[i], loaded, type);
@@ -114,17 +120,22 @@ inline bool decode_store(statement_operands& s) {
   const slot address = s.address(address_index);
   out.made.has_word_atomics |= !is_plain && bytes == 4 && type.is_integer();
   const site_kind kind = is_plain ? site_kind::write : site_kind::atomic;
-  if (!prove_constant_access(s, kind, address_index, bytes))
+  const std::vector<token_range> values = elements_of(s.at(address_index + 1));
+  const slot operand = is_plain || values.empty() ? 0 : s.read(values[0], type);
+  const bool is_proved = prove_constant_access(s, kind, address_index, bytes);
+  if (!is_proved) {
     emit_access(s, kind, where, address, out.number(bytes), bytes, s.guard);
-  s.write_unknown(s.at(0), type);
-  const std::vector<token_range> values = elements_of(s.at(1));
+    out.made.sites.back().has_values = is_plain;
+    out.block().code.back().in[out.block().code.back().count++] = operand;
+  }
+  s.write_unknown(s.at(0), type, dependence::atomic_update);
   const ptx_type each{type.letter, std::min(type.bits / 8 * 8, 64)};
   const int count = bytes * 8 / each.bits;
   for (int i = 0; i < count; ++i) {
     const bool is_known = is_plain && values.size() == static_cast<std::size_t>(count);
     const slot stored = is_known ? s.read(values[i], each) : out.unknown(each);
-    if (may_be_private(where))
-      out.emit(operation::store, {out.add(address, out.number(i * each.bits / 8)), stored, s.guard}, each);
+    out.emit(operation::store, {out.add(address, out.number(i * each.bits / 8)), stored, s.guard}, each,
+             is_proved ? no_site : out.last_site());
     // An assert's text is passed in a parameter.
     if (const int to = s.known_of(address).address_of; to >= 0)
       s.holds_address[to] = s.known_of(stored).address_of;
@@ -221,17 +232,22 @@ inline bool decode_address_change(statement_operands& s) {
   return s.write(s.code.has("to") ? out.subtract(address, window) : out.add(address, window));
 }
 
-// An asynchronous instruction that signals an mbarrier names it as its last address.
-inline void decode_signalled_barrier(statement_operands& s) {
+// An instruction that uses or signals an mbarrier names it as its last address.
+inline std::optional<std::size_t> mbarrier_operand(const statement_operands& s) {
   const std::vector<std::string_view>& modifiers = s.code.modifiers;
-  if (s.code.name == "mbarrier" || std::none_of(modifiers.begin(), modifiers.end(), [](std::string_view m) {
+  if (s.code.name != "mbarrier" && std::none_of(modifiers.begin(), modifiers.end(), [](std::string_view m) {
         return starts_with(m, "mbarrier");
       }))
-    return;
+    return {};
   for (std::size_t i = s.operands.size(); i-- > 0;) {
-    if (s.at(i).is_in("["))
-      return emit_access(s, site_kind::atomic, s.code.space_at(), s.address(i), s.out.number(8), 8, s.guard);
+    if (s.at(i).is_in("[")) return i;
   }
+  return {};
+}
+
+inline void decode_mbarrier_access(statement_operands& s) {
+  if (const std::optional<std::size_t> index = mbarrier_operand(s))
+    emit_access(s, site_kind::atomic, s.code.space_at(), s.address(*index), s.out.number(8), 8, s.guard);
 }
 
 // "add.u64 %rd1, %SP, 16"
@@ -251,11 +267,7 @@ inline bool decode_memory(statement_operands& s, std::vector<vector_load>& vecto
   if (name == "ldmatrix" || name == "stmatrix") return decode_matrix_rows(s);
   if (name == "wmma") return (s.code.has("load") || s.code.has("store")) && decode_fragment(s);
   if (name != "mbarrier") return false;
-  for (std::size_t i = 0; i < s.operands.size(); ++i) {
-    if (s.at(i).is_in("["))
-      emit_access(s, site_kind::atomic, s.code.space_at(), s.address(i), s.out.number(8), 8, s.guard);
-  }
-  s.write_unknown(s.at(0));
+  if (s.code.has("pending_count")) s.write_unknown(s.at(0));
   return true;
 }
 

@@ -5,6 +5,7 @@
 #include <preflight/analysis/verdict.hpp>
 #include <preflight/binary/ptx_variables.hpp>
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -32,24 +33,38 @@ enum class operation : std::uint8_t {
   select,
   apply,  // the function `applies`
   real,   // the same, on the bits of floats
-  unknown,
+  unknown,           // `index` is its dependence on its operands
   special_register,  // number `index`
   address_of,        // the variable `index`
   window,            // the offset from a shared address to a generic one
   remote_window,     // a shared address and a rank: the same place in that block of the cluster
   is_in_space,       // `index` is a state_space
   shuffle,           // a value, and the lane to take it from
-  load,              // from an address that may be in local memory or a parameter
-  // These change private memory, and have no result.
-  store,         // an address, a value and a guard
+  load,              // an address and a guard. `index` is its site, or no_site
+  // These change memory, and have no result.
+  store,         // an address, a value and a guard. `index` is as for a load
   clobber,       // a guard: anything in local memory may have changed
   end_lifetime,  // of the variables from one index to below another
   // These record an event at the site `index`. Their first operand is a guard.
-  access,       // an address and a count of bytes
+  access,       // an address, a count of bytes, and what an atomic adds
   fail,         // the guard holds where the check `fails` does
   unmodelled,   // a call, an instruction or a branch whose effect is not known
   synchronise,  // up to three operands, as site_kind lists them
 };
+
+// How a value that is not modelled depends on its instruction's operands. Only the simulation reads this.
+enum class dependence : std::uint8_t {
+  anything,
+  operands,         // it is a function of them
+  packed_operands,  // the same, and each part of it may come from another
+  ballot,           // this and the next two take a predicate and a member mask
+  any_lane,
+  all_lanes,
+  atomic_update,  // what an atomic found in memory
+  mbarrier,       // the result of the thread's latest operation on an mbarrier
+};
+
+inline constexpr std::uint32_t no_site = ~std::uint32_t{0};
 
 // Each but the last has three axes, at consecutive values.
 enum special_register : std::uint8_t {
@@ -138,8 +153,9 @@ enum class site_kind : std::uint8_t {
   vote,           // the member mask. match, redux and elect count as votes
   cluster_arrive,
   cluster_wait,
-  mbarrier_arrive,  // this and the next follow the access that has the mbarrier's address
-  mbarrier_wait,
+  mbarrier_arrive,  // the address, and a count of threads or bytes
+  mbarrier_wait,    // the address, and a phase or its parity
+  mbarrier_update,  // the address, and a count of threads or bytes if that is known
   fence,
   async_commit,
   async_wait,       // the count of groups that may stay pending
@@ -158,6 +174,7 @@ struct site {
   int unused_bytes = 0;     // in front of the access: its alignment counts from the first of them
   int fixed_variable = -1;  // it lies inside this stack object at a constant offset, and records no event
   bool is_modelled = true;
+  bool has_values = false;     // loads or stores follow it, and cover its bytes
   bool may_be_called = false;  // a call that is not inlined may run the statement too
 
   bool is_access() const { return kind <= site_kind::call; }
@@ -205,6 +222,8 @@ enum class lowering_error : std::uint8_t {
 inline constexpr long long max_statements = 300000;
 inline constexpr int max_loop_depth = 16;
 
+struct thread_code;
+
 struct program {
   lowering_error error = lowering_error::none;
   std::vector<basic_block> blocks;  // the first is the entry, and the last ends the thread
@@ -213,6 +232,7 @@ struct program {
   std::vector<site> sites;          // in the order of the text
   std::vector<code_location> inlined_calls;
   std::vector<std::pair<long long, std::string>> files;
+  std::shared_ptr<const thread_code> simulated;  // null if it is too large
   int parameter_count = 0;
   long long extern_alignment = 16;  // the strictest of any extern shared array in the kernel's file
   bool waits_for_previous = false;  // by griddepcontrol.wait

@@ -1,7 +1,7 @@
 // PTX's barriers, fences, warp exchanges and waits. Each records an event, in order with the accesses.
 #pragma once
 
-#include <preflight/analysis/ir/operands.hpp>
+#include <preflight/analysis/ir/memory_instructions.hpp>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
@@ -18,13 +18,31 @@ inline std::optional<site_kind> synchronisation_kind(const opcode& code) {
   if (opcode::is_among(name, {"vote", "match", "redux", "elect"})) return site_kind::vote;
   if (name == "fence" || name == "membar" || code.has("fence")) return site_kind::fence;
   if (name == "griddepcontrol" && code.has("wait")) return site_kind::dependency_wait;
-  if (code.has("test_wait") || code.has("try_wait")) return site_kind::mbarrier_wait;
-  if (code.has("arrive") || code.has("arrive_drop")) return site_kind::mbarrier_arrive;
   if (code.has("commit_group")) return site_kind::async_commit;
   if (code.has("wait_group") || code.has("wait_all")) return site_kind::async_wait;
   return {};
 }
 
+inline void decode_mbarrier_event(statement_operands& s) {
+  const std::optional<std::size_t> index = mbarrier_operand(s);
+  if (!index) return;
+  const bool arrives = s.code.has("arrive") || s.code.has("arrive_drop");
+  const site_kind kind = s.code.has("test_wait") || s.code.has("try_wait") ? site_kind::mbarrier_wait
+                         : arrives                                         ? site_kind::mbarrier_arrive
+                                                                           : site_kind::mbarrier_update;
+  const bool is_own = s.code.name == "mbarrier";
+  const bool copies_bytes = s.code.has("bulk") && !s.code.has("tensor");
+  const slot number = is_own && *index + 1 < s.operands.size() ? s.read(*index + 1, {'u', 64})
+                      : copies_bytes                           ? s.read(2, u32)
+                      : arrives && s.code.name != "tcgen05"    ? s.out.number(1)
+                                                               : s.out.unknown(u32);
+  const slot address = s.address(*index);
+  s.out.emit(operation::synchronise, {s.guard, address, number}, {}, s.out.add_site(kind));
+  s.out.made.sites.back().space = s.code.space_at();
+  if (is_own) s.write_unknown(s.at(0), {}, dependence::mbarrier);
+}
+
+// The event comes before the instruction's results, which may depend on the threads that it waits for.
 inline void decode_synchronisation(statement_operands& s) {
   const std::optional<site_kind> kind = synchronisation_kind(s.code);
   if (!kind) return;
@@ -38,6 +56,7 @@ inline void decode_synchronisation(statement_operands& s) {
     first = 1;
     --end;
   }
+  if (kind == site_kind::vote && !s.code.has("sync")) first = end;
   instruction event{operation::synchronise};
   event.in[event.count++] = s.guard;
   for (std::size_t i = first; i < std::min(end, first + 3); ++i) event.in[event.count++] = s.number(i, u32);

@@ -37,6 +37,16 @@ class event_search {
     return search(e, outer, sure_.of(e.path), {formula, {}, above, enough, true, 0}, direction);
   }
 
+  // For a thread of the event that surely touches this byte, and in which `also` holds.
+  search_result find_touching(event e, wide byte, condition also = always) {
+    const condition covers =
+        g.both(test(g, -e.begin + byte, false), test(g, add(g, e.begin, e.bytes) - byte - 1, false));
+    e.path = g.both(e.path, g.both(covers, also));
+    search_result result = find_witness(e, 1, 0, 1);
+    if (depends_on_data(e)) result.bound = 1;
+    return result;
+  }
+
   // An upper bound over all threads and all data, and at least `above`.
   wide find_bound(const event& e, const value& formula, wide above, wide enough) {
     return search(e, e.outer, e.path, {formula, {}, above, enough, false, 0}, 1).bound;

@@ -162,7 +162,10 @@ inline interval float_bounds(const function& f, const interval* in, int count) {
   if (f.name == function_name::float_divide && in[1].low <= 0 && in[1].high >= -1) return anything;
   if (f.name == function_name::float_root && in[0].low < 0) return anything;
   interval result{unbounded, -unbounded};
+  int points = 0;
+  for (int i = 0; i < count; ++i) points |= in[i].is_point() ? 1 << i : 0;
   for (int corner = 0; corner < 1 << count; ++corner) {
+    if ((corner & points) != 0) continue;
     double operands[3] = {};
     for (int i = 0; i < count; ++i) {
       const float_value operand((corner >> i & 1) != 0 ? in[i].high : in[i].low,

@@ -61,21 +61,38 @@ class PREFLIGHT_LOCAL analysis_cache {
         cached_kernel{std::move(code), {}, locked([&] { return ++serials_; })});
   }
 
+  // One that is grouped by array has the verdicts on threads too.
   std::shared_ptr<const footprint> footprint_of(cached_kernel& kernel, const launch_inputs& launch,
                                                 grouping groups) {
     if (auto known = locked([&] { return find_footprint(kernel, launch, groups); })) return known;
-    const program& code = kernel.code.lowered;
-    launch_inputs general = launch;
-    footprint found = analyse(code, launch, groups);
-    if (found.why_incomplete != unknown_reason::budget)
-      found = generalised_if_costly(kernel, general, groups, std::move(found));
-    auto added = std::make_shared<const footprint>(std::move(found));
+    auto added = std::make_shared<footprint>(analyse_new(kernel, launch, groups));
+    const std::vector<overlap> overlaps = added->threads ? find_overlaps(*added, launch) : std::vector<overlap>();
     return locked([&] {
       if (add_reads(kernel.reads, added->reads)) kernel.serial = ++serials_;
-      footprints_.add(key_of(kernel, launch, groups, index_of(kernel, general.unknown_values)), added,
-                      sizeof(footprint) + added->heap_bytes());
+      added->serial = ++serials_;
+      const std::size_t bytes = sizeof(footprint) + added->heap_bytes();
+      const std::string& key = key_of(kernel, launch, groups, index_of(kernel, added->unknown_values));
+      // The next such launch needs a footprint to find its overlaps.
+      if (!overlaps.empty() && !footprints_.find(key)) {
+        auto ranges_alone = std::make_shared<footprint>(*added);
+        ranges_alone->threads.reset();
+        footprints_.add(key, ranges_alone, bytes);
+      }
+      footprints_.add(add_to_key(overlaps), added, bytes);
       return added;
     });
+  }
+
+  // Caches `compute(launch)`, which must be the same for all launches that have this footprint and this `name`.
+  template <class Result, class Compute>
+  std::shared_ptr<const Result> derived(const footprint& touched, const launch_inputs& launch, std::string name, const Compute& compute) {
+    name += " " + std::to_string(touched.serial);
+    if (auto known = locked([&] { return derived_.find(name); })) return std::static_pointer_cast<const Result>(known);
+    launch_inputs general = launch;
+    general.unknown_values = touched.unknown_values;
+    auto added = std::make_shared<const Result>(compute(general));
+    locked([&] { derived_.add(name, added, 256); });
+    return added;
   }
 
   std::vector<argument_read> reads_of(const cached_kernel& kernel) {
@@ -90,6 +107,25 @@ class PREFLIGHT_LOCAL analysis_cache {
   auto locked(const Action& action) -> decltype(action()) {
     const std::lock_guard<std::mutex> lock(caches_);
     return action();
+  }
+
+  static footprint with_threads(const program& code, const launch_inputs& launch, std::set<block_id> widened) {
+    analyser executed(code, launch);
+    footprint found = executed.analyse(grouping::by_array, std::move(widened));
+    executed.check_threads(found);
+    return found;
+  }
+
+  footprint analyse_new(cached_kernel& kernel, const launch_inputs& launch, grouping groups) {
+    const program& code = kernel.code.lowered;
+    footprint found = groups == grouping::by_array ? with_threads(code, launch, {}) : analyse(code, launch, groups);
+    if (found.why_incomplete == unknown_reason::budget || (found.threads && found.threads->has(sample_result::violated))) return found;
+    launch_inputs general = launch;
+    footprint wider = generalised_if_costly(kernel, general, groups, found);
+    if (general.unknown_values.empty()) return found;
+    if (!found.threads) return wider;
+    wider = with_threads(code, general, found.widened_loops);
+    return wider.threads && has_same_results(*wider.threads, *found.threads) ? wider : found;
   }
 
   // A slow analysis should not be repeated for each value of a scalar that does not affect it.
@@ -158,6 +194,7 @@ class PREFLIGHT_LOCAL analysis_cache {
   static std::size_t bytes_of(const program& code) {
     std::size_t bytes = sizeof(cached_kernel) + code.slots.size() * sizeof(slot_info) +
                         code.sites.size() * sizeof(site) + code.variables.size() * sizeof(variable);
+    if (code.simulated) bytes += code.simulated->heap_bytes();
     for (const site& each : code.sites) bytes += each.statement.capacity();
     for (const basic_block& block : code.blocks)
       bytes +=
@@ -200,7 +237,12 @@ class PREFLIGHT_LOCAL analysis_cache {
   std::shared_ptr<const footprint> find_footprint(const cached_kernel& kernel, const launch_inputs& launch,
                                                   grouping groups) {
     for (std::size_t set = 0; set <= kernel.unknown_values.size(); ++set) {
-      if (auto known = footprints_.find(key_of(kernel, launch, groups, set))) return known;
+      std::shared_ptr<const footprint> known = footprints_.find(key_of(kernel, launch, groups, set));
+      if (known && groups == grouping::by_array) {
+        const std::vector<overlap> overlaps = find_overlaps(*known, launch);
+        if (!overlaps.empty()) known = footprints_.find(add_to_key(overlaps));
+      }
+      if (known && (known->threads || groups != grouping::by_array)) return known;
     }
     return nullptr;
   }
@@ -221,11 +263,16 @@ class PREFLIGHT_LOCAL analysis_cache {
     return key_;
   }
 
+  const std::string& add_to_key(const std::vector<overlap>& overlaps) {
+    return overlaps.empty() ? key_ : key_.append(reinterpret_cast<const char*>(overlaps.data()), overlaps.size() * sizeof(overlap));
+  }
+
   std::mutex finding_;
   finder finder_;
   std::mutex caches_;
   bounded_cache<cached_kernel> kernels_{max_kernel_bytes};
   bounded_cache<const footprint> footprints_{max_footprint_bytes};
+  bounded_cache<const void> derived_{max_footprint_bytes / 16};
   std::uint64_t serials_ = 0;
   std::string key_;  // reused, so that a hit allocates nothing
 };

@@ -123,7 +123,7 @@ PREFLIGHT_LOCAL inline coverage find_coverage(const planned_call& given, const p
   const analysed_call call(given);
   if (call.is_analysed()) {
     const checked_launch checked(*call.kernel, call.launch, wanted::first_violation);
-    if (checked.verdicts.first_violation() || checked.misses_wait()) return coverage::refused;
+    if (checked.is_refused()) return coverage::refused;
   }
   if (!given_reference.plan.bound) return coverage::unknown;
   if (given.plan.shape.empty() && given_reference.plan.shape.empty()) return coverage::same;

@@ -5,6 +5,7 @@
 #include <preflight/analysis/checks/unexecuted.hpp>
 #include <preflight/dry_run/check/allocations.hpp>
 #include <preflight/dry_run/check/arrays.hpp>
+#include <preflight/dry_run/check/filled.hpp>
 #include <preflight/dry_run/check/launch.hpp>
 
 namespace preflight::detail::analysis {
@@ -24,6 +25,7 @@ class PREFLIGHT_LOCAL checked_launch {
   site_verdicts verdicts;
   pointer_uses pointers;
   std::vector<witness> reads_outside_views;  // and inside their storage; one for each array
+  std::vector<unfilled_buffer> unfilled;
 
   checked_launch(cached_kernel& its_kernel, const launch_to_check& its_launch, wanted results)
       : kernel(its_kernel),
@@ -52,6 +54,19 @@ class PREFLIGHT_LOCAL checked_launch {
     return touched && launch.shape.overlap_previous && !code.waits_for_previous && !code.calls_unknown_code;
   }
 
+  const thread_verdicts& threads() const {
+    static constexpr thread_verdicts none{};
+    return touched && touched->threads ? *touched->threads : none;
+  }
+  // For one of those: false if the descriptor exempts it.
+  bool counts(const thread_verdict& v) const { return &v != &threads().races || !launch.described.allows_races; }
+
+  bool is_refused() const {
+    return verdicts.first_violation() || (misses_wait() && !launch.may_skip_wait) || has(sample_result::violated, verdict::violated);
+  }
+  // Whether a check of threads, or of a buffer to fill, did not finish.
+  bool has_unfinished_check() const { return has(sample_result::unknown, verdict::unknown); }
+
   // The assert of a shared_span says less than the overrun that it stands for.
   bool is_span_assert(const site_verdict& v) const {
     return v.check == check_kind::assertion &&
@@ -59,6 +74,12 @@ class PREFLIGHT_LOCAL checked_launch {
   }
 
  private:
+  bool has(sample_result of_threads, verdict of_buffers) const {
+    const thread_verdicts& all = threads();
+    return all.barriers.result == of_threads || all.uninitialised.result == of_threads || (all.races.result == of_threads && counts(all.races)) ||
+           std::any_of(unfilled.begin(), unfilled.end(), [&](const unfilled_buffer& each) { return each.found.result == of_buffers; });
+  }
+
   // The first violation is the one that a refusal names, so the most telling checks come first.
   void check() {
     touched = analysis_cache::instance().footprint_of(kernel, inputs, grouping::by_array);
@@ -72,6 +93,7 @@ class PREFLIGHT_LOCAL checked_launch {
       if (each.result == verdict::unknown) verdicts.add(each);
     }
     add_unexecuted_sites(code, *touched, verdicts);
+    if (launch.described.contract) unfilled = find_unfilled_buffers(code, launch, inputs, *touched);
     pointers.in_bounds &= ~unallocated_;
     if (!touched->hides_accesses) pointers.unused = ~used_;
   }

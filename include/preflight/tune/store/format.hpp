@@ -56,7 +56,7 @@ inline int count_in(const nlohmann::json& object, const char* name) {
 }
 
 inline errc code_named(const std::string& name) {
-  for (int code = 1; code <= static_cast<int>(errc::cuda); ++code) {
+  for (int code = 1; code <= static_cast<int>(errc::uninitialised); ++code) {
     if (name == to_string(static_cast<errc>(code))) return static_cast<errc>(code);
   }
   refuse_field("refused", "the name of a pf::errc");

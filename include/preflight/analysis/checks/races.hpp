@@ -1,0 +1,209 @@
+// The check for races: each simulated access against the earlier ones of the same bytes.
+#pragma once
+
+#include <preflight/analysis/simulation/sample.hpp>
+#include <preflight/analysis/simulation/shadow_memory.hpp>
+
+namespace preflight::detail::analysis {
+inline namespace PREFLIGHT_RELEASE {
+
+// One lane's access to one cell.
+struct cell_access {
+  access_stamp stamp;
+  int warp;
+  int lane;
+  location place;
+  int bytes;
+};
+
+class race_detector {
+ public:
+  explicit race_detector(sample& run) : run_(run), order_(run.order), arrays_(run.memory.arrays.size()) {}
+
+  void read(shadow_cell& cell, const cell_access& now) {
+    if (!is_written_before(cell, now) && !has_lane(cell.rewriting_warps, now.warp)) conflict(cell, cell.write, now);
+    if (cell.updates[0] != 0) check_against(cell, cell.updates, now);
+    remember(cell.reads, now);
+  }
+
+  void update(shadow_cell& cell, const cell_access& now) {
+    if (!is_written_before(cell, now)) conflict(cell, cell.write, now);
+    check_against(cell, cell.reads, now);
+    remember(cell.updates, now);
+  }
+
+  // `is_same` if the cell has that value already, and `is_vague` if that cannot be told. Returns whether it
+  // counts as changing the cell.
+  bool write(shadow_cell& cell, const cell_access& now, bool is_same, bool is_vague) {
+    const bool follows_write = is_written_before(cell, now);
+    if (cell.updates[0] != 0) check_against(cell, cell.updates, now);
+    if (is_same || (is_vague && !follows_write)) {
+      if (!is_same) note_unknown(unknown_reason::data, order_.access_of(now.stamp).site, now.place.array);
+      rewrite(cell, now, follows_write);
+      return false;
+    }
+    if (cell.reads[0] != 0) check_against(cell, cell.reads, now);
+    if (!follows_write) conflict(cell, cell.write, now);
+    if (has_race_) note_lost_update(cell, now);
+    cell.write = now.stamp;
+    cell.rewriting_warps = 0;
+    cell.is_copied = false;
+    return true;
+  }
+
+  // For each access by a warp. One whose address is not known may meet any other in its array.
+  void touch_array(int array, std::uint32_t site, bool is_address_known) {
+    array_state& state = arrays_[array];
+    const bool barriers_order = run_.memory.arrays[array].space == state_space::shared || run_.grid_blocks() == 1;
+    if (barriers_order && std::exchange(state.since, order_.last_barrier()) != order_.last_barrier()) state.kinds = state.unknown_kinds = 0;
+    constexpr int reads = 1, writes = 2, updates = 4;
+    const int kind = run_.code.sites[site].kind == site_kind::read ? reads : modifiers_of(site).is_atomic ? updates : writes;
+    state.kinds |= kind;
+    if (!is_address_known) {
+      state.unknown_kinds |= kind;
+      if (run_.depends_on_data(site)) state.data_site = site;
+    }
+    if (state.unknown_kinds == 0 || run_.grid_blocks() * run_.block_threads() == 1) return;
+    if ((state.kinds & writes) == 0 && state.kinds != (reads | updates)) return;
+    state.has_conflict = true;
+    if (state.data_site != no_site) note_unknown(unknown_reason::data, state.data_site, array);
+  }
+
+  // Whether a read of the array may have come too early in the simulation.
+  bool has_conflict(int array) const { return arrays_[array].has_conflict; }
+
+  void finish() {
+    if (!run_.may_signal) run_.verdicts.races.add(through_volatile_);
+    for (const finding& each : findings_) run_.verdicts.races.add(each.verdict);
+    if (through_volatile_.result == sample_result::violated)
+      run_.verdicts.races.add_unknown(unknown_reason::ordering, through_volatile_.first.site, through_volatile_.first.array);
+  }
+
+ private:
+  struct array_state {
+    logical_time since = 0;
+    int kinds = 0;
+    int unknown_kinds = 0;
+    std::uint32_t data_site = no_site;
+    bool has_conflict = false;
+  };
+  struct finding {
+    thread_verdict verdict;
+    const shadow_cell* cell = nullptr;
+    access_stamp reader = 0;
+  };
+
+  const site_modifiers& modifiers_of(std::uint32_t site) const { return run_.steps.modifiers[site]; }
+
+  bool is_written_before(const shadow_cell& cell, const cell_access& now) const {
+    return cell.is_copied ? order_.is_done_before(cell.write, now.warp, now.lane) : order_.is_before(cell.write, now.warp, now.lane);
+  }
+
+  void check_against(const shadow_cell& cell, const access_stamp (&earlier)[2], const cell_access& now) {
+    for (const access_stamp each : earlier) {
+      if (!order_.is_before(each, now.warp, now.lane)) conflict(cell, each, now);
+    }
+  }
+
+  // Two stamps are enough if they are of two threads, and of two warps where there are as many.
+  void remember(access_stamp (&kept)[2], const cell_access& now) const {
+    if (order_.is_before(kept[0], now.warp, now.lane)) {
+      kept[0] = now.stamp;
+    } else if (order_.access_of(kept[1]).warp == order_.access_of(kept[0]).warp || order_.is_before(kept[1], now.warp, now.lane)) {
+      kept[1] = now.stamp;
+    }
+  }
+
+  // A store of the value that is there conflicts with just what a read does. Its thread may read that value.
+  void rewrite(shadow_cell& cell, cell_access now, bool follows_write) {
+    if (!follows_write && order_.access_of(cell.write).block != order_.access_of(now.stamp).block) {
+      std::swap(cell.write, now.stamp);
+      cell.rewriting_warps = 0;
+      cell.is_copied = false;
+    } else {
+      cell.rewriting_warps |= lane_bit(now.warp);
+    }
+    remember(cell.reads, now);
+  }
+
+  void note_unknown(unknown_reason why, std::uint32_t site, int array) {
+    run_.verdicts.races.add_unknown(why, site, run_.memory.arrays[array].id);
+  }
+
+  bool is_in_one_cluster(const warp_access& a, const warp_access& b) const {
+    for (int axis = 0; axis < 3; ++axis) {
+      const unsigned length = run_.launch.cluster[axis];
+      if (run_.blocks[a.block][axis] / length != run_.blocks[b.block][axis] / length) return false;
+    }
+    return true;
+  }
+
+  // A loop of compare-and-swap starts from a plain read. An atomic of 1 or 2 bytes leaves the rest of its word.
+  bool is_part_of_atomic(std::uint32_t atomic, std::uint32_t plain) const {
+    const site& other = run_.code.sites[plain];
+    return run_.code.sites[atomic].kind == site_kind::atomic &&
+           ((modifiers_of(atomic).is_compare_and_swap && other.kind == site_kind::read) ||
+            (run_.code.sites[atomic].alignment == 4 && other.alignment < 4));
+  }
+
+  void conflict(const shadow_cell& cell, access_stamp earlier, const cell_access& now) {
+    const warp_access& a = order_.access_of(earlier);
+    const warp_access& b = order_.access_of(now.stamp);
+    const site_modifiers& of_a = modifiers_of(a.site);
+    const site_modifiers& of_b = modifiers_of(b.site);
+    run_.work += 10;
+    if ((of_a.is_atomic && of_b.is_atomic) || is_part_of_atomic(a.site, b.site) || is_part_of_atomic(b.site, a.site)) return;
+    const bool is_one_block = a.block == b.block;
+    if (!is_one_block && a.cluster_phase != b.cluster_phase && is_in_one_cluster(a, b)) return;
+    arrays_[now.place.array].has_conflict = true;
+    if (is_one_block ? a.follows_poll_in_block || b.follows_poll_in_block : a.follows_poll || b.follows_poll)
+      return note_unknown(unknown_reason::ordering, b.site, now.place.array);
+    if (!has_lane(a.sure, lane_of(earlier)) || !has_lane(b.sure, now.lane)) {
+      const std::uint32_t site = has_lane(b.sure, now.lane) ? a.site : b.site;
+      return run_.add_data_dependence(run_.verdicts.races, site, run_.memory.arrays[now.place.array].id);
+    }
+    const bool is_one_warp = is_one_block && a.warp == b.warp;
+    const bool may_be_flag = (of_a.is_volatile || of_a.is_atomic) && (of_b.is_volatile || of_b.is_atomic);
+    const bool is_shared = run_.memory.arrays[now.place.array].space == state_space::shared;
+    finding& found = findings_[!is_one_block ? 0 : !is_one_warp ? 1 : 2];
+    thread_verdict& verdict = is_one_warp && is_shared && (of_a.is_volatile || of_b.is_volatile) ? run_.verdicts.lockstep
+                              : may_be_flag                                                      ? through_volatile_
+                                                                                                 : found.verdict;
+    if (verdict.result == sample_result::violated) return;
+    const bool is_pending = has_lane(a.pending, lane_of(earlier));
+    const bool is_read_first = run_.code.sites[a.site].kind == site_kind::read;
+    const access_stamp first = is_read_first ? earlier : now.stamp;
+    verdict = violated_by(is_pending ? thread_mistake::unfinished_copy : thread_mistake::race, witness_of(first, now),
+                        witness_of(is_read_first ? now.stamp : earlier, now));
+    if (&verdict != &found.verdict || is_pending) return;
+    has_race_ = true;
+    found.cell = &cell;
+    found.reader = first;
+  }
+
+  witness witness_of(access_stamp stamp, const cell_access& now) const {
+    const warp_access& made = order_.access_of(stamp);
+    return run_.with_bytes(run_.thread_at(made.site, made.warp, lane_of(stamp), made.block), now.place, now.bytes);
+  }
+
+  // The advice differs if the thread that read the bytes goes on to write them.
+  void note_lost_update(const shadow_cell& cell, const cell_access& now) {
+    for (finding& each : findings_) {
+      const warp_access& read = order_.access_of(each.reader);
+      if (each.cell == &cell && read.block == order_.access_of(now.stamp).block && read.warp == now.warp &&
+          lane_of(each.reader) == now.lane && run_.code.sites[read.site].kind == site_kind::read)
+        each.verdict.mistake = thread_mistake::lost_update;
+    }
+  }
+
+  sample& run_;
+  happens_before& order_;
+  std::vector<array_state> arrays_;
+  // Between blocks, warps and lanes. The widest is reported, since a barrier would not mend it.
+  finding findings_[3];
+  thread_verdict through_volatile_;  // a race unless it may be a flag
+  bool has_race_ = false;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::analysis

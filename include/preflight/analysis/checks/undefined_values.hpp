@@ -1,0 +1,92 @@
+// The checks for values from unwritten shared memory and from missing lanes. Only a use of one is a mistake.
+#pragma once
+
+#include <preflight/analysis/checks/races.hpp>
+#include <preflight/analysis/simulation/warp.hpp>
+
+#include <limits>
+
+namespace preflight::detail::analysis {
+inline namespace PREFLIGHT_RELEASE {
+
+class undefined_values {
+ public:
+  explicit undefined_values(sample& run) : run_(run) {}
+
+  // 0 if there are too many.
+  origin_id add_unwritten_read(std::uint32_t site, int warp, int lane, const location& place, int bytes) {
+    return add({thread_mistake::unwritten_read, site, warp, lane, place, bytes});
+  }
+  origin_id add_missing_lane(std::uint32_t site, const warp& own, int lane, int missing) {
+    const thread_mistake mistake = !has_lane(own.existing, missing) ? thread_mistake::missing_lane
+                                   : !has_lane(own.alive, missing)  ? thread_mistake::exited_lane
+                                                                    : thread_mistake::absent_lane;
+    return add({mistake, site, own.index, lane, {}, missing});
+  }
+
+  // `lanes` use the operand, and `sure` do so whatever the data.
+  void use(const lane_operand& operand, lane_mask lanes, lane_mask sure, int warp, value_use how, std::uint32_t site) {
+    for_each_lane(operand.undefined & lanes, [&](int lane) {
+      const origin& from = origins_[operand.origins[lane] - 1];
+      if (!has_lane(sure, lane)) return note_unknown(from);
+      const bool is_read = from.mistake == thread_mistake::unwritten_read;
+      if (is_read && std::count(used_arrays_.begin(), used_arrays_.end(), from.place.array) != 0) return;
+      const witness by = run_.thread_at(from.site, from.warp, from.lane);
+      thread_verdict found = violated_by(from.mistake, is_read ? run_.with_bytes(by, from.place, from.number) : by,
+                                       run_.thread_at(site, warp, lane));
+      found.use = how;
+      found.needed = from.number;
+      if (!is_read) return run_.verdicts.barriers.add(found);
+      used_arrays_.push_back(from.place.array);
+      unwritten_reads_.push_back(found);
+    });
+  }
+
+  // For an operand of which data decides whether it is used.
+  void may_use(const lane_operand& operand, lane_mask lanes) { use(operand, lanes, 0, 0, value_use::store, no_site); }
+
+  // A read that races with a write is not known to come before it.
+  void finish_block(const race_detector& races) {
+    for (std::size_t i = 0; i < used_arrays_.size(); ++i) {
+      const witness& read = unwritten_reads_[i].first;
+      races.has_conflict(used_arrays_[i]) ? run_.verdicts.uninitialised.add_unknown(unknown_reason::ordering, read.site, read.array)
+                                          : run_.verdicts.uninitialised.add(unwritten_reads_[i]);
+    }
+    origins_.clear();
+    used_arrays_.clear();
+    unwritten_reads_.clear();
+  }
+
+ private:
+  struct origin {
+    thread_mistake mistake;
+    std::uint32_t site;
+    int warp;
+    int lane;
+    location place;
+    int number;  // of bytes, or of the missing lane
+  };
+
+  origin_id add(const origin& added) {
+    if (origins_.size() == std::numeric_limits<origin_id>::max()) {
+      note_unknown(added, unknown_reason::budget);
+      return 0;
+    }
+    origins_.push_back(added);
+    run_.work += 10;
+    return static_cast<origin_id>(origins_.size());
+  }
+
+  void note_unknown(const origin& from, unknown_reason why = unknown_reason::data) {
+    if (from.mistake != thread_mistake::unwritten_read) return run_.verdicts.barriers.add_unknown(why, from.site);
+    run_.verdicts.uninitialised.add_unknown(why, from.site, run_.memory.arrays[from.place.array].id);
+  }
+
+  sample& run_;
+  std::vector<origin> origins_;
+  std::vector<int> used_arrays_;  // each has one of the findings
+  std::vector<thread_verdict> unwritten_reads_;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::analysis

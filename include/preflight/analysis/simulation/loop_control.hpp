@@ -1,0 +1,202 @@
+// Keeps simulated loops short. A regular loop runs its first and its last trips. In any other, one trip on
+// unknown values stands for the rest.
+#pragma once
+
+#include <preflight/analysis/simulation/async_copies.hpp>
+#include <preflight/analysis/simulation/lane_arithmetic.hpp>
+#include <preflight/analysis/simulation/memory_unit.hpp>
+
+namespace preflight::detail::analysis {
+inline namespace PREFLIGHT_RELEASE {
+
+class loop_control {
+ public:
+  loop_control(sample& run, memory_unit& memory, mbarriers& signals)
+      : run_(run), memory_(memory), mbarriers_(signals) {
+    // A small launch can afford more of each loop.
+    const wide warps = std::min<wide>(run.grid_blocks(), 4) * ceiling_divide(run.block_threads(), warp_size);
+    affordable_steps_ = std::max<wide>(120, 4000 / warps);
+  }
+
+  static void enter(warp& own, std::uint32_t index, lane_mask lanes) {
+    loop_progress& progress = own.loops[index];
+    progress.trips = 0;
+    progress.widened &= ~lanes;
+    progress.measured &= ~lanes;
+  }
+
+  // For lanes that take a back edge.
+  void end_trip(warp& own, const lane_group& group) {
+    const std::uint32_t index = run_.steps.steps[group.at].does.index;
+    const simulated_loop& loop = run_.steps.loops[index];
+    loop_progress& progress = own.loops[index];
+    ++progress.trips;
+    const lane_mask leaving = group.lanes & progress.widened;
+    const lane_mask staying = group.lanes & ~leaving;
+    loop.has_block_barrier ? own.add({group.at, leaving, group_state::leaves_loop}) : leave(own, loop, leaving);
+    if (staying == 0) return;
+    const bool is_too_long = progress.trips > std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
+    const lane_mask unsure = staying & own.unsure();
+    const bool stays_together = loop.has_block_barrier || loop.has_warp_barrier;
+    const lane_mask widened = is_too_long || (unsure != 0 && stays_together) ? staying : unsure;
+    if (widened != 0) widen(own, index, widened, unsure != 0);
+    const lane_mask regular = staying & ~widened;
+    if (regular != 0 && measure(own, loop, progress, regular)) {
+      if (loop.has_block_barrier) return own.add({group.at, regular, group_state::skips_trips});
+      skip(own, index, regular, stays_together ? progress.skippable : 0);
+    }
+    own.add({loop.first + 1, staying});
+  }
+
+  // For a block that can go no further. A loop with a barrier changes only for all its threads at once, so
+  // that they stay in step. False if no thread waits for that.
+  bool resume(std::vector<warp>& warps) {
+    const lane_group* first = nullptr;
+    bool is_unanimous = true;
+    wide trips = unbounded;
+    for (const warp& own : warps) {
+      for (const lane_group& group : own.groups) {
+        if (group.state < group_state::skips_trips) continue;
+        first = first ? first : &group;
+        is_unanimous &= group.at == first->at && group.state == first->state;
+        trips = std::min(trips, own.loops[run_.steps.steps[group.at].does.index].skippable);
+      }
+      is_unanimous &= (own.lanes_in(group_state::skips_trips) | own.lanes_in(group_state::leaves_loop)) == own.alive;
+    }
+    if (!first) return false;
+    for (warp& own : warps) {
+      own.change_groups(group_state::skips_trips, [&](lane_group& group) {
+        const std::uint32_t index = run_.steps.steps[group.at].does.index;
+        if (is_unanimous) skip(own, index, group.lanes, trips);
+        group = {run_.steps.loops[index].first + 1, group.lanes};
+      });
+      lane_mask leaving = 0;
+      const simulated_loop* left = nullptr;
+      own.change_groups(group_state::leaves_loop, [&](lane_group& group) {
+        left = &run_.steps.loops[run_.steps.steps[group.at].does.index];
+        leaving |= std::exchange(group.lanes, 0);
+      });
+      if (left) is_unanimous ? leave(own, *left, leaving) : stop_in(*left);
+    }
+    if (is_unanimous && std::exchange(has_skipped_barrier_, false)) run_.order.block_barrier();
+    return true;
+  }
+
+ private:
+  void stop_in(const simulated_loop& loop) { run_.stop(run_.has_skipped_trips ? unknown_reason::budget : unknown_reason::data, loop.site); }
+
+  // The lanes go on at the exits that they may have taken.
+  void leave(warp& own, const simulated_loop& loop, lane_mask lanes) {
+    const lane_mask elsewhere = own.grouped_lanes();
+    if ((lanes & ~elsewhere & ~own.may_have_exited) != 0) stop_in(loop);
+    own.alive &= ~lanes | elsewhere;
+  }
+
+  // What any of the trips that are not run may have done.
+  void forget_trips(warp& own, const simulated_loop& loop, lane_mask lanes, bool is_by_data) {
+    run_.has_skipped_trips |= !is_by_data;
+    for (const std::uint32_t site : loop.writes) memory_.forget_writes(own, lanes, site, is_by_data);
+    run_.work += 20 * static_cast<long long>(loop.writes.size() + loop.other_carried.size());
+  }
+
+  void widen(warp& own, std::uint32_t index, lane_mask lanes, bool is_by_data) {
+    const simulated_loop& loop = run_.steps.loops[index];
+    own.loops[index].widened |= lanes;
+    for (const std::vector<slot>* const carried : {&loop.inductions, &loop.other_carried}) {
+      for (const slot each : *carried) {
+        lane_values& held = own.register_at(each);
+        held.known &= ~lanes;
+        held.vague |= lanes;
+        held.undefined &= ~lanes;
+      }
+    }
+    forget_trips(own, loop, lanes, is_by_data);
+    if (loop.may_poll) run_.order.poll(own.index);
+    if (!is_by_data) wait_for_copies(run_.order, own, lanes, -1);
+  }
+
+  // How many trips from now a margin may first decide otherwise.
+  static wide trips_until_change(const exit_margin& margin, wide now, wide step) {
+    if (step == 0) return unbounded;
+    if (now == 0 && margin.is_equality) return 1;
+    if ((now < 0) == (step < 0)) return unbounded;
+    return now >= 0 && !margin.is_equality ? floor_divide(now, -step) + 1 : ceiling_divide(magnitude(now), magnitude(step));
+  }
+
+  // Finds each lane's steps, and how many trips it can skip. Returns whether that is worth doing.
+  bool measure(warp& own, const simulated_loop& loop, loop_progress& progress, lane_mask lanes) {
+    const int first_trips = loop.has_block_barrier ? 4 : 2;  // a ring of buffers must come round
+    if (loop.margins.empty() || progress.trips < first_trips - 1) return false;
+    const std::size_t inductions = loop.inductions.size();
+    progress.previous.resize((inductions + loop.margins.size() + 1) * warp_size);
+    wide* const skippable = &progress.previous[(inductions + loop.margins.size()) * warp_size];
+    bool is_measured = (lanes & ~std::exchange(progress.measured, lanes)) == 0;
+    std::fill_n(skippable, warp_size, endless_trip_count);
+    for (std::size_t i = 0; i < loop.margins.size(); ++i) {
+      const lane_operand margin = own.operand(loop.margins[i].difference);
+      is_measured &= (lanes & ~margin.known) == 0;
+      for_each_lane(lanes, [&](int lane) {
+        const wide now = reduced(margin[lane], 64, true);
+        const wide before = std::exchange(progress.previous[(inductions + i) * warp_size + lane], now);
+        if (is_measured) skippable[lane] = std::min(skippable[lane], trips_until_change(loop.margins[i], now, now - before) - 2);
+      });
+    }
+    wide most = 0;
+    progress.skippable = endless_trip_count;
+    for_each_lane(lanes, [&](int lane) {
+      most = std::max(most, skippable[lane]);
+      progress.skippable = std::min(progress.skippable, skippable[lane]);
+    });
+    run_.work += 8 * static_cast<long long>(progress.previous.size()) / 2;
+    const wide gain = loop.has_block_barrier || loop.has_warp_barrier ? progress.skippable : most;
+    if (is_measured && most < endless_trip_count && gain > 0 && is_worth_skipping(loop, progress.trips + gain)) return true;
+    for (std::size_t i = 0; i < inductions; ++i) {
+      const lane_operand induction = own.operand(loop.inductions[i]);
+      for_each_lane(lanes, [&](int lane) { progress.previous[i * warp_size + lane] = induction[lane]; });
+    }
+    return false;
+  }
+
+  // A loop that fills shared memory is worth running whole, so that its holes are seen.
+  bool is_worth_skipping(const simulated_loop& loop, wide trips) const {
+    const bool fills = !loop.has_block_barrier && std::any_of(loop.writes.begin(), loop.writes.end(), [&](std::uint32_t site) {
+      const address_space::target_range targets = run_.memory.targets_of(site);
+      return targets.begin() != targets.end() && run_.memory.arrays[targets.begin()->array].space == state_space::shared;
+    });
+    return trips * loop.weight > affordable_steps_ * (fills ? 6 : 1) || trips + 2 > std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
+  }
+
+  // With `trips` 0, each lane skips as many as it can.
+  void skip(warp& own, std::uint32_t index, lane_mask lanes, wide trips) {
+    const simulated_loop& loop = run_.steps.loops[index];
+    loop_progress& progress = own.loops[index];
+    const wide* const skippable = &progress.previous[(loop.inductions.size() + loop.margins.size()) * warp_size];
+    for (std::size_t i = 0; i < loop.inductions.size(); ++i) {
+      lane_values& held = own.register_at(loop.inductions[i]);
+      const bool stays_uniform = held.is_uniform && lanes == own.alive;
+      held.spread();
+      for_each_lane(lanes, [&](int lane) {
+        const wide step = wrapping_difference(held.bits[lane], progress.previous[i * warp_size + lane]);
+        held.bits[lane] = wrapping_sum(held.bits[lane], wrapping_product(step, trips != 0 ? trips : std::max<wide>(skippable[lane], 0)));
+      });
+      held.is_uniform = stays_uniform && lanes == all_lanes && std::count(held.bits, held.bits + warp_size, held.bits[0]) == warp_size;
+    }
+    for (const slot each : loop.other_carried) own.register_at(each).known &= ~lanes;
+    progress.measured = 0;
+    forget_trips(own, loop, lanes, false);
+    if (loop.has_polling_loop) run_.order.poll(own.index);
+    if (loop.has_mbarrier) mbarriers_.forget_all();
+    if (loop.has_warp_barrier) run_.order.warp_barrier(own.index);
+    if (loop.waits_for_copies) wait_for_copies(run_.order, own, lanes, -1);
+    has_skipped_barrier_ |= loop.has_block_barrier;
+  }
+
+  sample& run_;
+  memory_unit& memory_;
+  mbarriers& mbarriers_;
+  wide affordable_steps_;
+  bool has_skipped_barrier_ = false;
+};
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::analysis
