@@ -20,11 +20,14 @@ foreach(name conjugate_gradient fallback first_launch missing_shared_size prepar
   preflight_run_with_dry_run(${name})
 endforeach()
 
-preflight_add_program(test_without_gpu test_without_gpu.cu)
-set_target_properties(test_without_gpu PROPERTIES CUDA_ARCHITECTURES 90)
-add_test(NAME example.test_without_gpu COMMAND "${CMAKE_COMMAND}" -E env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:test_without_gpu>)
+foreach(name missing_barrier test_without_gpu)
+  preflight_add_program(${name} ${name}.cu)
+  set_target_properties(${name} PROPERTIES CUDA_ARCHITECTURES 90)
+  add_test(NAME example.${name} COMMAND "${CMAKE_COMMAND}" -E env CUDA_VISIBLE_DEVICES= $<TARGET_FILE:${name}>)
+endforeach()
+target_compile_options(missing_barrier PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-lineinfo>)
 
-foreach(name short_buffer test_without_gpu)
+foreach(name missing_barrier short_buffer test_without_gpu)
   target_link_libraries(${name} PRIVATE preflight::dry_run)
   target_compile_options(${name} PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,Clang>:--cuda-include-ptx=all>)
 endforeach()

@@ -20,7 +20,8 @@ constexpr int seen_side = 32;  // small, so that the GPU keeps ahead of the host
 // `launch(use, a, b, rows, cols)` calls `use(options, arguments...)`.
 template <class Descriptor, class Launch>
 void time_new_shapes(benchmark::State& state, const Launch& launch) {
-  const auto memory = pf::pretend<float>(4LL * longest_side * longest_side);
+  const auto in = pf::pretend<float>(4LL * longest_side * longest_side);
+  const auto out = pf::pretend<float>(4LL * longest_side * longest_side);
   std::mt19937 random(1);
   int checked_whole = 0;
   const auto run = [&](int rows, int cols) {
@@ -31,7 +32,7 @@ void time_new_shapes(benchmark::State& state, const Launch& launch) {
           if (!report) state.SkipWithError(report.status().message());
           checked_whole += report.complete() ? 1 : 0;
         },
-        memory, memory, rows, cols);
+        in, out, rows, cols);
   };
   state.counters["first_ms"] = 1e3 * seconds_of([&] { run(seen_side, seen_side); });
   checked_whole = 0;

@@ -30,6 +30,11 @@ target_include_directories(test_dry_run_ptx PRIVATE "${PROJECT_SOURCE_DIR}/tools
 target_compile_definitions(test_dry_run_ptx PRIVATE "CASE_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}\""
   "CASE_BUILDS=\"${CMAKE_CURRENT_BINARY_DIR}\"")
 
+add_dry_run_test(races generated_races/oracle_test.cpp)
+use_fake_cuda(test_dry_run_races)
+target_link_libraries(test_dry_run_races PRIVATE nvrtc_alone)
+target_compile_options(test_dry_run_races PRIVATE -O1)
+
 # It is not given CUDA's headers, which shows that the analysis needs none.
 add_executable(preflight-print "${PROJECT_SOURCE_DIR}/tools/print/main.cpp")
 target_include_directories(preflight-print PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/tools")
@@ -58,7 +63,7 @@ target_include_directories(write_kernels PRIVATE ..)
 add_custom_command(OUTPUT kernels.cu COMMAND write_kernels kernels.cu 1 120 DEPENDS write_kernels VERBATIM)
 set_source_files_properties("${CMAKE_CURRENT_BINARY_DIR}/kernels.cu" PROPERTIES COMPILE_OPTIONS -w)
 
-set(on_profile lowered_test.cu mistakes_test.cu shapes_test.cu generated/quick_test.cu "${CMAKE_CURRENT_BINARY_DIR}/kernels.cu")
+set(on_profile lowered_test.cu mistakes_test.cu shapes_test.cu unwritten_test.cu generated/quick_test.cu "${CMAKE_CURRENT_BINARY_DIR}/kernels.cu")
 add_dry_run_test(kernels ${on_profile})
 if(CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
   add_dry_run_test(kernels_debug ${on_profile})

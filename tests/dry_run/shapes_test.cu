@@ -35,7 +35,7 @@ TEST_CASE("grid-stride and persistent loops, of up to millions of iterations") {
       fits_exactly<shapes::grid_stride<int>>(blocks(count), n, n, n);
       fits_exactly<shapes::grid_stride<unsigned>>(blocks(count), n, n, n);
       fits_exactly<shapes::grid_stride<std::size_t>>(blocks(count), 5LL * n, 5LL * n, 5ULL * n);
-      fits_exactly<shapes::chunks>(blocks(count), n, (n + 2LL) / 3, n);
+      fits_exactly<shapes::chunks, float, float, pf::allow_races>(blocks(count), n, (n + 2LL) / 3, n);
     }
   }
   fits_exactly<shapes::persistent_tiles>(blocks(132), 1001 * 777, 1001 * 777, 1001, 777);

@@ -42,6 +42,42 @@ class Findings(Case):
         self.assertEqual(write["statement"], "st.global.u32 [%rd3], 0")
         self.assertEqual((write["ptx_line"], write["argument"]), (15, 1))
 
+    def test_a_race_is_a_finding_unless_it_is_suppressed(self) -> None:
+        finding = self.assert_finds(watch(PROGRAM, "race"), "^total .*use an atomic")
+        self.assertEqual((finding["kind"], finding["code"]), ("before_launch", "race"))
+        with tempfile.NamedTemporaryFile("w") as meant:
+            print("total race", file=meant, flush=True)
+            self.assert_clean(
+                watch(PROGRAM, "race", options=("--suppress", meant.name))
+            )
+        run = watch(PROGRAM, "scatter_many")
+        self.assert_clean(run)
+        self.assertRegex(run.report["kernels"][0]["thread_gap"], "races, since .* data")
+        self.assertIn("a check of threads did not finish in scatter", run.err)
+
+    def test_a_short_grid_is_found_once_nothing_can_mend_it(self) -> None:
+        for steps, occasion in (
+            (("short", "copy", "tail"), "they are copied"),
+            (("small", "short", "short", "free"), "they are freed"),
+            (("clear", "short", "copy_head"), "the program ends"),
+        ):
+            finding = self.assert_finds(
+                watch(PROGRAM, *steps),
+                f"^fill .*elements 768 to 1023 of argument 1 are never written before {occasion}"
+                r"\. The grid has 3 blocks along x, and the kernel's own bound needs 4",
+            )
+            self.assertEqual((finding["kind"], finding["code"]), ("unwritten", "grid"))
+
+    def test_an_array_may_be_filled_in_several_steps(self) -> None:
+        for steps in (
+            "short copy_head tail",
+            "tail short",
+            "short clear",
+            "short scatter",
+        ):
+            with self.subTest(steps):
+                self.assert_clean(watch(PROGRAM, *steps.split(), "copy", "free"))
+
     def test_an_access_has_its_worst_verdict_over_all_processes(self) -> None:
         run = watch("sh", "-c", '"$0" right overrun right && "$0" right', PROGRAM)
         (access,) = run.report["kernels"][0]["accesses"]

@@ -37,7 +37,7 @@ class Mistakes(Case):
         with self.subTest(mistake):
             program = built("unported", "-g")
             run = watch(program, mistake)
-            self.assert_finds(run, f"^{kernel}{site(mistake)}.*{words}")
+            self.assert_finds(run, f"^{kernel}{site(mistake.split()[0])}.*{words}")
             self.assertEqual((run.status, run.out), (1, "before\nafter\n"))
             self.assert_clean(watch(program, mistake, "right"))
 
@@ -47,6 +47,18 @@ class Mistakes(Case):
         self.check("unused", "leaves_alone", "argument 2 .0xdead0000. is freed")
         for way in ("overrun", "captured", "packed", "node", "thread"):
             self.check(way, "fill", "bytes 4096 to 4099 of argument 1.* 1025 float")
+
+    def test_a_race(self) -> None:
+        self.check("race", "reverse", "shared array row .*Add __syncthreads")
+
+    def test_a_short_grid(self) -> None:
+        for then, words in (
+            ("copied", "they are copied"),
+            ("read", "a launch reads"),
+            ("freed", "they are freed"),
+            ("left", "the program ends"),
+        ):
+            self.check(f"short {then}", "fill_from", f"768 to 999 .* before {words}")
 
     def test_a_template_has_its_own_call_site(self) -> None:
         self.check("template", "fill_as<float>", "1025 float")

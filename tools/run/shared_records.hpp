@@ -14,7 +14,7 @@
 namespace preflight::detail::run {
 
 // Raise this with any change to this file.
-inline constexpr int records_version = 6;
+inline constexpr int records_version = 7;
 
 inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
 inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
@@ -87,6 +87,7 @@ struct kernel_row {
   text_ref symbol;
   text_ref why_not_checked;            // if no launch can be checked, as without PTX
   text_ref first_gaps[outcome_count];  // else what the first launch with each outcome left unchecked
+  text_ref thread_gap;                 // the first check of threads that did not finish
   text_ref remarks[max_remarks];
   kernel_facts facts;
   device_facts device;
@@ -159,7 +160,7 @@ struct site_row {
   stack_frame frames[max_frames];  // the innermost first
 };
 
-enum class finding_kind { before_launch, refusal, missing_opt_in, fault, remark, note };
+enum class finding_kind { before_launch, refusal, missing_opt_in, fault, unwritten, remark, note };
 
 struct finding_row {
   finding_kind kind = finding_kind::note;

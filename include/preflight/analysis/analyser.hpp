@@ -88,7 +88,8 @@ class analyser {
     search_.work_limit = event_search::max_work_for_one;
     wide last = -1;
     for (const event& e : events()) {
-      if (e.kind == operation::access && e.array.key() == array.key() && state_.code.sites[e.site].kind != site_kind::read)
+      if (e.kind == operation::access && e.array.key() == array.key() &&
+          state_.code.sites[e.site].kind != site_kind::read)
         last = search_.find_bound(e, state_.indices[3 + axis], last, state_.launch.grid[axis] - 1);
     }
     return last + 1;
@@ -137,8 +138,9 @@ class analyser {
     for (const reach& each : found.reaches) {
       if (!each.array.is_argument() || !each.is_possible()) continue;
       const std::optional<reach::ends> sure = each.sure_ends();
-      found.argument_ranges.push_back({each.array, static_cast<std::uint32_t>(&each - found.reaches.data()), each.is_written(state_.code),
-                                       sure ? sure->low.begin : unbounded, sure ? sure->high.end : -unbounded});
+      found.argument_ranges.push_back({each.array, static_cast<std::uint32_t>(&each - found.reaches.data()),
+                                       each.is_written(state_.code), sure ? sure->low.begin : unbounded,
+                                       sure ? sure->high.end : -unbounded});
     }
     found.data_dependent_sites.resize(state_.code.sites.size());
     const graph& g = state_.g;

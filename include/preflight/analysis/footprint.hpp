@@ -60,6 +60,12 @@ struct argument_range {
   bool is_written;
   wide begin;
   wide end;
+
+  // For another array's bytes, from whose pointer this one's is `shift` away.
+  bool may_point_into(const interval& bytes, wide shift) const {
+    return shift == 0 || (shift >= bytes.low && shift < bytes.high) ||
+           (begin + shift < bytes.high && end + shift > bytes.low);
+  }
 };
 
 struct footprint {
@@ -91,9 +97,10 @@ struct footprint {
   }
 
   std::size_t heap_bytes() const {
-    std::size_t bytes = reaches.capacity() * sizeof(reach) + verdicts.capacity() * sizeof(site_verdict) +
-                        private_variables.capacity() * sizeof(int) + reads.capacity() * sizeof(argument_read) +
- argument_ranges.capacity() * sizeof(argument_range) + data_dependent_sites.capacity() / 8;
+    std::size_t bytes =
+        reaches.capacity() * sizeof(reach) + verdicts.capacity() * sizeof(site_verdict) +
+        private_variables.capacity() * sizeof(int) + reads.capacity() * sizeof(argument_read) +
+        argument_ranges.capacity() * sizeof(argument_range) + data_dependent_sites.capacity() / 8;
     for (const reach& each : reaches) bytes += each.sites.capacity() * sizeof(site_range);
     return bytes;
   }

@@ -26,7 +26,8 @@ inline std::vector<overlap> find_overlaps(const footprint& found, const launch_i
       if (!a.is_written && !b.is_written) continue;
       const std::uint64_t distance = pointer_of(launch, b.array) - pointer_of(launch, a.array);
       const wide shift = static_cast<std::int64_t>(distance);
-      if (distance == 0 || (a.begin < b.end + shift && b.begin + shift < a.end)) all.push_back({a.reach, b.reach, distance});
+      if (distance == 0 || (a.begin < b.end + shift && b.begin + shift < a.end))
+        all.push_back({a.reach, b.reach, distance});
     }
   }
   return all;

@@ -40,7 +40,8 @@ inline std::string print(operation op) {
 inline std::string print(site_kind kind) {
   constexpr std::string_view names =
       "read write atomic call failed_assert trap loop irreducible_branch block_barrier block_arrive "
-      "warp_barrier shuffle vote cluster_arrive cluster_wait mbarrier_arrive mbarrier_wait mbarrier_update fence "
+      "warp_barrier shuffle vote cluster_arrive cluster_wait mbarrier_arrive mbarrier_wait mbarrier_update "
+      "fence "
       "async_commit async_wait dependency_wait";
   static_assert(ends_at(names, site_kind::dependency_wait));
   return word_at(names, kind);
@@ -88,14 +89,18 @@ inline std::string print(const program& code, std::uint32_t index) {
 inline std::string print(const program& code, const thread_verdict& found) {
   const auto of = [&](const witness& w) {
     const auto three = [](const unsigned* n) { return print(n[0]) + "," + print(n[1]) + "," + print(n[2]); };
-    return "\n  thread " + three(w.thread) + " of block " + three(w.block) + (w.site != no_site ? ": " + print(code, w.site) : "");
+    return "\n  thread " + three(w.thread) + " of block " + three(w.block) +
+           (w.site != no_site ? ": " + print(code, w.site) : "");
   };
   constexpr std::string_view names =
-      "race lost_update unfinished_copy different_barriers endless_wait missing_lane exited_lane absent_lane unwritten_read";
+      "race lost_update unfinished_copy different_barriers endless_wait missing_lane exited_lane absent_lane "
+      "unwritten_read";
   static_assert(ends_at(names, thread_mistake::unwritten_read));
-  if (found.result == sample_result::violated) return word_at(names, found.mistake) + of(found.first) + of(found.second) + "\n";
+  if (found.result == sample_result::violated)
+    return word_at(names, found.mistake) + of(found.first) + of(found.second) + "\n";
   if (found.result == sample_result::none_found) return "none found\n";
-  return "unknown, " + std::string(to_string(found.reason)) + (found.first.site != no_site ? ": " + print(code, found.first.site) : "") + "\n";
+  return "unknown, " + std::string(to_string(found.reason)) +
+         (found.first.site != no_site ? ": " + print(code, found.first.site) : "") + "\n";
 }
 
 inline std::string print(const program& code) {

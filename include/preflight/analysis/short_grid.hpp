@@ -11,21 +11,25 @@ struct short_grid {
   int axis;
   unsigned needed_blocks;  // along that axis
   interval unwritten;      // from the first such byte to the end of what the whole grid would write
+  interval written;        // encloses what the launch itself writes
   bool is_solid;           // none of those bytes is written
 };
 
 class short_grid_finder {
  public:
-  short_grid_finder(const program& code, const launch_inputs& launch, const footprint& found) : code_(code), launch_(launch), found_(found) {}
+  short_grid_finder(const program& code, const launch_inputs& launch, const footprint& found)
+      : code_(code), launch_(launch), found_(found) {}
 
   std::vector<short_grid> find() const {
     std::vector<short_grid> all;
     for (int axis = 0; axis < 3 && code_.simulated && found_.sees_all_writes(code_); ++axis) {
       if (!code_.simulated->reads_block_index[axis]) continue;
-      // Two more blocks settle the usual cases. Far more could overflow an index, and so seem to pass the test.
+      // Two more blocks settle the usual cases. Far more could overflow an index, and so seem to pass the
+      // test.
       const wide blocks = launch_.grid[axis];
       const wide threads = wide{launch_.block[0]} * launch_.block[1] * launch_.block[2];
-      const wide most = std::min(std::max(4 * blocks, pow2(24) / threads), axis == 0 ? pow2(31) - 1 : pow2(16) - 1);
+      const wide most =
+          std::min(std::max(4 * blocks, pow2(24) / threads), axis == 0 ? pow2(31) - 1 : pow2(16) - 1);
       if (!try_length(axis, blocks + 2, all) && most > blocks + 2) try_length(axis, most, all);
     }
     return all;
@@ -44,7 +48,9 @@ class short_grid_finder {
     analyser executed(code_, longer);
     const footprint there = executed.execute(found_.widened_loops);
     // A scalar that the launch itself does not read is in no key of a cache.
-    if (there.hides_accesses || !std::all_of(there.reads.begin(), there.reads.end(), [&](const argument_read& each) { return is_among(each, found_.reads); }))
+    if (there.hides_accesses ||
+        !std::all_of(there.reads.begin(), there.reads.end(),
+                     [&](const argument_read& each) { return is_among(each, found_.reads); }))
       return true;
     bool is_bounded = true;
     for (const argument_range& each : found_.argument_ranges) {
@@ -60,17 +66,20 @@ class short_grid_finder {
   void add_unwritten(const array_id& array, int axis, wide needed, std::vector<short_grid>& all) const {
     const auto writes_of = [&](const launch_inputs& launch) {
       analyser executed(code_, launch);
-      return executed.execute(found_.widened_loops).hides_accesses ? std::nullopt : std::optional(executed.writes_to(array));
+      return executed.execute(found_.widened_loops).hides_accesses ? std::nullopt
+                                                                   : std::optional(executed.writes_to(array));
     };
     const std::optional<written_bytes> own = writes_of(launch_);
     const std::optional<written_bytes> whole = writes_of(with_length(axis, needed));
-    const std::optional<wide> first = own && whole ? gap_finder(whole->surely, own->possibly).gap : std::nullopt;
+    const std::optional<wide> first =
+        own && whole ? gap_finder(whole->surely, own->possibly).gap : std::nullopt;
     if (!own || !whole || !first) return;
-    wide end = *first;
-    for (const lattice& each : whole->surely) end = std::max(end, each.end());
+    const wide end = hull_of(whole->surely).high;
+    const interval written = hull_of(own->possibly);
+    if (written.is_empty()) return;
     const gap_finder hole({{*first, end - *first}}, whole->surely);
-    const bool is_solid = !hole.gap && hole.is_finished && std::all_of(own->possibly.begin(), own->possibly.end(), [&](const lattice& each) { return each.end() <= *first; });
-    all.push_back({array, axis, static_cast<unsigned>(needed), {*first, end}, is_solid});
+    const bool is_solid = !hole.gap && hole.is_finished && written.high <= *first;
+    all.push_back({array, axis, static_cast<unsigned>(needed), {*first, end}, written, is_solid});
   }
 
   const program& code_;

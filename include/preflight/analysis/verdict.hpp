@@ -36,7 +36,7 @@ enum class unknown_reason : std::uint8_t {
   budget,        ///< The analysis ran out of steps.
   null_pointer,  ///< A graph node has a null pointer, which an update may still set.
   pool,          ///< The array lies in a framework's pool, and its own bounds are not known.
-  ordering,  ///< A flag, a lock or a fence may order two threads' accesses.
+  ordering,      ///< A flag, a lock or a fence may order two threads' accesses.
 };
 
 /// The result of a check of what threads do to each other. It runs a sample of the launch, and so can find a
@@ -62,7 +62,7 @@ constexpr const char* to_string(sample_result result) noexcept {
 }
 constexpr const char* to_string(unknown_reason reason) noexcept {
   constexpr const char* names[] = {"none", "data",   "length", "allocation",   "layout", "instruction",
-                                   "call", "branch", "budget", "null_pointer", "pool", "ordering"};
+                                   "call", "branch", "budget", "null_pointer", "pool",   "ordering"};
   return names[static_cast<int>(reason)];
 }
 

@@ -131,12 +131,14 @@ class needs {
                 second > 0 ? accessed_range(second) : detail::view_of(b));
   }
 
-  /// Requires that the launch writes every element (errc::grid). Only the dry run checks this. A raw pointer has
-  /// the size given to `length`.
+  /// Requires that the launch writes every element (errc::grid). Only the dry run checks this. A raw pointer
+  /// has the size given to `length`.
   template <class T>
   PREFLIGHT_INLINE void filled(const buffer<T>& given) noexcept {
     if (PREFLIGHT_UNLIKELY(launch_.listener))
-      require_filled({{given.data(), detail::buffer_access::bytes(given)}, detail::element_of<T>(), detail::buffer_access::position(given)});
+      require_filled({{given.data(), detail::buffer_access::bytes(given)},
+                      detail::element_of<T>(),
+                      detail::buffer_access::position(given)});
   }
 
   /// Requires any other condition (errc::argument). `what` describes it, as in "cols is a multiple of 4".
@@ -213,8 +215,10 @@ class needs {
   PREFLIGHT_COLD void require_raw_pointers_filled() noexcept {
     for (int i = 0; i < launch_.described.parameter_count; ++i) {
       if (!stated_[i].is_filled) continue;
-      const detail::memory_range range{detail::range_in(launch_.arguments[i]).start, stated_[i].bytes >= 0 ? stated_[i].bytes : detail::unknown_length};
-      launch_.listener->notify(launch_.listener->own, {range, launch_.described.parameters[i].element, i + 1});
+      const detail::memory_range range{detail::range_in(launch_.arguments[i]).start,
+                                       stated_[i].bytes >= 0 ? stated_[i].bytes : detail::unknown_length};
+      launch_.listener->notify(launch_.listener->own,
+                               {range, launch_.described.parameters[i].element, i + 1});
     }
   }
 

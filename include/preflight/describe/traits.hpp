@@ -57,7 +57,8 @@ struct contract {};
 /// The dry run skips this kernel.
 struct skip_dry_run {};
 
-/// The kernel's races are meant. The dry run still checks its bounds, its barriers and its reads of unwritten memory.
+/// The kernel's races are meant. The dry run still checks its bounds, its barriers and its reads of unwritten
+/// memory.
 struct allow_races {};
 
 }  // namespace preflight

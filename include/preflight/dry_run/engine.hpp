@@ -40,6 +40,11 @@ __attribute__((weak)) coverage coverage_of(const planned_call& call, const plann
   return analysis::find_coverage(call, reference, arguments, ignored);
 }
 
+__attribute__((weak)) unwritten_byte left_unwritten(const planned_call& call, const planned_call& reference,
+                                                    int arguments, const std::vector<int>& ignored) {
+  return analysis::find_unwritten(call, reference, arguments, ignored);
+}
+
 __attribute__((weak)) std::vector<argument_part> deciding_parts(const planned_call& call) {
   return analysis::find_deciding_parts(call);
 }

@@ -55,6 +55,16 @@ PREFLIGHT_LOCAL launch_effects effects_of(const CUDA_KERNEL_NODE_PARAMS_v2& node
 PREFLIGHT_LOCAL coverage coverage_of(const planned_call& call, const planned_call& reference, int arguments,
                                      const std::vector<int>& ignored);
 
+struct unwritten_byte {
+  int argument = -1;  // from 0; -1 if there is no such byte
+  long long offset = 0;
+};
+
+// A byte that the reference surely writes and the call surely does not. The arguments count as for
+// coverage_of.
+PREFLIGHT_LOCAL unwritten_byte left_unwritten(const planned_call& call, const planned_call& reference,
+                                              int arguments, const std::vector<int>& ignored);
+
 // Some bytes of an argument.
 struct argument_part {
   int argument;

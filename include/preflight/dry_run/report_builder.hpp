@@ -1,8 +1,8 @@
 // Turns a launch's verdicts and footprint into what a dry_report shows.
 #pragma once
 
-#include <preflight/dry_run/thread_messages.hpp>
 #include <preflight/dry_run/report.hpp>
+#include <preflight/dry_run/thread_messages.hpp>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {

@@ -40,6 +40,11 @@ inline launch random_launch(std::mt19937& random, int dimensions, bool is_small)
   return made;
 }
 
+// These kernels do race, and read shared memory that they have not written.
+inline bool is_in_bounds(const pf::dry_report& report) {
+  return report || report.status().code() == pf::errc::race || report.status().code() == pf::errc::uninitialised;
+}
+
 struct tally {
   int launches = 0;
   int complete = 0;
@@ -98,14 +103,14 @@ inline void run_trial(const touching_kernel& kernel, const kernel_text& text, co
     CHECK_MESSAGE(!is_all_proved(exact), "an index is negative, and every access is proved");
     return;
   }
-  CHECK_MESSAGE(exact.status().ok(), "a right launch was refused");
+  CHECK_MESSAGE(is_in_bounds(exact), "a right launch was refused");
   for (int i = 0; i < array_count; ++i) {
     if (lengths[i] == 0) continue;
     --lengths[i];
     const pf::dry_report one_short = run();
     ++lengths[i];
     ++counts.tried[text.uses_data ? 1 : 0];
-    counts.caught[text.uses_data ? 1 : 0] += one_short ? 0 : 1;
+    counts.caught[text.uses_data ? 1 : 0] += is_in_bounds(one_short) ? 0 : 1;
     CHECK_MESSAGE(!is_all_proved(one_short), "array ", i, " was short, and every access is proved");
   }
 }

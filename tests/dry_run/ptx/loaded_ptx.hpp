@@ -16,7 +16,8 @@ template <class Signature, class... Traits>
 auto load_subject(const std::string& text, std::vector<std::size_t> parameter_bytes) {
   cudaSetDevice(fake::large);
   subject.parameter_bytes = std::move(parameter_bytes);
-  return pf::library::from_image(text.data(), text.size()).get<Signature, pf::extern_shared<char>, Traits...>("subject");
+  return pf::library::from_image(text.data(), text.size())
+      .get<Signature, pf::extern_shared<char>, Traits...>("subject");
 }
 
 // A kernel of (char* %p, long long %n), with the thread's index in %t, and the registers %r0 to %r7 and %q.

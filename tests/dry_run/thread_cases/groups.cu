@@ -5,6 +5,7 @@
 #include <cuda_pipeline.h>
 
 #include <cuda/barrier>
+#include <cuda/ptx>
 
 namespace cg = cooperative_groups;
 using block_barrier = cuda::barrier<cuda::thread_scope_block>;
@@ -138,7 +139,12 @@ __global__ void bulk_copies(const float* in, float* out, int waits) {
   __shared__ block_barrier barrier;
   if (threadIdx.x == 0) init(&barrier, blockDim.x);
   __syncthreads();
-  if (threadIdx.x == 0) cuda::memcpy_async(row, in, cuda::aligned_size_t<16>(sizeof(row)), barrier);
+  if (threadIdx.x == 0) {
+    namespace ptx = cuda::ptx;
+    cuda::device::barrier_expect_tx(barrier, sizeof(row));
+    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, row, in, 1024,
+                       cuda::device::barrier_native_handle(barrier));
+  }
   waits ? barrier.arrive_and_wait() : __syncthreads();
   out[threadIdx.x] = row[255 - threadIdx.x];
 }

@@ -20,7 +20,9 @@ const std::vector<std::string> functions{"",
                                          "cuLibraryUnload",
                                          "cuCtxSynchronize",
                                          "cuMemAlloc_v2",
-                                         "cuMemFree_v2"};
+                                         "cuMemFree_v2",
+                                         "cuMemcpyDtoH_v2",
+                                         "cuMemsetD32Async"};
 CUpti_CallbackFunc subscriber = nullptr;
 std::set<CUpti_CallbackId> enabled;
 

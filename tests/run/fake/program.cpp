@@ -12,6 +12,7 @@ namespace {
 
 // fill: data[blockIdx.x * blockDim.x + threadIdx.x] = 0, if that is below the count.
 // scatter: data[data[0]] = 0.
+// total: data[0] += 1.
 constexpr const char* ptx = R"(.version 8.4
 .target sm_90
 .address_size 64
@@ -27,9 +28,14 @@ DONE: ret;
   .reg .b32 %r<2>; .reg .b64 %rd<4>;
   ld.param.u64 %rd1, [data]; ld.global.u32 %r1, [%rd1];
   mul.wide.u32 %rd2, %r1, 4; add.s64 %rd3, %rd1, %rd2; st.global.u32 [%rd3], 0; ret;
+}
+.visible .entry _Z5totalPj(.param .u64 data) {
+  .reg .b32 %r<2>; .reg .b64 %rd<2>;
+  ld.param.u64 %rd1, [data]; ld.global.u32 %r1, [%rd1]; add.u32 %r1, %r1, 1; st.global.u32 [%rd1], %r1; ret;
 })";
 
 fake::kernel scatter(nullptr, "_Z7scatterPj", {16});
+fake::kernel total(nullptr, "_Z5totalPj", {16});
 fake::kernel fill(nullptr, "_Z4fillPfi", {16, 0, 0, 256});
 fake::kernel stuck(nullptr, "<stuck> \xE9", {16});  // no image is loaded for it
 
@@ -41,7 +47,7 @@ void load_kernels() {
   const std::string image = ptx;
   const cuLibraryLoadData_params load{&library, image.c_str(), nullptr, nullptr, 0, nullptr, nullptr, 0};
   fake::call("cuLibraryLoadData", &load, succeed);
-  for (fake::kernel* const kernel : {&fill, &scatter}) {
+  for (fake::kernel* const kernel : {&fill, &scatter, &total}) {
     auto* handle = reinterpret_cast<CUkernel>(kernel);
     const cuLibraryGetKernel_params get{&handle, library, kernel->symbol};
     fake::call("cuLibraryGetKernel", &get, succeed);
@@ -62,6 +68,26 @@ void take(const std::string& step) {
     FILL(5, 256, 0);  // site: overrun
   }
   for (unsigned blocks = 1; step == "many" && blocks <= 100; ++blocks) FILL(blocks, 32, 0);
+  if (step == "short") FILL(3, 256, 0);  // site: short
+  if (step == "tail") {
+    data += 768 * sizeof(float);
+    count = 256;
+    FILL(1, 256, 0);
+  }
+  if (step == "copy" || step == "copy_head") {
+    const cuMemcpyDtoH_v2_params copy{&count, data, (step == "copy" ? 1024 : 768) * sizeof(float)};
+    fake::call("cuMemcpyDtoH_v2", &copy, [] { return CUDA_SUCCESS; });
+  }
+  if (step == "clear") {
+    const cuMemsetD32Async_params clear{data, 0, 1024, nullptr};
+    fake::call("cuMemsetD32Async", &clear, [] { return CUDA_SUCCESS; });
+  }
+  if (step == "free") {
+    const cuMemFree_v2_params freed{data};
+    fake::call("cuMemFree_v2", &freed, [] { return CUDA_SUCCESS; });
+  }
+  if (step == "race") fake::launch_on(nullptr, total, 1, 64, 0, {&data});
+  if (step == "scatter_many") fake::launch_on(nullptr, scatter, 1, 64, 0, {&data});
   if (step == "scatter") fake::launch_on(nullptr, scatter, 1, 1, 0, {&data});
   if (step == "over_bound") FILL(1, 512, 0);
   if (step == "opt_in") FILL(1, 256, 60000);

@@ -3,6 +3,7 @@
 #include <cooperative_groups.h>
 #include <cuda.h>
 
+#include <algorithm>
 #include <cassert>
 #include <cstdio>
 #include <cstdlib>
@@ -15,8 +16,21 @@ __global__ void __launch_bounds__(256) sum(float* data) {
   extern __shared__ float partial[];
   partial[threadIdx.x] = data[threadIdx.x];
   __syncthreads();
-  data[0] = partial[blockDim.x - 1 - threadIdx.x];
+  data[threadIdx.x] = partial[blockDim.x - 1 - threadIdx.x];
 }
+
+__global__ void reverse(float* data, bool has_barrier) {
+  __shared__ float row[256];
+  row[threadIdx.x] = data[threadIdx.x];
+  if (has_barrier) __syncthreads();
+  data[threadIdx.x] = row[255 - threadIdx.x];
+}
+
+__global__ void fill_from(float* data, int first, int count) {
+  if (const int i = first + static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x); i < count) data[i] = 1;
+}
+
+__global__ void copy(const float* from, float* to) { to[threadIdx.x] = from[threadIdx.x]; }
 
 template <int Floats>
 __global__ void has_frame(float* data, int i) {
@@ -203,7 +217,25 @@ void launch_hard_ones(float* data) {
   gather<<<1, 32>>>(from_one, places, data, stale, false);
 }
 
+// The right twin fills the array in four launches on four streams, and copies each part out as it is done.
+void stop_short(const std::string& then, float* data) {
+  std::vector<float> host(1000);
+  for (int first = 0; first < 1000 && is_right; first += 256) {
+    cudaStream_t stream = new_stream();
+    fill_from<<<1, 256, 0, stream>>>(data, first, 1000);
+    cudaMemcpyAsync(&host[first], data + first, std::min(256, 1000 - first) * sizeof(float),
+                    cudaMemcpyDeviceToHost, stream);
+  }
+  if (!is_right) fill_from<<<1000 / 256, 256>>>(data, 0, 1000);  // site: short
+  cudaDeviceSynchronize();
+  if (then == "copied") cudaMemcpy(host.data(), data, 1000 * sizeof(float), cudaMemcpyDeviceToHost);
+  if (then == "read") copy<<<1, 1000>>>(data, allocate<float>(1000));
+  if (then == "freed") cudaFree(data);
+}
+
 void make(const std::string& mistake, float* data) {
+  if (mistake == "race") reverse<<<1, 256>>>(data, is_right);  // site: race
+  if (mistake.rfind("short ", 0) == 0) stop_short(mistake.substr(6), data);
   if (mistake == "no_shared") sum<<<1, 256, is_right ? 1024 : 0>>>(data);           // site: no_shared
   if (mistake == "over_bound") sum<<<1, is_right ? 256 : 512, 2048>>>(data);        // site: over_bound
   if (mistake == "huge_block") fill<<<1, is_right ? 1024 : 2048>>>(data, 1, 1024);  // site: huge_block

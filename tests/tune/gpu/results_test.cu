@@ -56,7 +56,7 @@ void expect_compared() {
   expect_ok(result_of(result, "near").status);
   expect_refusal(result_of(result, "far").status, pf::errc::descriptor, {"element 77 of", "gives 56."});
   expect_refusal(result_of(result, "skips").status, pf::errc::descriptor,
-                 {"skips a write", "element 4999 of argument 2", "gives 100."});
+                 {"skips a write", "element 4999 of argument 2", "which \"first\" writes"});
 }
 
 TEST_CASE("each type has its tolerance, and a skipped write shows though the output holds the answer") {
@@ -65,6 +65,34 @@ TEST_CASE("each type has its tolerance, and a skipped write shows though the out
   expect_compared<__half, 1000, 20000>();
   expect_compared<__nv_bfloat16, 8000, 60000>();
   expect_compared<short, 0, 20000>();
+}
+
+// Each thread doubles what its neighbour has staged.
+template <bool HasBarrier>
+__global__ void through_tile(const float* in, float* out, int n) {
+  __shared__ float tile[128];
+  const int own = global_index();
+  tile[127 - threadIdx.x] = in[min(own ^ 127, n - 1)];
+  if (HasBarrier) __syncthreads();
+  if (own < n) out[own] = 2 * tile[threadIdx.x];
+}
+
+TEST_CASE("a candidate that races is refused, and never stands as the reference") {
+  const filled_array<float> in(ramp());
+  const filled_array<float> out(ramp());
+  doubling tuner("twice");
+  tuner.add("right", pf::kernel<twice<30>>{}, cover_n)
+      .add("races", pf::kernel<through_tile<false>>{}, cover_n)
+      .add("waits", pf::kernel<through_tile<true>>{}, cover_n);
+  const pf::tuning result = tuner.tune(in.all(), out.all(), length);
+  expect_refusal(result_of(result, "races").status, pf::errc::race, {"Add __syncthreads()"});
+  CHECK(result.best() == "waits");
+
+  doubling reversed("twice");
+  reversed.add("races", pf::kernel<through_tile<false>>{}, cover_n)
+      .add("waits", pf::kernel<through_tile<true>>{}, cover_n);
+  expect_refusal(thrown_by([&] { reversed.tune(in.all(), out.all(), length); }), pf::errc::race,
+                 {"\"races\", is the reference"});
 }
 
 __global__ void skips_zeros(const float* in, float* out, int n) {

@@ -10,8 +10,8 @@
 namespace preflight::detail::run {
 namespace {
 
-finding_row* report(const intercepted_launch& launch, finding_kind kind, errc code,
-                    const std::string& explanation, const source_location& source = {}) {
+finding_text finding_on(const intercepted_launch& launch, finding_kind kind, errc code,
+                        const std::string& explanation, const source_location& source = {}) {
   launch_snapshot snapshot;
   take_snapshot(snapshot, launch.as_given());
   text line;
@@ -20,9 +20,18 @@ finding_row* report(const intercepted_launch& launch, finding_kind kind, errc co
   const std::string_view words = line.c_str();
   const std::string rest(words.substr(words.find(": ", words.find(site_placeholder)) + 2));
   const int python_line = launch.python.empty() ? python_site_here() : 0;
-  return the_recorder().report({kind, code, launch.kernel.symbol,
-                                python_line != 0 ? python_line : launch.site, explanation,
-                                rest.substr(0, rest.size() - 1), source});
+  return {kind,
+          code,
+          launch.kernel.symbol,
+          python_line != 0 ? python_line : launch.site,
+          explanation,
+          rest.substr(0, rest.size() - 1),
+          source};
+}
+
+finding_row* report(const intercepted_launch& launch, finding_kind kind, errc code,
+                    const std::string& explanation, const source_location& source = {}) {
+  return the_recorder().report(finding_on(launch, kind, code, explanation, source));
 }
 
 // Applies configure's rules to a launch. CUDA has the last word: a broken rule is reported only once CUDA has
@@ -213,6 +222,8 @@ check_result record_analysis(watched_kernel& kernel, const launch_shape& shape,
   const std::lock_guard<std::mutex> lock(kernel.mutex);
   text_ref& first_gap = kernel.row->first_gaps[coverage];
   if (first_gap.bytes == 0 && !found.gap.empty()) first_gap = the_recorder().intern(found.gap);
+  if (kernel.row->thread_gap.empty() && !found.thread_gap.empty())
+    kernel.row->thread_gap = the_recorder().intern(found.thread_gap);
   for (const std::string& remark : result.remarks) record_remark(*kernel.row, remark);
   for (const access_verdict& access : result.accesses) record_access(kernel, access);
   configuration_row* const row = configuration_for(kernel, shape);
@@ -236,7 +247,7 @@ launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape&
     return dry;
   }
   dry = analyse_launch(*code.analysed, launch.as_watched(shape, launch.arguments.with_lengths()),
-                       launch.call.is_node, framework);
+                       launch.call.is_node, launch.kernel.row->is_user_kernel, framework);
   launch.kernel.arguments_read |= dry.arguments_read;
   if (const std::string name = unknown_framework();
       !name.empty() && launch.python.empty() && launch.kernel.row->is_user_kernel) {
@@ -253,12 +264,13 @@ check_result check_launch(const intercepted_launch& launch) {
   if (!kernel.is_loaded) return {};
   if (const std::string& missing = launch.arguments.missing(); !missing.empty()) {
     if (!launch.arguments.lacks_argument()) return {};
-    return {not_checked, nullptr, report(launch, finding_kind::before_launch, errc::argument, missing + ".")};
+    return {
+        not_checked, nullptr, {report(launch, finding_kind::before_launch, errc::argument, missing + ".")}};
   }
   const limit_check limits(launch);
   if (!limits.passes()) return {};
   const python_arguments given = check_python_arguments(launch);
-  const launch_analysis dry = dry_run_of(launch, limits.shape(), given.facts);
+  launch_analysis dry = dry_run_of(launch, limits.shape(), given.facts);
   check_result found = record_analysis(kernel, limits.shape(), dry);
 
   text why;
@@ -268,18 +280,27 @@ check_result check_launch(const intercepted_launch& launch) {
                      &bad_pointer);
   // A wrong type explains a bad pointer, and either explains an overrun.
   if (!given.mismatch.empty()) {
-    found.finding = report(launch, finding_kind::before_launch, errc::argument, given.mismatch);
+    found.findings[0] = report(launch, finding_kind::before_launch, errc::argument, given.mismatch);
   } else if (!why.empty()) {
-    found.finding =
+    found.findings[0] =
         report(launch, finding_kind::before_launch, errc::pointer, why.c_str() + given.identify(bad_pointer));
-  } else if (dry.code != errc::ok) {
-    found.finding = report(launch, finding_kind::before_launch, dry.code, dry.why, dry.source);
+  } else if (!dry.findings.empty()) {
+    for (const launch_message& each : dry.findings)
+      found.findings[&each - dry.findings.data()] =
+          report(launch, finding_kind::before_launch, each.code, each.why, each.source);
   } else if (kernel.row->is_user_kernel) {
     if (!given.remark.empty()) report(launch, finding_kind::remark, errc::argument, given.remark);
-    for (const std::string& each : dry.reads_outside_views)
-      report(launch, finding_kind::remark, errc::pointer, each);
+    for (const launch_message& each : dry.remarks)
+      report(launch, finding_kind::remark, each.code, each.why, each.source);
   }
-  found.depends_on_python_line = found.finding && found.finding->site != launch.site;
+  found.depends_on_python_line = found.findings[0] && found.findings[0]->site != launch.site;
+  if (found.findings[0]) dry.memory.unwritten.clear();
+  for (unwritten_part& each : dry.memory.unwritten) {
+    each.is_for_graph = launch.is_for_graph;
+    each.finding = finding_on(launch, finding_kind::unwritten, errc::grid, each.finding.explanation);
+  }
+  remember_writes(dry.memory.writes);
+  if (dry.result.is_analysed) found.memory = std::make_shared<const launch_memory>(std::move(dry.memory));
   return found;
 }
 

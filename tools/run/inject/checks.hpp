@@ -142,8 +142,9 @@ struct intercepted_launch {
 struct check_result {
   outcome coverage = not_checked;
   configuration_row* configuration = nullptr;
-  finding_row* finding = nullptr;
-  bool depends_on_python_line = false;  // which the launch's site does not tell
+  finding_row* findings[2] = {};
+  std::shared_ptr<const launch_memory> memory{};  // null if the launch is not analysed
+  bool depends_on_python_line = false;            // which the launch's site does not tell
 };
 
 // Runs the pointer checks and the dry run, and reports what they find.

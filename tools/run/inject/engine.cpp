@@ -78,6 +78,61 @@ void restore_lines(analysis::program& code, analysis::source_line first, const p
   }
 }
 
+address_range addresses_of(std::uint64_t pointer, const analysis::interval& offsets) {
+  const auto at = [&](wide offset) {
+    return static_cast<std::uint64_t>(std::clamp<wide>(pointer + offset, 0, ~std::uint64_t{0}));
+  };
+  return {at(offsets.low), at(offsets.high)};
+}
+
+// An index from data is taken to stay in its own array, where that is known.
+launch_memory memory_of(const analysis::checked_launch& checked) {
+  const analysis::footprint& touched = *checked.touched;
+  launch_memory memory;
+  memory.is_whole = !touched.hides_accesses;
+  memory.may_write_anywhere = memory.is_whole && !touched.sees_all_writes(checked.code);
+  for (const analysis::argument_range& each : touched.argument_ranges) {
+    const std::uint64_t pointer = analysis::pointer_of(checked.inputs, each.array);
+    const analysis::reach& all = touched.reaches[each.reach];
+    if (!each.is_written) {
+      if (each.begin < each.end) memory.sure_reads.push_back(addresses_of(pointer, {each.begin, each.end}));
+      continue;
+    }
+    analysis::interval written{analysis::unbounded, -analysis::unbounded};
+    for (const analysis::site_range& range : all.sites) {
+      if (checked.code.sites[range.site].kind != analysis::site_kind::read && !range.bytes.is_empty())
+        written = hull(written, range.bytes);
+    }
+    const analysis::allocation_check allocations(checked.launch, checked.kernel, checked.inputs, pointer);
+    const allocated_range own = all.is_exact() ? allocated_range{} : allocations.around(0);
+    memory.writes.push_back(
+        addresses_of(pointer, own.end != 0 ? intersection(written, allocations.offsets_of(own)) : written));
+  }
+  return memory;
+}
+
+void add_unwritten_parts(const analysis::checked_launch& checked, launch_memory& memory) {
+  const analysis::footprint& touched = *checked.touched;
+  const auto grids = analysis::analysis_cache::instance().derived<std::vector<analysis::short_grid>>(
+      touched, checked.inputs, "short grids", [&](const analysis::launch_inputs& launch) {
+        return analysis::short_grid_finder(checked.code, launch, touched).find();
+      });
+  for (const analysis::short_grid& each : *grids) {
+    const std::uint64_t pointer = analysis::pointer_of(checked.inputs, each.array);
+    const analysis::allocation_check allocations(checked.launch, checked.kernel, checked.inputs, pointer);
+    const analysis::framework_array* const given = checked.framework_array_of(each.array);
+    const allocated_range home = allocations.around(each.written.low);
+    // A bound that lies beyond the array is not that array's.
+    if (home.end == 0 || !each.unwritten.is_within(allocations.offsets_of(given ? given->view : home)) ||
+        (!given && allocations.is_whole_pool(home)))
+      continue;
+    unwritten_part& added = memory.unwritten.emplace_back();
+    added = {addresses_of(pointer, each.unwritten), given && given->storage ? *given->storage : home,
+             addresses_of(pointer, each.written), each.is_solid};
+    added.finding.explanation = analysis::thread_messages(checked).short_grid_text(each);
+  }
+}
+
 // Whether the launch gives any site a verdict, a reason or an array that no launch has given it before.
 bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch& checked) {
   const std::lock_guard<std::mutex> lock(kernel.mutex);
@@ -90,6 +145,7 @@ bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch
   };
   see(launch, !checked.touched ? 0 : checked.misses_wait() ? 1 : 2);
   if (!checked.touched) return is_new;
+  if (checked.has_unfinished_check()) see(launch, 3);
   constexpr int is_reached = 31;
   for (const analysis::site_verdict& each : checked.verdicts.all())
     see(each.at.site, static_cast<int>(each.reason));
@@ -136,23 +192,32 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
 }
 
 launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node,
-                               const analysis::framework_facts& framework) {
+                               bool is_user_kernel, const analysis::framework_facts& framework) {
   analysis::launch_to_check given = analysis::as_launch_to_check(launch);
   given.framework = &framework;
   given.may_lack_pointers = is_node;
   given.may_skip_wait = true;  // nobody has said that it depends on the launch before it
   const analysis::checked_launch checked(*kernel.cached, given, analysis::wanted::all_verdicts);
   const analysis::launch_messages messages(checked);
-  analysis::refusal first = messages.first_refusal();
+  const analysis::thread_messages threads(checked);
   launch_analysis found;
-  found.code = first.code;
-  found.why = std::move(first.why);
+  const auto add = [&](std::vector<launch_message>& to, const analysis::refusal& each) {
+    to.push_back({each.code, each.why});
+    if (each.site != analysis::no_site)
+      to.back().source = analysis::describe_access(checked.code, checked.code.sites[each.site]).in_kernel;
+  };
+  if (checked.is_refused()) add(found.findings, analysis::first_refusal(checked));
+  // A race may be meant, and suppressed.
+  if (!found.findings.empty() && found.findings[0].code == errc::race && threads.refusals().size() > 1)
+    add(found.findings, threads.refusals()[1]);
+  for (const analysis::refusal& each : threads.advice()) add(found.remarks, each);
+  if (checked.touched) found.memory = memory_of(checked);
+  if (checked.touched && found.findings.empty() && is_user_kernel && !is_node)
+    add_unwritten_parts(checked, found.memory);
   found.pointers = checked.pointers;
   found.result = analysis::summary_of(checked);
-  if (const analysis::site_verdict* const violated = checked.verdicts.first_violation())
-    found.source = analysis::describe_access(checked.code, checked.code.sites[violated->at.site]).in_kernel;
   for (const analysis::witness& each : checked.reads_outside_views)
-    found.reads_outside_views.push_back(messages.outside_view_text(each));
+    found.remarks.push_back({errc::pointer, messages.outside_view_text(each)});
   const analysis::site_verdict* const in_pool = checked.first_unknown(unknown_reason::pool);
   found.has_unknown_pool_bounds = in_pool != nullptr;
   for (const analysis::argument_read& read : analysis::analysis_cache::instance().reads_of(*kernel.cached))
@@ -160,6 +225,10 @@ launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& la
   if (!shows_something_new(kernel, checked)) return found;
 
   found.result.remarks = messages.remarks();
+  if (const std::vector<std::string> gaps = threads.gaps(); !gaps.empty()) {
+    found.thread_gap = gaps[0];
+    found.result.remarks.insert(found.result.remarks.end(), gaps.begin(), gaps.end());
+  }
   found.result.accesses = analysis::list_accesses(checked);
   if (!checked.touched) found.gap = checked.inputs.why_not;
   if (const analysis::site_verdict* const unknown = in_pool ? in_pool : checked.first_unknown())

@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "run/inject/python/call.hpp"
+#include "run/inject/short_grids.hpp"
 #include "run/inject/value_uses.hpp"
 
 namespace preflight::detail::run {
@@ -33,20 +34,26 @@ struct image_facts {
 image_facts find_kernel(const std::vector<std::string_view>& images, const std::string& symbol,
                         const binding& bound, const python_kernel& from_python);
 
-struct launch_analysis {
+struct launch_message {
   errc code = errc::ok;
   std::string why;
-  source_location source;  // of the access that `why` is about
-  std::vector<std::string> reads_outside_views;
+  source_location source{};  // of the access that `why` is about
+};
+
+struct launch_analysis {
+  std::vector<launch_message> findings;  // at most two, of which neither explains the other
+  std::vector<launch_message> remarks;
+  launch_memory memory;  // a part's finding has only its explanation
   bool has_unknown_pool_bounds = false;
   pointer_uses pointers;
   unsigned long long arguments_read = 0;  // a bit for each that any launch's verdicts have depended on
-  // Its remarks, its accesses and `gap` are empty unless the launch shows something new about its kernel.
+  // Its remarks, its accesses and the gaps are empty unless the launch shows something new about its kernel.
   dry_result result;
-  std::string gap;  // why the launch is not analysed, or else the first thing that is unknown
+  std::string gap;         // why the launch is not analysed, or else the first thing that is unknown
+  std::string thread_gap;  // the first check of threads that did not finish
 };
 
 launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node,
-                               const analysis::framework_facts& framework);
+                               bool is_user_kernel, const analysis::framework_facts& framework);
 
 }  // namespace preflight::detail::run

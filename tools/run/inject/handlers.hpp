@@ -27,6 +27,9 @@ using call_handler = void (*)(const api_call& call);
 // For the functions that launch a kernel or a graph, or set a kernel node; else null. `name` has no "_ptsz".
 call_handler launch_handler_for(std::string_view name);
 
+// The same for copies and memsets.
+call_handler copy_handler_for(std::string name);
+
 // For a launch by the runtime whose parameters CUPTI does not give.
 void on_opaque_runtime_launch(const api_call& call);
 

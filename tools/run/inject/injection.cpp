@@ -119,6 +119,7 @@ void on_other_call(const api_call& /*call*/) {}
 // toolkit. `name` has no "_ptsz".
 call_handler handler_for(const std::string& name) {
   if (const call_handler handler = launch_handler_for(name)) return handler;
+  if (const call_handler handler = copy_handler_for(name)) return handler;
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PREFLIGHT_RECORD(function, record, handle, source)                                              \
   {                                                                                                     \

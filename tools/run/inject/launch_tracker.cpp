@@ -57,7 +57,9 @@ class result_cache {
     const counter epoch = memory_epoch.load(std::memory_order_relaxed);
     const counter key = key_of(launch, epoch);
     if (const entry& known = entries_[key % size]; known.key == key) {
-      if (known.found.finding) count_one(known.found.finding->count);
+      for (finding_row* const each : known.found.findings) {
+        if (each) count_one(each->count);
+      }
       return known.found;
     }
     const check_result found = check_launch(launch);
@@ -155,6 +157,7 @@ class launch_tracker {
   void leave(CUresult result) {
     if (!kernel_) {
       if (result == CUDA_SUCCESS && call_.handle) count_one(the_recorder().records().unwatched_launches);
+      forget_unwritten_parts();
       call_ = {};
       return;
     }
@@ -165,6 +168,9 @@ class launch_tracker {
       count_one(kernel_->row->launches[checked_.coverage]);
       if (checked_.configuration) count_one(checked_.configuration->launches);
       if (is_for_graph_) record_captured(current().as_given());
+      const launch_memory* const memory = checked_.memory.get();
+      if (has_unwritten_parts.load(std::memory_order_relaxed) || (memory && !memory->unwritten.empty()))
+        follow_launch(memory, kernel_->symbol, arguments_.described(), arguments_.addresses());
     } else {
       report_refusal(current(), result);
     }
@@ -206,6 +212,7 @@ class launch_tracker {
 
   void leave_graph(CUresult result) {
     if (result == CUDA_SUCCESS) count_one(the_recorder().records().graph_launches);
+    forget_unwritten_parts(true);
     if (!is_in_journal_) return;
     stream_context context(call_.stream, owner_);
     context.enter();

@@ -8,6 +8,7 @@
 
 #include "run/inject/call_stacks.hpp"
 #include "run/inject/pytorch_allocator.hpp"
+#include "run/inject/short_grids.hpp"
 #include "run/libraries.hpp"
 
 namespace preflight::detail::run {
@@ -72,6 +73,7 @@ void record_allocation(address_range range) {
 }
 
 void forget_allocation(unsigned long long begin) {
+  follow_free(begin);
   if (!has_pools()) return;
   const std::lock_guard<std::mutex> lock(registry.mutex);
   const address_range pool = registry.pools.around(begin);
@@ -93,6 +95,7 @@ void add_block(address_range block) {
 }
 
 void remove_block(unsigned long long begin) {
+  follow_free(begin);
   const std::lock_guard<std::mutex> lock(registry.mutex);
   registry.blocks.erase(begin);
 }

@@ -238,6 +238,7 @@ void collector::add_up(process& source) {
     for (const outcome kind : {checked_in_part, not_checked}) {
       if (total.first_gaps[kind].empty()) total.first_gaps[kind] = records.string_at(row.first_gaps[kind]);
     }
+    if (total.thread_gap.empty()) total.thread_gap = records.string_at(row.thread_gap);
     total.launches.add(row.launches);
     total.launches.of[refused] -=
         std::min(total.launches.of[refused], std::exchange(retried[row.symbol.at], 0));

@@ -83,6 +83,7 @@ std::string json_kernel(const kernel_total& kernel) {
                   {"largest_block", facts.max_threads},
                   {"launches", json_counts(kernel.launches)},
                   {"why_not_judged", json_string_or_null(kernel.why_not_checked)},
+                  {"thread_gap", json_string_or_null(kernel.thread_gap)},
                   {"remarks", json_array(kernel.remarks, indent, json_string)},
                   {"accesses", json_array(kernel.accesses, indent, json_access)},
                   {"configurations",

@@ -20,10 +20,11 @@ struct finding {
   counter count = 0;
 
   const char* kind_name() const {
-    return kind == finding_kind::remark  ? "remark"
-           : kind == finding_kind::fault ? "fault"
-           : is_refusal()                ? "refused"
-                                         : "before_launch";
+    return kind == finding_kind::remark      ? "remark"
+           : kind == finding_kind::fault     ? "fault"
+           : kind == finding_kind::unwritten ? "unwritten"
+           : is_refusal()                    ? "refused"
+                                             : "before_launch";
   }
   bool is_refusal() const { return kind == finding_kind::refusal || kind == finding_kind::missing_opt_in; }
   std::string subject() const { return kernel.empty() ? "a fault" : kernel + site; }
@@ -55,6 +56,7 @@ struct kernel_total {
   launch_counts launches;
   std::vector<configuration_row> configurations;  // only those that were launched
   std::vector<access_verdict> accesses{};         // each with the worst result of any launch
+  std::string thread_gap{};
   bool is_gap_suppressed = false;
 
   // Whether it is the user's, and had a launch with an access that was not proved.

@@ -47,6 +47,17 @@ void write_gaps(std::string& out, const std::vector<kernel_total>& kernels) {
     write(out, "not wholly checked, ", count_of(left_out, "more launch"), ", which --html lists\n");
 }
 
+void write_thread_gaps(std::string& out, const std::vector<kernel_total>& kernels) {
+  const auto has_gap = [](const kernel_total& each) {
+    return each.first.is_user_kernel && !each.thread_gap.empty();
+  };
+  const auto first = std::find_if(kernels.begin(), kernels.end(), has_gap);
+  if (first == kernels.end()) return;
+  const auto others = std::count_if(first + 1, kernels.end(), has_gap);
+  write(out, "\n  a check of threads did not finish in ", short_name_of(*first),
+        others > 0 ? joined(" and ", count_of(others, "other kernel")) : "", ". ", first->thread_gap);
+}
+
 void write_libraries(std::string& out, const std::vector<kernel_total>& kernels) {
   launch_counts launches;
   counter count = 0;
@@ -108,6 +119,7 @@ std::string as_summary(const totals& run) {
   write_gaps(out, run.kernels);
   out += headline_of(run);
   write_libraries(out, run.kernels);
+  write_thread_gaps(out, run.kernels);
   for (const finding& each : run.findings)
     write(out, "\n  finding ", &each - run.findings.data() + 1, ", ",
           shortened(each.kernel.empty() ? each.subject() : each.kernel), each.site, ": ",

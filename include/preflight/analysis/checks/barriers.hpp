@@ -35,7 +35,8 @@ class block_barriers {
       if (each.threads != 0 && barrier.arrived >= each.threads) has_completed |= finish(each, live);
     }
     // A thread that exits no longer counts for a barrier of the whole block.
-    if (!waiting_.empty() && waiting_[0].threads == 0 && open_[waiting_[0].number].warps == live && !run_.is_stopped)
+    if (!waiting_.empty() && waiting_[0].threads == 0 && open_[waiting_[0].number].warps == live &&
+        !run_.is_stopped)
       has_completed |= finish(waiting_[0], live);
     return has_completed;
   }
@@ -44,10 +45,14 @@ class block_barriers {
   void report_deadlock() {
     const std::vector<waiter> all = waiters_in(all_lanes);
     if (all.empty()) return run_.stop(unknown_reason::data, no_site);
-    const auto unsure = std::find_if(all.begin(), all.end(), [](const waiter& each) { return each.sure != each.lanes; });
-    if (unsure != all.end() || !is_sure_) return stop_for_data(unsure != all.end() ? unsure->site : all[0].site);
-    const auto other = std::find_if(all.begin(), all.end(), [&](const waiter& each) { return each.number != all[0].number; });
-    if (other != all.end()) return report(violated_by(thread_mistake::different_barriers, witness_of(all[0]), witness_of(*other)));
+    const auto unsure =
+        std::find_if(all.begin(), all.end(), [](const waiter& each) { return each.sure != each.lanes; });
+    if (unsure != all.end() || !is_sure_)
+      return stop_for_data(unsure != all.end() ? unsure->site : all[0].site);
+    const auto other = std::find_if(all.begin(), all.end(),
+                                    [&](const waiter& each) { return each.number != all[0].number; });
+    if (other != all.end())
+      return report(violated_by(thread_mistake::different_barriers, witness_of(all[0]), witness_of(*other)));
     thread_verdict found = violated_by(thread_mistake::endless_wait, witness_of(all[0]));
     found.needed = all[0].threads;
     found.arrived = open_[all[0].number].arrived;
@@ -87,9 +92,15 @@ class block_barriers {
     const datum threads = own.operand(how.in[2]).at(first_lane(group.lanes));
     const bool is_known = number.is_known && threads.is_known && number.bits < cluster_barrier;
     const lane_mask sure = own.sure_lanes(group);
-    return {{own.index, kind == site_kind::cluster_wait ? cluster_barrier : is_known ? static_cast<int>(number.bits) : -1,
+    return {{own.index,
+             kind == site_kind::cluster_wait ? cluster_barrier
+             : is_known                      ? static_cast<int>(number.bits)
+                                             : -1,
              static_cast<int>(threads.bits & 0xFFFF), kind != site_kind::block_arrive},
-            how.index, group.lanes, sure, (group.lanes & ~sure & ~own.may_have_exited) != 0};
+            how.index,
+            group.lanes,
+            sure,
+            (group.lanes & ~sure & ~own.may_have_exited) != 0};
   }
 
   std::vector<waiter> waiters_in(lane_mask warps) const {
@@ -97,7 +108,8 @@ class block_barriers {
     all.reserve(warps_.size());
     for (const warp& own : warps_) {
       for (const lane_group& group : own.groups) {
-        if (has_lane(warps, own.index) && group.state == group_state::at_block_barrier) all.push_back(waiter_of(own, group));
+        if (has_lane(warps, own.index) && group.state == group_state::at_block_barrier)
+          all.push_back(waiter_of(own, group));
       }
     }
     return all;
@@ -138,7 +150,8 @@ class block_barriers {
 
   void release(open_barrier& barrier, lane_mask released) {
     for_each_lane(released, [&](int index) {
-      warps_[index].change_groups(group_state::at_block_barrier, [](lane_group& group) { group = {group.at + 1, group.lanes}; });
+      warps_[index].change_groups(group_state::at_block_barrier,
+                                  [](lane_group& group) { group = {group.at + 1, group.lanes}; });
     });
     barrier.warps &= ~released;
   }
@@ -149,23 +162,29 @@ class block_barriers {
     const std::vector<waiter> all = waiters_in(warps);
     if (!is_sure_) return run_.stop(unknown_reason::call, all[0].site);
     const auto line_of = [&](const waiter& each) { return run_.code.sites[each.site].location.ptx_line; };
-    const auto other = std::find_if(all.begin(), all.end(), [&](const waiter& each) { return each.site != all[0].site; });
+    const auto other =
+        std::find_if(all.begin(), all.end(), [&](const waiter& each) { return each.site != all[0].site; });
     for (const waiter& each : all) {
       if (each.is_forked) run_.add_data_dependence(run_.verdicts.barriers, each.site);
       if (other != all.end() && each.sure != each.lanes) return stop_for_data(each.site);
     }
     int threads = 0;
     for_each_lane(live, [&](int each) { threads += __builtin_popcount(warps_[each].alive); });
-    if (threads < threads_at_two_places_ && all[0].sure != 0 && all[0].number == 0) return report(at_two_places_);
+    if (threads < threads_at_two_places_ && all[0].sure != 0 && all[0].number == 0)
+      return report(at_two_places_);
     if (other == all.end() || all[0].number == cluster_barrier) return;
-    const thread_verdict found = violated_by(thread_mistake::different_barriers, witness_of(all[0]), witness_of(*other));
-    if (run_.steps.modifiers[other->site].is_aligned && line_of(*other) != line_of(all[0])) return report(found);
+    const thread_verdict found =
+        violated_by(thread_mistake::different_barriers, witness_of(all[0]), witness_of(*other));
+    if (run_.steps.modifiers[other->site].is_aligned && line_of(*other) != line_of(all[0]))
+      return report(found);
     if (all[0].number != 0 || threads_at_two_places_ != 0) return;
     at_two_places_ = found;
     threads_at_two_places_ = threads;
   }
 
-  witness witness_of(const waiter& each) const { return run_.thread_at(each.site, each.warp, first_lane(each.lanes)); }
+  witness witness_of(const waiter& each) const {
+    return run_.thread_at(each.site, each.warp, first_lane(each.lanes));
+  }
 
   void stop_for_data(std::uint32_t site) {
     if (run_.depends_on_data(site)) run_.verdicts.add_unknown(unknown_reason::data, site);

@@ -21,7 +21,8 @@ class race_detector {
   explicit race_detector(sample& run) : run_(run), order_(run.order), arrays_(run.memory.arrays.size()) {}
 
   void read(shadow_cell& cell, const cell_access& now) {
-    if (!is_written_before(cell, now) && !has_lane(cell.rewriting_warps, now.warp)) conflict(cell, cell.write, now);
+    if (!is_written_before(cell, now) && !has_lane(cell.rewriting_warps, now.warp))
+      conflict(cell, cell.write, now);
     if (cell.updates[0] != 0) check_against(cell, cell.updates, now);
     remember(cell.reads, now);
   }
@@ -54,10 +55,14 @@ class race_detector {
   // For each access by a warp. One whose address is not known may meet any other in its array.
   void touch_array(int array, std::uint32_t site, bool is_address_known) {
     array_state& state = arrays_[array];
-    const bool barriers_order = run_.memory.arrays[array].space == state_space::shared || run_.grid_blocks() == 1;
-    if (barriers_order && std::exchange(state.since, order_.last_barrier()) != order_.last_barrier()) state.kinds = state.unknown_kinds = 0;
+    const bool barriers_order =
+        run_.memory.arrays[array].space == state_space::shared || run_.grid_blocks() == 1;
+    if (barriers_order && std::exchange(state.since, order_.last_barrier()) != order_.last_barrier())
+      state.kinds = state.unknown_kinds = 0;
     constexpr int reads = 1, writes = 2, updates = 4;
-    const int kind = run_.code.sites[site].kind == site_kind::read ? reads : modifiers_of(site).is_atomic ? updates : writes;
+    const int kind = run_.code.sites[site].kind == site_kind::read ? reads
+                     : modifiers_of(site).is_atomic                ? updates
+                                                                   : writes;
     state.kinds |= kind;
     if (!is_address_known) {
       state.unknown_kinds |= kind;
@@ -76,7 +81,8 @@ class race_detector {
     if (!run_.may_signal) run_.verdicts.races.add(through_volatile_);
     for (const finding& each : findings_) run_.verdicts.races.add(each.verdict);
     if (through_volatile_.result == sample_result::violated)
-      run_.verdicts.races.add_unknown(unknown_reason::ordering, through_volatile_.first.site, through_volatile_.first.array);
+      run_.verdicts.races.add_unknown(unknown_reason::ordering, through_volatile_.first.site,
+                                      through_volatile_.first.array);
   }
 
  private:
@@ -96,7 +102,8 @@ class race_detector {
   const site_modifiers& modifiers_of(std::uint32_t site) const { return run_.steps.modifiers[site]; }
 
   bool is_written_before(const shadow_cell& cell, const cell_access& now) const {
-    return cell.is_copied ? order_.is_done_before(cell.write, now.warp, now.lane) : order_.is_before(cell.write, now.warp, now.lane);
+    return cell.is_copied ? order_.is_done_before(cell.write, now.warp, now.lane)
+                          : order_.is_before(cell.write, now.warp, now.lane);
   }
 
   void check_against(const shadow_cell& cell, const access_stamp (&earlier)[2], const cell_access& now) {
@@ -109,7 +116,8 @@ class race_detector {
   void remember(access_stamp (&kept)[2], const cell_access& now) const {
     if (order_.is_before(kept[0], now.warp, now.lane)) {
       kept[0] = now.stamp;
-    } else if (order_.access_of(kept[1]).warp == order_.access_of(kept[0]).warp || order_.is_before(kept[1], now.warp, now.lane)) {
+    } else if (order_.access_of(kept[1]).warp == order_.access_of(kept[0]).warp ||
+               order_.is_before(kept[1], now.warp, now.lane)) {
       kept[1] = now.stamp;
     }
   }
@@ -138,7 +146,8 @@ class race_detector {
     return true;
   }
 
-  // A loop of compare-and-swap starts from a plain read. An atomic of 1 or 2 bytes leaves the rest of its word.
+  // A loop of compare-and-swap starts from a plain read. An atomic of 1 or 2 bytes leaves the rest of its
+  // word.
   bool is_part_of_atomic(std::uint32_t atomic, std::uint32_t plain) const {
     const site& other = run_.code.sites[plain];
     return run_.code.sites[atomic].kind == site_kind::atomic &&
@@ -152,7 +161,9 @@ class race_detector {
     const site_modifiers& of_a = modifiers_of(a.site);
     const site_modifiers& of_b = modifiers_of(b.site);
     run_.work += 10;
-    if ((of_a.is_atomic && of_b.is_atomic) || is_part_of_atomic(a.site, b.site) || is_part_of_atomic(b.site, a.site)) return;
+    if ((of_a.is_atomic && of_b.is_atomic) || is_part_of_atomic(a.site, b.site) ||
+        is_part_of_atomic(b.site, a.site))
+      return;
     const bool is_one_block = a.block == b.block;
     if (!is_one_block && a.cluster_phase != b.cluster_phase && is_in_one_cluster(a, b)) return;
     arrays_[now.place.array].has_conflict = true;
@@ -166,15 +177,16 @@ class race_detector {
     const bool may_be_flag = (of_a.is_volatile || of_a.is_atomic) && (of_b.is_volatile || of_b.is_atomic);
     const bool is_shared = run_.memory.arrays[now.place.array].space == state_space::shared;
     finding& found = findings_[!is_one_block ? 0 : !is_one_warp ? 1 : 2];
-    thread_verdict& verdict = is_one_warp && is_shared && (of_a.is_volatile || of_b.is_volatile) ? run_.verdicts.lockstep
-                              : may_be_flag                                                      ? through_volatile_
-                                                                                                 : found.verdict;
+    thread_verdict& verdict = is_one_warp && is_shared && (of_a.is_volatile || of_b.is_volatile)
+                                  ? run_.verdicts.lockstep
+                              : may_be_flag ? through_volatile_
+                                            : found.verdict;
     if (verdict.result == sample_result::violated) return;
     const bool is_pending = has_lane(a.pending, lane_of(earlier));
     const bool is_read_first = run_.code.sites[a.site].kind == site_kind::read;
     const access_stamp first = is_read_first ? earlier : now.stamp;
-    verdict = violated_by(is_pending ? thread_mistake::unfinished_copy : thread_mistake::race, witness_of(first, now),
-                        witness_of(is_read_first ? now.stamp : earlier, now));
+    verdict = violated_by(is_pending ? thread_mistake::unfinished_copy : thread_mistake::race,
+                          witness_of(first, now), witness_of(is_read_first ? now.stamp : earlier, now));
     if (&verdict != &found.verdict || is_pending) return;
     has_race_ = true;
     found.cell = &cell;
@@ -183,7 +195,8 @@ class race_detector {
 
   witness witness_of(access_stamp stamp, const cell_access& now) const {
     const warp_access& made = order_.access_of(stamp);
-    return run_.with_bytes(run_.thread_at(made.site, made.warp, lane_of(stamp), made.block), now.place, now.bytes);
+    return run_.with_bytes(run_.thread_at(made.site, made.warp, lane_of(stamp), made.block), now.place,
+                           now.bytes);
   }
 
   // The advice differs if the thread that read the bytes goes on to write them.

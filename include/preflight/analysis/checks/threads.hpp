@@ -10,32 +10,52 @@ inline namespace PREFLIGHT_RELEASE {
 class thread_checker {
  public:
   // `executed` has the launch's events.
-  thread_checker(interpreter& executed, event_search& search, const footprint& found, const std::vector<overlap>& overlaps)
-      : executed_(executed), search_(search),
-        run_{executed.code, *executed.code.simulated, executed.launch, found, {executed.code, executed.launch, found, overlaps}} {}
+  thread_checker(interpreter& executed, event_search& search, const footprint& found,
+                 const std::vector<overlap>& overlaps)
+      : executed_(executed),
+        search_(search),
+        run_{executed.code,
+             *executed.code.simulated,
+             executed.launch,
+             found,
+             {executed.code, executed.launch, found, overlaps}} {}
 
   // After `check`: the scalars that could settle an unknown verdict, if a second run is affordable.
   std::vector<argument_read> helpful_scalars() const {
-    return run_.verdicts.has(sample_result::unknown) && work_ < sample::max_work / 4 ? memory_.unread_counts : std::vector<argument_read>();
+    return run_.verdicts.has(sample_result::unknown) && work_ < sample::max_work / 4
+               ? memory_.unread_counts
+               : std::vector<argument_read>();
   }
 
   thread_verdicts check() {
     const unsigned* const grid = run_.launch.grid;
-    for (int axis = 0; axis < 3 && !run_.steps.may_tell_blocks_apart; ++axis)
+    const std::vector<argument_range>& arguments = run_.symbolic.argument_ranges;
+    const bool has_output = std::any_of(arguments.begin(), arguments.end(),
+                                        [](const argument_range& each) { return each.is_written; });
+    for (int axis = 0; axis < 3 && has_output && !run_.steps.may_tell_blocks_apart; ++axis)
       run_.verdicts.unused_axes |= grid[axis] > 1 && !run_.steps.reads_block_index[axis] ? 1 << axis : 0;
-    if (!run_.memory.fits() || !run_block({0, 0, 0})) run_.verdicts.add_unknown(unknown_reason::budget, no_site);
+    if (!run_.memory.fits() || !run_block({0, 0, 0}))
+      run_.verdicts.add_unknown(unknown_reason::budget, no_site);
     const long long for_one_block = work_;
     const auto add = [&](const block_index_3d& block, long long budget) {
       const bool is_in_grid = block[0] < grid[0] && block[1] < grid[1] && block[2] < grid[2];
       const bool is_new = std::count(run_.blocks.begin(), run_.blocks.end(), block) == 0;
-      if (is_in_grid && is_new && work_ + for_one_block <= budget && run_.verdicts.barriers.result != sample_result::violated) run_block(block);
+      if (is_in_grid && is_new && work_ + for_one_block <= budget &&
+          run_.verdicts.barriers.result != sample_result::violated)
+        run_block(block);
     };
     if (run_.verdicts.blocks_run == 1 && run_.grid_blocks() > 1) {
       for (const block_index_3d& each : find_partners()) add(each, sample::max_work);
       const block_index_3d last{grid[0] - 1, grid[1] - 1, grid[2] - 1};
-      add(last, usual_work * 8);
-      for (const block_index_3d& each : {block_index_3d{1, 0, 0}, {0, 1, 0}, {0, 0, 1}, {last[0], 0, 0}, {last[0] - 1, last[1], last[2]}})
-        add(each, usual_work);
+      add(last, sample::max_work);
+      for (int i = 0; i < 3; ++i) {
+        if (const std::optional<block_index_3d> other = find_block_with_new_site())
+          add(*other, usual_work * 8);
+      }
+      for (const block_index_3d& each : find_partners()) add(each, usual_work * 8);
+      for (const block_index_3d& each :
+           {block_index_3d{1, 0, 0}, {0, 1, 0}, {0, 0, 1}, {last[0], 0, 0}, {last[0] - 1, last[1], last[2]}})
+        add(each, are_blocks_apart_ ? usual_work / 8 : usual_work * 2);
       for (unsigned i = 0; run_.grid_blocks() <= max_whole_grid && i < run_.grid_blocks(); ++i)
         add({i % grid[0], i / grid[0] % grid[1], i / grid[0] / grid[1]}, usual_work * 4);
     }
@@ -45,7 +65,10 @@ class thread_checker {
 
  private:
   static constexpr long long usual_work = 500000;
+  static constexpr long long max_search_work = 16000;
   static constexpr unsigned max_whole_grid = 64;
+
+  static block_index_3d block_of(const witness& w) { return {w.block[0], w.block[1], w.block[2]}; }
 
   bool run_block(const block_index_3d& block) {
     run_.blocks.push_back(block);
@@ -56,28 +79,35 @@ class thread_checker {
     return has_finished;
   }
 
-  // Searches the formulas for other blocks that touch a byte which the first one does.
+  // Searches the formulas for other blocks that touch the byte of a new probe.
   std::vector<block_index_3d> find_partners() {
     constexpr std::size_t max_probes = 8;
     constexpr std::size_t max_partners = 2;
-    constexpr long long max_work = 16000;
     graph& g = search_.g;
     g.reset_budget();
     search_.work = 0;
-    search_.work_limit = max_work;
+    search_.work_limit = max_search_work;
     const value* const block = executed_.indices + 3;
-    const condition is_other = test(g, add(g, block[0], add(g, block[1], block[2])) - 1, false);
-    const std::vector<probe>& probes = memory_.probes;
+    const std::vector<probe> probes(memory_.probes.begin() + searched_probes_, memory_.probes.end());
+    searched_probes_ = static_cast<std::ptrdiff_t>(memory_.probes.size());
     std::vector<block_index_3d> found;
     for (std::size_t i = 0; i < std::min(probes.size(), max_probes); ++i) {
-      const probe& each = probes[probes.size() <= max_probes ? i : i * (probes.size() - 1) / (max_probes - 1)];
+      const probe& each =
+          probes[probes.size() <= max_probes ? i : i * (probes.size() - 1) / (max_probes - 1)];
+      condition is_other = never;
+      for (int axis = 0; axis < 3; ++axis)
+        is_other = g.either(is_other, !test(g, block[axis] - run_.blocks[each.block][axis], true));
       for (const event& e : executed_.log.events) {
-        if (found.size() == max_partners || search_.work + g.work > max_work) return found;
+        if (found.size() == max_partners || search_.work + g.work > max_search_work) {
+          are_blocks_apart_ = false;
+          return found;
+        }
         const std::optional<wide> byte = byte_in(e, each);
         if (!byte || !e.bound.has(*byte)) continue;
-        const std::optional<witness> by = search_.find_touching(e, *byte, is_other).found;
-        if (!by || g.is_out_of_budget()) continue;
-        const block_index_3d other{by->block[0], by->block[1], by->block[2]};
+        const search_result searched = search_.find_touching(e, *byte, is_other);
+        are_blocks_apart_ &= searched.bound <= 0;
+        if (!searched.found || g.is_out_of_budget()) continue;
+        const block_index_3d other = block_of(*searched.found);
         if (std::count(found.begin(), found.end(), other) == 0) found.push_back(other);
         break;
       }
@@ -85,10 +115,35 @@ class thread_checker {
     return found;
   }
 
+  // A block that surely reaches a barrier, or an access of written memory, that the sample has not.
+  std::optional<block_index_3d> find_block_with_new_site() {
+    search_.g.reset_budget();
+    search_.work_limit = 2 * max_search_work;
+    for (const event& e : executed_.log.events) {
+      if (run_.has_run[e.site] || !can_matter(e) || search_.work > search_.work_limit) continue;
+      run_.has_run[e.site] = true;
+      const std::optional<witness> by = search_.find_witness(e, 1, 0, 1).found;
+      if (!by) continue;
+      const block_index_3d found = block_of(*by);
+      if (std::count(run_.blocks.begin(), run_.blocks.end(), found) == 0) return found;
+    }
+    return {};
+  }
+
+  bool can_matter(const event& e) const {
+    const address_space::target_range targets = run_.memory.targets_of(e.site);
+    return e.kind == operation::synchronise ||
+           std::any_of(targets.begin(), targets.end(), [&](const site_target& each) {
+             return run_.memory.arrays[each.array].is_written && !run_.memory.arrays[each.array].is_private();
+           });
+  }
+
   // Where a probe lies in an event's array. Empty unless the two could race.
   std::optional<wide> byte_in(const event& e, const probe& touched) const {
-    if (e.kind != operation::access || (!touched.is_write && run_.code.sites[e.site].kind == site_kind::read) ||
-        (touched.is_atomic && run_.steps.modifiers[e.site].is_atomic))
+    const auto is_read = [&](std::uint32_t site) { return run_.code.sites[site].kind == site_kind::read; };
+    const auto is_atomic = [&](std::uint32_t site) { return run_.steps.modifiers[site].is_atomic; };
+    if (e.kind != operation::access || (is_read(e.site) && is_read(touched.site)) ||
+        (is_atomic(e.site) && is_atomic(touched.site)))
       return {};
     const simulated_array& array = run_.memory.arrays[touched.array];
     for (const site_target& each : run_.memory.targets_of(e.site)) {
@@ -105,6 +160,8 @@ class thread_checker {
   memory_unit memory_{run_};
   register_pool pool_;
   long long work_ = 0;
+  bool are_blocks_apart_ = true;  // the search has shown that no other block touches a probe
+  std::ptrdiff_t searched_probes_ = 0;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -25,15 +25,17 @@ class undefined_values {
   }
 
   // `lanes` use the operand, and `sure` do so whatever the data.
-  void use(const lane_operand& operand, lane_mask lanes, lane_mask sure, int warp, value_use how, std::uint32_t site) {
+  void use(const lane_operand& operand, lane_mask lanes, lane_mask sure, int warp, value_use how,
+           std::uint32_t site) {
     for_each_lane(operand.undefined & lanes, [&](int lane) {
       const origin& from = origins_[operand.origins[lane] - 1];
       if (!has_lane(sure, lane)) return note_unknown(from);
       const bool is_read = from.mistake == thread_mistake::unwritten_read;
       if (is_read && std::count(used_arrays_.begin(), used_arrays_.end(), from.place.array) != 0) return;
       const witness by = run_.thread_at(from.site, from.warp, from.lane);
-      thread_verdict found = violated_by(from.mistake, is_read ? run_.with_bytes(by, from.place, from.number) : by,
-                                       run_.thread_at(site, warp, lane));
+      thread_verdict found =
+          violated_by(from.mistake, is_read ? run_.with_bytes(by, from.place, from.number) : by,
+                      run_.thread_at(site, warp, lane));
       found.use = how;
       found.needed = from.number;
       if (!is_read) return run_.verdicts.barriers.add(found);
@@ -43,14 +45,17 @@ class undefined_values {
   }
 
   // For an operand of which data decides whether it is used.
-  void may_use(const lane_operand& operand, lane_mask lanes) { use(operand, lanes, 0, 0, value_use::store, no_site); }
+  void may_use(const lane_operand& operand, lane_mask lanes) {
+    use(operand, lanes, 0, 0, value_use::store, no_site);
+  }
 
   // A read that races with a write is not known to come before it.
   void finish_block(const race_detector& races) {
     for (std::size_t i = 0; i < used_arrays_.size(); ++i) {
       const witness& read = unwritten_reads_[i].first;
-      races.has_conflict(used_arrays_[i]) ? run_.verdicts.uninitialised.add_unknown(unknown_reason::ordering, read.site, read.array)
-                                          : run_.verdicts.uninitialised.add(unwritten_reads_[i]);
+      races.has_conflict(used_arrays_[i])
+          ? run_.verdicts.uninitialised.add_unknown(unknown_reason::ordering, read.site, read.array)
+          : run_.verdicts.uninitialised.add(unwritten_reads_[i]);
     }
     origins_.clear();
     used_arrays_.clear();
@@ -78,7 +83,8 @@ class undefined_values {
   }
 
   void note_unknown(const origin& from, unknown_reason why = unknown_reason::data) {
-    if (from.mistake != thread_mistake::unwritten_read) return run_.verdicts.barriers.add_unknown(why, from.site);
+    if (from.mistake != thread_mistake::unwritten_read)
+      return run_.verdicts.barriers.add_unknown(why, from.site);
     run_.verdicts.uninitialised.add_unknown(why, from.site, run_.memory.arrays[from.place.array].id);
   }
 

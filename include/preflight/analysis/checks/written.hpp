@@ -13,9 +13,8 @@ struct written_bytes {
   unknown_reason why_loose = unknown_reason::none;  // unless the two are the same
 
   void add(const written_bytes& more, wide shift) {
-    for (byte_set written_bytes::* const set : {&written_bytes::surely, &written_bytes::possibly}) {
-      for (const lattice& each : more.*set) (this->*set).emplace_back(each).begin += shift;
-    }
+    for (const lattice& each : more.surely) surely.emplace_back(each).begin += shift;
+    for (const lattice& each : more.possibly) possibly.emplace_back(each).begin += shift;
     why_loose = std::max(why_loose, more.why_loose);
   }
 };
@@ -28,10 +27,13 @@ class write_finder {
     g_.reset_budget();
     std::vector<const event*> writes;
     for (const event& e : executed_.log.events) {
-      if (e.kind == operation::access && e.array.key() == array.key() && executed_.code.sites[e.site].kind != site_kind::read) writes.push_back(&e);
+      if (e.kind == operation::access && e.array.key() == array.key() &&
+          executed_.code.sites[e.site].kind != site_kind::read)
+        writes.push_back(&e);
     }
     for (std::size_t i = 0; i < writes.size(); ++i) {
-      work_limit_ = work_ + (max_work - work_) / static_cast<long long>(std::min<std::size_t>(writes.size() - i, 4));
+      work_limit_ =
+          work_ + (max_work - work_) / static_cast<long long>(std::min<std::size_t>(writes.size() - i, 4));
       add_event(*writes[i], writes);
     }
     return std::move(found_);
@@ -55,7 +57,8 @@ class write_finder {
     const condition sure = g_.both(for_all_.of(e.outer), for_all_.of(e.path));
     const condition possible = g_.both(!for_all_.of(!e.outer), !for_all_.of(!e.path));
     if (g_.is_out_of_budget()) return add_enclosing(e.bound, unknown_reason::budget);
-    if (g_.has(e.begin).is_uncertain() || g_.has(e.bytes).is_uncertain()) return add_enclosing(e.bound, unknown_reason::data);
+    if (g_.has(e.begin).is_uncertain() || g_.has(e.bytes).is_uncertain())
+      return add_enclosing(e.bound, unknown_reason::data);
     add_boxes(e, possible, sure == possible, true);
     if (sure == possible) return;
     found_.why_loose = std::max(found_.why_loose, unknown_reason::data);
@@ -70,14 +73,17 @@ class write_finder {
     std::vector<affine_box> pending(1);
     for (node_id id = 1; id < system.parts.size(); ++id) {
       const interval range = system.initial_box[id].range;
-      if (system.parts[id].kind == node_kind::variable) pending[0].push_back({id, range.low, 1, range.width() + 1});
+      if (system.parts[id].kind == node_kind::variable)
+        pending[0].push_back({id, range.low, 1, range.width() + 1});
     }
     while (!pending.empty()) {
       affine_box next = std::move(pending.back());
       pending.pop_back();
-      const bool is_affordable = (work_ += static_cast<long long>(system.parts.size())) < work_limit_ && next.size() <= affine_evaluation::max_axes;
+      const bool is_affordable = (work_ += static_cast<long long>(system.parts.size())) < work_limit_ &&
+                                 next.size() <= affine_evaluation::max_axes;
       if (is_affordable) formulas.evaluate(next);
-      const std::optional<box_split> split = is_affordable ? add_if_affine(formulas, roots, next, is_sure, is_possible) : box_split{};
+      const std::optional<box_split> split =
+          is_affordable ? add_if_affine(formulas, roots, next, is_sure, is_possible) : box_split{};
       if (split && split->axis >= 0) {
         split_box(std::move(next), *split, pending);
       } else if (split && is_possible) {
@@ -87,7 +93,8 @@ class write_finder {
   }
 
   // Returns how to split the box if it is not.
-  std::optional<box_split> add_if_affine(const affine_evaluation& formulas, const std::vector<value>& roots, const affine_box& over, bool is_sure, bool is_possible) {
+  std::optional<box_split> add_if_affine(const affine_evaluation& formulas, const std::vector<value>& roots,
+                                         const affine_box& over, bool is_sure, bool is_possible) {
     const affine_evaluation::form holds = formulas.form_of(roots[0]);
     if (holds.split || holds.constant == 0) return holds.split;
     const affine_evaluation::form begin = formulas.form_of(roots[1]);
@@ -103,7 +110,8 @@ class write_finder {
     return {};
   }
 
-  void add_range_of(constraint_system& system, const std::vector<value>& roots, const affine_box& over, unknown_reason why) {
+  void add_range_of(constraint_system& system, const std::vector<value>& roots, const affine_box& over,
+                    unknown_reason why) {
     box ranges = system.initial_box;
     for (const box_axis& axis : over) ranges[axis.variable] = {{0, 0}, true, true};
     for (const box_axis& axis : over) {
@@ -136,8 +144,11 @@ inline fill_verdict check_filled(const written_bytes& written, wide bytes) {
   const gap_finder in_sure(whole, written.surely);
   if (!in_sure.gap && in_sure.is_finished) return {};
   const gap_finder in_possible(whole, written.possibly);
-  if (in_possible.gap) return {verdict::violated, unknown_reason::none, *in_possible.gap, in_sure.gap == in_possible.gap};
-  return {verdict::unknown, in_sure.gap && written.why_loose != unknown_reason::none ? written.why_loose : unknown_reason::budget};
+  if (in_possible.gap)
+    return {verdict::violated, unknown_reason::none, *in_possible.gap, in_sure.gap == in_possible.gap};
+  return {verdict::unknown, in_sure.gap && written.why_loose != unknown_reason::none
+                                ? written.why_loose
+                                : unknown_reason::budget};
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -90,7 +90,8 @@ class assertion_folder {
       if (each.is_event()) {
         each.in[0] = append_select(block, guard, each.in[0], 0);
       } else if (each.has_result()) {
-        if (each.op == operation::load && has_skipped_store) each = {operation::unknown, each.bits, each.is_signed, 0, {}, each.result};
+        if (each.op == operation::load && has_skipped_store)
+          each = {operation::unknown, each.bits, each.is_signed, 0, {}, each.result};
         if (each.op == operation::load) each.in[1] = append_select(block, guard, each.in[1], 0);
         const slot original = each.result;
         each.result = renamed[original] = add_slot(slot_info(code_.slots[original]));

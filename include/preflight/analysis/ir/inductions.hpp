@@ -12,7 +12,8 @@ inline namespace PREFLIGHT_RELEASE {
 
 class induction_finder {
  public:
-  induction_finder(program& code, block_id head) : code_(code), head_(head), end_(code.blocks[head].loop_end) {
+  induction_finder(program& code, block_id head)
+      : code_(code), head_(head), end_(code.blocks[head].loop_end) {
     block_id passed_until = 0;  // an edge jumps over the blocks before this one
     for (block_id id = head_; id < end_; ++id) {
       const basic_block& block = code.blocks[id];
@@ -46,6 +47,11 @@ class induction_finder {
           return collect_comparisons(code_.blocks[id].test, 0);
         }))
       return;
+    const std::vector<std::pair<block_id, std::size_t>> of_exits = comparisons_;
+    for (block_id id = head_; id < end_ && !of_exits.empty() && comparisons_.size() < of_exits.size() + 4;
+         ++id) {
+      if (code_.blocks[id].loop == head_) collect_comparisons(code_.blocks[id].test, 0);
+    }
     // From the last to the first, so that an insertion moves none that is still to come.
     std::sort(comparisons_.rbegin(), comparisons_.rend());
     for (const auto& [block, index] : comparisons_) {
@@ -54,10 +60,13 @@ class induction_finder {
       const auto difference = static_cast<slot>(code_.slots.size());
       code_.slots.emplace_back();
       const bool is_equality = compares.op == operation::same_bits;
-      const auto place = code.insert(code.begin() + static_cast<std::ptrdiff_t>(index),
-                                     {operation::subtract, 0, false, 2, {}, difference, {compares.in[0], compares.in[1]}});
-      if (is_equality) code.insert(place + 1, {operation::reduce, compares.bits, true, 1, {}, difference, {difference}});
-      loop.margins.push_back({difference, is_equality});
+      const auto place =
+          code.insert(code.begin() + static_cast<std::ptrdiff_t>(index),
+                      {operation::subtract, 0, false, 2, {}, difference, {compares.in[0], compares.in[1]}});
+      if (is_equality)
+        code.insert(place + 1, {operation::reduce, compares.bits, true, 1, {}, difference, {difference}});
+      loop.margins.push_back({difference, is_equality,
+                              std::count(of_exits.begin(), of_exits.end(), std::pair(block, index)) != 0});
     }
   }
 
@@ -89,7 +98,8 @@ class induction_finder {
     if (definitions_.count(s) == 0) return true;
     const instruction* const writer = sole_writer(s, depth);
     if (!writer || writer->op == operation::unknown || writer->op >= operation::shuffle) return false;
-    return std::all_of(writer->in, writer->in + writer->count, [&](slot in) { return is_invariant(in, depth + 1); });
+    return std::all_of(writer->in, writer->in + writer->count,
+                       [&](slot in) { return is_invariant(in, depth + 1); });
   }
 
   // Whether the instruction's result is the register `start` plus something invariant.
@@ -99,7 +109,8 @@ class induction_finder {
       return s == start || (writer && adds_to(*writer, start, depth + 1));
     };
     if (how.op == operation::copy) return leads_back(how.in[0]);
-    if ((how.op != operation::add && how.op != operation::subtract) || how.bits < code_.slots[start].bits) return false;
+    if ((how.op != operation::add && how.op != operation::subtract) || how.bits < code_.slots[start].bits)
+      return false;
     return (is_invariant(how.in[1], depth) && leads_back(how.in[0])) ||
            (how.op == operation::add && is_invariant(how.in[0], depth) && leads_back(how.in[1]));
   }
@@ -109,9 +120,11 @@ class induction_finder {
     const instruction* const writer = sole_writer(s, depth);
     if (!writer || writer->op > operation::multiply || (writer->op == operation::reduce && writer->bits < 16))
       return false;
-    if (writer->op == operation::multiply && !is_invariant(writer->in[0], depth) && !is_invariant(writer->in[1], depth))
+    if (writer->op == operation::multiply && !is_invariant(writer->in[0], depth) &&
+        !is_invariant(writer->in[1], depth))
       return false;
-    return std::all_of(writer->in, writer->in + writer->count, [&](slot in) { return is_linear(in, depth + 1); });
+    return std::all_of(writer->in, writer->in + writer->count,
+                       [&](slot in) { return is_linear(in, depth + 1); });
   }
 
   // False if the predicate depends on more than comparisons of linear values.
@@ -123,7 +136,8 @@ class induction_finder {
       if (is_linear(writer->in[0], depth) && is_linear(writer->in[1], depth)) {
         const definition& place = definitions_[test];
         const std::pair<block_id, std::size_t> added{place.block, place.index};
-        if (std::count(comparisons_.begin(), comparisons_.end(), added) == 0) comparisons_.push_back(added);
+        if (place.is_on_every_trip && std::count(comparisons_.begin(), comparisons_.end(), added) == 0)
+          comparisons_.push_back(added);
         return place.is_on_every_trip;
       }
     } else if (writer->op != operation::copy && writer->op != operation::if_then_else &&

@@ -24,7 +24,8 @@ inline void remove_data_flow(program& code) {
     for (instruction& each : block.code) {
       if (each.op == operation::unknown || (each.op == operation::load && is_elsewhere(each)))
         each = {operation::unknown, each.bits, each.is_signed, 0, {}, each.result};
-      if (each.op == operation::load || (each.op == operation::access && each.count == 4)) each.in[--each.count] = 0;
+      if (each.op == operation::load || (each.op == operation::access && each.count == 4))
+        each.in[--each.count] = 0;
       if (each.op == operation::load || each.op == operation::store) each.index = no_site;
     }
   }

@@ -100,7 +100,7 @@ inline bool decode_load(statement_operands& s, std::vector<vector_load>& vector_
   const auto held = s.holds_address.find(s.known_of(address).address_of);
   for (int i = 0; i < count; ++i) {
     const slot loaded = out.emit(operation::load, {out.add(address, out.number(i * each)), s.guard}, type,
- is_proved ? no_site : out.last_site());
+                                 is_proved ? no_site : out.last_site());
     // Under -G an assert's text passes through one more function.
     if (held != s.holds_address.end()) s.known_of(loaded).address_of = held->second;
     s.write(results[i], loaded, type);

@@ -146,13 +146,13 @@ class statement_operands {
   void write_register(slot to, slot result) { writes_.emplace_back(to, result); }
 
   void write_unknown(token_range operand, ptx_type type = {}, dependence on = dependence::anything,
- std::initializer_list<slot> in = {}) {
+                     std::initializer_list<slot> in = {}) {
     if (operand.is_in("[")) return;
     for (const std::string_view token : operand) {
       const slot to = is_ptx_name(token) ? names.find(token.substr(0, token.find('.'))).in_register : 0;
       if (to != 0)
-        writes_.emplace_back(to,
-                             out.unknown(type.is_integer() ? type : ptx_type{'b', out.made.slots[to].bits}, on, in));
+        writes_.emplace_back(
+            to, out.unknown(type.is_integer() ? type : ptx_type{'b', out.made.slots[to].bits}, on, in));
     }
   }
 

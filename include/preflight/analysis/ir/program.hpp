@@ -31,8 +31,8 @@ enum class operation : std::uint8_t {
   same_bits,
   if_then_else,  // a select among predicates
   select,
-  apply,  // the function `applies`
-  real,   // the same, on the bits of floats
+  apply,             // the function `applies`
+  real,              // the same, on the bits of floats
   unknown,           // `index` is its dependence on its operands
   special_register,  // number `index`
   address_of,        // the variable `index`

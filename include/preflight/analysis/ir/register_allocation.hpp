@@ -1,5 +1,5 @@
-// Linear-scan allocation of a thread_code's registers. Each holds a value for every lane of every warp, so few
-// of them fit in a cache.
+// Linear-scan allocation of a thread_code's registers. Each holds a value for every lane of every warp, so
+// few of them fit in a cache.
 #pragma once
 
 #include <preflight/analysis/ir/thread_code.hpp>
@@ -20,7 +20,7 @@ void for_each_slot(thread_code& code, step& each, const Visit& visit) {
   simulated_loop& loop = code.loops[each.does.index];
   for (slot& carried : loop.inductions) visit(carried);
   for (slot& carried : loop.other_carried) visit(carried);
-  for (exit_margin& margin : loop.margins) visit(margin.difference);
+  for (loop_margin& margin : loop.margins) visit(margin.difference);
 }
 
 // `undefined` are the slots that may be read before they are written.

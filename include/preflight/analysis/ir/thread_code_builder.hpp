@@ -11,7 +11,8 @@ inline namespace PREFLIGHT_RELEASE {
 
 class thread_code_builder {
  public:
-  explicit thread_code_builder(program& code) : code_(code), starts_(code.blocks.size()), loop_of_(code.blocks.size()) {}
+  explicit thread_code_builder(program& code)
+      : code_(code), starts_(code.blocks.size()), loop_of_(code.blocks.size()) {}
 
   thread_code build() && {
     for (const site& each : code_.sites) made_.modifiers.push_back(modifiers_of(each));
@@ -32,7 +33,8 @@ class thread_code_builder {
     for (auto each = made_.steps.rbegin(); each != made_.steps.rend(); ++each) {
       for (std::uint32_t* const target : {&each->taken, &each->next}) {
         const step& there = made_.steps[*target];
-        if (each->flow == control::branch && there.flow == control::branch && there.does.in[0] == 0) *target = there.next;
+        if (each->flow == control::branch && there.flow == control::branch && there.does.in[0] == 0)
+          *target = there.next;
       }
     }
     allocate_registers(made_, code_.slots, code_.blocks[0].live);
@@ -48,9 +50,12 @@ class thread_code_builder {
     site_modifiers found{};
     found.is_atomic = (place.kind == site_kind::atomic || has_scope) && !initialises;
     found.is_volatile = code.has("volatile");
+    found.is_sum = code.has("add") && code.name != "cp";
     found.is_compare_and_swap = code.has("cas");
-    found.is_exchange = code.has("cas") || code.has("exch") || code.has("and") || place.kind == site_kind::write;
-    found.is_collective = opcode::is_among(code.name, {"wmma", "ldmatrix", "stmatrix", "wgmma"});
+    found.is_exchange =
+        code.has("cas") || code.has("exch") || code.has("and") || place.kind == site_kind::write;
+    found.is_whole_matrix = code.name == "wmma" || code.name == "wgmma";
+    found.is_collective = found.is_whole_matrix || code.name == "ldmatrix" || code.name == "stmatrix";
     found.is_async_copy = code.name == "cp";
     found.is_bulk = code.has("bulk");
     found.is_aligned = code.name == "bar" || code.has("aligned");
@@ -95,7 +100,8 @@ class thread_code_builder {
     const bool has_site = each.is_event() || (moves_value && each.index != no_site);
     const site* const place = has_site ? &code_.sites[each.index] : nullptr;
     if (each.op == operation::fail || each.op == operation::end_lifetime || each.op == operation::clobber ||
-        (each.op == operation::access && place->has_values) || (each.op == operation::store && place && !place->has_values))
+        (each.op == operation::access && place->has_values) ||
+        (each.op == operation::store && place && !place->has_values))
       return;
     if (each.op == operation::load && place && !place->has_values)
       each = {operation::unknown, each.bits, each.is_signed, 0, {}, each.result};
@@ -103,24 +109,29 @@ class thread_code_builder {
     if (each.op == operation::special_register && each.index >= block_index && each.index < block_length)
       made_.reads_block_index[each.index - block_index] = true;
     made_.has_remote_access |= each.op == operation::remote_window;
-    made_.may_tell_blocks_apart |= place && (place->kind == site_kind::call ||
-                                             (place->kind == site_kind::atomic && place->space != state_space::shared));
+    made_.may_tell_blocks_apart |=
+        place && (place->kind == site_kind::call ||
+                  (place->kind == site_kind::atomic && place->space != state_space::shared));
     for (std::size_t i = 0; i < open_.size(); ++i)
       describe_in(made_.loops[loop_of_[open_[i]]], each, place, open_.size() - 1 - i);
   }
 
   void describe_in(simulated_loop& loop, const instruction& each, const site* place, std::size_t depth) {
     loop.weight += 1LL << 2 * depth;
-    bool polls = each.op == operation::unknown && each.index == static_cast<std::uint32_t>(dependence::atomic_update);
+    bool polls =
+        each.op == operation::unknown && each.index == static_cast<std::uint32_t>(dependence::atomic_update);
     if (place) {
       const site_modifiers& modifiers = made_.modifiers[each.index];
       const site_kind kind = place->kind;
-      polls = kind == site_kind::fence || (kind == site_kind::read && (modifiers.is_atomic || modifiers.is_volatile));
-      if (place->is_access() && kind != site_kind::read && (loop.writes.empty() || loop.writes.back() != each.index))
+      polls = kind == site_kind::fence ||
+              (kind == site_kind::read && (modifiers.is_atomic || modifiers.is_volatile));
+      if (place->is_access() && kind != site_kind::read &&
+          (loop.writes.empty() || loop.writes.back() != each.index))
         loop.writes.push_back(each.index);
       loop.has_block_barrier |= kind == site_kind::block_barrier || kind == site_kind::block_arrive ||
                                 kind == site_kind::cluster_wait;
-      loop.has_warp_barrier |= (kind >= site_kind::warp_barrier && kind <= site_kind::vote) || modifiers.is_collective;
+      loop.has_warp_barrier |=
+          (kind >= site_kind::warp_barrier && kind <= site_kind::vote) || modifiers.is_collective;
       loop.waits_for_copies |= kind == site_kind::async_wait || kind == site_kind::async_commit;
       loop.has_mbarrier |= kind >= site_kind::mbarrier_arrive && kind <= site_kind::mbarrier_update;
     }
@@ -138,7 +149,8 @@ class thread_code_builder {
 };
 
 // Leaves `code` as it was. Null if the kernel keeps too many registers live.
-inline std::shared_ptr<const thread_code> lower_for_simulation(program& code, const std::vector<block_id>& dominators) {
+inline std::shared_ptr<const thread_code> lower_for_simulation(program& code,
+                                                               const std::vector<block_id>& dominators) {
   std::vector<basic_block> blocks = code.blocks;
   std::vector<slot_info> slots = code.slots;
   eliminate_dead_code(code, true);

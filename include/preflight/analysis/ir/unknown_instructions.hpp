@@ -8,9 +8,9 @@ namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 inline bool is_function_of_operands(std::string_view name) {
-  return opcode::is_among(name, {"add",  "sub",  "mul",   "fma", "mad", "div",  "rcp",  "sqrt",  "rsqrt", "sin",
-                                 "cos",  "lg2",  "ex2",   "tanh", "neg", "abs", "min",  "max",   "cvt",   "set",
-                                 "setp", "copysign", "testp", "dp4a", "dp2a", "prmt"});
+  return opcode::is_among(name, {"add", "sub", "mul",  "fma",      "mad",   "div",  "rcp",  "sqrt", "rsqrt",
+                                 "sin", "cos", "lg2",  "ex2",      "tanh",  "neg",  "abs",  "min",  "max",
+                                 "cvt", "set", "setp", "copysign", "testp", "dp4a", "dp2a", "prmt"});
 }
 
 inline void decode_unknown(statement_operands& s, const carry_flags& flags) {
@@ -23,7 +23,8 @@ inline void decode_unknown(statement_operands& s, const carry_flags& flags) {
     s.write_unknown(s.at(0), {}, dependence::ballot, {s.read(1, {'p', 1}), s.read(2, u32)});
   } else if (is_function_of_operands(name) && s.operands.size() <= 4 && !s.code.has("cc")) {
     const bool packs = name == "prmt" || (name == "cvt" && s.operands.size() > 2);
-    const slot which = out.number(static_cast<std::uint32_t>(std::hash<std::string_view>()(out.statement->word)));
+    const slot which =
+        out.number(static_cast<std::uint32_t>(std::hash<std::string_view>()(out.statement->word)));
     s.write_unknown(s.at(0), {}, packs ? dependence::packed_operands : dependence::operands,
                     {operand(1), operand(2), operand(3), which});
   } else if (!has_no_result) {

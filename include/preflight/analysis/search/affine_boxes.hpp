@@ -25,7 +25,9 @@ struct box_split {
 inline void split_box(affine_box whole, const box_split& how, std::vector<affine_box>& parts) {
   box_axis& axis = whole[how.axis];
   const wide kept = how.is_factor ? axis.count / how.at * how.at : how.at;
-  if (kept < axis.count) parts.emplace_back(whole)[how.axis] = {axis.variable, axis.first + axis.step * kept, axis.step, axis.count - kept};
+  if (kept < axis.count)
+    parts.emplace_back(whole)[how.axis] = {axis.variable, axis.first + axis.step * kept, axis.step,
+                                           axis.count - kept};
   axis.count = how.at;
   if (how.is_factor) whole.push_back({axis.variable, 0, axis.step * how.at, kept / how.at});
   parts.push_back(std::move(whole));
@@ -42,7 +44,8 @@ class affine_evaluation {
     std::optional<box_split> split;  // it is not affine if this has a value
   };
 
-  explicit affine_evaluation(const constraint_system& system) : system_(system), forms_(system.parts.size()) {}
+  explicit affine_evaluation(const constraint_system& system)
+      : system_(system), forms_(system.parts.size()) {}
 
   void evaluate(const affine_box& over) {
     box_ = &over;
@@ -101,8 +104,10 @@ class affine_evaluation {
     if (range.low >= 0 || range.high < 0) return constant(range.low >= 0 ? 1 : 0);
     const int axis = widest_axis(x);
     const wide slope = x.slopes[axis];
-    const interval at_start{range.low - std::min<wide>(span_of(x, axis), 0), range.high - std::max<wide>(span_of(x, axis), 0)};
-    for (const wide edge : {slope > 0 ? at_start.high : at_start.low, slope > 0 ? at_start.low : at_start.high}) {
+    const interval at_start{range.low - std::min<wide>(span_of(x, axis), 0),
+                            range.high - std::max<wide>(span_of(x, axis), 0)};
+    for (const wide edge :
+         {slope > 0 ? at_start.high : at_start.low, slope > 0 ? at_start.low : at_start.high}) {
       const wide at = slope > 0 ? ceiling_divide(-edge, slope) : floor_divide(edge, -slope) + 1;
       if (at > 0 && at < (*box_)[axis].count) return blocked({axis, at});
     }
@@ -126,7 +131,9 @@ class affine_evaluation {
     return sign_of(times(rest, 1, -(whole.constant + 1) * divisor));
   }
 
-  form residue_of(const form& x, wide modulus) const { return sum(x, times(quotient_of(x, modulus), -modulus)); }
+  form residue_of(const form& x, wide modulus) const {
+    return sum(x, times(quotient_of(x, modulus), -modulus));
+  }
 
   form selected(const form& test, const form& yes, const form& no) const {
     if (!test.split) return test.constant != 0 ? yes : no;
@@ -173,13 +180,16 @@ class affine_evaluation {
     const form in[] = {operand(0), operand(p.operand_count > 1 ? 1 : 0), operand(p.operand_count - 1)};
     if (p.kind == node_kind::product && (is_constant(in[0]) || is_constant(in[1])))
       return is_constant(in[0]) ? times(in[1], in[0].constant) : times(in[0], in[1].constant);
-    const bool divides = p.applies.name == function_name::quotient || p.applies.name == function_name::remainder;
+    const bool divides =
+        p.applies.name == function_name::quotient || p.applies.name == function_name::remainder;
     if (p.kind == node_kind::applied && divides && is_constant(in[1]) && in[1].constant > 0)
-      return p.applies.name == function_name::quotient ? quotient_of(in[0], in[1].constant) : residue_of(in[0], in[1].constant);
+      return p.applies.name == function_name::quotient ? quotient_of(in[0], in[1].constant)
+                                                       : residue_of(in[0], in[1].constant);
     for (const form* const each : {&in[1], &in[0], &in[2]}) {
       if (!is_constant(*each)) return blocked(halving(*each));
     }
-    const interval result = bounds_of(p.kind, p.applies, static_cast<int>(p.operand_count), [&](int i) { return interval{in[i].constant, in[i].constant}; });
+    const interval result = bounds_of(p.kind, p.applies, static_cast<int>(p.operand_count),
+                                      [&](int i) { return interval{in[i].constant, in[i].constant}; });
     return result.is_point() ? constant(result.low) : blocked({});
   }
 

@@ -28,6 +28,12 @@ struct lattice {
 };
 using byte_set = std::vector<lattice>;
 
+inline interval hull_of(const byte_set& bytes) {
+  interval all{unbounded, -unbounded};
+  for (const lattice& each : bytes) all = hull(all, {each.begin, each.end()});
+  return all;
+}
+
 // Folds each stride that continues the run or the stride before it.
 inline lattice make_lattice(wide begin, wide bytes, std::vector<stride> strides) {
   lattice made{begin, bytes};
@@ -58,7 +64,8 @@ class gap_finder {
   gap_finder(const byte_set& needed, const byte_set& covered) {
     std::vector<piece> all;
     for (const byte_set* const set : {&needed, &covered}) {
-      for (const lattice& each : *set) all.push_back({&each, each.begin, each.end(), each.strides.size(), set == &needed});
+      for (const lattice& each : *set)
+        all.push_back({&each, each.begin, each.end(), each.strides.size(), set == &needed});
     }
     search(all, -unbounded, unbounded);
   }
@@ -77,13 +84,16 @@ class gap_finder {
     const stride& outer() const { return of->strides[depth - 1]; }
     wide inner_bytes() const { return end - begin - outer().step * (outer().count - 1); }
     // Where it repeats. Its copies may interleave, and then not at its ends.
-    interval periodic() const { return {begin + inner_bytes() - outer().step, begin + outer().step * outer().count}; }
+    interval periodic() const {
+      return {begin + inner_bytes() - outer().step, begin + outer().step * outer().count};
+    }
   };
 
   void search(std::vector<piece>& pieces, wide low, wide high) {
     std::vector<wide> edges{low, high};
     for (const piece& each : pieces) {
-      const interval inner = each.depth != 0 ? intersection(each.periodic(), {each.begin, each.end}) : interval{low, low};
+      const interval inner =
+          each.depth != 0 ? intersection(each.periodic(), {each.begin, each.end}) : interval{low, low};
       for (const wide edge : {each.begin, each.end, inner.low, inner.high}) {
         if (low < edge && edge < high) edges.push_back(edge);
       }
@@ -96,7 +106,9 @@ class gap_finder {
     auto next = pieces.begin();
     for (std::size_t i = 0; i + 1 < edges.size() && !gap && is_finished; ++i) {
       for (; next != pieces.end() && next->begin <= edges[i]; ++next) active.push_back(*next);
-      active.erase(std::remove_if(active.begin(), active.end(), [&](const piece& each) { return each.end <= edges[i]; }), active.end());
+      active.erase(std::remove_if(active.begin(), active.end(),
+                                  [&](const piece& each) { return each.end <= edges[i]; }),
+                   active.end());
       search_segment(active, edges[i], edges[i + 1]);
     }
   }
@@ -113,7 +125,8 @@ class gap_finder {
       if (each.depth == 0) continue;
       const wide step = each.outer().step;
       longest = std::max(longest, step);
-      const bool repeats = interval{low, high}.is_within(each.periodic()) && bit_length(period) + bit_length(step) < 100;
+      const bool repeats =
+          interval{low, high}.is_within(each.periodic()) && bit_length(period) + bit_length(step) < 100;
       period = repeats ? period / gcd_of(period, step) * step : unbounded;
     }
     if (!is_needed) return;
@@ -128,7 +141,8 @@ class gap_finder {
       }
       const wide bytes = each.inner_bytes();
       const wide first = std::max<wide>(floor_divide(low - each.begin - bytes, longest) + 1, 0);
-      for (wide at = each.begin + first * longest; at < high && at + bytes <= each.end && is_finished; at += longest) {
+      for (wide at = each.begin + first * longest; at < high && at + bytes <= each.end && is_finished;
+           at += longest) {
         finer.push_back({each.of, at, at + bytes, each.depth - 1, each.is_needed});
         is_finished = (work_ += 8) < max_work;
       }

@@ -12,9 +12,9 @@ struct simulated_array {
   array_id id;
   state_space space = state_space::global;
   std::uint64_t base = 0;
-  interval offsets{0, 0};  // from its first byte to its end
-  int group = 0;           // arrays that overlap have the same
-  int cell_bytes = 4;      // no write to it is narrower
+  interval offsets{0, 0};   // from its first byte to its end
+  int group = 0;            // arrays that overlap have the same
+  int cell_bytes = 4;       // no write to it is narrower
   bool is_written = false;  // by the launch, or through one that overlaps it
 
   bool is_private() const { return space == state_space::local || space == state_space::parameter; }
@@ -42,7 +42,8 @@ class address_space {
   std::vector<simulated_array> arrays;
   std::vector<int> shared_arrays;
 
-  address_space(const program& code, const launch_inputs& launch, const footprint& found, const std::vector<overlap>& overlaps)
+  address_space(const program& code, const launch_inputs& launch, const footprint& found,
+                const std::vector<overlap>& overlaps)
       : code_(code), first_target_(code.sites.size() + 1) {
     place_variables(launch);
     arrays.push_back({{}, state_space::global, 0, {0, 0}, elsewhere()});
@@ -58,7 +59,8 @@ class address_space {
       const int variable = std::max(code.sites[i].fixed_variable, found.private_variables[i]);
       if (variable >= 0) by_site.push_back({i, {variable, arrays[variable].id, arrays[variable].offsets}});
       // The symbolic execution may have missed the site.
-      if (code.sites[i].is_access() && code.sites[i].is_modelled && found.first_incomplete_block != no_block && code.sites[i].fixed_variable < 0)
+      if (code.sites[i].is_access() && code.sites[i].is_modelled &&
+          found.first_incomplete_block != no_block && code.sites[i].fixed_variable < 0)
         unseen_.push_back(i);
     }
     add_unseen(by_site);
@@ -71,7 +73,8 @@ class address_space {
       arrays[target.array].is_written = true;
       arrays[target.array].cell_bytes = std::min(arrays[target.array].cell_bytes, code.sites[site].alignment);
     }
-    for (const overlap& each : overlaps) join(arrays[of_reach[each.first]].group, arrays[of_reach[each.second]].group);
+    for (const overlap& each : overlaps)
+      join(arrays[of_reach[each.first]].group, arrays[of_reach[each.second]].group);
   }
 
   int elsewhere() const { return static_cast<int>(code_.variables.size()); }
@@ -82,6 +85,7 @@ class address_space {
     const site_target* last;
     const site_target* begin() const { return first; }
     const site_target* end() const { return last; }
+    std::ptrdiff_t size() const { return last - first; }
   };
   target_range targets_of(std::uint32_t site) const {
     return {targets_.data() + first_target_[site], targets_.data() + first_target_[site + 1]};
@@ -99,7 +103,8 @@ class address_space {
   location locate(std::uint32_t site, std::uint64_t address, std::int64_t bytes) const {
     const auto in = [&](int array, std::uint64_t at) {
       const auto offset = static_cast<std::int64_t>(at - arrays[array].base);
-      return location{interval{offset, wide{offset} + bytes}.is_within(arrays[array].offsets) ? array : -1, offset};
+      return location{interval{offset, wide{offset} + bytes}.is_within(arrays[array].offsets) ? array : -1,
+                      offset};
     };
     if (address >> 32 == shared_window >> 32) {
       for (const int each : shared_arrays) {
@@ -109,11 +114,13 @@ class address_space {
       }
       return {};
     }
-    if (const std::uint64_t variable = (address - variable_region) >> variable_shift; variable < code_.variables.size())
+    if (const std::uint64_t variable = (address - variable_region) >> variable_shift;
+        variable < code_.variables.size())
       return in(static_cast<int>(variable), address);
     if (site == no_site) return {};
     for (const site_target& each : targets_of(site)) {
-      if (const location found = in(each.array, address); found.array >= 0 && each.bytes.has(found.offset)) return found;
+      if (const location found = in(each.array, address); found.array >= 0 && each.bytes.has(found.offset))
+        return found;
     }
     return {};
   }
@@ -126,7 +133,8 @@ class address_space {
   // Extern shared memory comes first, so that it has the alignment that it has on the GPU.
   void place_variables(const launch_inputs& launch) {
     const bool is_placed = launch.extern_start >= 0;
-    const std::uint64_t extern_base = window_alignment + (is_placed ? launch.extern_start % window_alignment : 0);
+    const std::uint64_t extern_base =
+        window_alignment + (is_placed ? launch.extern_start % window_alignment : 0);
     shared_end_ = extern_base + launch.shared_bytes;
     arrays.reserve(code_.variables.size() + 8);
     for (const variable& each : code_.variables) {
@@ -155,7 +163,8 @@ class address_space {
   int array_for(const reach& touched, const launch_inputs& launch) {
     const array_id& id = touched.array;
     if (id.kind == base_kind::extern_shared || id.kind == base_kind::span) return extern_array_;
-    if (!id.is_argument()) return id.kind == base_kind::variable ? id.index : id.kind == base_kind::window ? -1 : elsewhere();
+    if (!id.is_argument())
+      return id.kind == base_kind::variable ? id.index : id.kind == base_kind::window ? -1 : elsewhere();
     const auto index = static_cast<int>(arrays.size());
     arrays.push_back({id, state_space::global, pointer_of(launch, id), touched.possible, index});
     return index;
@@ -163,7 +172,8 @@ class address_space {
 
   void add_targets(target_list& by_site, const site_range& range, int array, const array_id& named) {
     if (array >= 0) by_site.push_back({range.site, {array, named, range.bytes}});
-    const bool may_be_shared = array < 0 || (array == elsewhere() && code_.sites[range.site].space == state_space::generic);
+    const bool may_be_shared =
+        array < 0 || (array == elsewhere() && code_.sites[range.site].space == state_space::generic);
     for (std::size_t i = 0; may_be_shared && i < shared_arrays.size(); ++i) {
       const simulated_array& each = arrays[shared_arrays[i]];
       by_site.push_back({range.site, {shared_arrays[i], each.id, each.offsets}});
@@ -172,7 +182,8 @@ class address_space {
 
   void add_unseen(target_list& by_site) {
     for (const std::uint32_t site : unseen_)
-      add_targets(by_site, {site, {-unbounded, unbounded}}, code_.sites[site].space == state_space::shared ? -1 : elsewhere(), {});
+      add_targets(by_site, {site, {-unbounded, unbounded}},
+                  code_.sites[site].space == state_space::shared ? -1 : elsewhere(), {});
   }
 
   void join(int kept, int merged) {

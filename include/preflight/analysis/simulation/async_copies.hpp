@@ -10,13 +10,15 @@
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
-// Ends the copies of these lanes, apart from their last `kept` groups. With a negative `kept`, also those that
-// are in no group yet. `finish(access, lanes)` is called for each.
+// Ends the copies of these lanes, apart from their last `kept` groups. With a negative `kept`, also those
+// that are in no group yet. `finish(access, lanes)` is called for each.
 template <class Finish>
 void end_copies(happens_before& order, warp& own, lane_mask lanes, wide kept, const Finish& finish) {
   const auto is_done = [&](async_copy& copy) {
     lane_mask ending = 0;
-    for_each_lane(lanes & copy.lanes, [&](int lane) { ending |= copy.groups[lane] < own.committed[lane] - kept ? lane_bit(lane) : 0; });
+    for_each_lane(lanes & copy.lanes, [&](int lane) {
+      ending |= copy.groups[lane] < own.committed[lane] - kept ? lane_bit(lane) : 0;
+    });
     if (ending != 0) finish(order.accesses[copy.access], ending);
     return (copy.lanes &= ~ending) == 0;
   };
@@ -54,14 +56,17 @@ class mbarriers {
     lane_mask waiting = 0;
     for_each_lane(lanes, [&](int lane) {
       state& barrier = all_[static_cast<std::uint32_t>(address[lane])];
-      const bool is_known = has_lane(address.known & number.known & ~unsure, lane) && !run_.shares_memory_in_cluster();
+      const bool is_known =
+          has_lane(address.known & number.known & ~unsure, lane) && !run_.shares_memory_in_cluster();
       if (place.kind == site_kind::mbarrier_wait) {
         const std::optional<bool> is_over = wait(barrier, own.index, number.at(lane));
         result.set(lane, {1, is_over.has_value(), !is_over});
         waiting |= is_over == false ? lane_bit(lane) : 0;
       } else {
         result.set(lane, {barrier.phase, barrier.is_modelled && is_known, false});
-        change(barrier, own, lane, is_known ? std::optional(static_cast<long long>(number.at(lane).bits & 0xFFFFFFFF)) : std::nullopt);
+        change(barrier, own, lane,
+               is_known ? std::optional(static_cast<long long>(number.at(lane).bits & 0xFFFFFFFF))
+                        : std::nullopt);
       }
     });
     run_.work += 300 + 100 * __builtin_popcount(lanes);
@@ -82,11 +87,13 @@ class mbarriers {
       for (const lane_group& group : own.groups) {
         const instruction& how = run_.steps.steps[group.at].does;
         if (group.state != group_state::at_mbarrier) continue;
-        const state& barrier = all_[static_cast<std::uint32_t>(own.operand(how.in[1])[first_lane(group.lanes)])];
+        const state& barrier =
+            all_[static_cast<std::uint32_t>(own.operand(how.in[1])[first_lane(group.lanes)])];
         if (!first) first = run_.thread_at(how.index, own.index, first_lane(group.lanes));
         is_endless &= !only || only == &barrier;
         only = &barrier;
-        is_endless &= own.sure_lanes(group) == group.lanes && (group.lanes & ~barrier.arrived[own.index]) == 0;
+        is_endless &=
+            own.sure_lanes(group) == group.lanes && (group.lanes & ~barrier.arrived[own.index]) == 0;
       }
     }
     if (is_endless && first && only->pending > 0) {
@@ -107,9 +114,9 @@ class mbarriers {
     long long expected = 0;
     long long pending = 0;
     long long pending_bytes = 0;
-    std::array<lane_mask, warp_size> arrived{};  // in this phase, by warp
-    vector_clock clock{};                        // of all arrivals so far
-    vector_clock completed{};                    // of those before this phase
+    std::array<lane_mask, warp_size> arrived{};              // in this phase, by warp
+    vector_clock clock{};                                    // of all arrivals so far
+    vector_clock completed{};                                // of those before this phase
     std::vector<std::pair<logical_time, lane_mask>> copies;  // that a wait for it ends
   };
 
@@ -120,7 +127,8 @@ class mbarriers {
       run_.order.poll(warp);
       return {};
     }
-    if (opcode_.has("parity") ? (phase.bits & 1) == (barrier.phase & 1) : phase.bits == barrier.phase) return false;
+    if (opcode_.has("parity") ? (phase.bits & 1) == (barrier.phase & 1) : phase.bits == barrier.phase)
+      return false;
     run_.order.acquire(warp, barrier.completed);
     run_.order.share_any_poll(warp);
     end_signalling_copies(barrier);

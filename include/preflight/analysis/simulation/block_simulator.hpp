@@ -14,7 +14,10 @@ using register_pool = std::vector<std::unique_ptr<lane_values[]>>;
 class block_simulator {
  public:
   block_simulator(sample& run, memory_unit& memory, register_pool& pool)
-      : run_(run), steps_(run.steps.steps), memory_(memory), pool_(pool),
+      : run_(run),
+        steps_(run.steps.steps),
+        memory_(memory),
+        pool_(pool),
         warps_((run.block_threads() + warp_size - 1) / warp_size) {}
 
   // False if the budget ran out.
@@ -36,7 +39,8 @@ class block_simulator {
         is_any_alive |= own.alive != 0;
       }
       if (!is_any_alive) break;
-      if (can_go_on() && !barriers_.complete() && changes == mbarriers_.changes && !run_.is_stopped) resolve_standstill();
+      if (can_go_on() && !barriers_.complete() && changes == mbarriers_.changes && !run_.is_stopped)
+        resolve_standstill();
     }
     memory_.undefined.finish_block(memory_.races);
     for (warp& own : warps_) retire(own);
@@ -53,7 +57,9 @@ class block_simulator {
     for (warp& own : warps_) {
       if (exchanges_.release(own, true)) return;
     }
-    const bool waits_for_mbarrier = std::any_of(warps_.begin(), warps_.end(), [](const warp& own) { return own.lanes_in(group_state::at_mbarrier) != 0; });
+    const bool waits_for_mbarrier = std::any_of(warps_.begin(), warps_.end(), [](const warp& own) {
+      return own.lanes_in(group_state::at_mbarrier) != 0;
+    });
     waits_for_mbarrier ? mbarriers_.give_up(warps_) : barriers_.report_deadlock();
   }
 
@@ -109,12 +115,14 @@ class block_simulator {
 
   void branch(warp& own, const step& now, lane_mask lanes) {
     const lane_operand test = own.operand(now.does.in[0]);
-    if ((test.undefined & lanes) != 0) memory_.undefined.use(test, lanes, ~own.unsure(), own.index, value_use::branch, no_site);
+    if ((test.undefined & lanes) != 0)
+      memory_.undefined.use(test, lanes, ~own.unsure(), own.index, value_use::branch, no_site);
     const lane_mask open = lanes & ~test.known;
     const lane_mask holds = test.holds_in(lanes & test.known);
     run_.may_signal |= open != 0;
     lane_mask exiting = 0;
-    for (const lane_group& each : {lane_group{now.taken, holds | open}, lane_group{now.next, lanes & ~holds}}) {
+    for (const lane_group& each :
+         {lane_group{now.taken, holds | open}, lane_group{now.next, lanes & ~holds}}) {
       if (steps_[each.at].flow == control::exit) {
         exiting |= each.lanes;
       } else {
@@ -127,16 +135,20 @@ class block_simulator {
   void compute(warp& own, const instruction& how, lane_mask lanes, lane_values& out) {
     if (how.op == operation::load) return memory_.load(own, how, lanes, out);
     if (how.op == operation::special_register) return read_special(own, how.index, out);
-    if (how.op == operation::address_of) return out.set_uniform(run_.memory.arrays[how.index].base, {all_lanes, 0, 0});
+    if (how.op == operation::address_of)
+      return out.set_uniform(run_.memory.arrays[how.index].base, {all_lanes, 0, 0});
     if (how.op == operation::window) return out.set_uniform(address_space::shared_window, {all_lanes, 0, 0});
-    const lane_operand in[] = {own.operand(how.in[0]), own.operand(how.in[1]), own.operand(how.in[2]), own.operand(how.in[3])};
+    const lane_operand in[] = {own.operand(how.in[0]), own.operand(how.in[1]), own.operand(how.in[2]),
+                               own.operand(how.in[3])};
     if (how.op == operation::shuffle) return exchanges_.shuffle(own, in[0], in[1], lanes, out);
-    if (how.op == operation::remote_window || how.op == operation::is_in_space) return change_address(how, in, lanes, out);
+    if (how.op == operation::remote_window || how.op == operation::is_in_space)
+      return change_address(how, in, lanes, out);
     const auto on = how.op == operation::unknown ? static_cast<dependence>(how.index) : dependence::operands;
     if (on == dependence::operands || on == dependence::packed_operands) {
       const lane_arithmetic done(how, in, lanes, out);
       run_.work += done.work + (lanes == own.alive ? 0 : 30);
-      for (int i = 1; done.drops_undefined && i < 3; ++i) memory_.undefined.may_use(in[i], lanes & ~in[0].known);
+      for (int i = 1; done.drops_undefined && i < 3; ++i)
+        memory_.undefined.may_use(in[i], lanes & ~in[0].known);
     } else if (on == dependence::mbarrier) {
       out = own.mbarrier_result;
     } else if (on == dependence::anything || on == dependence::atomic_update) {
@@ -176,14 +188,16 @@ class block_simulator {
       const auto address = static_cast<std::uint64_t>(in[0][lane]);
       if (how.op == operation::remote_window) {
         const auto rank = static_cast<std::uint64_t>(std::clamp<wide>(in[1][lane], 0, max_rank));
-        out.bits[lane] = (address & ~(std::uint64_t{255} << address_space::rank_shift)) | (rank + 1) << address_space::rank_shift;
+        out.bits[lane] = (address & ~(std::uint64_t{255} << address_space::rank_shift)) |
+                         (rank + 1) << address_space::rank_shift;
         return;
       }
       // A variable that is declared global here may be constant, and a parameter may be in either.
       const state_space space = run_.memory.space_of(address);
       const state_space asked = static_cast<state_space>(how.index);
       out.bits[lane] = (space == state_space::generic ? state_space::global : space) == asked ? 1 : 0;
-      if ((space == state_space::global || space == state_space::parameter) && asked != state_space::shared) out.known &= ~lane_bit(lane);
+      if ((space == state_space::global || space == state_space::parameter) && asked != state_space::shared)
+        out.known &= ~lane_bit(lane);
     });
     run_.work += 2 * warp_size;
   }
@@ -204,7 +218,8 @@ class block_simulator {
 
   void start_copy(warp& own, const instruction& how, lane_mask lanes, logical_time time) {
     const site& place = run_.code.sites[how.index];
-    if (!run_.steps.modifiers[how.index].is_async_copy || place.kind != site_kind::write || place.space != state_space::shared || time == 0)
+    if (!run_.steps.modifiers[how.index].is_async_copy || place.kind != site_kind::write ||
+        place.space != state_space::shared || time == 0)
       return;
     run_.order.accesses[time].pending = lanes;
     own.copies.push_back({time, lanes, own.committed});
@@ -227,8 +242,10 @@ class block_simulator {
   }
 
   // `lanes` are those of the group that its guard may let through, and `open` those whose guard is not known.
-  bool synchronise(warp& own, const instruction& how, const lane_group& group, lane_mask lanes, lane_mask open) {
+  bool synchronise(warp& own, const instruction& how, const lane_group& group, lane_mask lanes,
+                   lane_mask open) {
     const site& place = run_.code.sites[how.index];
+    run_.has_run[how.index] = true;
     const auto wait = [&](lane_mask waiting, group_state state) {
       own.add({group.at, waiting, state});
       own.add({group.at + 1, (group.lanes & ~waiting) | (state == group_state::at_block_barrier ? open : 0)});

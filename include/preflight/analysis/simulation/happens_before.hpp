@@ -54,7 +54,8 @@ class happens_before {
   }
 
   logical_time add_access(std::uint32_t site, int warp, lane_mask sure) {
-    accesses.push_back({site, now(), sure, 0, block_, cluster_phase_, static_cast<std::uint8_t>(warp), has_polled(warp), has_polled_});
+    accesses.push_back({site, now(), sure, 0, block_, cluster_phase_, static_cast<std::uint8_t>(warp),
+                        has_polled(warp), has_polled_});
     return now() - 1;
   }
 
@@ -123,7 +124,8 @@ class happens_before {
   logical_time block_start_ = 0;
   logical_time last_barrier_ = 0;
   std::vector<vector_clock> clocks_;
-  std::vector<std::vector<vector_clock>> lane_clocks_;  // empty until some lanes of that warp synchronise alone
+  std::vector<std::vector<vector_clock>>
+      lane_clocks_;  // empty until some lanes of that warp synchronise alone
   lane_mask polling_warps_ = 0;
   bool has_polled_ = false;
 };

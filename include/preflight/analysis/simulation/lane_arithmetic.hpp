@@ -11,14 +11,18 @@ inline wide reduced(wide x, int bits, bool is_signed) {
   return is_signed ? wide{static_cast<std::int64_t>(high) >> (64 - bits)} : wide{high >> (64 - bits)};
 }
 inline wide wrapping_sum(wide a, wide b) { return static_cast<wide>(static_cast<unsigned_wide>(a) + b); }
-inline wide wrapping_difference(wide a, wide b) { return static_cast<wide>(static_cast<unsigned_wide>(a) - b); }
+inline wide wrapping_difference(wide a, wide b) {
+  return static_cast<wide>(static_cast<unsigned_wide>(a) - b);
+}
 inline wide wrapping_product(wide a, wide b) { return static_cast<wide>(static_cast<unsigned_wide>(a) * b); }
 
-// On data, floats are simulated by integers. A sum or a maximum is then the same in any order, as it is after a
-// butterfly of shuffles.
+// On data, floats are simulated by integers. A sum or a maximum is then the same in any order, as it is after
+// a butterfly of shuffles.
 inline wide float_of_data(const function& f, wide a, wide b, wide c) {
   const auto product = [&] {
-    const auto factor = [&](wide x) { return reduced(x, f.bits, false) == 0 ? 0 : hash_of(reduced(x, f.bits, false)); };
+    const auto factor = [&](wide x) {
+      return reduced(x, f.bits, false) == 0 ? 0 : hash_of(reduced(x, f.bits, false));
+    };
     return wrapping_product(factor(a), factor(b));
   };
   switch (f.name) {
@@ -103,8 +107,10 @@ class lane_arithmetic {
       case operation::maximum:
         return map([](wide a, wide b, wide) { return std::max(a, b); });
       case operation::bitwise:
-        if (how_.applies.name == function_name::bit_or) return map([](wide a, wide b, wide) { return a | b; });
-        if (how_.applies.name == function_name::bit_xor) return map([](wide a, wide b, wide) { return a ^ b; });
+        if (how_.applies.name == function_name::bit_or)
+          return map([](wide a, wide b, wide) { return a | b; });
+        if (how_.applies.name == function_name::bit_xor)
+          return map([](wide a, wide b, wide) { return a ^ b; });
         map([](wide a, wide b, wide) { return a & b; });
         return note_zeros();
       case operation::at_least:
@@ -146,7 +152,8 @@ class lane_arithmetic {
   interval evaluate(const wide* operands) const {
     const interval domain = domain_of(how_.applies);
     interval points[3] = {};
-    for (int i = 0; i < how_.count; ++i) points[i].low = points[i].high = std::clamp(operands[i], domain.low, domain.high);
+    for (int i = 0; i < how_.count; ++i)
+      points[i].low = points[i].high = std::clamp(operands[i], domain.low, domain.high);
     return bounds_of(how_.applies, points, how_.count);
   }
 
@@ -155,8 +162,12 @@ class lane_arithmetic {
     const bool divides = name == function_name::quotient || name == function_name::remainder;
     if (divides && in_[1].is_uniform() && is_power_of_two(in_[1][0])) {
       const int shift = bit_length(in_[1][0]) - 1;
-      return name == function_name::quotient ? map([=](wide a, wide, wide) { return a >> shift; })
-                                             : map([](wide a, wide b, wide) { return a & (b - 1); });
+      if (name == function_name::remainder) return map([](wide a, wide b, wide) { return a & (b - 1); });
+      map([=](wide a, wide, wide) { return a >> shift; });
+      // The index of a warp is the same in all its lanes, and so is all that follows from it.
+      if (lanes_ == all_lanes && !out_.is_uniform && out_.bits[0] == out_.bits[warp_size - 1])
+        out_.is_uniform = std::count(out_.bits, out_.bits + warp_size, out_.bits[0]) == warp_size;
+      return;
     }
     map([&](wide a, wide b, wide c) {
       const wide operands[] = {a, b, c};
@@ -174,12 +185,14 @@ class lane_arithmetic {
     work *= 3;
     const bool converts = f.name == function_name::float_resize || f.name == function_name::float_to_integer;
     const int bits = converts ? f.detail : f.bits;
-    const bool gives_integer = f.name == function_name::float_to_integer || f.name == function_name::float_compare;
+    const bool gives_integer =
+        f.name == function_name::float_to_integer || f.name == function_name::float_compare;
     for_each_lane(out_.is_uniform ? known & -known : known, [&](int lane) {
       wide operands[3] = {};
       for (int i = 0; i < how_.count; ++i) {
-        operands[i] = f.name == function_name::integer_to_float ? in_[i][lane]
-                                                                : float_order(reduced(in_[i][lane], bits, true), bits);
+        operands[i] = f.name == function_name::integer_to_float
+                          ? in_[i][lane]
+                          : float_order(reduced(in_[i][lane], bits, true), bits);
       }
       const interval result = evaluate(operands);
       work += 50;
@@ -191,13 +204,15 @@ class lane_arithmetic {
     });
   }
 
-  // For a function that is not modelled. The order of its operands makes no difference, so that a sum of halves
-  // commutes.
+  // For a function that is not modelled. The order of its operands makes no difference, so that a sum of
+  // halves commutes.
   void mix() {
     const auto which = static_cast<std::uint64_t>(in_[3][0]);
     const int bits = std::min<int>(how_.bits, 32);
     map([=](wide a, wide b, wide c) {
-      const auto part = [=](wide x) { return hash_of(static_cast<std::uint64_t>(reduced(x, bits, false)) + which); };
+      const auto part = [=](wide x) {
+        return hash_of(static_cast<std::uint64_t>(reduced(x, bits, false)) + which);
+      };
       return wide{part(a) + part(b) + part(c)};
     });
     work *= 4;
@@ -208,7 +223,7 @@ class lane_arithmetic {
   void select() {
     const lane_mask holds = in_[0].holds_in(lanes_);
     const lane_mask decided = in_[0].known;
-    const auto picked = [&](lane_mask lane_flags::* flag) { return (in_[1].*flag & holds) | (in_[2].*flag & ~holds); };
+    const auto picked = [&](lane_flag flag) { return (in_[1].*flag & holds) | (in_[2].*flag & ~holds); };
     if (holds == 0 || holds == lanes_) {
       const int side = holds != 0 ? 1 : 2;
       out_.is_uniform = in_[side].is_uniform();
@@ -222,7 +237,8 @@ class lane_arithmetic {
     out_.known = (decided & picked(&lane_flags::known)) | same;
     out_.vague = (in_[0].vague | picked(&lane_flags::vague)) & ~out_.known;
     const lane_mask either = in_[1].undefined | in_[2].undefined;
-    const lane_mask by_side = (decided & picked(&lane_flags::undefined)) | (in_[1].undefined & in_[2].undefined);
+    const lane_mask by_side =
+        (decided & picked(&lane_flags::undefined)) | (in_[1].undefined & in_[2].undefined);
     const lane_mask undefined = lanes_ & ~same & (in_[0].undefined | by_side);
     drops_undefined = (lanes_ & either & ~decided & ~undefined) != 0;
     for_each_lane(undefined, [&](int lane) {
@@ -236,7 +252,8 @@ class lane_arithmetic {
     return (how_.op == operation::add && how_.bits == 0) ||
            (how_.op == operation::bitwise && how_.applies.name == function_name::bit_or) ||
            (how_.op == operation::apply && how_.applies.name == function_name::permute_bytes) ||
-           (how_.op == operation::unknown && how_.index == static_cast<std::uint32_t>(dependence::packed_operands));
+           (how_.op == operation::unknown &&
+            how_.index == static_cast<std::uint32_t>(dependence::packed_operands));
   }
 
   void pass_on_undefined() {
@@ -247,7 +264,8 @@ class lane_arithmetic {
     // The oldest origin is the one that a message names.
     for (int i = 0; i < 3; ++i) {
       for_each_lane(open & in_[i].undefined, [&](int lane) {
-        if (!has_lane(out_.undefined, lane) || in_[i].origins[lane] < out_.origins[lane]) out_.make_undefined(lane, in_[i].origins[lane]);
+        if (!has_lane(out_.undefined, lane) || in_[i].origins[lane] < out_.origins[lane])
+          out_.make_undefined(lane, in_[i].origins[lane]);
       });
     }
     work += warp_size;

@@ -3,6 +3,8 @@
 
 #include <preflight/analysis/ir/thread_code.hpp>
 
+#include <utility>
+
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -43,6 +45,8 @@ struct lane_flags {
   lane_mask undefined;  // it comes from unwritten memory or from a missing lane
 };
 
+using lane_flag = lane_mask lane_flags::*;
+
 struct lane_values : lane_flags {
   bool is_uniform;  // then only the first of `bits` is set
   wide bits[warp_size];
@@ -81,7 +85,8 @@ struct lane_operand : lane_flags {
   wide operator[](int lane) const { return bits[lane & index_mask]; }
   origin_id origin_at(int lane) const { return has_lane(undefined, lane) ? origins[lane] : 0; }
   datum at(int lane) const {
-    return {static_cast<std::uint64_t>((*this)[lane]), has_lane(known, lane), has_lane(vague, lane), origin_at(lane)};
+    return {static_cast<std::uint64_t>((*this)[lane]), has_lane(known, lane), has_lane(vague, lane),
+            origin_at(lane)};
   }
 
   // For a predicate: those of `lanes` in which its bits hold.

@@ -26,7 +26,9 @@ class local_memory {
     const unsigned wanted = bytes_at(address, bytes);
     const std::uint64_t field = ~std::uint64_t{0} >> (64 - 8 * bytes) << address % 8 * 8;
     held.bits[lane] = (held.bits[lane] & ~field) | (value.bits << address % 8 * 8 & field);
-    const auto set = [&](std::uint8_t& flags, bool is_set) { flags = static_cast<std::uint8_t>(is_set ? flags | wanted : flags & ~wanted); };
+    const auto set = [&](std::uint8_t& flags, bool is_set) {
+      flags = static_cast<std::uint8_t>(is_set ? flags | wanted : flags & ~wanted);
+    };
     set(held.known[lane], value.is_known);
     set(held.comparable[lane], !value.is_vague);
     set(held.undefined[lane], value.origin != 0);
@@ -36,7 +38,8 @@ class local_memory {
   // The addresses from `begin` to below `end` may have changed. Returns how many words that takes.
   long long forget(lane_mask lanes, std::uint64_t begin, std::uint64_t end, bool keeps_comparable) {
     long long count = 0;
-    for (auto each = words_.lower_bound(begin / 8); each != words_.end() && each->first * 8 < end; ++each, ++count) {
+    for (auto each = words_.lower_bound(begin / 8); each != words_.end() && each->first * 8 < end;
+         ++each, ++count) {
       word& held = each->second;
       for_each_lane(lanes, [&](int lane) {
         held.known[lane] = 0;

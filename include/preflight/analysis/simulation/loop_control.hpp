@@ -20,7 +20,7 @@ class loop_control {
 
   static void enter(warp& own, std::uint32_t index, lane_mask lanes) {
     loop_progress& progress = own.loops[index];
-    progress.trips = 0;
+    progress.trips = progress.skips = 0;
     progress.widened &= ~lanes;
     progress.measured &= ~lanes;
   }
@@ -33,7 +33,8 @@ class loop_control {
     ++progress.trips;
     const lane_mask leaving = group.lanes & progress.widened;
     const lane_mask staying = group.lanes & ~leaving;
-    loop.has_block_barrier ? own.add({group.at, leaving, group_state::leaves_loop}) : leave(own, loop, leaving);
+    loop.has_block_barrier ? own.add({group.at, leaving, group_state::leaves_loop})
+                           : leave(own, loop, leaving);
     if (staying == 0) return;
     const bool is_too_long = progress.trips > std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
     const lane_mask unsure = staying & own.unsure();
@@ -61,7 +62,8 @@ class loop_control {
         is_unanimous &= group.at == first->at && group.state == first->state;
         trips = std::min(trips, own.loops[run_.steps.steps[group.at].does.index].skippable);
       }
-      is_unanimous &= (own.lanes_in(group_state::skips_trips) | own.lanes_in(group_state::leaves_loop)) == own.alive;
+      is_unanimous &=
+          (own.lanes_in(group_state::skips_trips) | own.lanes_in(group_state::leaves_loop)) == own.alive;
     }
     if (!first) return false;
     for (warp& own : warps) {
@@ -83,7 +85,9 @@ class loop_control {
   }
 
  private:
-  void stop_in(const simulated_loop& loop) { run_.stop(run_.has_skipped_trips ? unknown_reason::budget : unknown_reason::data, loop.site); }
+  void stop_in(const simulated_loop& loop) {
+    run_.stop(run_.has_skipped_trips ? unknown_reason::budget : unknown_reason::data, loop.site);
+  }
 
   // The lanes go on at the exits that they may have taken.
   void leave(warp& own, const simulated_loop& loop, lane_mask lanes) {
@@ -116,11 +120,12 @@ class loop_control {
   }
 
   // How many trips from now a margin may first decide otherwise.
-  static wide trips_until_change(const exit_margin& margin, wide now, wide step) {
+  static wide trips_until_change(const loop_margin& margin, wide now, wide step) {
     if (step == 0) return unbounded;
     if (now == 0 && margin.is_equality) return 1;
     if ((now < 0) == (step < 0)) return unbounded;
-    return now >= 0 && !margin.is_equality ? floor_divide(now, -step) + 1 : ceiling_divide(magnitude(now), magnitude(step));
+    return now >= 0 && !margin.is_equality ? floor_divide(now, -step) + 1
+                                           : ceiling_divide(magnitude(now), magnitude(step));
   }
 
   // Finds each lane's steps, and how many trips it can skip. Returns whether that is worth doing.
@@ -134,11 +139,16 @@ class loop_control {
     std::fill_n(skippable, warp_size, endless_trip_count);
     for (std::size_t i = 0; i < loop.margins.size(); ++i) {
       const lane_operand margin = own.operand(loop.margins[i].difference);
-      is_measured &= (lanes & ~margin.known) == 0;
+      is_measured &= !loop.margins[i].may_exit || (lanes & ~margin.known) == 0;
+      // A trip at which another branch turns is worth running too, unless each lane has its own.
+      const bool counts = loop.margins[i].may_exit ||
+                          (progress.skips < 2 && margin[first_lane(lanes)] == margin[last_lane(lanes)]);
       for_each_lane(lanes, [&](int lane) {
         const wide now = reduced(margin[lane], 64, true);
         const wide before = std::exchange(progress.previous[(inductions + i) * warp_size + lane], now);
-        if (is_measured) skippable[lane] = std::min(skippable[lane], trips_until_change(loop.margins[i], now, now - before) - 2);
+        if (is_measured && counts)
+          skippable[lane] =
+              std::min(skippable[lane], trips_until_change(loop.margins[i], now, now - before) - 2);
       });
     }
     wide most = 0;
@@ -149,7 +159,9 @@ class loop_control {
     });
     run_.work += 8 * static_cast<long long>(progress.previous.size()) / 2;
     const wide gain = loop.has_block_barrier || loop.has_warp_barrier ? progress.skippable : most;
-    if (is_measured && most < endless_trip_count && gain > 0 && is_worth_skipping(loop, progress.trips + gain)) return true;
+    if (is_measured && most < endless_trip_count && gain > 0 &&
+        is_worth_skipping(loop, progress.trips + gain))
+      return true;
     for (std::size_t i = 0; i < inductions; ++i) {
       const lane_operand induction = own.operand(loop.inductions[i]);
       for_each_lane(lanes, [&](int lane) { progress.previous[i * warp_size + lane] = induction[lane]; });
@@ -159,30 +171,37 @@ class loop_control {
 
   // A loop that fills shared memory is worth running whole, so that its holes are seen.
   bool is_worth_skipping(const simulated_loop& loop, wide trips) const {
-    const bool fills = !loop.has_block_barrier && std::any_of(loop.writes.begin(), loop.writes.end(), [&](std::uint32_t site) {
-      const address_space::target_range targets = run_.memory.targets_of(site);
-      return targets.begin() != targets.end() && run_.memory.arrays[targets.begin()->array].space == state_space::shared;
-    });
-    return trips * loop.weight > affordable_steps_ * (fills ? 6 : 1) || trips + 2 > std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
+    const bool fills = !loop.has_block_barrier &&
+                       std::any_of(loop.writes.begin(), loop.writes.end(), [&](std::uint32_t site) {
+                         const address_space::target_range targets = run_.memory.targets_of(site);
+                         return targets.size() != 0 &&
+                                run_.memory.arrays[targets.begin()->array].space == state_space::shared;
+                       });
+    return trips * loop.weight > affordable_steps_ * (fills ? 6 : 1) ||
+           trips + 2 > std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
   }
 
   // With `trips` 0, each lane skips as many as it can.
   void skip(warp& own, std::uint32_t index, lane_mask lanes, wide trips) {
     const simulated_loop& loop = run_.steps.loops[index];
     loop_progress& progress = own.loops[index];
-    const wide* const skippable = &progress.previous[(loop.inductions.size() + loop.margins.size()) * warp_size];
+    const wide* const skippable =
+        &progress.previous[(loop.inductions.size() + loop.margins.size()) * warp_size];
     for (std::size_t i = 0; i < loop.inductions.size(); ++i) {
       lane_values& held = own.register_at(loop.inductions[i]);
       const bool stays_uniform = held.is_uniform && lanes == own.alive;
       held.spread();
       for_each_lane(lanes, [&](int lane) {
         const wide step = wrapping_difference(held.bits[lane], progress.previous[i * warp_size + lane]);
-        held.bits[lane] = wrapping_sum(held.bits[lane], wrapping_product(step, trips != 0 ? trips : std::max<wide>(skippable[lane], 0)));
+        held.bits[lane] = wrapping_sum(
+            held.bits[lane], wrapping_product(step, trips != 0 ? trips : std::max<wide>(skippable[lane], 0)));
       });
-      held.is_uniform = stays_uniform && lanes == all_lanes && std::count(held.bits, held.bits + warp_size, held.bits[0]) == warp_size;
+      held.is_uniform = stays_uniform && lanes == all_lanes &&
+                        std::count(held.bits, held.bits + warp_size, held.bits[0]) == warp_size;
     }
     for (const slot each : loop.other_carried) own.register_at(each).known &= ~lanes;
     progress.measured = 0;
+    ++progress.skips;
     forget_trips(own, loop, lanes, false);
     if (loop.has_polling_loop) run_.order.poll(own.index);
     if (loop.has_mbarrier) mbarriers_.forget_all();

@@ -21,7 +21,8 @@ struct sample {
   address_space memory;
   happens_before order{};
   thread_verdicts verdicts{};
-  std::vector<block_index_3d> blocks{};  // the last is running
+  std::vector<block_index_3d> blocks{};                              // the last is running
+  std::vector<bool> has_run = std::vector<bool>(code.sites.size());  // by site
   long long work = 0;
   bool has_skipped_trips = false;  // in this block
   bool may_signal = false;         // some thread has passed a fence, or a branch on data
@@ -36,9 +37,13 @@ struct sample {
     const auto rank = static_cast<unsigned>(warp * warp_size + lane);
     const unsigned* const lengths = launch.block;
     return {{rank % lengths[0], rank / lengths[0] % lengths[1], rank / lengths[0] / lengths[1]},
-            {blocks[block][0], blocks[block][1], blocks[block][2]}, site, {}};
+            {blocks[block][0], blocks[block][1], blocks[block][2]},
+            site,
+            {}};
   }
-  witness thread_at(std::uint32_t site, int warp, int lane) const { return thread_at(site, warp, lane, blocks.size() - 1); }
+  witness thread_at(std::uint32_t site, int warp, int lane) const {
+    return thread_at(site, warp, lane, blocks.size() - 1);
+  }
 
   // Names the bytes of a witness by the array that its own site counts them from.
   witness with_bytes(witness w, const location& place, int bytes) const {
@@ -58,7 +63,8 @@ struct sample {
 
   // A value that is unknown only because trips were skipped is a part of sampling, and no dependence on data.
   bool depends_on_data(std::uint32_t site) const {
-    return !has_skipped_trips || site == no_site || symbolic.first_incomplete_block != no_block || symbolic.data_dependent_sites[site];
+    return !has_skipped_trips || site == no_site || symbolic.first_incomplete_block != no_block ||
+           symbolic.data_dependent_sites[site];
   }
   void add_data_dependence(thread_verdict& verdict, std::uint32_t site, const array_id& array = {}) const {
     if (depends_on_data(site)) verdict.add_unknown(unknown_reason::data, site, array);

@@ -11,7 +11,7 @@ inline namespace PREFLIGHT_RELEASE {
 // Of 1, 2 or 4 bytes, as simulated_array::cell_bytes says.
 struct shadow_cell {
   access_stamp write;
-  access_stamp reads[2];    // by two threads, if there are as many. A write that changes nothing counts as one
+  access_stamp reads[2];  // by two threads, if there are as many. A write that changes nothing counts as one
   access_stamp updates[2];  // the same for atomics
   std::uint32_t value;
   lane_mask rewriting_warps;  // those that have stored the same value since `write`
@@ -56,7 +56,8 @@ class shadow_memory {
   };
 
   entry& place_of(const key& wanted) {
-    for (std::size_t place = (wanted.page + (std::uint64_t{wanted.space} << 24)) * 0x9E3779B97F4A7C15 >> 40;; ++place) {
+    for (std::size_t place = (wanted.page + (std::uint64_t{wanted.space} << 24)) * 0x9E3779B97F4A7C15 >> 40;;
+         ++place) {
       entry& each = table_[place & (table_.size() - 1)];
       if (!each.cells || each.where == wanted) return each;
     }
@@ -64,13 +65,15 @@ class shadow_memory {
 
   entry find(const key& wanted) {
     if (2 * used_ >= table_.size()) {
-      for (const entry& each : std::exchange(table_, std::vector<entry>(std::max<std::size_t>(4 * table_.size(), 256)))) {
+      for (const entry& each :
+           std::exchange(table_, std::vector<entry>(std::max<std::size_t>(4 * table_.size(), 256)))) {
         if (each.cells) place_of(each.where) = each;
       }
     }
     entry& found = place_of(wanted);
     if (found.cells) return found;
-    if (used_ == chunks_.size() * chunk_pages) chunks_.emplace_back(new shadow_cell[chunk_pages * page_cells]);
+    if (used_ == chunks_.size() * chunk_pages)
+      chunks_.emplace_back(new shadow_cell[chunk_pages * page_cells]);
     found = {wanted, &chunks_[used_ / chunk_pages][used_ % chunk_pages * page_cells]};
     std::fill_n(found.cells, page_cells, shadow_cell{});
     ++used_;

@@ -29,15 +29,16 @@ struct lane_group {
 
 struct loop_progress {
   int trips = 0;
-  lane_mask widened = 0;   // the lanes that are on a trip which stands for all the rest
-  lane_mask measured = 0;  // those whose previous trip is in `previous`
+  int skips = 0;
+  lane_mask widened = 0;       // the lanes that are on a trip which stands for all the rest
+  lane_mask measured = 0;      // those whose previous trip is in `previous`
   std::vector<wide> previous;  // each induction and then each margin, for each lane
   wide skippable = 0;
 };
 
 struct async_copy {
   logical_time access;
-  lane_mask lanes;  // those that have not waited for it, nor left that to an mbarrier
+  lane_mask lanes;                    // those that have not waited for it, nor left that to an mbarrier
   std::array<int, warp_size> groups;  // for each lane, how many it had committed before
 };
 
@@ -63,7 +64,8 @@ class warp {
     code_ = &code;
     storage_ = std::move(storage);
     registers_.resize(code.register_count);
-    for (std::size_t i = 0; i < registers_.size(); ++i) (registers_[i] = &storage_[i])->set_uniform(0, {0, all_lanes, 0});
+    for (std::size_t i = 0; i < registers_.size(); ++i)
+      (registers_[i] = &storage_[i])->set_uniform(0, {0, all_lanes, 0});
     result_ = &storage_[code.register_count];
     loops.resize(code.loops.size());
     mbarrier_result.set_uniform(0, {0, all_lanes, 0});
@@ -72,7 +74,8 @@ class warp {
   std::unique_ptr<lane_values[]> take_storage() { return std::move(storage_); }
 
   lane_operand operand(slot s) const {
-    if (s >= registers_.size()) return {{all_lanes, 0, 0}, 0, &code_->constants[s - registers_.size()], nullptr};
+    if (s >= registers_.size())
+      return {{all_lanes, 0, 0}, 0, &code_->constants[s - registers_.size()], nullptr};
     const lane_values& held = *registers_[s];
     return {held, held.is_uniform ? 0 : warp_size - 1, held.bits, held.origins};
   }
@@ -94,7 +97,7 @@ class warp {
     held.spread();
     for_each_lane(lanes, [&](int lane) { held.bits[lane] = made.bits[made.is_uniform ? 0 : lane]; });
     for_each_lane(lanes & made.undefined, [&](int lane) { held.origins[lane] = made.origins[lane]; });
-    for (lane_mask lane_flags::* const flag : {&lane_flags::known, &lane_flags::vague, &lane_flags::undefined})
+    for (const lane_flag flag : {&lane_flags::known, &lane_flags::vague, &lane_flags::undefined})
       held.*flag = (held.*flag & ~lanes) | (made.*flag & lanes);
   }
 
@@ -107,7 +110,8 @@ class warp {
   void add(const lane_group& added) {
     if (added.lanes == 0) return;
     auto place = groups.begin();
-    while (place != groups.end() && std::pair(place->at, place->state) < std::pair(added.at, added.state)) ++place;
+    while (place != groups.end() && std::pair(place->at, place->state) < std::pair(added.at, added.state))
+      ++place;
     if (place == groups.end() || place->at != added.at || place->state != added.state) {
       groups.insert(place, added);
     } else {
@@ -123,15 +127,16 @@ class warp {
     alive &= ~lanes | elsewhere;
   }
 
-  // The earliest lanes that can run, so that divergent ones meet again as soon as they can. It has no lanes if
-  // all wait.
+  // The earliest lanes that can run, so that divergent ones meet again as soon as they can. It has no lanes
+  // if all wait.
   lane_group take_ready() {
     lane_mask earlier = 0;
     for (auto each = groups.begin(); each != groups.end(); ++each) {
       lane_group taken = *each;
       taken.lanes &= ~earlier;
       earlier |= each->lanes;
-      if (taken.lanes == 0 || (taken.state != group_state::ready && taken.state != group_state::released)) continue;
+      if (taken.lanes == 0 || (taken.state != group_state::ready && taken.state != group_state::released))
+        continue;
       each->lanes &= ~taken.lanes;
       if (each->lanes == 0) groups.erase(each);
       forked = taken.lanes & grouped_lanes();

@@ -16,11 +16,13 @@ class warp_exchanges {
     const lane_operand members = own.operand(how.in[how.count - 1]);
     const bool has_members = how.count > 1 && (group.lanes & ~members.known) == 0;
     lane_mask needed = 0;
-    for_each_lane(members.is_uniform() ? group.lanes & -group.lanes : group.lanes, [&](int lane) { needed |= static_cast<lane_mask>(members[lane]); });
+    for_each_lane(members.is_uniform() ? group.lanes & -group.lanes : group.lanes,
+                  [&](int lane) { needed |= static_cast<lane_mask>(members[lane]); });
     site_ = how.index;
     met_ = group.lanes | group.partners;
     absent_ = has_members ? needed & own.alive & ~met_ & ~own.may_have_exited : 0;
-    is_sure_ = (group.lanes & own.unsure()) == 0 && has_lane(own.operand(how.in[0]).known, first_lane(group.lanes));
+    is_sure_ =
+        (group.lanes & own.unsure()) == 0 && has_lane(own.operand(how.in[0]).known, first_lane(group.lanes));
     if (group.state == group_state::released) return true;
     if ((group.lanes & own.forked) != 0) run_.add_data_dependence(run_.verdicts.barriers, site_);
     if (absent_ != 0 && is_sure_) {
@@ -48,7 +50,8 @@ class warp_exchanges {
       const lane_mask needed = waiting.partners & own.alive & ~own.may_have_exited;
       lane_mask met = waiting.lanes;
       for (const lane_group& other : own.groups) {
-        if (other.state == waiting.state && kind_of(other) == kind && (other.lanes & needed) != 0) met |= other.lanes;
+        if (other.state == waiting.state && kind_of(other) == kind && (other.lanes & needed) != 0)
+          met |= other.lanes;
       }
       if ((needed & ~met) != 0 && !is_forced) continue;
       synchronise(own, met | needed);
@@ -61,7 +64,8 @@ class warp_exchanges {
   }
 
   // These two are for the lanes that have just met.
-  void shuffle(warp& own, const lane_operand& value, const lane_operand& source, lane_mask lanes, lane_values& out) {
+  void shuffle(warp& own, const lane_operand& value, const lane_operand& source, lane_mask lanes,
+               lane_values& out) {
     out.set_uniform(0, {0, 0, 0});
     out.spread();
     for_each_lane(lanes, [&](int lane) {
@@ -81,19 +85,23 @@ class warp_exchanges {
   }
 
   // A lane that has exited or does not exist has no vote, and that is no mistake.
-  void vote(warp& own, dependence kind, const lane_operand& predicate, const lane_operand& members, lane_mask lanes, lane_values& out) {
+  void vote(warp& own, dependence kind, const lane_operand& predicate, const lane_operand& members,
+            lane_mask lanes, lane_values& out) {
     out.set_uniform(0, {0, 0, 0});
     out.spread();
     const lane_mask holds = predicate.holds_in(lanes);
     for_each_lane(lanes, [&](int lane) {
-      const lane_mask named = has_lane(members.known, lane) ? static_cast<lane_mask>(members[lane]) : all_lanes;
+      const lane_mask named =
+          has_lane(members.known, lane) ? static_cast<lane_mask>(members[lane]) : all_lanes;
       const lane_mask voters = named & lanes;
       const bool is_whole = is_sure_ && has_lane(members.known, lane) && (named & own.alive & ~lanes) == 0;
       datum result{kind == dependence::ballot     ? holds & voters
                    : kind == dependence::any_lane ? lane_mask{(holds & voters) != 0}
                                                   : lane_mask{(voters & ~holds) == 0},
-                   is_whole && (voters & ~predicate.known) == 0, !is_whole || (voters & predicate.vague) != 0};
-      if (is_sure_ && (named & absent_) != 0) result.origin = undefined_.add_missing_lane(site_, own, lane, first_lane(named & absent_));
+                   is_whole && (voters & ~predicate.known) == 0,
+                   !is_whole || (voters & predicate.vague) != 0};
+      if (is_sure_ && (named & absent_) != 0)
+        result.origin = undefined_.add_missing_lane(site_, own, lane, first_lane(named & absent_));
       out.set(lane, result);
     });
     run_.work += 4 * warp_size;
@@ -101,7 +109,9 @@ class warp_exchanges {
 
  private:
   const instruction& instruction_at(const lane_group& group) const { return run_.steps.steps[group.at].does; }
-  site_kind kind_of(const lane_group& group) const { return run_.code.sites[instruction_at(group).index].kind; }
+  site_kind kind_of(const lane_group& group) const {
+    return run_.code.sites[instruction_at(group).index].kind;
+  }
 
   // PTX does not promise that a shuffle or a vote orders memory, but what follows one often depends on it.
   void synchronise(const warp& own, lane_mask lanes) {

@@ -66,7 +66,8 @@ class PREFLIGHT_LOCAL analysis_cache {
                                                 grouping groups) {
     if (auto known = locked([&] { return find_footprint(kernel, launch, groups); })) return known;
     auto added = std::make_shared<footprint>(analyse_new(kernel, launch, groups));
-    const std::vector<overlap> overlaps = added->threads ? find_overlaps(*added, launch) : std::vector<overlap>();
+    const std::vector<overlap> overlaps =
+        added->threads ? find_overlaps(*added, launch) : std::vector<overlap>();
     return locked([&] {
       if (add_reads(kernel.reads, added->reads)) kernel.serial = ++serials_;
       added->serial = ++serials_;
@@ -83,11 +84,14 @@ class PREFLIGHT_LOCAL analysis_cache {
     });
   }
 
-  // Caches `compute(launch)`, which must be the same for all launches that have this footprint and this `name`.
+  // Caches `compute(launch)`, which must be the same for all launches that have this footprint and this
+  // `name`.
   template <class Result, class Compute>
-  std::shared_ptr<const Result> derived(const footprint& touched, const launch_inputs& launch, std::string name, const Compute& compute) {
+  std::shared_ptr<const Result> derived(const footprint& touched, const launch_inputs& launch,
+                                        std::string name, const Compute& compute) {
     name += " " + std::to_string(touched.serial);
-    if (auto known = locked([&] { return derived_.find(name); })) return std::static_pointer_cast<const Result>(known);
+    if (auto known = locked([&] { return derived_.find(name); }))
+      return std::static_pointer_cast<const Result>(known);
     launch_inputs general = launch;
     general.unknown_values = touched.unknown_values;
     auto added = std::make_shared<const Result>(compute(general));
@@ -109,7 +113,8 @@ class PREFLIGHT_LOCAL analysis_cache {
     return action();
   }
 
-  static footprint with_threads(const program& code, const launch_inputs& launch, std::set<block_id> widened) {
+  static footprint with_threads(const program& code, const launch_inputs& launch,
+                                std::set<block_id> widened) {
     analyser executed(code, launch);
     footprint found = executed.analyse(grouping::by_array, std::move(widened));
     executed.check_threads(found);
@@ -118,8 +123,11 @@ class PREFLIGHT_LOCAL analysis_cache {
 
   footprint analyse_new(cached_kernel& kernel, const launch_inputs& launch, grouping groups) {
     const program& code = kernel.code.lowered;
-    footprint found = groups == grouping::by_array ? with_threads(code, launch, {}) : analyse(code, launch, groups);
-    if (found.why_incomplete == unknown_reason::budget || (found.threads && found.threads->has(sample_result::violated))) return found;
+    footprint found =
+        groups == grouping::by_array ? with_threads(code, launch, {}) : analyse(code, launch, groups);
+    if (found.why_incomplete == unknown_reason::budget ||
+        (found.threads && found.threads->has(sample_result::violated)))
+      return found;
     launch_inputs general = launch;
     footprint wider = generalised_if_costly(kernel, general, groups, found);
     if (general.unknown_values.empty()) return found;
@@ -264,7 +272,9 @@ class PREFLIGHT_LOCAL analysis_cache {
   }
 
   const std::string& add_to_key(const std::vector<overlap>& overlaps) {
-    return overlaps.empty() ? key_ : key_.append(reinterpret_cast<const char*>(overlaps.data()), overlaps.size() * sizeof(overlap));
+    return overlaps.empty() ? key_
+                            : key_.append(reinterpret_cast<const char*>(overlaps.data()),
+                                          overlaps.size() * sizeof(overlap));
   }
 
   std::mutex finding_;

@@ -6,8 +6,9 @@
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
-// The ends of each array's range are compared exactly. Holes between them are only sampled: next to the ends
-// of each site's range, where one part of a kernel takes over from another, and at a few bytes in between.
+// The ends of each array's range are compared exactly, and so is what is written, where its formulas allow.
+// Other holes are only sampled: next to the ends of each site's range, where one part of a kernel takes over
+// from another, and at a few bytes in between.
 class PREFLIGHT_LOCAL coverage_check {
  public:
   coverage_check(const analysed_call& call, const analysed_call& reference) : own_(call), other_(reference) {}
@@ -15,6 +16,7 @@ class PREFLIGHT_LOCAL coverage_check {
   template <class Counts>
   coverage compare(const Counts& counts_argument) {
     if (own_.found.hides_accesses || other_.found.hides_accesses) return coverage::unknown;
+    if (find_unwritten(counts_argument).argument >= 0) return coverage::less;
     coverage worst = coverage::same;
     std::set<std::tuple<base_kind, int, int>> done;
     for (const launch* const each : {&own_, &other_}) {
@@ -29,6 +31,26 @@ class PREFLIGHT_LOCAL coverage_check {
       }
     }
     return worst;
+  }
+
+  template <class Counts>
+  unwritten_byte find_unwritten(const Counts& counts_argument) {
+    if (!own_.found.sees_all_writes(own_.call.kernel->code.lowered)) return {};
+    for (const argument_range& needed : other_.found.argument_ranges) {
+      if (!needed.is_written || !counts_argument(needed.array.index) || other_.found.hides_accesses) continue;
+      // The call may reach those bytes through another pointer.
+      written_bytes own;
+      for (const argument_range& each : own_.found.argument_ranges) {
+        const auto shift = static_cast<std::int64_t>(pointer_of(own_.call.inputs, each.array) -
+                                                     pointer_of(other_.call.inputs, needed.array));
+        if (each.is_written && each.may_point_into({needed.begin, needed.end}, shift))
+          own.add(own_.search.writes_to(each.array), shift);
+      }
+      if (const std::optional<wide> gap =
+              gap_finder(other_.search.writes_to(needed.array).surely, own.possibly).gap)
+        return {needed.array.index, static_cast<long long>(*gap)};
+    }
+    return {};
   }
 
  private:
@@ -118,6 +140,26 @@ class PREFLIGHT_LOCAL coverage_check {
   launch other_;
 };
 
+struct compared_arguments {
+  int count;
+  const std::vector<int>& ignored;
+
+  bool operator()(int argument) const {
+    return argument < count && std::count(ignored.begin(), ignored.end(), argument + 1) == 0;
+  }
+};
+
+PREFLIGHT_LOCAL inline unwritten_byte find_unwritten(const planned_call& given,
+                                                     const planned_call& given_reference, int arguments,
+                                                     const std::vector<int>& ignored) {
+  const analysed_call call(given);
+  if (!call.is_analysed() || !given_reference.plan.bound) return {};
+  const analysed_call reference(given_reference);
+  return reference.is_analysed()
+             ? coverage_check(call, reference).find_unwritten(compared_arguments{arguments, ignored})
+             : unwritten_byte{};
+}
+
 PREFLIGHT_LOCAL inline coverage find_coverage(const planned_call& given, const planned_call& given_reference,
                                               int arguments, const std::vector<int>& ignored) {
   const analysed_call call(given);
@@ -130,9 +172,7 @@ PREFLIGHT_LOCAL inline coverage find_coverage(const planned_call& given, const p
   if (given.plan.shape.empty()) return coverage::less;
   const analysed_call reference(given_reference);
   if (!call.is_analysed() || !reference.is_analysed()) return coverage::unknown;
-  return coverage_check(call, reference).compare([&](int argument) {
-    return argument < arguments && std::count(ignored.begin(), ignored.end(), argument + 1) == 0;
-  });
+  return coverage_check(call, reference).compare(compared_arguments{arguments, ignored});
 }
 
 }  // namespace PREFLIGHT_RELEASE

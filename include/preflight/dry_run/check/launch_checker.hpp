@@ -59,10 +59,13 @@ class PREFLIGHT_LOCAL checked_launch {
     return touched && touched->threads ? *touched->threads : none;
   }
   // For one of those: false if the descriptor exempts it.
-  bool counts(const thread_verdict& v) const { return &v != &threads().races || !launch.described.allows_races; }
+  bool counts(const thread_verdict& v) const {
+    return &v != &threads().races || !launch.described.allows_races;
+  }
 
   bool is_refused() const {
-    return verdicts.first_violation() || (misses_wait() && !launch.may_skip_wait) || has(sample_result::violated, verdict::violated);
+    return verdicts.first_violation() || (misses_wait() && !launch.may_skip_wait) ||
+           has(sample_result::violated, verdict::violated);
   }
   // Whether a check of threads, or of a buffer to fill, did not finish.
   bool has_unfinished_check() const { return has(sample_result::unknown, verdict::unknown); }
@@ -76,8 +79,10 @@ class PREFLIGHT_LOCAL checked_launch {
  private:
   bool has(sample_result of_threads, verdict of_buffers) const {
     const thread_verdicts& all = threads();
-    return all.barriers.result == of_threads || all.uninitialised.result == of_threads || (all.races.result == of_threads && counts(all.races)) ||
-           std::any_of(unfilled.begin(), unfilled.end(), [&](const unfilled_buffer& each) { return each.found.result == of_buffers; });
+    return all.barriers.result == of_threads || all.uninitialised.result == of_threads ||
+           (all.races.result == of_threads && counts(all.races)) ||
+           std::any_of(unfilled.begin(), unfilled.end(),
+                       [&](const unfilled_buffer& each) { return each.found.result == of_buffers; });
   }
 
   // The first violation is the one that a refusal names, so the most telling checks come first.

@@ -106,13 +106,30 @@ class PREFLIGHT_LOCAL tuning_run {
             found);
     if (!found.outcome.ok()) return found.outcome;
     const planned_call call{setup.plan, values_.data()};
+    const reference_call reference(*candidates_[0].candidate, call);
+    if (&each != &candidates_[0]) {
+      const unwritten_byte left =
+          left_unwritten(call, reference.call(), each.candidate->tuner_argument_count, settings_.ignored);
+      if (left.argument >= 0)
+        return writes_less(left, setup.plan.described->parameters[left.argument].element);
+    }
     each.effects = effects_of(call);
     timer_.effects.scan_launch(setup.plan.bound->function, each.effects);
     if (with_struct_sizes) {
-      with_struct_sizes->struct_sizes[each.candidate->name] = struct_sizes_of(
-          call, reference_call(*candidates_[0].candidate, call).call(), each.candidate->tuner_argument_count);
+      with_struct_sizes->struct_sizes[each.candidate->name] =
+          struct_sizes_of(call, reference.call(), each.candidate->tuner_argument_count);
     }
     return {};
+  }
+
+  // A comparison would miss this where the old contents happen to be right.
+  status writes_less(const unwritten_byte& left, const element_type& element) const {
+    return {errc::descriptor,
+            joined("it skips a write: no thread writes ", element.name ? "element " : "byte ",
+                   left.offset / element.bytes, " of argument ", left.argument + 1, ", which ",
+                   in_quotes(candidates_[0].candidate->name),
+                   " writes. Check its grid, and its kernel's guard and stride.")
+                .c_str()};
   }
 
   void launch_on_copy(const candidate& candidate, int slot) {

@@ -8,7 +8,7 @@ import triton
 
 
 def copy(x):
-    """extern "C" __global__ void copy(float* x) { x[0] = x[threadIdx.x]; }"""
+    """extern "C" __global__ void copy(float* x) { x[threadIdx.x] += 1; }"""
 
 
 x = torch.Tensor(100)

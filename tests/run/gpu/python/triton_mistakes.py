@@ -61,6 +61,19 @@ add_one[(4,)](rows[3], short, 1000, 256, False)
 # finding: write .* argument y \(float32, shape \(1000,\)\)
 add_one[(16,)](rows, rows[0], 4000, 256)
 
+# finding: argument x .*through argument y .*The two arguments overlap
+add_one[(4,)](whole, whole[1:], 1000, 256)
+# finding: elements 768 to 999 of argument y are never written before they are copied
+add_one[(3,)](whole, short, 1000, 256)
+short.cpu()
+result = zeros(1000)
+# finding: elements 512 to 999 of argument y are never written before they are freed
+add_one[(2,)](whole, result, 1000, 256)
+(result + 1).sum(), result.sum()
+del result
+add_one[(3,)](whole, short, 1000, 256)
+short[768:] = 1
+
 image, padded = zeros(112, 112), zeros(114, 114)
 # finding: read bytes -452 .* argument image \(float32, shape \(112, 112\)\), before its start. It has 50176 B
 pad[(114,)](image, padded, 112, False)
