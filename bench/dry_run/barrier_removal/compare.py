@@ -7,6 +7,7 @@ found by preflight-run. The programs carry only PTX, which is edited in place.
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -33,6 +34,24 @@ class Workload:
         return [*self.before, str(file), *self.after]
 
 
+@dataclass
+class Barrier:
+    load: Workload
+    symbol: str
+    number: int  # in its kernel
+    start: int  # in its file
+    end: int
+
+
+def end_of_body(text: bytearray, start: int) -> int:
+    depth = 1
+    for brace in re.compile(rb"[{}]").finditer(text, start):
+        depth += 1 if brace[0] == b"{" else -1
+        if depth == 0:
+            return brace.start()
+    raise ValueError("a kernel has no end")
+
+
 def build(work: Path, source: str, *flags: str) -> Path:
     program = work / (Path(source).stem + "".join(flags))
     folders = [f"-I{ROOT / each}" for each in ("include", "tests", "bench", "tools")]
@@ -46,7 +65,8 @@ def workloads(work: Path, group: str) -> list[Workload]:
     if group == "ours":
         program = build(work, "ours.cu")
         names = ("shapes", "rows", "columns", "stencil")
-        return [Workload(group, name, program, [], [name]) for name in names]
+        copies = [shutil.copy(program, work / name) for name in names]
+        return [Workload(group, n, Path(c), [], [n]) for n, c in zip(names, copies)]
     if group == "triton":
         import triton_ptx
 
@@ -61,7 +81,7 @@ def workloads(work: Path, group: str) -> list[Workload]:
 
 
 def watch(command: list[str], report: Path) -> Any:
-    options = ["--timeout", "100", "--json", str(report)]
+    options = ["--timeout", "25", "--json", str(report)]
     subprocess.run(
         [sys.argv[1], *options, "--", *command], capture_output=True, check=False
     )
@@ -69,12 +89,12 @@ def watch(command: list[str], report: Path) -> Any:
 
 
 def is_flagged(command: list[str]) -> bool:
-    racecheck = ["timeout", "100", "compute-sanitizer", "--tool", "racecheck"]
+    racecheck = ["timeout", "25", "compute-sanitizer", "--tool", "racecheck"]
     run = subprocess.run([*racecheck, *command], capture_output=True, check=False)
     return b"Race reported" in run.stdout
 
 
-def barriers_of(load: Workload) -> list[tuple[Workload, str, tuple[int, int]]]:
+def barriers_of(load: Workload) -> list[Barrier]:
     """Those of the kernels that it launches. As it is, it must have no finding."""
     report = watch(
         load.command(load.edited), load.edited.with_name(load.name + ".json")
@@ -84,21 +104,30 @@ def barriers_of(load: Workload) -> list[tuple[Workload, str, tuple[int, int]]]:
     if is_flagged(load.command(load.edited)):
         print(f"racecheck flags {load.name} as it is, so it is left out")
         return []
-    text = load.edited.read_bytes()
+    # The driver compiles all of a file's kernels, and so the others are emptied.
+    symbols = [kernel["symbol"].encode() for kernel in report["kernels"]]
+    text = bytearray(load.edited.read_bytes())
     found = []
-    for kernel in report["kernels"]:
-        start = text.index(f".entry {kernel['symbol']}(".encode())
-        end = text.find(b".entry ", start + 1)
-        for match in BARRIER.finditer(text, start, end if end >= 0 else len(text)):
-            found.append((load, kernel["symbol"], match.span()))
+    for entry in re.finditer(rb"\.entry (\w+)\([^{]*\{", bytes(text)):
+        start, end = entry.end(), end_of_body(text, entry.end())
+        if entry[1] not in symbols:
+            text[start:end] = b"ret;".ljust(end - start)
+        for number, match in enumerate(BARRIER.finditer(bytes(text), start, end), 1):
+            found.append(Barrier(load, entry[1].decode(), number, *match.span()))
+    load.edited.write_bytes(text)
     return found
 
 
-def without(load: Workload, symbol: str, span: tuple[int, int]) -> tuple[bool, bool]:
+def without(barrier: Barrier) -> tuple[bool, bool]:
     """Whether racecheck flags it, and whether preflight-run does."""
+    load, symbol = barrier.load, barrier.symbol
     text = load.edited.read_bytes()
-    file = load.edited.with_name(f"{load.name}-{span[0]}{load.edited.suffix}")
-    file.write_bytes(text[: span[0]] + b" " * (span[1] - span[0]) + text[span[1] :])
+    file = load.edited.with_name(f"{load.name}-{barrier.start}{load.edited.suffix}")
+    file.write_bytes(
+        text[: barrier.start]
+        + b" " * (barrier.end - barrier.start)
+        + text[barrier.end :]
+    )
     file.chmod(0o755)
     report = watch(load.command(file), file.with_suffix(".json"))
     is_found = any(
@@ -114,12 +143,9 @@ def without(load: Workload, symbol: str, span: tuple[int, int]) -> tuple[bool, b
             if is_found
             else own and own[0]["thread_gap"]
         )
-        number = len(
-            BARRIER.findall(text, text.index(f".entry {symbol}(".encode()), span[1])
-        )
         verdict = "only found" if is_found else "missed"
         print(
-            f"{verdict}: {load.name}, barrier {number} of {symbol[:70]}: {why}",
+            f"{verdict}: {load.name}, barrier {barrier.number} of {symbol[:70]}: {why}",
             flush=True,
         )
     return result
@@ -135,10 +161,10 @@ def main() -> None:
         built = pool.map(lambda group: workloads(Path(folder), group), groups)
         loads = [load for some in built for load in some]
         barriers = [each for some in pool.map(barriers_of, loads) for each in some]
-        results = list(pool.map(lambda each: without(*each), barriers))
+        results = list(pool.map(without, barriers))
     print("kernels: barriers, flagged by racecheck, of those found, found besides")
     for load in loads:
-        own = [result for each, result in zip(barriers, results) if each[0] is load]
+        own = [result for each, result in zip(barriers, results) if each.load is load]
         counts = (
             len(own),
             sum(flagged for flagged, _ in own),

@@ -19,13 +19,17 @@
 #define ALGORITHM cub::DeviceReduce::Sum(scratch, bytes, in, out, n)
 #endif
 
+#include <vector>
+
 int main() {
   constexpr int most = 40003;
   int* in = nullptr;
-  if (cudaMallocManaged(&in, (2 * most + 1) * sizeof(int)) != cudaSuccess) return 2;
-  int* const out = in + most;
+  if (cudaMalloc(&in, (2 * most + 1) * sizeof(int)) != cudaSuccess) return 2;
+  [[maybe_unused]] int* const out = in + most;
   for (const int n : {1000, most}) {
-    for (int i = 0; i < n; ++i) in[i] = i * 7919 % 1009 / 2;
+    std::vector<int> data(n);
+    for (int i = 0; i < n; ++i) data[i] = i / 2 * 7919 % 1009;
+    cudaMemcpy(in, data.data(), n * sizeof(int), cudaMemcpyHostToDevice);
     void* scratch = nullptr;
     std::size_t bytes = 0;
     ALGORITHM;

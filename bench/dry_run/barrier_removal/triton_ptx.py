@@ -1,5 +1,7 @@
 """Compiles Triton's usual kernels for an H100, and gives each a launch."""
 
+from __future__ import annotations
+
 import sys
 from collections.abc import Iterator
 from pathlib import Path

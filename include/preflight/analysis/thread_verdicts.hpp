@@ -15,6 +15,7 @@ enum class thread_mistake : std::uint8_t {
   unfinished_copy,     // an access, and an asynchronous copy that has not been waited for
   different_barriers,  // two threads that wait
   endless_wait,        // one that waits for `needed` threads, of which `arrived` come
+  warp_deadlock,       // one that waits for lane `needed`, and that lane at a barrier of the block
   missing_lane,        // a shuffle or a vote, and the use of its result. Lane `needed` does not exist
   exited_lane,         // the same, and it has exited
   absent_lane,         // the same, and it waits elsewhere

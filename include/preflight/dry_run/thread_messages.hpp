@@ -125,6 +125,10 @@ class PREFLIGHT_LOCAL thread_messages {
         return thread_text(v.first) + " would wait for ever at the barrier" + place_text(v.first.site) +
                ", which needs " + count_of(v.needed, "arrival") + " and gets " + std::to_string(v.arrived) +
                ". Give it the count of the threads that reach it.";
+      case thread_mistake::warp_deadlock:
+        return thread_text(v.first) + " would wait for ever for lane " + std::to_string(v.needed) + " in the " + exchange_text(v.first.site) +
+               ", since that lane has gone elsewhere: it waits at the barrier" + place_text(v.second.site) +
+               ". Name in the mask only the lanes that get there, or let all of them.";
       case thread_mistake::unwritten_read:
         return thread_text(v.first) + " would " + arrays_.access_text(v.first) + place_text(v.first.site) +
                ", which no thread has written" + use_text(v) +
@@ -136,8 +140,7 @@ class PREFLIGHT_LOCAL thread_messages {
     }
     const bool is_missing = v.mistake == thread_mistake::missing_lane;
     return thread_text(v.first) + " would take lane " + std::to_string(v.needed) + " in the " +
-           (code_.sites[v.first.site].kind == site_kind::shuffle ? "shuffle" : "vote") +
-           place_text(v.first.site) + ", but lane " + std::to_string(v.needed) +
+           exchange_text(v.first.site) + ", but lane " + std::to_string(v.needed) +
            (is_missing                                 ? " does not exist"
             : v.mistake == thread_mistake::exited_lane ? " has exited"
                                                        : " has gone elsewhere") +
@@ -145,6 +148,11 @@ class PREFLIGHT_LOCAL thread_messages {
            (is_missing
                 ? ". Make the block a multiple of 32 threads, or leave out the lanes past its end."
                 : ". Keep that lane in the exchange, with a neutral value, or leave out what it gives.");
+  }
+
+  std::string exchange_text(std::uint32_t site) const {
+    const site_kind kind = code_.sites[site].kind;
+    return (kind == site_kind::shuffle ? "shuffle" : kind == site_kind::vote ? "vote" : "__syncwarp") + place_text(site);
   }
 
   std::string use_text(const thread_verdict& v) const {

@@ -190,7 +190,7 @@ __global__ void stores_if_found(const int* in, int* out, int) {
 __global__ void after_data_branch(const int* in, int* out, int) {
   __shared__ int row[64];
   int steps = 0;
-  for (int x = in[threadIdx.x]; x > 1; ++steps) x = x % 2 != 0 ? 3 * x + 1 : x / 2;
+  for (int x = in [threadIdx.x]; x > 1; ++steps) x = x % 2 != 0 ? 3 * x + 1 : x / 2;
   row[threadIdx.x] = steps;
   out[threadIdx.x] = row[63 - threadIdx.x];
 }
@@ -210,7 +210,9 @@ __global__ void adds_by_compare_and_swap(const double* in, unsigned long long* s
   unsigned long long seen = *sum, expected = 0;
   do {
     expected = seen;
-    seen = atomicCAS(sum, expected, __double_as_longlong(in[blockIdx.x * 64 + threadIdx.x] + __longlong_as_double(expected)));
+    seen =
+        atomicCAS(sum, expected,
+                  __double_as_longlong(in[blockIdx.x * 64 + threadIdx.x] + __longlong_as_double(expected)));
   } while (seen != expected);
 }
 
@@ -252,6 +254,52 @@ __global__ void locks(int* lock, int* count, int) {
   *count += 1;
   __threadfence();
   atomicExch(lock, 0);
+}
+
+// A warp that has waited for a flag is ordered only after threads that have signalled.
+// launch: block=64 [4] [256] 0 -> race: shared array row
+// launch: block=64 [4] [256] 1 -> passes
+__global__ void polls_before_race(int* flag, int* out, int syncs) {
+  __shared__ int row[64];
+  while (threadIdx.x == 0 && *static_cast<volatile int*>(flag) == 0) __nanosleep(20);
+  row[threadIdx.x] = threadIdx.x;
+  if (syncs) __syncthreads();
+  if (threadIdx.x < 32) out[threadIdx.x] = row[threadIdx.x + 32];
+}
+
+// Only one trip in 16 stages a tile.
+// launch: block=64 [4096000] [256] 0 -> race: shared array tile
+// launch: block=64 [4096000] [256] 1 -> clean
+__global__ void stages_now_and_then(const float* in, float* out, int syncs_before) {
+  __shared__ float tile[64];
+  float sum = 0;
+#pragma unroll 1
+  for (int k = 0; k < 16000; ++k) {
+    if (k % 16 == 0) {
+      if (syncs_before) __syncthreads();
+      tile[threadIdx.x] = in[k * 64 + threadIdx.x];
+      __syncthreads();
+    }
+    sum += tile[k % 16 * 4] * k;
+  }
+  out[threadIdx.x] = sum;
+}
+
+// The ring's last stage is known after the loop, where the first stage is used again.
+// launch: block=64 [4096000] [256] 9001 -> race: shared array stages
+// launch: block=64 [4096000] [256] 9002 -> clean
+__global__ void after_ring(const float* in, float* out, int tiles) {
+  __shared__ float stages[3][64];
+  float sum = 0;
+#pragma unroll 1
+  for (int k = 0, stage = 0; k < tiles; ++k, stage = (stage + 1) % 3) {
+    stages[stage][threadIdx.x] = in[k * 64 + threadIdx.x];
+    __syncthreads();
+    sum += stages[stage][63 - threadIdx.x];
+  }
+  stages[0][threadIdx.x] = sum;
+  __syncthreads();
+  out[threadIdx.x] = stages[0][threadIdx.x ^ 33];
 }
 
 // launch: grid=120,68 block=16,16 null [1024] 0 -> remark: 120 x 68 blocks*every block does the same work

@@ -4,6 +4,8 @@
 #include <preflight/analysis/simulation/sample.hpp>
 #include <preflight/analysis/simulation/shadow_memory.hpp>
 
+#include <map>
+
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -77,6 +79,20 @@ class race_detector {
   // Whether a read of the array may have come too early in the simulation.
   bool has_conflict(int array) const { return arrays_[array].has_conflict; }
 
+  // A block that has not run to its end may signal at any time.
+  void finish_block(bool has_ended) {
+    for (int warp = 0; warp < warp_size && !has_ended; ++warp) order_.signal(warp);
+    for (const auto& [key, each] : deferred_) {
+      const auto is_signalled = [&, is_one_block = each.is_one_block](access_stamp access) {
+        return access != 0 &&
+               (is_one_block ? order_.is_signalled_in_block(access) : order_.is_signalled(access));
+      };
+      if (!is_signalled(each.earlier) && !is_signalled(each.later))
+        findings_[each.is_one_block ? 1 : 0].verdict.add(each.verdict);
+    }
+    deferred_.clear();
+  }
+
   void finish() {
     if (!run_.may_signal) run_.verdicts.races.add(through_volatile_);
     for (const finding& each : findings_) run_.verdicts.races.add(each.verdict);
@@ -92,6 +108,12 @@ class race_detector {
     int unknown_kinds = 0;
     std::uint32_t data_site = no_site;
     bool has_conflict = false;
+  };
+  struct deferred_race {
+    thread_verdict verdict;
+    access_stamp earlier;  // these two are 0 unless the other thread has polled
+    access_stamp later;
+    bool is_one_block;
   };
   struct finding {
     thread_verdict verdict;
@@ -167,11 +189,19 @@ class race_detector {
     const bool is_one_block = a.block == b.block;
     if (!is_one_block && a.cluster_phase != b.cluster_phase && is_in_one_cluster(a, b)) return;
     arrays_[now.place.array].has_conflict = true;
-    if (is_one_block ? a.follows_poll_in_block || b.follows_poll_in_block : a.follows_poll || b.follows_poll)
-      return note_unknown(unknown_reason::ordering, b.site, now.place.array);
+    const bool a_has_polled = is_one_block ? a.follows_poll_in_block : a.follows_poll;
+    const bool b_has_polled = is_one_block ? b.follows_poll_in_block : b.follows_poll;
     if (!has_lane(a.sure, lane_of(earlier)) || !has_lane(b.sure, now.lane)) {
+      if (a_has_polled || b_has_polled)
+        return note_unknown(unknown_reason::ordering, b.site, now.place.array);
       const std::uint32_t site = has_lane(b.sure, now.lane) ? a.site : b.site;
       return run_.add_data_dependence(run_.verdicts.races, site, run_.memory.arrays[now.place.array].id);
+    }
+    if (a_has_polled || b_has_polled) {
+      note_unknown(unknown_reason::ordering, b.site, now.place.array);
+      if (!of_a.is_volatile && !of_b.is_volatile && !of_a.is_atomic && !of_b.is_atomic)
+        defer(earlier, now, b_has_polled, a_has_polled);
+      return;
     }
     const bool is_one_warp = is_one_block && a.warp == b.warp;
     const bool may_be_flag = (of_a.is_volatile || of_a.is_atomic) && (of_b.is_volatile || of_b.is_atomic);
@@ -182,15 +212,38 @@ class race_detector {
                               : may_be_flag ? through_volatile_
                                             : found.verdict;
     if (verdict.result == sample_result::violated) return;
-    const bool is_pending = has_lane(a.pending, lane_of(earlier));
-    const bool is_read_first = run_.code.sites[a.site].kind == site_kind::read;
-    const access_stamp first = is_read_first ? earlier : now.stamp;
-    verdict = violated_by(is_pending ? thread_mistake::unfinished_copy : thread_mistake::race,
-                          witness_of(first, now), witness_of(is_read_first ? now.stamp : earlier, now));
-    if (&verdict != &found.verdict || is_pending) return;
+    verdict = race_between(earlier, now);
+    if (&verdict != &found.verdict || verdict.mistake != thread_mistake::race) return;
     has_race_ = true;
     found.cell = &cell;
-    found.reader = first;
+    found.reader = run_.code.sites[a.site].kind == site_kind::read ? earlier : now.stamp;
+  }
+
+  thread_verdict race_between(access_stamp earlier, const cell_access& now) const {
+    const warp_access& a = order_.access_of(earlier);
+    const bool is_read_first = run_.code.sites[a.site].kind == site_kind::read;
+    return violated_by(
+        has_lane(a.pending, lane_of(earlier)) ? thread_mistake::unfinished_copy : thread_mistake::race,
+        witness_of(is_read_first ? earlier : now.stamp, now),
+        witness_of(is_read_first ? now.stamp : earlier, now));
+  }
+
+  // A poll orders two accesses only if the other thread signals after its own, which is not known yet.
+  void defer(access_stamp earlier, const cell_access& now, bool may_follow, bool may_precede) {
+    constexpr std::size_t max_deferred = 256;
+    const warp_access& a = order_.access_of(earlier);
+    const warp_access& b = order_.access_of(now.stamp);
+    const bool is_one_block = a.block == b.block;
+    const std::array<std::uint32_t, 4> key{a.site, b.site, is_one_block ? a.warp : ~0U,
+                                           is_one_block ? b.warp : ~0U};
+    const bool is_excused =
+        may_follow && (is_one_block ? order_.is_signalled_in_block(earlier) : order_.is_signalled(earlier));
+    run_.work += 30;
+    if (is_excused || has_lane(a.pending, lane_of(earlier)) || deferred_.size() == max_deferred ||
+        deferred_.count(key) != 0)
+      return;
+    deferred_[key] = {race_between(earlier, now), may_follow ? earlier : 0, may_precede ? now.stamp : 0,
+                      is_one_block};
   }
 
   witness witness_of(access_stamp stamp, const cell_access& now) const {
@@ -215,6 +268,7 @@ class race_detector {
   // Between blocks, warps and lanes. The widest is reported, since a barrier would not mend it.
   finding findings_[3];
   thread_verdict through_volatile_;  // a race unless it may be a flag
+  std::map<std::array<std::uint32_t, 4>, deferred_race> deferred_;
   bool has_race_ = false;
 };
 

@@ -210,7 +210,7 @@ class decoder {
   void decode_unmodelled_access() {
     const bool is_atomic = s_.code.name == "sured" || s_.code.has("red") || s_.code.has("reduce");
     emit_unmodelled(is_atomic ? site_kind::atomic : s_.at(0).is_in("[") ? site_kind::write : site_kind::read);
-    if (s_.code.name == "wgmma") emit_first_operand_row(s_);
+    if (s_.code.name == "wgmma") emit_matrix_rows(s_);
     const bool takes_handle = opcode::is_among(s_.code.name, {"tex", "tld4", "suld", "sust", "sured"});
     if (!takes_handle &&
         (s_.code.space_at() == state_space::generic || s_.code.space_at() == state_space::local))

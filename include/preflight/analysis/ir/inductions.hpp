@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <utility>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
@@ -43,6 +44,7 @@ class induction_finder {
       (advances ? loop.inductions : loop.other_carried).push_back(each);
     }
     inductions_ = loop.inductions;
+    find_cyclic(loop);
     if (has_irregular_exit_ || !std::all_of(exits_.begin(), exits_.end(), [&](block_id id) {
           return collect_comparisons(code_.blocks[id].test, 0);
         }))
@@ -113,6 +115,32 @@ class induction_finder {
       return false;
     return (is_invariant(how.in[1], depth) && leads_back(how.in[0])) ||
            (how.op == operation::add && is_invariant(how.in[0], depth) && leads_back(how.in[1]));
+  }
+
+  // Starts from all the other carried registers, and drops each that depends on more than the rest.
+  void find_cyclic(simulated_loop& loop) {
+    loop.cyclic = std::exchange(loop.other_carried, {});
+    for (std::size_t i = 0; i < loop.cyclic.size();) {
+      const definition& written = definitions_[loop.cyclic[i]];
+      if (written.count == 1 && written.is_on_every_trip && is_function_of(at(written), loop.cyclic, 0)) {
+        ++i;
+        continue;
+      }
+      loop.other_carried.push_back(loop.cyclic[i]);
+      loop.cyclic.erase(loop.cyclic.begin() + static_cast<std::ptrdiff_t>(std::exchange(i, 0)));
+    }
+    looks_ = 0;
+  }
+
+  bool is_function_of(const instruction& how, const std::vector<slot>& set, int depth) {
+    return how.op < operation::real &&
+           std::all_of(
+               how.in, how.in + how.count,
+               [&](slot s) {
+                 if (std::count(set.begin(), set.end(), s) != 0 || definitions_.count(s) == 0) return true;
+                 const instruction* const writer = sole_writer(s, depth);
+                 return writer && is_function_of(*writer, set, depth + 1);
+               });
   }
 
   bool is_linear(slot s, int depth) {

@@ -19,6 +19,7 @@ void for_each_slot(thread_code& code, step& each, const Visit& visit) {
   if (each.flow != control::next_trip) return;
   simulated_loop& loop = code.loops[each.does.index];
   for (slot& carried : loop.inductions) visit(carried);
+  for (slot& carried : loop.cyclic) visit(carried);
   for (slot& carried : loop.other_carried) visit(carried);
   for (loop_margin& margin : loop.margins) visit(margin.difference);
 }

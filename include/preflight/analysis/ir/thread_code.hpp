@@ -36,6 +36,7 @@ struct simulated_loop {
   std::uint32_t site = 0;
   long long weight = 0;          // the steps of one trip, roughly
   std::vector<slot> inductions;  // the carried registers that advance by an invariant step
+  std::vector<slot> cyclic;      // those that depend only on each other, such as the stage of a ring
   std::vector<slot> other_carried;
   std::vector<loop_margin> margins;   // empty unless such margins alone decide when it ends
   std::vector<std::uint32_t> writes;  // the sites in it that may change memory
@@ -43,6 +44,7 @@ struct simulated_loop {
   bool has_warp_barrier = false;  // or a shuffle or a vote
   bool has_mbarrier = false;
   bool waits_for_copies = false;
+  bool may_signal = false;
   bool may_poll = false;          // it reads what another thread may signal with
   bool has_polling_loop = false;  // inside it
 };
@@ -52,6 +54,7 @@ struct site_modifiers {
   bool is_atomic : 1;  // an atomic, or a load or a store with a scope
   bool is_volatile : 1;
   bool is_exchange : 1;  // an atomic whose result need not depend on what was there
+  bool may_signal : 1;   // another thread may wait for it
   bool is_sum : 1;
   bool is_compare_and_swap : 1;
   bool is_collective : 1;    // the lanes of a warp make the access together

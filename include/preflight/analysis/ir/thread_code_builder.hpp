@@ -50,12 +50,15 @@ class thread_code_builder {
     site_modifiers found{};
     found.is_atomic = (place.kind == site_kind::atomic || has_scope) && !initialises;
     found.is_volatile = code.has("volatile");
+    found.may_signal =
+        !place.is_modelled || place.kind == site_kind::fence || place.kind == site_kind::block_arrive ||
+        (place.is_access() && place.kind != site_kind::read && (found.is_atomic || found.is_volatile));
     found.is_sum = code.has("add") && code.name != "cp";
     found.is_compare_and_swap = code.has("cas");
     found.is_exchange =
         code.has("cas") || code.has("exch") || code.has("and") || place.kind == site_kind::write;
-    found.is_whole_matrix = code.name == "wmma" || code.name == "wgmma";
-    found.is_collective = found.is_whole_matrix || code.name == "ldmatrix" || code.name == "stmatrix";
+    found.is_whole_matrix = code.name == "wmma";
+    found.is_collective = opcode::is_among(code.name, {"wmma", "wgmma", "ldmatrix", "stmatrix"});
     found.is_async_copy = code.name == "cp";
     found.is_bulk = code.has("bulk");
     found.is_aligned = code.name == "bar" || code.has("aligned");
@@ -132,6 +135,7 @@ class thread_code_builder {
                                 kind == site_kind::cluster_wait;
       loop.has_warp_barrier |=
           (kind >= site_kind::warp_barrier && kind <= site_kind::vote) || modifiers.is_collective;
+      loop.may_signal |= modifiers.may_signal;
       loop.waits_for_copies |= kind == site_kind::async_wait || kind == site_kind::async_commit;
       loop.has_mbarrier |= kind >= site_kind::mbarrier_arrive && kind <= site_kind::mbarrier_update;
     }

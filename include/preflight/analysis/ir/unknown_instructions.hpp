@@ -36,15 +36,42 @@ inline void decode_unknown(statement_operands& s, const carry_flags& flags) {
   }
 }
 
-// Of all that wgmma reads, the simulation sees the 16 B where its second matrix starts. A swizzle moves them
-// unless they lie in the first row of 1,024 B.
-inline void emit_first_operand_row(statement_operands& s) {
+// Of a matrix that wgmma reads, the simulation sees the first 16 B of some rows. `row` counts from the start
+// in its descriptor, in groups of eight.
+inline void emit_matrix_row(statement_operands& s, std::size_t operand, slot row, slot guard) {
   builder& out = s.out;
-  const slot start = out.reduce(s.read(2, {'u', 64}), {'u', 14});
-  const slot is_moved = out.at_least(out.reduce(start, {'u', 6}), out.number(8));
+  const auto field = [&](int first, int bits) {
+    return out.reduce(out.quotient(s.number(operand, {'u', 64}), out.number(pow2(first))), {'u', bits});
+  };
+  // Lengths count 16 B. The swizzle is none, or of 128, 64 or 32 B, and a row of a group is as long.
+  const slot swizzle = field(62, 2);
+  const slot pitch = out.select(out.at_least(swizzle, out.number(1)),
+                                out.power_of_two(out.subtract(out.number(4), swizzle), 3), out.number(1));
+  const slot in_group = out.multiply(out.modulo(row, out.number(8)), pitch);
+  const slot place =
+      out.add(out.add(field(0, 14), in_group), out.multiply(out.quotient(row, out.number(8)), field(32, 14)));
+  const slot moved =
+      out.bitwise(function_name::bit_xor, place, out.modulo(out.quotient(place, out.number(8)), pitch), u32);
+  // A base offset shifts the pattern.
+  const slot is_plain = out.if_then_else(out.at_least(field(49, 3), out.number(1)), 0, guard);
+  emit_range(s, out.multiply(moved, out.number(16)), out.number(16), 16, is_plain);
+}
+
+// Every warp reads all of the second matrix. It has 16 rows of the first, which lie as stated unless it is
+// transposed.
+inline void emit_matrix_rows(statement_operands& s) {
+  builder& out = s.out;
+  if (s.code.has("sp")) return;
   out.made.sites.back().space = state_space::shared;
-  const slot address = out.multiply(start, out.number(16));
-  emit_range(s, address, out.number(16), 16, out.if_then_else(is_moved, 0, s.guard));
+  const slot lane = out.lane();
+  const auto first_lanes = [&](int count) {
+    return out.if_then_else(out.at_least(lane, out.number(count)), 0, s.guard);
+  };
+  emit_matrix_row(s, 2, lane, first_lanes(8));
+  if (s.at(1).is_in("{") || (s.operands.size() == 8 && s.at(6).only() != "0")) return;
+  const slot thread = out.rank(block_length, [&](int i) { return out.launch(thread_index + i); });
+  const slot warp = out.quotient(out.modulo(thread, out.number(128)), out.number(32));
+  emit_matrix_row(s, 1, out.add(out.multiply(warp, out.number(16)), lane), first_lanes(16));
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -42,6 +42,7 @@ class block_simulator {
       if (can_go_on() && !barriers_.complete() && changes == mbarriers_.changes && !run_.is_stopped)
         resolve_standstill();
     }
+    memory_.races.finish_block(can_go_on());
     memory_.undefined.finish_block(memory_.races);
     for (warp& own : warps_) retire(own);
     return work() <= sample::max_work;
@@ -204,6 +205,7 @@ class block_simulator {
 
   // For an instruction with no result. False if the lanes do not go on to the next.
   bool perform(warp& own, const instruction& how, const lane_group& group) {
+    if (how.index != no_site && run_.steps.modifiers[how.index].may_signal) run_.order.signal(own.index);
     if (how.op == operation::store) {
       memory_.store(own, how, group.lanes);
       return true;
@@ -255,6 +257,7 @@ class block_simulator {
       case site_kind::block_barrier:
       case site_kind::block_arrive:
       case site_kind::cluster_wait:
+        ++own.barriers_passed;
         return wait(lanes, group_state::at_block_barrier);
       case site_kind::warp_barrier:
       case site_kind::shuffle:

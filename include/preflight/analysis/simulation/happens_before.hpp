@@ -4,6 +4,7 @@
 #include <preflight/analysis/simulation/lanes.hpp>
 
 #include <array>
+#include <unordered_map>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
@@ -19,9 +20,10 @@ inline int lane_of(access_stamp stamp) { return static_cast<int>(stamp % warp_si
 struct warp_access {
   std::uint32_t site;
   logical_time done_at;  // later than its own time for an asynchronous copy
-  lane_mask sure;        // the lanes that make it whatever the data
-  lane_mask pending;     // those whose copy has not been waited for
-  std::uint16_t block;   // its number in the sample
+  logical_time barrier_before;
+  lane_mask sure;       // the lanes that make it whatever the data
+  lane_mask pending;    // those whose copy has not been waited for
+  std::uint16_t block;  // its number in the sample
   std::uint16_t cluster_phase;
   std::uint8_t warp;
   bool follows_poll_in_block;  // its warp may have waited for another thread since the last barrier
@@ -51,11 +53,12 @@ class happens_before {
     polling_warps_ = 0;
     has_polled_ = false;
     cluster_phase_ = 0;
+    last_signals_.resize(number + 1);
   }
 
   logical_time add_access(std::uint32_t site, int warp, lane_mask sure) {
-    accesses.push_back({site, now(), sure, 0, block_, cluster_phase_, static_cast<std::uint8_t>(warp),
-                        has_polled(warp), has_polled_});
+    accesses.push_back({site, now(), last_barrier_, sure, 0, block_, cluster_phase_,
+                        static_cast<std::uint8_t>(warp), has_polled(warp), has_polled_});
     return now() - 1;
   }
 
@@ -77,21 +80,21 @@ class happens_before {
   }
 
   void block_barrier() {
-    last_barrier_ = tick();
+    last_barrier_ = now();
     polling_warps_ = 0;
   }
   void cluster_barrier() {
     block_barrier();
     ++cluster_phase_;
   }
-  void warp_barrier(int warp) { clocks_[warp][warp] = tick(); }
+  void warp_barrier(int warp) { clocks_[warp][warp] = now(); }
 
   // For some of a warp's lanes.
   void lane_barrier(int warp, lane_mask lanes) {
     std::vector<vector_clock>& of_lanes = lane_clocks_[warp];
     of_lanes.resize(warp_size);
     vector_clock all{};
-    const logical_time time = tick();
+    const logical_time time = now();
     for_each_lane(lanes, [&](int lane) {
       join(all, of_lanes[lane]);
       all[lane] = time;
@@ -102,7 +105,8 @@ class happens_before {
   // These two take one lane for its whole warp, which can hide a race but never invent one.
   void release(int warp, vector_clock& into) {
     join(into, clocks_[warp]);
-    into[warp] = tick();
+    into[warp] = now();
+    signal(warp);
   }
   void acquire(int warp, const vector_clock& from) { join(clocks_[warp], from); }
 
@@ -111,13 +115,31 @@ class happens_before {
     polling_warps_ |= lane_bit(warp);
     has_polled_ = true;
   }
+  // The warp does something that another may poll for.
+  void signal(int warp) {
+    signals_[key_of(block_, warp, last_barrier_)] = now();
+    last_signals_[block_] = now();
+  }
+  // Whether such a thing followed an access: in its warp before the next barrier, or else anywhere in its
+  // block.
+  bool is_signalled_in_block(access_stamp earlier) const {
+    const auto found = signals_.find(
+        key_of(access_of(earlier).block, access_of(earlier).warp, access_of(earlier).barrier_before));
+    return found != signals_.end() && found->second >= earlier / warp_size;
+  }
+  bool is_signalled(access_stamp earlier) const {
+    return last_signals_[access_of(earlier).block] >= access_of(earlier).barrier_before;
+  }
+
   bool has_polled(int warp) const { return has_lane(polling_warps_, warp); }
   // A barrier of some warps passes that on.
   void share_polls(lane_mask warps) { polling_warps_ |= (polling_warps_ & warps) != 0 ? warps : 0; }
   void share_any_poll(int warp) { polling_warps_ |= polling_warps_ != 0 ? lane_bit(warp) : 0; }
 
  private:
-  logical_time tick() const { return now(); }
+  static std::uint64_t key_of(std::uint64_t block, int warp, logical_time barrier) {
+    return (block * warp_size + warp) << 32 | barrier;
+  }
 
   std::uint16_t block_ = 0;
   std::uint16_t cluster_phase_ = 0;
@@ -128,6 +150,8 @@ class happens_before {
       lane_clocks_;  // empty until some lanes of that warp synchronise alone
   lane_mask polling_warps_ = 0;
   bool has_polled_ = false;
+  std::unordered_map<std::uint64_t, logical_time> signals_;  // the latest of each warp between two barriers
+  std::vector<logical_time> last_signals_;                   // by block
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -20,7 +20,9 @@ class loop_control {
 
   static void enter(warp& own, std::uint32_t index, lane_mask lanes) {
     loop_progress& progress = own.loops[index];
-    progress.trips = progress.skips = 0;
+    progress.trips = progress.spared = progress.skips = progress.trips_with_barrier = progress.period = 0;
+    progress.barriers_before = own.barriers_passed;
+    progress.states.clear();
     progress.widened &= ~lanes;
     progress.measured &= ~lanes;
   }
@@ -36,7 +38,7 @@ class loop_control {
     loop.has_block_barrier ? own.add({group.at, leaving, group_state::leaves_loop})
                            : leave(own, loop, leaving);
     if (staying == 0) return;
-    const bool is_too_long = progress.trips > std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
+    const bool is_too_long = progress.trips - progress.spared > most_trips(loop);
     const lane_mask unsure = staying & own.unsure();
     const bool stays_together = loop.has_block_barrier || loop.has_warp_barrier;
     const lane_mask widened = is_too_long || (unsure != 0 && stays_together) ? staying : unsure;
@@ -85,6 +87,39 @@ class loop_control {
   }
 
  private:
+  static long long most_trips(const simulated_loop& loop) {
+    return std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
+  }
+
+  // Whether a barrier that only some trips reach has come twice, and a ring has come round. It waits for
+  // those only as long as the block can afford.
+  bool has_seen_pattern(const warp& own, const simulated_loop& loop, loop_progress& progress,
+                        lane_mask lanes) const {
+    constexpr std::size_t longest_period = 12;
+    progress.trips_with_barrier +=
+        std::exchange(progress.barriers_before, own.barriers_passed) != own.barriers_passed ? 1 : 0;
+    bool seeks_period = !loop.cyclic.empty() && progress.period == 0 && progress.skips == 0 &&
+                        progress.states.size() <= longest_period;
+    std::uint64_t state = 0;
+    for (std::size_t i = 0; seeks_period && i < loop.cyclic.size(); ++i) {
+      const lane_operand held = own.operand(loop.cyclic[i]);
+      for_each_lane(lanes & held.known,
+                    [&](int lane) { state = hash_of(state + static_cast<std::uint64_t>(held[lane])); });
+    }
+    if (seeks_period) {
+      progress.period = static_cast<int>(progress.states.end() -
+                                         std::find(progress.states.begin(), progress.states.end(), state));
+      progress.states.push_back(state);
+      seeks_period = progress.period == 0;
+    }
+    const bool seeks_barrier = loop.has_block_barrier && progress.trips_with_barrier < 2;
+    const long long affordable =
+        std::min<long long>(4000000 / (loop.weight + 1) / std::max(run_.block_threads(), 128), 130);
+    const bool waits = (seeks_period || seeks_barrier) && progress.trips < affordable;
+    progress.spared += waits ? 1 : 0;
+    return !waits;
+  }
+
   void stop_in(const simulated_loop& loop) {
     run_.stop(run_.has_skipped_trips ? unknown_reason::budget : unknown_reason::data, loop.site);
   }
@@ -99,6 +134,9 @@ class loop_control {
   // What any of the trips that are not run may have done.
   void forget_trips(warp& own, const simulated_loop& loop, lane_mask lanes, bool is_by_data) {
     run_.has_skipped_trips |= !is_by_data;
+    if (loop.may_signal) run_.order.signal(own.index);
+    if (loop.has_mbarrier) mbarriers_.forget_all();
+    if (loop.has_mbarrier) run_.order.poll(own.index);
     for (const std::uint32_t site : loop.writes) memory_.forget_writes(own, lanes, site, is_by_data);
     run_.work += 20 * static_cast<long long>(loop.writes.size() + loop.other_carried.size());
   }
@@ -106,7 +144,7 @@ class loop_control {
   void widen(warp& own, std::uint32_t index, lane_mask lanes, bool is_by_data) {
     const simulated_loop& loop = run_.steps.loops[index];
     own.loops[index].widened |= lanes;
-    for (const std::vector<slot>* const carried : {&loop.inductions, &loop.other_carried}) {
+    for (const std::vector<slot>* const carried : {&loop.inductions, &loop.cyclic, &loop.other_carried}) {
       for (const slot each : *carried) {
         lane_values& held = own.register_at(each);
         held.known &= ~lanes;
@@ -131,7 +169,9 @@ class loop_control {
   // Finds each lane's steps, and how many trips it can skip. Returns whether that is worth doing.
   bool measure(warp& own, const simulated_loop& loop, loop_progress& progress, lane_mask lanes) {
     const int first_trips = loop.has_block_barrier ? 4 : 2;  // a ring of buffers must come round
-    if (loop.margins.empty() || progress.trips < first_trips - 1) return false;
+    if (loop.margins.empty()) return false;
+    const bool is_ready = has_seen_pattern(own, loop, progress, lanes);
+    if (progress.trips < first_trips - 1) return false;
     const std::size_t inductions = loop.inductions.size();
     progress.previous.resize((inductions + loop.margins.size() + 1) * warp_size);
     wide* const skippable = &progress.previous[(inductions + loop.margins.size()) * warp_size];
@@ -151,6 +191,12 @@ class loop_control {
               std::min(skippable[lane], trips_until_change(loop.margins[i], now, now - before) - 2);
       });
     }
+    // Whole periods leave the cyclic registers as they are.
+    if (progress.period > 1)
+      for_each_lane(lanes, [&](int lane) {
+        skippable[lane] -=
+            skippable[lane] < endless_trip_count ? floor_modulo(skippable[lane], progress.period) : 0;
+      });
     wide most = 0;
     progress.skippable = endless_trip_count;
     for_each_lane(lanes, [&](int lane) {
@@ -159,7 +205,7 @@ class loop_control {
     });
     run_.work += 8 * static_cast<long long>(progress.previous.size()) / 2;
     const wide gain = loop.has_block_barrier || loop.has_warp_barrier ? progress.skippable : most;
-    if (is_measured && most < endless_trip_count && gain > 0 &&
+    if (is_ready && is_measured && most < endless_trip_count && gain > 0 &&
         is_worth_skipping(loop, progress.trips + gain))
       return true;
     for (std::size_t i = 0; i < inductions; ++i) {
@@ -177,8 +223,7 @@ class loop_control {
                          return targets.size() != 0 &&
                                 run_.memory.arrays[targets.begin()->array].space == state_space::shared;
                        });
-    return trips * loop.weight > affordable_steps_ * (fills ? 6 : 1) ||
-           trips + 2 > std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
+    return trips * loop.weight > affordable_steps_ * (fills ? 6 : 1) || trips + 2 > most_trips(loop);
   }
 
   // With `trips` 0, each lane skips as many as it can.
@@ -200,11 +245,13 @@ class loop_control {
                         std::count(held.bits, held.bits + warp_size, held.bits[0]) == warp_size;
     }
     for (const slot each : loop.other_carried) own.register_at(each).known &= ~lanes;
+    const bool is_in_step = progress.period != 0 && trips % progress.period == 0;
+    for (const slot each : loop.cyclic) own.register_at(each).known &= is_in_step ? all_lanes : ~lanes;
+    progress.spared += progress.period;
     progress.measured = 0;
     ++progress.skips;
     forget_trips(own, loop, lanes, false);
     if (loop.has_polling_loop) run_.order.poll(own.index);
-    if (loop.has_mbarrier) mbarriers_.forget_all();
     if (loop.has_warp_barrier) run_.order.warp_barrier(own.index);
     if (loop.waits_for_copies) wait_for_copies(run_.order, own, lanes, -1);
     has_skipped_barrier_ |= loop.has_block_barrier;

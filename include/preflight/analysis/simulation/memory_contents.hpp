@@ -193,9 +193,10 @@ class memory_contents {
         return;
       }
     } else {
-      const bool is_vague = stored.is_vague || cell.is_vague;
+      // A store and an asynchronous copy do not happen to write the same.
+      const bool is_vague = (stored.is_vague || cell.is_vague) && (!cell.has_value || cell.is_copied == (modifiers.is_async_copy && is_shared));
       const bool holds_data = !cell.has_value && !is_shared && cell.reads[0] != 0;
-      const bool is_same = !is_vague && (holds_data ? (data_at(now.place.array, offset) & field) == value
+      const bool is_same = !stored.is_vague && !cell.is_vague && (holds_data ? (data_at(now.place.array, offset) & field) == value
                                                     : cell.has_value && cell.value == value);
       const bool changes = races.write(cell, part, is_same, is_vague);
       cell.is_known = stored.is_known && (changes || cell.is_known);

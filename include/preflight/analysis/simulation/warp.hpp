@@ -29,7 +29,12 @@ struct lane_group {
 
 struct loop_progress {
   int trips = 0;
+  int spared = 0;  // the trips that were run to see a pattern
   int skips = 0;
+  int barriers_before = 0;
+  int trips_with_barrier = 0;
+  std::vector<std::uint64_t> states;  // a hash of the cyclic registers after each trip, until one repeats
+  int period = 0;
   lane_mask widened = 0;       // the lanes that are on a trip which stands for all the rest
   lane_mask measured = 0;      // those whose previous trip is in `previous`
   std::vector<wide> previous;  // each induction and then each margin, for each lane
@@ -56,6 +61,7 @@ class warp {
   std::vector<async_copy> copies;
   std::array<int, warp_size> committed{};
   lane_values mbarrier_result;
+  int barriers_passed = 0;  // of the block
 
   lane_mask unsure() const { return forked | may_have_exited; }
 

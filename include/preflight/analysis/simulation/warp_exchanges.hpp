@@ -54,6 +54,7 @@ class warp_exchanges {
           met |= other.lanes;
       }
       if ((needed & ~met) != 0 && !is_forced) continue;
+      if ((needed & ~met) != 0 && is_deadlock(own, waiting, needed & ~met)) return true;
       synchronise(own, met | needed);
       own.change_groups(group_state::at_warp_barrier, [&](lane_group& each) {
         if ((each.lanes & met) != 0) each = {each.at, each.lanes, group_state::released, met};
@@ -111,6 +112,22 @@ class warp_exchanges {
   const instruction& instruction_at(const lane_group& group) const { return run_.steps.steps[group.at].does; }
   site_kind kind_of(const lane_group& group) const {
     return run_.code.sites[instruction_at(group).index].kind;
+  }
+
+  // Lanes at a barrier of the block wait for these, which wait for them. An H100 hangs there.
+  bool is_deadlock(const warp& own, const lane_group& waiting, lane_mask absent) {
+    for (const lane_group& other : own.groups) {
+      const lane_mask stuck = absent & own.sure_lanes(other);
+      if (other.state != group_state::at_block_barrier || kind_of(other) != site_kind::block_barrier || stuck == 0) continue;
+      const std::uint32_t site = instruction_at(waiting).index;
+      thread_verdict found = violated_by(thread_mistake::warp_deadlock, run_.thread_at(site, own.index, first_lane(waiting.lanes)),
+                                         run_.thread_at(instruction_at(other).index, own.index, first_lane(stuck)));
+      found.needed = first_lane(stuck);
+      run_.verdicts.barriers.add(found);
+      run_.stop(unknown_reason::ordering, site);
+      return true;
+    }
+    return false;
   }
 
   // PTX does not promise that a shuffle or a vote orders memory, but what follows one often depends on it.
