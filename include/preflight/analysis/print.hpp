@@ -32,7 +32,7 @@ inline std::string print(operation op) {
   constexpr std::string_view names =
       "copy reduce add subtract multiply high_product divide remainder minimum maximum bitwise at_least "
       "same_bits if_then_else select apply real unknown special_register address_of window remote_window "
-      "is_in_space shuffle load store clobber end_lifetime access fail unmodelled synchronise";
+      "is_in_space shuffle load store clobber consume end_lifetime access fail unmodelled synchronise";
   static_assert(ends_at(names, operation::synchronise));
   return word_at(names, op);
 }

@@ -225,6 +225,31 @@ __global__ void unwritten_index(const int* in, int* out, int writes) {
   out[threadIdx.x] = in[starts[threadIdx.x % 2] & 63];
 }
 
+struct padded {
+  double value;
+  char tag;
+};
+
+// launch: block=64 [512] [1024] 64 -> passes
+// launch: block=64 [512] [1024] 63 -> uninitialised: shared array row
+__global__ void copies_padding(const double* in, padded* out, int written) {
+  __shared__ padded row[64];
+  if (threadIdx.x < written) {
+    row[threadIdx.x].value = in[threadIdx.x];
+    row[threadIdx.x].tag = 1;
+  }
+  __syncthreads();
+  out[threadIdx.x] = row[63 - threadIdx.x];
+}
+
+// launch: block=64 shared=256 [256] [256] 63 -> uninitialised: bytes 252 to 255 of extern shared memory
+__global__ void misses_last_element(const float* in, float* out, int written) {
+  extern __shared__ float staged[];
+  if (threadIdx.x < written) staged[threadIdx.x] = in[threadIdx.x];
+  __syncthreads();
+  out[threadIdx.x] = staged[threadIdx.x] + 1;
+}
+
 // launch: block=64 [256] [256] 0 -> unknown: unwritten shared memory
 __global__ void written_by_data(const int* in, int* out, int) {
   __shared__ int row[64];

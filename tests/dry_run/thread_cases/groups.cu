@@ -4,6 +4,7 @@
 #include <cooperative_groups/reduce.h>
 #include <cuda_pipeline.h>
 
+#include <cuda/atomic>
 #include <cuda/barrier>
 #include <cuda/ptx>
 
@@ -31,6 +32,13 @@ __global__ void tiles_of_two_warps(const float* in, float* out, int) {
   row[threadIdx.x] = in[threadIdx.x];
   tile.sync();
   out[threadIdx.x] = cg::reduce(tile, row[threadIdx.x ^ 63], cg::plus<float>());
+}
+
+// An atomic of two bytes is made on the word around them.
+// launch: block=64 [256] [256] 0 -> passes
+__global__ void narrow_atomic(const int*, unsigned short* out, int) {
+  if (threadIdx.x == 0) out[1] = 3;
+  cuda::atomic_ref<unsigned short, cuda::thread_scope_block>(out[0]).fetch_max(threadIdx.x);
 }
 
 // launch: block=64 [256] [260] 0 -> passes

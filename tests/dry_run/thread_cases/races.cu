@@ -166,6 +166,33 @@ __global__ void all_lanes_store_maximum(const __half* in, __half* out, int) {
   *out = most;
 }
 
+// Every thread loads the counter, and only the first uses it, or on 1 the second too.
+// launch: block=128 [4] [4] 0 -> clean
+// launch: block=128 [4] [4] 1 -> race: thread (70, 0, 0) would read
+__global__ void drops_racing_load(int* counter, int* out, int uses) {
+  int seen = 0;
+  asm volatile("ld.global.u32 %0, [%1];" : "=r"(seen) : "l"(counter));
+  if (threadIdx.x == 0) *counter = seen + 1;
+  if (uses && threadIdx.x == 70) *out = seen;
+}
+
+// Means that are merged in another order differ in their rounding alone.
+// launch: block=32 [128] [4] 0 -> unknown: races
+__global__ void all_lanes_store_mean(const float* in, float* out, int) {
+  float mean = in[threadIdx.x];
+  for (int step = 16; step > 0; step /= 2) mean += (__shfl_xor_sync(~0U, mean, step) - mean) / 2;
+  *out = mean;
+}
+
+// launch: block=64 [256] [256] 0 -> race: shared array row
+// launch: block=64 [256] [256] 1 -> clean
+__global__ void feeds_unmodelled(const unsigned* in, unsigned* out, int syncs) {
+  __shared__ unsigned row[64];
+  row[threadIdx.x] = in[threadIdx.x];
+  if (syncs) __syncthreads();
+  out[threadIdx.x] = __reduce_add_sync(~0U, row[63 - threadIdx.x]);
+}
+
 // launch: grid=2 block=64 [128] [128] 1 -> clean
 // launch: grid=2 block=64 [128] [128] 2 -> race: would write byte
 __global__ void bytes(const char* in, char* out, int share) {

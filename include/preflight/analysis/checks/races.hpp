@@ -23,15 +23,14 @@ class race_detector {
   explicit race_detector(sample& run) : run_(run), order_(run.order), arrays_(run.memory.arrays.size()) {}
 
   void read(shadow_cell& cell, const cell_access& now) {
-    if (!is_written_before(cell, now) && !has_lane(cell.rewriting_warps, now.warp))
-      conflict(cell, cell.write, now);
-    if (cell.updates[0] != 0) check_against(cell, cell.updates, now);
+    if (!is_written_before(cell, now) && !has_lane(cell.rewriting_warps, now.warp)) conflict(cell.write, now);
+    if (cell.updates[0] != 0) check_against(cell.updates, now);
     remember(cell.reads, now);
   }
 
   void update(shadow_cell& cell, const cell_access& now) {
-    if (!is_written_before(cell, now)) conflict(cell, cell.write, now);
-    check_against(cell, cell.reads, now);
+    if (!is_written_before(cell, now)) conflict(cell.write, now);
+    check_against(cell.reads, now);
     remember(cell.updates, now);
   }
 
@@ -39,15 +38,16 @@ class race_detector {
   // counts as changing the cell.
   bool write(shadow_cell& cell, const cell_access& now, bool is_same, bool is_vague) {
     const bool follows_write = is_written_before(cell, now);
-    if (cell.updates[0] != 0) check_against(cell, cell.updates, now);
+    if (cell.updates[0] != 0) check_against(cell.updates, now);
     if (is_same || (is_vague && !follows_write)) {
       if (!is_same) note_unknown(unknown_reason::data, order_.access_of(now.stamp).site, now.place.array);
       rewrite(cell, now, follows_write);
       return false;
     }
-    if (cell.reads[0] != 0) check_against(cell, cell.reads, now);
-    if (!follows_write) conflict(cell, cell.write, now);
-    if (has_race_) note_lost_update(cell, now);
+    if (cell.reads[0] != 0) check_against(cell.reads, now, cell.write);
+    if (!follows_write) conflict(cell.write, now);
+    if (run_.races.has_loads())
+      run_.races.note_write(run_.thread_at(no_site, now.warp, now.lane), run_.memory.address_of(now.place));
     cell.write = now.stamp;
     cell.rewriting_warps = 0;
     cell.is_copied = false;
@@ -87,18 +87,17 @@ class race_detector {
         return access != 0 &&
                (is_one_block ? order_.is_signalled_in_block(access) : order_.is_signalled(access));
       };
-      if (!is_signalled(each.earlier) && !is_signalled(each.later))
-        findings_[each.is_one_block ? 1 : 0].verdict.add(each.verdict);
+      if (!is_signalled(each.earlier) && !is_signalled(each.later)) run_.races.add(each.race);
     }
     deferred_.clear();
   }
 
   void finish() {
-    if (!run_.may_signal) run_.verdicts.races.add(through_volatile_);
-    for (const finding& each : findings_) run_.verdicts.races.add(each.verdict);
-    if (through_volatile_.result == sample_result::violated)
-      run_.verdicts.races.add_unknown(unknown_reason::ordering, through_volatile_.first.site,
-                                      through_volatile_.first.array);
+    const thread_verdict& found = through_volatile_.best();
+    if (found.result != sample_result::violated) return;
+    if (run_.may_signal)
+      return run_.verdicts.races.add_unknown(unknown_reason::ordering, found.first.site, found.first.array);
+    run_.races.add({found, race_scope::warps});
   }
 
  private:
@@ -110,15 +109,10 @@ class race_detector {
     bool has_conflict = false;
   };
   struct deferred_race {
-    thread_verdict verdict;
+    seen_race race;
     access_stamp earlier;  // these two are 0 unless the other thread has polled
     access_stamp later;
     bool is_one_block;
-  };
-  struct finding {
-    thread_verdict verdict;
-    const shadow_cell* cell = nullptr;
-    access_stamp reader = 0;
   };
 
   const site_modifiers& modifiers_of(std::uint32_t site) const { return run_.steps.modifiers[site]; }
@@ -128,9 +122,9 @@ class race_detector {
                           : order_.is_before(cell.write, now.warp, now.lane);
   }
 
-  void check_against(const shadow_cell& cell, const access_stamp (&earlier)[2], const cell_access& now) {
+  void check_against(const access_stamp (&earlier)[2], const cell_access& now, access_stamp last_write = 0) {
     for (const access_stamp each : earlier) {
-      if (!order_.is_before(each, now.warp, now.lane)) conflict(cell, each, now);
+      if (!order_.is_before(each, now.warp, now.lane)) conflict(each, now, last_write);
     }
   }
 
@@ -172,12 +166,14 @@ class race_detector {
   // word.
   bool is_part_of_atomic(std::uint32_t atomic, std::uint32_t plain) const {
     const site& other = run_.code.sites[plain];
-    return run_.code.sites[atomic].kind == site_kind::atomic &&
-           ((modifiers_of(atomic).is_compare_and_swap && other.kind == site_kind::read) ||
-            (run_.code.sites[atomic].alignment == 4 && other.alignment < 4));
+    const site& own = run_.code.sites[atomic];
+    if (own.kind == site_kind::atomic && modifiers_of(atomic).is_compare_and_swap && other.kind == site_kind::read) return true;
+    const bool may_be_word = own.kind == site_kind::atomic || (own.kind == site_kind::read && run_.steps.has_compare_and_swap);
+    return may_be_word && own.alignment == 4 && other.alignment < 4;
   }
 
-  void conflict(const shadow_cell& cell, access_stamp earlier, const cell_access& now) {
+  void conflict(access_stamp earlier, const cell_access& now, access_stamp last_write = 0) {
+    if (run_.follows_loads) return;
     const warp_access& a = order_.access_of(earlier);
     const warp_access& b = order_.access_of(now.stamp);
     const site_modifiers& of_a = modifiers_of(a.site);
@@ -206,26 +202,44 @@ class race_detector {
     const bool is_one_warp = is_one_block && a.warp == b.warp;
     const bool may_be_flag = (of_a.is_volatile || of_a.is_atomic) && (of_b.is_volatile || of_b.is_atomic);
     const bool is_shared = run_.memory.arrays[now.place.array].space == state_space::shared;
-    finding& found = findings_[!is_one_block ? 0 : !is_one_warp ? 1 : 2];
-    thread_verdict& verdict = is_one_warp && is_shared && (of_a.is_volatile || of_b.is_volatile)
-                                  ? run_.verdicts.lockstep
-                              : may_be_flag ? through_volatile_
-                                            : found.verdict;
-    if (verdict.result == sample_result::violated) return;
-    verdict = race_between(earlier, now);
-    if (&verdict != &found.verdict || verdict.mistake != thread_mistake::race) return;
-    has_race_ = true;
-    found.cell = &cell;
-    found.reader = run_.code.sites[a.site].kind == site_kind::read ? earlier : now.stamp;
+    if (is_one_warp && is_shared && (of_a.is_volatile || of_b.is_volatile)) {
+      if (run_.verdicts.lockstep.result != sample_result::violated)
+        run_.verdicts.lockstep = race_between(earlier, now).verdict;
+      return;
+    }
+    race_findings& kept = may_be_flag ? through_volatile_ : run_.races;
+    const warp_access& first = run_.code.sites[a.site].kind == site_kind::read ? a : b;
+    run_.work += 60;
+    if (kept.wants(scope_of(a, b), !may_be_flag && is_load(first.site), run_.blocks[first.block],
+                   run_.memory.address_of(now.place), first.site)) {
+      seen_race race = race_between(earlier, now);
+      race.is_load &= !may_be_flag;
+      // The same store has followed that load already.
+      if (race.is_load && last_write > earlier && order_.access_of(last_write).site == b.site)
+        race.verdict.mistake = thread_mistake::lost_update;
+      kept.add(race);
+      run_.work += 300;
+    }
   }
 
-  thread_verdict race_between(access_stamp earlier, const cell_access& now) const {
+  static race_scope scope_of(const warp_access& a, const warp_access& b) {
+    return a.block != b.block ? race_scope::blocks : a.warp != b.warp ? race_scope::warps : race_scope::lanes;
+  }
+  bool is_load(std::uint32_t site) const {
+    return run_.code.sites[site].kind == site_kind::read && run_.code.sites[site].has_values;
+  }
+
+  seen_race race_between(access_stamp earlier, const cell_access& now) const {
     const warp_access& a = order_.access_of(earlier);
     const bool is_read_first = run_.code.sites[a.site].kind == site_kind::read;
-    return violated_by(
-        has_lane(a.pending, lane_of(earlier)) ? thread_mistake::unfinished_copy : thread_mistake::race,
-        witness_of(is_read_first ? earlier : now.stamp, now),
-        witness_of(is_read_first ? now.stamp : earlier, now));
+    const access_stamp first = is_read_first ? earlier : now.stamp;
+    const access_stamp second = is_read_first ? now.stamp : earlier;
+    const thread_mistake mistake =
+        has_lane(a.pending, lane_of(earlier)) ? thread_mistake::unfinished_copy : thread_mistake::race;
+    return {violated_by(mistake, witness_of(first, now), witness_of(second, now)),
+            scope_of(a, order_.access_of(now.stamp)), run_.memory.address_of(now.place),
+            order_.access_of(second).warp * warp_size + lane_of(second),
+            is_load(order_.access_of(first).site)};
   }
 
   // A poll orders two accesses only if the other thread signals after its own, which is not known yet.
@@ -252,24 +266,11 @@ class race_detector {
                            now.bytes);
   }
 
-  // The advice differs if the thread that read the bytes goes on to write them.
-  void note_lost_update(const shadow_cell& cell, const cell_access& now) {
-    for (finding& each : findings_) {
-      const warp_access& read = order_.access_of(each.reader);
-      if (each.cell == &cell && read.block == order_.access_of(now.stamp).block && read.warp == now.warp &&
-          lane_of(each.reader) == now.lane && run_.code.sites[read.site].kind == site_kind::read)
-        each.verdict.mistake = thread_mistake::lost_update;
-    }
-  }
-
   sample& run_;
   happens_before& order_;
   std::vector<array_state> arrays_;
-  // Between blocks, warps and lanes. The widest is reported, since a barrier would not mend it.
-  finding findings_[3];
-  thread_verdict through_volatile_;  // a race unless it may be a flag
+  race_findings through_volatile_;  // races unless they may be flags
   std::map<std::array<std::uint32_t, 4>, deferred_race> deferred_;
-  bool has_race_ = false;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -14,11 +14,8 @@ class thread_checker {
                  const std::vector<overlap>& overlaps)
       : executed_(executed),
         search_(search),
-        run_{executed.code,
-             *executed.code.simulated,
-             executed.launch,
-             found,
-             {executed.code, executed.launch, found, overlaps}} {}
+        arrays_(executed.code, executed.launch, found, overlaps),
+        run_{executed.code, *executed.code.simulated, executed.launch, found, arrays_, races_} {}
 
   // After `check`: the scalars that could settle an unknown verdict, if a second run is affordable.
   std::vector<argument_read> helpful_scalars() const {
@@ -60,6 +57,8 @@ class thread_checker {
         add({i % grid[0], i / grid[0] % grid[1], i / grid[0] / grid[1]}, usual_work * 4);
     }
     memory_.races.finish();
+    if (races_.has_loads()) follow_racing_loads();
+    run_.verdicts.races.add(races_.best());
     return run_.verdicts;
   }
 
@@ -68,7 +67,17 @@ class thread_checker {
   static constexpr long long max_search_work = 16000;
   static constexpr unsigned max_whole_grid = 64;
 
-  static block_index_3d block_of(const witness& w) { return {w.block[0], w.block[1], w.block[2]}; }
+  void follow_racing_loads() {
+    sample again{run_.code, run_.steps, run_.launch, run_.symbolic, arrays_, races_, true};
+    memory_unit memory(again);
+    bool is_whole = !races_.is_full();
+    for (const block_index_3d& each : races_.blocks_with_loads()) {
+      if (races_.is_settled()) break;
+      again.blocks.push_back(each);
+      is_whole &= block_simulator(again, memory, pool_).run() && !again.is_stopped;
+    }
+    if (!is_whole) run_.verdicts.races.add_unknown(unknown_reason::budget, no_site);
+  }
 
   bool run_block(const block_index_3d& block) {
     run_.blocks.push_back(block);
@@ -156,6 +165,8 @@ class thread_checker {
 
   interpreter& executed_;
   event_search& search_;
+  address_space arrays_;
+  race_findings races_;
   sample run_;
   memory_unit memory_{run_};
   register_pool pool_;

@@ -1,4 +1,5 @@
-// The checks for values from unwritten shared memory and from missing lanes. Only a use of one is a mistake.
+// Follows the values that come from unwritten shared memory, from missing lanes and from loads that race.
+// Only a use of one is a mistake.
 #pragma once
 
 #include <preflight/analysis/checks/races.hpp>
@@ -14,8 +15,8 @@ class undefined_values {
   explicit undefined_values(sample& run) : run_(run) {}
 
   // 0 if there are too many.
-  origin_id add_unwritten_read(std::uint32_t site, int warp, int lane, const location& place, int bytes) {
-    return add({thread_mistake::unwritten_read, site, warp, lane, place, bytes});
+  origin_id add_unwritten_read(std::uint32_t site, int warp, int lane, const location& place, int bytes, bool may_be_padding) {
+    return add({thread_mistake::unwritten_read, site, warp, lane, place, bytes}) & (may_be_padding ? ~1 : ~0);
   }
   origin_id add_missing_lane(std::uint32_t site, const warp& own, int lane, int missing) {
     const thread_mistake mistake = !has_lane(own.existing, missing) ? thread_mistake::missing_lane
@@ -24,11 +25,25 @@ class undefined_values {
     return add({mistake, site, own.index, lane, {}, missing});
   }
 
+  // For the second run. 0 unless the load races.
+  origin_id add_if_racing(const cell_access& now, std::uint32_t site) {
+    const seen_race* const race = run_.races.race_of(run_.blocks.back(), now.warp * warp_size + now.lane,
+                                                     site, run_.memory.address_of(now.place), now.bytes);
+    run_.work += 20;
+    return race ? add({thread_mistake::race, site, now.warp, now.lane, {}, 0, race}) : 0;
+  }
+
   // `lanes` use the operand, and `sure` do so whatever the data.
   void use(const lane_operand& operand, lane_mask lanes, lane_mask sure, int warp, value_use how,
            std::uint32_t site) {
     for_each_lane(operand.undefined & lanes, [&](int lane) {
-      const origin& from = origins_[operand.origins[lane] - 1];
+      const origin& from = origins_[operand.origins[lane] / 2 - 1];
+      if (operand.origins[lane] % 2 == 0 && how == value_use::store) return;
+      if (from.race) {
+        run_.races.confirm(*from.race, run_.thread_at(from.site, from.warp, from.lane));
+        run_.is_stopped |= run_.races.is_settled();
+        return;
+      }
       if (!has_lane(sure, lane)) return note_unknown(from);
       const bool is_read = from.mistake == thread_mistake::unwritten_read;
       if (is_read && std::count(used_arrays_.begin(), used_arrays_.end(), from.place.array) != 0) return;
@@ -70,16 +85,18 @@ class undefined_values {
     int lane;
     location place;
     int number;  // of bytes, or of the missing lane
+    const seen_race* race = nullptr;
   };
 
   origin_id add(const origin& added) {
-    if (origins_.size() == std::numeric_limits<origin_id>::max()) {
+    if (run_.follows_loads && !added.race) return 0;
+    if (origins_.size() == std::numeric_limits<origin_id>::max() / 2) {
       note_unknown(added, unknown_reason::budget);
       return 0;
     }
     origins_.push_back(added);
     run_.work += 10;
-    return static_cast<origin_id>(origins_.size());
+    return static_cast<origin_id>(2 * origins_.size() + 1);
   }
 
   void note_unknown(const origin& from, unknown_reason why = unknown_reason::data) {

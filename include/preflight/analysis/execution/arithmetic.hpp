@@ -147,6 +147,7 @@ inline std::optional<value> compute(graph& g, const instruction& how, const valu
     case operation::load:
     case operation::store:
     case operation::clobber:
+    case operation::consume:
     case operation::end_lifetime:
     case operation::access:
     case operation::fail:

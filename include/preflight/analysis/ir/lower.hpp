@@ -16,6 +16,7 @@ inline void remove_data_flow(program& code) {
     return where != state_space::generic && where != state_space::local && where != state_space::parameter;
   };
   const auto is_unneeded = [&](const instruction& each) {
+    if (each.op == operation::consume) return true;
     return each.op == operation::store ? is_elsewhere(each)
                                        : each.op == operation::access && !code.sites[each.index].is_modelled;
   };

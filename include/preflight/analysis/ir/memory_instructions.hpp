@@ -128,6 +128,7 @@ inline bool decode_store(statement_operands& s) {
     out.made.sites.back().has_values = is_plain;
     out.block().code.back().in[out.block().code.back().count++] = operand;
   }
+  if (type.bits > 64 || s.code.has("cas") || (!is_plain && values.size() > 1)) s.consume(address_index + 1);
   s.write_unknown(s.at(0), type, dependence::atomic_update);
   const ptx_type each{type.letter, std::min(type.bits / 8 * 8, 64)};
   const int count = bytes * 8 / each.bits;
@@ -179,6 +180,7 @@ inline bool decode_matrix_rows(statement_operands& s) {
   const slot has_row = out.if_then_else(out.at_least(out.lane(), out.number(rows)), 0, s.guard);
   emit_access(s, loads ? site_kind::read : site_kind::write, s.code.space_at(), s.address(loads ? 1 : 0),
               out.number(16), 16, has_row);
+  if (!loads) s.consume(1);
   s.write_unknown(s.at(0));
   return true;
 }
@@ -210,6 +212,7 @@ inline bool decode_fragment(statement_operands& s) {
   emit_access(s, loads ? site_kind::read : site_kind::write, s.code.space_at(), first, row_bytes, alignment,
               s.guard);
   emit_range(s, last, row_bytes, 1, s.guard);
+  if (!loads) s.consume(1);
   if (s.operands.size() > 2) {
     emit_rule(s, check_kind::wmma_stride,
               is_no_multiple(out, out.multiply(stride, out.number(bits)), 8 * stride_alignment));

@@ -118,6 +118,19 @@ class statement_operands {
     }
   }
 
+  // Keeps the registers among the operands from `first` on, for the simulation.
+  void consume(std::size_t first) {
+    std::vector<slot> used;
+    for (std::size_t i = first; i < operands.size(); ++i) {
+      for (const std::string_view token : operands[i]) {
+        if (const slot each = is_ptx_name(token) ? names.find(token).in_register : 0) used.push_back(each);
+      }
+    }
+    used.resize((used.size() + 2) / 3 * 3);
+    for (std::size_t i = 0; i < used.size(); i += 3)
+      out.emit(operation::consume, {guard, used[i], used[i + 1], used[i + 2]});
+  }
+
   bool has_unread_address() const {
     for (std::size_t i = 0; i < operands.size(); ++i) {
       if (operands[i].is_in("[") && (addresses_read_ >> i % 64 & 1) == 0) return true;

@@ -41,9 +41,10 @@ enum class operation : std::uint8_t {
   is_in_space,       // `index` is a state_space
   shuffle,           // a value, and the lane to take it from
   load,              // an address and a guard. `index` is its site, or no_site
-  // These change memory, and have no result.
+  // These have no result.
   store,         // an address, a value and a guard. `index` is as for a load
   clobber,       // a guard: anything in local memory may have changed
+  consume,       // a guard, and operands of an instruction that is not modelled. Only the simulation has it
   end_lifetime,  // of the variables from one index to below another
   // These record an event at the site `index`. Their first operand is a guard.
   access,       // an address, a count of bytes, and what an atomic adds
@@ -60,6 +61,7 @@ enum class dependence : std::uint8_t {
   ballot,           // this and the next two take a predicate and a member mask
   any_lane,
   all_lanes,
+  other_lanes,    // on its operand in any lane, as a reduction does
   atomic_update,  // what an atomic found in memory
   mbarrier,       // the result of the thread's latest operation on an mbarrier
 };

@@ -61,6 +61,7 @@ struct site_modifiers {
   bool is_whole_matrix : 1;  // and all give the same address
   bool is_async_copy : 1;
   bool is_bulk : 1;
+  bool is_butterfly : 1;
   bool is_aligned : 1;  // a barrier that every thread must reach by the same instruction
 };
 
@@ -71,6 +72,7 @@ struct thread_code {
   std::vector<site_modifiers> modifiers;  // by site
   std::uint32_t register_count = 0;
   bool reads_block_index[3] = {};
+  bool has_compare_and_swap = false;
   bool has_remote_access = false;      // of another block's shared memory
   bool may_tell_blocks_apart = false;  // without their index, as by an atomic or a call
 

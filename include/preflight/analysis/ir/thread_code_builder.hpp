@@ -60,8 +60,10 @@ class thread_code_builder {
     found.is_whole_matrix = code.name == "wmma";
     found.is_collective = opcode::is_among(code.name, {"wmma", "wgmma", "ldmatrix", "stmatrix"});
     found.is_async_copy = code.name == "cp";
+    found.is_butterfly = code.has("bfly");
     found.is_bulk = code.has("bulk");
     found.is_aligned = code.name == "bar" || code.has("aligned");
+    made_.has_compare_and_swap |= code.has("cas");
     made_.has_remote_access |= code.has("multicast::cluster");
     return found;
   }

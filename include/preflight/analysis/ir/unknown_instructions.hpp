@@ -21,6 +21,8 @@ inline void decode_unknown(statement_operands& s, const carry_flags& flags) {
   const auto operand = [&](std::size_t i) { return i < s.operands.size() ? s.read(i, {'b', 64}) : 0; };
   if (name == "vote" && s.code.has("ballot")) {
     s.write_unknown(s.at(0), {}, dependence::ballot, {s.read(1, {'p', 1}), s.read(2, u32)});
+  } else if (name == "redux" || name == "match") {
+    s.write_unknown(s.at(0), {}, dependence::other_lanes, {operand(1)});
   } else if (is_function_of_operands(name) && s.operands.size() <= 4 && !s.code.has("cc")) {
     const bool packs = name == "prmt" || (name == "cvt" && s.operands.size() > 2);
     const slot which =
@@ -28,6 +30,7 @@ inline void decode_unknown(statement_operands& s, const carry_flags& flags) {
     s.write_unknown(s.at(0), {}, packs ? dependence::packed_operands : dependence::operands,
                     {operand(1), operand(2), operand(3), which});
   } else if (!has_no_result) {
+    s.consume(1);
     s.write_unknown(s.at(0));
   }
   s.mark_as_read(0);

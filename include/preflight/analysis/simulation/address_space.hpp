@@ -78,6 +78,7 @@ class address_space {
   }
 
   int elsewhere() const { return static_cast<int>(code_.variables.size()); }
+  std::uint64_t address_of(const location& place) const { return arrays[place.array].base + place.offset; }
   bool fits() const { return shared_end_ >> rank_shift == 0; }
 
   struct target_range {

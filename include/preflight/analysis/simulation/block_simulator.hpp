@@ -96,6 +96,11 @@ class block_simulator {
         case control::none:
           if (now.does.has_result()) {
             compute(own, now.does, group.lanes, own.result());
+            // Where data decides the way, an undefined value is followed no further.
+            if (const lane_mask weak = group.lanes & own.forked) {
+              memory_.undefined.may_use(operand_of(own.result()), weak);
+              if (now.is_merged) memory_.undefined.may_use(own.operand(now.does.result), weak);
+            }
             own.commit(now, group.lanes);
           } else if (!perform(own, now.does, group)) {
             return;
@@ -148,8 +153,9 @@ class block_simulator {
     if (on == dependence::operands || on == dependence::packed_operands) {
       const lane_arithmetic done(how, in, lanes, out);
       run_.work += done.work + (lanes == own.alive ? 0 : 30);
-      for (int i = 1; done.drops_undefined && i < 3; ++i)
-        memory_.undefined.may_use(in[i], lanes & ~in[0].known);
+      for (int i = 0; done.unsettled != 0 && i < 3; ++i) memory_.undefined.may_use(in[i], done.unsettled);
+    } else if (on == dependence::other_lanes) {
+      exchanges_.reduce(in[0], lanes, out);
     } else if (on == dependence::mbarrier) {
       out = own.mbarrier_result;
     } else if (on == dependence::anything || on == dependence::atomic_update) {
@@ -205,6 +211,13 @@ class block_simulator {
 
   // For an instruction with no result. False if the lanes do not go on to the next.
   bool perform(warp& own, const instruction& how, const lane_group& group) {
+    if (how.op == operation::consume) {
+      const lane_operand guard = own.operand(how.in[0]);
+      for (int i = 1; i < how.count; ++i)
+        memory_.undefined.may_use(own.operand(how.in[i]),
+                                  guard.holds_in(group.lanes) | (group.lanes & ~guard.known));
+      return true;
+    }
     if (how.index != no_site && run_.steps.modifiers[how.index].may_signal) run_.order.signal(own.index);
     if (how.op == operation::store) {
       memory_.store(own, how, group.lanes);

@@ -52,7 +52,7 @@ inline wide float_of_data(const function& f, wide a, wide b, wide c) {
 class lane_arithmetic {
  public:
   long long work = 0;
-  bool drops_undefined = false;  // data decides whether an undefined value goes on
+  lane_mask unsettled = 0;  // those in which an undefined operand may go on, and is followed no further
 
   // `in` has four operands. Only `lanes` of `out` are meaningful afterwards.
   lane_arithmetic(const instruction& how, const lane_operand* in, lane_mask lanes, lane_values& out)
@@ -240,7 +240,7 @@ class lane_arithmetic {
     const lane_mask by_side =
         (decided & picked(&lane_flags::undefined)) | (in_[1].undefined & in_[2].undefined);
     const lane_mask undefined = lanes_ & ~same & (in_[0].undefined | by_side);
-    drops_undefined = (lanes_ & either & ~decided & ~undefined) != 0;
+    unsettled = lanes_ & either & ~decided & ~undefined;
     for_each_lane(undefined, [&](int lane) {
       const int from = has_lane(in_[0].undefined, lane) ? 0 : has_lane(holds, lane) ? 1 : 2;
       out_.make_undefined(lane, in_[from].origins[lane]);
@@ -261,11 +261,14 @@ class lane_arithmetic {
     for (int i = 0; i < 2 && packs(); ++i) {
       if (in_[i].origins) open &= in_[i].undefined;
     }
+    unsettled = lanes_ & ~out_.known & ~open;
+    const bool moves = packs() || how_.op <= operation::reduce || how_.op == operation::bitwise || how_.op == operation::apply ||
+                       (how_.op == operation::multiply && how_.bits == 0);
     // The oldest origin is the one that a message names.
     for (int i = 0; i < 3; ++i) {
       for_each_lane(open & in_[i].undefined, [&](int lane) {
         if (!has_lane(out_.undefined, lane) || in_[i].origins[lane] < out_.origins[lane])
-          out_.make_undefined(lane, in_[i].origins[lane]);
+          out_.make_undefined(lane, in_[i].origins[lane] | (moves ? 0 : 1));
       });
     }
     work += warp_size;

@@ -28,7 +28,8 @@ inline std::uint64_t hash_of(std::uint64_t x) {
   return (x ^ x >> 29) * 0xD1342543DE82EF95 >> 16;
 }
 
-// Where an undefined value came from: a number from 1 that undefined_values has given out.
+// Where an undefined value came from: a number that undefined_values has given out, or 0 for none. It is even
+// while the value may be the padding of a struct, which is copied with the rest and never computed with.
 using origin_id = std::uint16_t;
 
 // One lane's value.
@@ -97,6 +98,10 @@ struct lane_operand : lane_flags {
     return holds;
   }
 };
+
+inline lane_operand operand_of(const lane_values& held) {
+  return {held, held.is_uniform ? 0 : warp_size - 1, held.bits, held.origins};
+}
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail::analysis

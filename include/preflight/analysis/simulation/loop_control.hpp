@@ -146,6 +146,7 @@ class loop_control {
     own.loops[index].widened |= lanes;
     for (const std::vector<slot>* const carried : {&loop.inductions, &loop.cyclic, &loop.other_carried}) {
       for (const slot each : *carried) {
+        memory_.undefined.may_use(own.operand(each), lanes);
         lane_values& held = own.register_at(each);
         held.known &= ~lanes;
         held.vague |= lanes;

@@ -10,6 +10,7 @@ inline namespace PREFLIGHT_RELEASE {
 struct lane_access : cell_access {
   std::uint32_t site;
   bool is_sure;
+  bool follows_butterfly;  // of shuffles
 };
 
 class memory_contents {
@@ -159,6 +160,16 @@ class memory_contents {
     into.is_vague |= cell.is_vague;
   }
 
+  // Padding follows a member, within one unit of the array's alignment.
+  bool may_be_padding(lane_access now) {
+    const std::int64_t unit = std::min(run_.code.variables[now.place.array].alignment, 16LL);
+    now.bytes = static_cast<int>(now.place.offset % unit);
+    now.place.offset -= now.bytes;
+    bool follows_member = false;
+    if (now.bytes != 0) for_each_cell(now, [&](const shadow_cell& cell, const cell_access& /*part*/, int /*position*/) { follows_member |= cell.has_value; });
+    return follows_member;
+  }
+
   origin_id read_unwritten(const lane_access& now, bool is_current) {
     const shared_doubts& doubts = doubts_[now.place.array];
     const array_id& id = arrays_[now.place.array].id;
@@ -170,13 +181,13 @@ class memory_contents {
     } else if (!now.is_sure) {
       run_.add_data_dependence(verdict, now.site, id);
     } else {
-      return undefined.add_unwritten_read(now.site, now.warp, now.lane, now.place, now.bytes);
+      return undefined.add_unwritten_read(now.site, now.warp, now.lane, now.place, now.bytes, may_be_padding(now));
     }
     return 0;
   }
 
   void write_cell(const lane_access& now, shadow_cell& cell, const cell_access& part, std::int64_t offset,
-                  const datum& stored) {
+                  datum stored) {
     const simulated_array& array = arrays_[now.place.array];
     const site_modifiers& modifiers = run_.steps.modifiers[now.site];
     const std::uint32_t field = ~std::uint32_t{0} >> (32 - 8 * array.cell_bytes);
@@ -193,11 +204,16 @@ class memory_contents {
         return;
       }
     } else {
+      // After a butterfly, the lanes' copies of one result may differ in their rounding.
+      stored.is_vague |=
+          now.follows_butterfly && cell.write / warp_size == now.stamp / warp_size && cell.value != value;
       // A store and an asynchronous copy do not happen to write the same.
-      const bool is_vague = (stored.is_vague || cell.is_vague) && (!cell.has_value || cell.is_copied == (modifiers.is_async_copy && is_shared));
+      const bool is_vague = (stored.is_vague || cell.is_vague) &&
+                            (!cell.has_value || cell.is_copied == (modifiers.is_async_copy && is_shared));
       const bool holds_data = !cell.has_value && !is_shared && cell.reads[0] != 0;
-      const bool is_same = !stored.is_vague && !cell.is_vague && (holds_data ? (data_at(now.place.array, offset) & field) == value
-                                                    : cell.has_value && cell.value == value);
+      const bool is_same = !stored.is_vague && !cell.is_vague &&
+                           (holds_data ? (data_at(now.place.array, offset) & field) == value
+                                       : cell.has_value && cell.value == value);
       const bool changes = races.write(cell, part, is_same, is_vague);
       cell.is_known = stored.is_known && (changes || cell.is_known);
       cell.is_vague = changes ? stored.is_vague : is_vague;

@@ -63,8 +63,10 @@ class memory_unit : public memory_contents {
       const simulated_array& array = arrays_[now.place.array];
       datum stored = value.at(lane);
       if (has_lane(own.forked | ~asked.surely_guarded, lane) ||
-          (array.space == state_space::shared && !now.is_sure))
+          (array.space == state_space::shared && !now.is_sure)) {
+        undefined.may_use(value, lane_bit(lane));
         stored = {stored.bits};
+      }
       array.is_private() ? own.local.store(lane, address_of(asked, lane), now.bytes, stored)
                          : write_lane(own, now, stored);
     });
@@ -191,7 +193,7 @@ class memory_unit : public memory_contents {
     if (!has_lane(value.undefined, now.lane)) return;
     const bool is_global =
         (now.place.array >= 0 ? arrays_[now.place.array].space : space_of(asked.site)) == state_space::global;
-    if (is_global || now.place.array < 0)
+    if (is_global || now.place.array < 0 || (run_.follows_loads && !arrays_[now.place.array].is_private()))
       undefined.use(value, lane_bit(now.lane), is_global ? asked.sure : 0, now.warp, value_use::store,
                     asked.site);
   }
@@ -204,7 +206,8 @@ class memory_unit : public memory_contents {
   lane_access locate(request& asked, int lane, int bytes) {
     lane_access now{{stamp_of(asked.time, lane), asked.own.index, lane, {}, bytes},
                     asked.site,
-                    has_lane(asked.sure, lane)};
+                    has_lane(asked.sure, lane),
+                    asked.own.has_run_butterfly};
     if (!has_lane(asked.known, lane)) return now;
     const std::uint64_t address = address_of(asked, lane);
     const std::uint64_t ahead = address - asked.first_address;
@@ -257,7 +260,11 @@ class memory_unit : public memory_contents {
       return {hash_of(address_of(asked, lane)) * 0x10001, false, !is_comparable};
     }
     const simulated_array& array = arrays_[now.place.array];
-    if (!array.is_private()) return array.space == state_space::shared ? load_shared(now) : load_global(now);
+    if (!array.is_private()) {
+      datum loaded = array.space == state_space::shared ? load_shared(now) : load_global(now);
+      if (run_.follows_loads && array.is_written) loaded.origin = undefined.add_if_racing(now, now.site);
+      return loaded;
+    }
     return asked.is_per_thread ? asked.own.local.load(lane, address_of(asked, lane), bytes)
                                : argument_at(now.place, bytes);
   }

@@ -1,14 +1,12 @@
 // What all parts of the simulation share: the launch, the blocks that are run, the budget and the verdicts.
 #pragma once
 
+#include <preflight/analysis/checks/race_findings.hpp>
 #include <preflight/analysis/simulation/address_space.hpp>
 #include <preflight/analysis/simulation/happens_before.hpp>
-#include <preflight/analysis/thread_verdicts.hpp>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
-
-using block_index_3d = std::array<unsigned, 3>;
 
 struct sample {
   // Work counts about a nanosecond, and not time, so that no verdict depends on the machine.
@@ -18,7 +16,9 @@ struct sample {
   const thread_code& steps;
   const launch_inputs& launch;
   const footprint& symbolic;
-  address_space memory;
+  const address_space& memory;
+  race_findings& races;
+  bool follows_loads = false;  // it is the second run, which only looks for uses of the loads that race
   happens_before order{};
   thread_verdicts verdicts{};
   std::vector<block_index_3d> blocks{};                              // the last is running

@@ -61,6 +61,7 @@ class warp {
   std::vector<async_copy> copies;
   std::array<int, warp_size> committed{};
   lane_values mbarrier_result;
+  bool has_run_butterfly = false;
   int barriers_passed = 0;  // of the block
 
   lane_mask unsure() const { return forked | may_have_exited; }
@@ -82,8 +83,7 @@ class warp {
   lane_operand operand(slot s) const {
     if (s >= registers_.size())
       return {{all_lanes, 0, 0}, 0, &code_->constants[s - registers_.size()], nullptr};
-    const lane_values& held = *registers_[s];
-    return {held, held.is_uniform ? 0 : warp_size - 1, held.bits, held.origins};
+    return operand_of(*registers_[s]);
   }
   lane_values& register_at(slot s) { return *registers_[s]; }
 

@@ -19,6 +19,7 @@ class warp_exchanges {
     for_each_lane(members.is_uniform() ? group.lanes & -group.lanes : group.lanes,
                   [&](int lane) { needed |= static_cast<lane_mask>(members[lane]); });
     site_ = how.index;
+    own.has_run_butterfly |= run_.steps.modifiers[site_].is_butterfly;
     met_ = group.lanes | group.partners;
     absent_ = has_members ? needed & own.alive & ~met_ & ~own.may_have_exited : 0;
     is_sure_ =
@@ -64,7 +65,7 @@ class warp_exchanges {
     return false;
   }
 
-  // These two are for the lanes that have just met.
+  // These three are for the lanes that have just met.
   void shuffle(warp& own, const lane_operand& value, const lane_operand& source, lane_mask lanes,
                lane_values& out) {
     out.set_uniform(0, {0, 0, 0});
@@ -76,13 +77,24 @@ class warp_exchanges {
         taken.bits = has_lane(lanes, from) ? value.at(from).bits : 0;
       } else if (has_lane(lanes, from)) {
         taken = value.at(from);
-        if (from != lane && has_lane(own.unsure(), from)) taken = {taken.bits, false, taken.is_vague};
+        if (from != lane && has_lane(own.unsure(), from)) taken.is_known = false;
       } else if (is_sure_ && !has_lane(met_ | own.may_have_exited, from)) {
         taken.origin = undefined_.add_missing_lane(site_, own, lane, from);
       }
       out.set(lane, taken);
     });
+    undefined_.may_use(source, lanes);
+    if ((lanes & ~source.known) != 0 || met_ != lanes) undefined_.may_use(value, lanes);
     run_.work += 4 * warp_size;
+  }
+
+  // Only the lanes of one mask take part, so an undefined operand may reach each result, and need not.
+  void reduce(const lane_operand& value, lane_mask lanes, lane_values& out) {
+    out.set_uniform(0, {0, all_lanes, 0});
+    if (!run_.follows_loads || (value.undefined & lanes) == 0) return undefined_.may_use(value, lanes);
+    for_each_lane(lanes, [&](int lane) {
+      out.make_undefined(lane, value.origins[first_lane(value.undefined & lanes)]);
+    });
   }
 
   // A lane that has exited or does not exist has no vote, and that is no mistake.
@@ -90,6 +102,7 @@ class warp_exchanges {
             lane_mask lanes, lane_values& out) {
     out.set_uniform(0, {0, 0, 0});
     out.spread();
+    undefined_.may_use(predicate, lanes);
     const lane_mask holds = predicate.holds_in(lanes);
     for_each_lane(lanes, [&](int lane) {
       const lane_mask named =
@@ -118,10 +131,13 @@ class warp_exchanges {
   bool is_deadlock(const warp& own, const lane_group& waiting, lane_mask absent) {
     for (const lane_group& other : own.groups) {
       const lane_mask stuck = absent & own.sure_lanes(other);
-      if (other.state != group_state::at_block_barrier || kind_of(other) != site_kind::block_barrier || stuck == 0) continue;
+      if (other.state != group_state::at_block_barrier || kind_of(other) != site_kind::block_barrier ||
+          stuck == 0)
+        continue;
       const std::uint32_t site = instruction_at(waiting).index;
-      thread_verdict found = violated_by(thread_mistake::warp_deadlock, run_.thread_at(site, own.index, first_lane(waiting.lanes)),
-                                         run_.thread_at(instruction_at(other).index, own.index, first_lane(stuck)));
+      thread_verdict found = violated_by(
+          thread_mistake::warp_deadlock, run_.thread_at(site, own.index, first_lane(waiting.lanes)),
+          run_.thread_at(instruction_at(other).index, own.index, first_lane(stuck)));
       found.needed = first_lane(stuck);
       run_.verdicts.barriers.add(found);
       run_.stop(unknown_reason::ordering, site);
