@@ -39,21 +39,10 @@ class analyser {
   }
 
   // These are for after it.
-  // A scalar that no address or branch depends on joins the footprint's reads only if it settles a verdict.
   const thread_verdicts& check_threads(footprint& found) {
-    thread_verdicts& verdicts = found.threads.emplace();
-    if (!state_.code.simulated) verdicts.add_unknown(unknown_reason::budget, no_site);
-    if (!state_.code.simulated) return verdicts;
-    const std::vector<overlap> overlaps = find_overlaps(found, state_.launch);
-    thread_checker first(state_, search_, found, overlaps);
-    verdicts = first.check();
-    const std::vector<argument_read> more = first.helpful_scalars();
-    if (more.empty()) return verdicts;
-    found.reads.insert(found.reads.end(), more.begin(), more.end());
-    const thread_verdicts again = thread_checker(state_, search_, found, overlaps).check();
-    if (!has_same_results(again, verdicts)) return verdicts = again;
-    found.reads.resize(found.reads.size() - more.size());
-    return verdicts;
+    found.threads = std::make_shared<const thread_verdicts>(simulate(found));
+    found.has_thread_finding = found.threads->has(sample_result::violated);
+    return *found.threads;
   }
 
   const std::vector<event>& events() const { return state_.log.events; }
@@ -134,6 +123,25 @@ class analyser {
   }
 
  private:
+  // A scalar that no address or branch depends on joins the footprint's reads only if it settles a verdict.
+  thread_verdicts simulate(footprint& found) {
+    if (!state_.code.simulated) {
+      thread_verdicts unchecked;
+      unchecked.add_unknown(unknown_reason::budget, no_site);
+      return unchecked;
+    }
+    const std::vector<overlap> overlaps = find_overlaps(found, state_.launch);
+    thread_checker first(state_, search_, found, overlaps);
+    const thread_verdicts verdicts = first.check();
+    const std::vector<argument_read> more = first.helpful_scalars();
+    if (more.empty()) return verdicts;
+    found.reads.insert(found.reads.end(), more.begin(), more.end());
+    const thread_verdicts again = thread_checker(state_, search_, found, overlaps).check();
+    if (!has_same_results(again, verdicts)) return again;
+    found.reads.resize(found.reads.size() - more.size());
+    return verdicts;
+  }
+
   void summarise(footprint& found) {
     for (const reach& each : found.reaches) {
       if (!each.array.is_argument() || !each.is_possible()) continue;

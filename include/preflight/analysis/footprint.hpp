@@ -4,6 +4,7 @@
 
 #include <preflight/analysis/thread_verdicts.hpp>
 
+#include <memory>
 #include <set>
 
 namespace preflight::detail::analysis {
@@ -71,20 +72,21 @@ struct argument_range {
 struct footprint {
   std::vector<reach> reaches;          // sorted by array
   std::vector<site_verdict> verdicts;  // of the checks that need no array's length
+  std::vector<argument_range> argument_ranges;
+  std::shared_ptr<const thread_verdicts> threads;  // they hold only for arguments that overlap alike
+  bool has_thread_finding = false;                 // so that a clean launch need not read them
+  bool hides_accesses = false;         // some may be missing from `reaches`, or counted from the wrong array
   std::vector<int> private_variables;  // as in event_log
   // Sites from this block on may lack events, for this reason.
   block_id first_incomplete_block = no_block;
   unknown_reason why_incomplete = unknown_reason::none;
   bool reaches_opaque_call = false;
-  bool hides_accesses = false;  // some may be missing from `reaches`, or counted from the wrong array
   bool has_open_loop = false;
   int failures_by_data = 0;  // asserts and traps that only data could rule out
   std::set<block_id> widened_loops;
   std::vector<argument_read> reads;
-  long long work = 0;  // of the symbolic execution
-  std::vector<argument_range> argument_ranges;
+  long long work = 0;                      // of the symbolic execution
   std::vector<bool> data_dependent_sites;  // in their address, or in which threads reach them
-  std::optional<thread_verdicts> threads;  // they hold only for arguments that overlap alike
 
   std::vector<argument_read> unknown_values;  // as in its launch_inputs
   std::uint64_t serial = 0;                   // which its cache gives it
@@ -97,10 +99,11 @@ struct footprint {
   }
 
   std::size_t heap_bytes() const {
-    std::size_t bytes =
-        reaches.capacity() * sizeof(reach) + verdicts.capacity() * sizeof(site_verdict) +
-        private_variables.capacity() * sizeof(int) + reads.capacity() * sizeof(argument_read) +
-        argument_ranges.capacity() * sizeof(argument_range) + data_dependent_sites.capacity() / 8;
+    std::size_t bytes = reaches.capacity() * sizeof(reach) + verdicts.capacity() * sizeof(site_verdict) +
+                        private_variables.capacity() * sizeof(int) +
+                        reads.capacity() * sizeof(argument_read) +
+                        argument_ranges.capacity() * sizeof(argument_range) +
+                        data_dependent_sites.capacity() / 8 + (threads ? sizeof(thread_verdicts) : 0);
     for (const reach& each : reaches) bytes += each.sites.capacity() * sizeof(site_range);
     return bytes;
   }

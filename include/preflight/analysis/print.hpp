@@ -93,7 +93,8 @@ inline std::string print(const program& code, const thread_verdict& found) {
            (w.site != no_site ? ": " + print(code, w.site) : "");
   };
   constexpr std::string_view names =
-      "race lost_update unfinished_copy different_barriers endless_wait warp_deadlock missing_lane exited_lane absent_lane "
+      "race lost_update unfinished_copy different_barriers endless_wait warp_deadlock missing_lane "
+      "exited_lane absent_lane "
       "unwritten_read";
   static_assert(ends_at(names, thread_mistake::unwritten_read));
   if (found.result == sample_result::violated)

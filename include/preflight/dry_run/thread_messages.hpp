@@ -126,7 +126,8 @@ class PREFLIGHT_LOCAL thread_messages {
                ", which needs " + count_of(v.needed, "arrival") + " and gets " + std::to_string(v.arrived) +
                ". Give it the count of the threads that reach it.";
       case thread_mistake::warp_deadlock:
-        return thread_text(v.first) + " would wait for ever for lane " + std::to_string(v.needed) + " in the " + exchange_text(v.first.site) +
+        return thread_text(v.first) + " would wait for ever for lane " + std::to_string(v.needed) +
+               " in the " + exchange_text(v.first.site) +
                ", since that lane has gone elsewhere: it waits at the barrier" + place_text(v.second.site) +
                ". Name in the mask only the lanes that get there, or let all of them.";
       case thread_mistake::unwritten_read:
@@ -152,7 +153,10 @@ class PREFLIGHT_LOCAL thread_messages {
 
   std::string exchange_text(std::uint32_t site) const {
     const site_kind kind = code_.sites[site].kind;
-    return (kind == site_kind::shuffle ? "shuffle" : kind == site_kind::vote ? "vote" : "__syncwarp") + place_text(site);
+    return (kind == site_kind::shuffle ? "shuffle"
+            : kind == site_kind::vote  ? "vote"
+                                       : "__syncwarp") +
+           place_text(site);
   }
 
   std::string use_text(const thread_verdict& v) const {

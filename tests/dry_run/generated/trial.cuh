@@ -42,7 +42,8 @@ inline launch random_launch(std::mt19937& random, int dimensions, bool is_small)
 
 // These kernels do race, and read shared memory that they have not written.
 inline bool is_in_bounds(const pf::dry_report& report) {
-  return report || report.status().code() == pf::errc::race || report.status().code() == pf::errc::uninitialised;
+  return report || report.status().code() == pf::errc::race ||
+         report.status().code() == pf::errc::uninitialised;
 }
 
 struct tally {

@@ -168,6 +168,26 @@ __global__ void reads_other_block(const float* in, float* out, int syncs_cluster
   cluster.sync();
 }
 
+// launch: grid=4 block=64 cluster=2 null [1024] 0 -> clean
+// launch: grid=4 block=64 cluster=2 null [1024] 1 -> race: shared array row*no barrier between them
+__global__ void split_cluster_barrier(const float* /*in*/, float* out, int arrives_early) {
+  __shared__ float row[64];
+  if (arrives_early) asm volatile("barrier.cluster.arrive;" ::: "memory");
+  row[threadIdx.x] = static_cast<float>(threadIdx.x);
+  if (!arrives_early) asm volatile("barrier.cluster.arrive;" ::: "memory");
+  out[blockIdx.x * 64 + threadIdx.x] = 0;
+  asm volatile("barrier.cluster.wait;" ::: "memory");
+  out[blockIdx.x * 64 + threadIdx.x] = row[threadIdx.x ^ 32];
+}
+
+// launch: grid=4 block=64 cluster=2 null null 0 -> passes
+__global__ void waits_for_cluster_in_any_order(const float* /*in*/, float* /*out*/, int /*n*/) {
+  asm volatile("barrier.cluster.arrive;" ::: "memory");
+  if (threadIdx.x < 32) asm volatile("barrier.cluster.wait;" ::: "memory");
+  __syncthreads();
+  if (threadIdx.x >= 32) asm volatile("barrier.cluster.wait;" ::: "memory");
+}
+
 // launch: grid=4 block=64 cluster=2 [1024] [1024] 1 -> clean
 // launch: grid=4 block=64 cluster=2 [1024] [1024] 2 -> race: nothing orders those blocks
 __global__ void cluster_barrier(float* a, float* b, int partner) {

@@ -337,4 +337,25 @@ __global__ void ignores_block_index(const int*, int* out, int) { out[threadIdx.y
 __global__ void ignores_one_axis(const int* in, int* out, int) {
   out[blockIdx.x * 64 + threadIdx.x] = in[blockIdx.x * 64 + threadIdx.x] + 1;
 }
+
+// The rare trip that stages a tile has far more instructions than the others.
+// launch: block=256 [4096000] [1024] 2 -> race: shared array tile
+// launch: block=256 [4096000] [1024] 3 -> clean
+__global__ void stages_rarely_in_loops(const float* in, float* out, int side) {
+  __shared__ float tile[256];
+  float sum = 0;
+#pragma unroll 1
+  for (int k = 0; k < 1000; ++k) {
+    if (k % 32 == 0) {
+      if (side == 3) __syncthreads();
+      float staged = 0;
+      for (int i = 0; i < side; ++i)
+        for (int j = 0; j < side; ++j) staged += in[((k + i) * side + j) * 256 + threadIdx.x];
+      tile[threadIdx.x] = staged;
+      __syncthreads();
+    }
+    sum += tile[k % 32 * 8] * static_cast<float>(k);
+  }
+  out[threadIdx.x] = sum;
+}
 }

@@ -45,6 +45,12 @@ class block_barriers {
   void report_deadlock() {
     const std::vector<waiter> all = waiters_in(all_lanes);
     if (all.empty()) return run_.stop(unknown_reason::data, no_site);
+    // A warp that waits for its cluster need not wait for the others to do so too.
+    const auto has_arrived = [&](const waiter& each) { return has_lane(in_cluster_.passed, each.warp); };
+    const auto is_in_cluster = [](const waiter& each) { return each.number == cluster_barrier; };
+    if (std::all_of(all.begin(), all.end(), has_arrived) &&
+        std::any_of(all.begin(), all.end(), is_in_cluster))
+      return run_.stop(unknown_reason::ordering, all[0].site);
     const auto unsure =
         std::find_if(all.begin(), all.end(), [](const waiter& each) { return each.sure != each.lanes; });
     if (unsure != all.end() || !is_sure_)
@@ -58,6 +64,13 @@ class block_barriers {
     found.arrived = open_[all[0].number].arrived;
     report(found);
   }
+
+  // The barrier of a cluster orders only what came before each warp's arrival.
+  void arrive_in_cluster(int warp) {
+    run_.order.release(warp, in_cluster_.clock);
+    in_cluster_.passed |= lane_bit(warp);
+  }
+  void wait_for_cluster(int warp) { is_cluster_split_ |= in_cluster_.clock[warp] != run_.order.now(); }
 
   // A call that is not inlined may have a barrier, and the threads may then be out of step.
   void note_opaque_call() { is_sure_ = false; }
@@ -134,7 +147,7 @@ class block_barriers {
     if (last.threads == 0) check_places(barrier.warps, live);
     if (run_.is_stopped) return false;
     if (last.number == cluster_barrier) {
-      run_.order.cluster_barrier();
+      finish_in_cluster(live);
     } else if (barrier.warps == live) {
       run_.order.block_barrier();
     } else {
@@ -146,6 +159,23 @@ class block_barriers {
     barrier = {};
     run_.work += 100 * static_cast<long long>(warps_.size());
     return true;
+  }
+
+  void finish_in_cluster(lane_mask live) {
+    run_.order.next_cluster_phase();
+    if (std::exchange(is_cluster_split_, false)) {
+      for (const warp& own : warps_) {
+        if (!has_lane(in_cluster_.passed & live, own.index)) arrive_in_cluster(own.index);
+      }
+      for_each_lane(live, [&](int each) {
+        run_.order.acquire(each, in_cluster_.clock);
+        run_.order.warp_barrier(each);
+      });
+      run_.order.share_polls(in_cluster_.passed);
+    } else {
+      run_.order.block_barrier();
+    }
+    in_cluster_ = {};
   }
 
   void release(open_barrier& barrier, lane_mask released) {
@@ -198,6 +228,8 @@ class block_barriers {
   sample& run_;
   std::vector<warp>& warps_;
   open_barrier open_[cluster_barrier + 1];
+  open_barrier in_cluster_;        // the arrivals at the cluster's barrier
+  bool is_cluster_split_ = false;  // some warp has made an access since its arrival
   std::vector<arrival> waiting_;
   thread_verdict at_two_places_;
   int threads_at_two_places_ = 0;

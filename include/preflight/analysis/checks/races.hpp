@@ -167,8 +167,11 @@ class race_detector {
   bool is_part_of_atomic(std::uint32_t atomic, std::uint32_t plain) const {
     const site& other = run_.code.sites[plain];
     const site& own = run_.code.sites[atomic];
-    if (own.kind == site_kind::atomic && modifiers_of(atomic).is_compare_and_swap && other.kind == site_kind::read) return true;
-    const bool may_be_word = own.kind == site_kind::atomic || (own.kind == site_kind::read && run_.steps.has_compare_and_swap);
+    if (own.kind == site_kind::atomic && modifiers_of(atomic).is_compare_and_swap &&
+        other.kind == site_kind::read)
+      return true;
+    const bool may_be_word =
+        own.kind == site_kind::atomic || (own.kind == site_kind::read && run_.steps.has_compare_and_swap);
     return may_be_word && own.alignment == 4 && other.alignment < 4;
   }
 

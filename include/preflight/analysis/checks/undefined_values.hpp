@@ -15,7 +15,8 @@ class undefined_values {
   explicit undefined_values(sample& run) : run_(run) {}
 
   // 0 if there are too many.
-  origin_id add_unwritten_read(std::uint32_t site, int warp, int lane, const location& place, int bytes, bool may_be_padding) {
+  origin_id add_unwritten_read(std::uint32_t site, int warp, int lane, const location& place, int bytes,
+                               bool may_be_padding) {
     return add({thread_mistake::unwritten_read, site, warp, lane, place, bytes}) & (may_be_padding ? ~1 : ~0);
   }
   origin_id add_missing_lane(std::uint32_t site, const warp& own, int lane, int missing) {

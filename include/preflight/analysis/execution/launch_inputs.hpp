@@ -19,9 +19,13 @@ struct argument_view {
 
   // Little-endian, of at most 8 bytes.
   std::uint64_t word_at(long long offset, int count) const {
-    std::uint64_t word = 0;
-    std::memcpy(&word, static_cast<const char*>(value) + offset, static_cast<std::size_t>(count));
-    return word;
+    const auto first = [&](std::size_t length) {
+      std::uint64_t word = 0;
+      std::memcpy(&word, static_cast<const char*>(value) + offset, length);
+      return word;
+    };
+    // A constant length saves each cached launch a call.
+    return count == 8 ? first(8) : count == 4 ? first(4) : first(static_cast<std::size_t>(count));
   }
 };
 

@@ -267,9 +267,14 @@ class block_simulator {
       return false;
     };
     switch (place.kind) {
+      case site_kind::cluster_arrive:
+        barriers_.arrive_in_cluster(own.index);
+        return true;
+      case site_kind::cluster_wait:
+        barriers_.wait_for_cluster(own.index);
+        [[fallthrough]];
       case site_kind::block_barrier:
       case site_kind::block_arrive:
-      case site_kind::cluster_wait:
         ++own.barriers_passed;
         return wait(lanes, group_state::at_block_barrier);
       case site_kind::warp_barrier:

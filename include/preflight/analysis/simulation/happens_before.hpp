@@ -83,10 +83,7 @@ class happens_before {
     last_barrier_ = now();
     polling_warps_ = 0;
   }
-  void cluster_barrier() {
-    block_barrier();
-    ++cluster_phase_;
-  }
+  void next_cluster_phase() { ++cluster_phase_; }
   void warp_barrier(int warp) { clocks_[warp][warp] = now(); }
 
   // For some of a warp's lanes.

@@ -262,8 +262,8 @@ class lane_arithmetic {
       if (in_[i].origins) open &= in_[i].undefined;
     }
     unsettled = lanes_ & ~out_.known & ~open;
-    const bool moves = packs() || how_.op <= operation::reduce || how_.op == operation::bitwise || how_.op == operation::apply ||
-                       (how_.op == operation::multiply && how_.bits == 0);
+    const bool moves = packs() || how_.op <= operation::reduce || how_.op == operation::bitwise ||
+                       how_.op == operation::apply || (how_.op == operation::multiply && how_.bits == 0);
     // The oldest origin is the one that a message names.
     for (int i = 0; i < 3; ++i) {
       for_each_lane(open & in_[i].undefined, [&](int lane) {

@@ -12,7 +12,7 @@ inline namespace PREFLIGHT_RELEASE {
 class loop_control {
  public:
   loop_control(sample& run, memory_unit& memory, mbarriers& signals)
-      : run_(run), memory_(memory), mbarriers_(signals) {
+      : run_(run), memory_(memory), mbarriers_(signals), trip_work_(run.steps.loops.size()) {
     // A small launch can afford more of each loop.
     const wide warps = std::min<wide>(run.grid_blocks(), 4) * ceiling_divide(run.block_threads(), warp_size);
     affordable_steps_ = std::max<wide>(120, 4000 / warps);
@@ -94,10 +94,12 @@ class loop_control {
   // Whether a barrier that only some trips reach has come twice, and a ring has come round. It waits for
   // those only as long as the block can afford.
   bool has_seen_pattern(const warp& own, const simulated_loop& loop, loop_progress& progress,
-                        lane_mask lanes) const {
+                        lane_mask lanes) {
     constexpr std::size_t longest_period = 12;
-    progress.trips_with_barrier +=
-        std::exchange(progress.barriers_before, own.barriers_passed) != own.barriers_passed ? 1 : 0;
+    const bool had_barrier =
+        std::exchange(progress.barriers_before, own.barriers_passed) != own.barriers_passed;
+    progress.trips_with_barrier += had_barrier ? 1 : 0;
+    const long long trip_work = run_.work - std::exchange(progress.work_before, run_.work);
     bool seeks_period = !loop.cyclic.empty() && progress.period == 0 && progress.skips == 0 &&
                         progress.states.size() <= longest_period;
     std::uint64_t state = 0;
@@ -113,8 +115,15 @@ class loop_control {
       seeks_period = progress.period == 0;
     }
     const bool seeks_barrier = loop.has_block_barrier && progress.trips_with_barrier < 2;
-    const long long affordable =
-        std::min<long long>(4000000 / (loop.weight + 1) / std::max(run_.block_threads(), 128), 130);
+    // The weight counts the inner loops that most trips pass by. So in the first block, the first warp
+    // whose third trip has no barrier measures that trip, for all warps.
+    const int threads = std::max(run_.block_threads(), 128);
+    long long& measured = trip_work_[&loop - run_.steps.loops.data()];
+    if (measured == 0 && progress.trips == 3 && seeks_barrier && !had_barrier && run_.blocks.size() == 1)
+      measured = (trip_work + 1) * threads / warp_size;
+    const long long affordable = std::min<long long>(
+        std::max(4000000 / (loop.weight + 1) / threads, measured != 0 ? sample::max_work / 2 / measured : 0),
+        130);
     const bool waits = (seeks_period || seeks_barrier) && progress.trips < affordable;
     progress.spared += waits ? 1 : 0;
     return !waits;
@@ -261,6 +270,7 @@ class loop_control {
   sample& run_;
   memory_unit& memory_;
   mbarriers& mbarriers_;
+  std::vector<long long> trip_work_;  // by loop, for the whole block; 0 until it is measured
   wide affordable_steps_;
   bool has_skipped_barrier_ = false;
 };

@@ -166,7 +166,10 @@ class memory_contents {
     now.bytes = static_cast<int>(now.place.offset % unit);
     now.place.offset -= now.bytes;
     bool follows_member = false;
-    if (now.bytes != 0) for_each_cell(now, [&](const shadow_cell& cell, const cell_access& /*part*/, int /*position*/) { follows_member |= cell.has_value; });
+    if (now.bytes != 0)
+      for_each_cell(now, [&](const shadow_cell& cell, const cell_access& /*part*/, int /*position*/) {
+        follows_member |= cell.has_value;
+      });
     return follows_member;
   }
 
@@ -181,7 +184,8 @@ class memory_contents {
     } else if (!now.is_sure) {
       run_.add_data_dependence(verdict, now.site, id);
     } else {
-      return undefined.add_unwritten_read(now.site, now.warp, now.lane, now.place, now.bytes, may_be_padding(now));
+      return undefined.add_unwritten_read(now.site, now.warp, now.lane, now.place, now.bytes,
+                                          may_be_padding(now));
     }
     return 0;
   }

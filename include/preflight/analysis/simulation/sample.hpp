@@ -9,8 +9,8 @@ namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 struct sample {
-  // Work counts about a nanosecond, and not time, so that no verdict depends on the machine.
-  static constexpr long long max_work = 14000000;
+  // Work counts one or two nanoseconds, and not time, so that no verdict depends on the machine.
+  static constexpr long long max_work = 10000000;
 
   const program& code;
   const thread_code& steps;

@@ -33,6 +33,7 @@ struct loop_progress {
   int skips = 0;
   int barriers_before = 0;
   int trips_with_barrier = 0;
+  long long work_before = 0;
   std::vector<std::uint64_t> states;  // a hash of the cyclic registers after each trip, until one repeats
   int period = 0;
   lane_mask widened = 0;       // the lanes that are on a trip which stands for all the rest

@@ -37,7 +37,9 @@ class PREFLIGHT_LOCAL analysis_cache {
 
   // `function` is null with a profile.
   std::shared_ptr<cached_kernel> kernel(kernel_state& state, CUfunction function, const target& gpu) {
-    const auto key = [&]() -> const std::string& { return start_key(0, identity_of(state), &state, gpu); };
+    const auto key = [&]() -> const std::string& {
+      return start_key(kernel_key_, 0, identity_of(state), &state, gpu);
+    };
     if (auto known = locked([&] { return kernels_.find(key()); })) return known;
     const std::lock_guard<std::mutex> lock_finder(finding_);
     if (auto known = locked([&] { return kernels_.find(key()); })) return known;
@@ -125,9 +127,7 @@ class PREFLIGHT_LOCAL analysis_cache {
     const program& code = kernel.code.lowered;
     footprint found =
         groups == grouping::by_array ? with_threads(code, launch, {}) : analyse(code, launch, groups);
-    if (found.why_incomplete == unknown_reason::budget ||
-        (found.threads && found.threads->has(sample_result::violated)))
-      return found;
+    if (found.why_incomplete == unknown_reason::budget || found.has_thread_finding) return found;
     launch_inputs general = launch;
     footprint wider = generalised_if_costly(kernel, general, groups, found);
     if (general.unknown_values.empty()) return found;
@@ -162,10 +162,11 @@ class PREFLIGHT_LOCAL analysis_cache {
 
   // Leaves `more` bytes at its end to be filled.
   template <class... Parts>
-  std::string& start_key(std::size_t more, const Parts&... parts) {
-    key_.resize((more + ... + sizeof(parts)));  // NOLINT(bugprone-sizeof-expression)
-    put(key_.data(), parts...);
-    return key_;
+  static std::string& start_key(std::string& key, std::size_t more, const Parts&... parts) {
+    const std::size_t length = (more + ... + sizeof(parts));  // NOLINT(bugprone-sizeof-expression)
+    if (key.size() != length) key.resize(length);
+    put(key.data(), parts...);
+    return key;
   }
 
   // A state's address is used again after its library is unloaded. The clock gives the identity, as no
@@ -258,7 +259,7 @@ class PREFLIGHT_LOCAL analysis_cache {
   const std::string& key_of(const cached_kernel& kernel, const launch_inputs& launch, grouping groups,
                             std::size_t unknown_set) {
     const std::size_t read_bytes = kernel.reads.size() * (sizeof(bool) + sizeof(std::uint64_t));
-    start_key(read_bytes, kernel.serial, groups, unknown_set, launch.block, launch.grid, launch.cluster,
+    start_key(key_, read_bytes, kernel.serial, groups, unknown_set, launch.block, launch.grid, launch.cluster,
               launch.shared_bytes, launch.extern_start);
     char* at = key_.data() + key_.size() - read_bytes;
     for (const argument_read& read : kernel.reads) {
@@ -284,7 +285,8 @@ class PREFLIGHT_LOCAL analysis_cache {
   bounded_cache<const footprint> footprints_{max_footprint_bytes};
   bounded_cache<const void> derived_{max_footprint_bytes / 16};
   std::uint64_t serials_ = 0;
-  std::string key_;  // reused, so that a hit allocates nothing
+  std::string key_;  // these two are reused, so that a hit allocates nothing
+  std::string kernel_key_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -64,7 +64,8 @@ class PREFLIGHT_LOCAL inputs_of_launch : public launch_inputs {
   bool take_arguments(const program& code, const launch_to_check& launch) {
     const description& d = launch.described;
     if (d.parameter_count != code.parameter_count) return false;
-    views_.reserve(d.parameter_count);
+    if (d.parameter_count > usual_parameters) many_views_.resize(d.parameter_count);
+    argument_view* const views = many_views_.empty() ? few_views_ : many_views_.data();
     for (int i = 0; i < d.parameter_count; ++i) {
       const parameter& p = d.parameters[i];
       if (p.bytes != code.variables[i].bytes) return false;
@@ -73,13 +74,15 @@ class PREFLIGHT_LOCAL inputs_of_launch : public launch_inputs {
                                  : p.kind == value_kind::other         ? argument_kind::object
                                  : p.kind == value_kind::real          ? argument_kind::real
                                                                        : argument_kind::integer;
-      views_.push_back({launch.arguments[i], p.bytes, kind});
+      views[i] = {launch.arguments[i], p.bytes, kind};
     }
-    arguments = views_.data();
+    arguments = views;
     return true;
   }
 
-  std::vector<argument_view> views_;
+  static constexpr int usual_parameters = 12;
+  argument_view few_views_[usual_parameters];  // so that a cached launch allocates nothing
+  std::vector<argument_view> many_views_;
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -65,7 +65,8 @@ class PREFLIGHT_LOCAL checked_launch {
 
   bool is_refused() const {
     return verdicts.first_violation() || (misses_wait() && !launch.may_skip_wait) ||
-           has(sample_result::violated, verdict::violated);
+           (touched && (touched->has_thread_finding || !unfilled.empty()) &&
+            has(sample_result::violated, verdict::violated));
   }
   // Whether a check of threads, or of a buffer to fill, did not finish.
   bool has_unfinished_check() const { return has(sample_result::unknown, verdict::unknown); }
