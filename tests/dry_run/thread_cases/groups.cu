@@ -6,7 +6,6 @@
 
 #include <cuda/atomic>
 #include <cuda/barrier>
-#include <cuda/ptx>
 
 namespace cg = cooperative_groups;
 using block_barrier = cuda::barrier<cuda::thread_scope_block>;
@@ -38,7 +37,11 @@ __global__ void tiles_of_two_warps(const float* in, float* out, int) {
 // launch: block=64 [256] [256] 0 -> passes
 __global__ void narrow_atomic(const int*, unsigned short* out, int) {
   if (threadIdx.x == 0) out[1] = 3;
+#if __CUDACC_VER_MAJOR__ >= 13
   cuda::atomic_ref<unsigned short, cuda::thread_scope_block>(out[0]).fetch_max(threadIdx.x);
+#else
+  atomicCAS(out, 0, threadIdx.x);
+#endif
 }
 
 // launch: block=64 [256] [260] 0 -> passes
@@ -148,10 +151,8 @@ __global__ void bulk_copies(const float* in, float* out, int waits) {
   if (threadIdx.x == 0) init(&barrier, blockDim.x);
   __syncthreads();
   if (threadIdx.x == 0) {
-    namespace ptx = cuda::ptx;
     cuda::device::barrier_expect_tx(barrier, sizeof(row));
-    ptx::cp_async_bulk(ptx::space_cluster, ptx::space_global, row, in, 1024,
-                       cuda::device::barrier_native_handle(barrier));
+    cuda::device::experimental::cp_async_bulk_global_to_shared(row, in, sizeof(row), barrier);
   }
   waits ? barrier.arrive_and_wait() : __syncthreads();
   out[threadIdx.x] = row[255 - threadIdx.x];

@@ -90,7 +90,9 @@ class memory_unit : public memory_contents {
       if (bytes == 0) return;
       const lane_access now = locate(asked, lane, bytes);
       use_if_global(asked, now, added);
-      if (now.place.array < 0 || (run_.work += 10 + bytes * 2) > sample::max_work) return;
+      if (now.place.array < 0) return;
+      run_.work += 10 + bytes * 2;
+      if (run_.work > sample::max_work) return;
       if (arrays_[now.place.array].is_private()) {
         if (!is_read) forget_local(own, lane_bit(lane), now.place.array, false);
       } else if (is_read) {
