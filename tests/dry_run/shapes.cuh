@@ -6,6 +6,11 @@
 
 #include <cstddef>
 
+// A file uses only some of them.
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wunused-function"
+#endif
+
 namespace shapes {
 
 __device__ inline int global_index() { return blockIdx.x * blockDim.x + threadIdx.x; }
