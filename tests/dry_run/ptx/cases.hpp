@@ -67,8 +67,10 @@ inline std::vector<test_case> read_cases(const std::string& source) {
 
 template <class... Traits>
 pf::dry_report run_case(std::string ptx, const std::string& kernel, const std::string& text) {
+  static const auto signature =
+      pf::detail::read_ptx(".version 8.0\n.entry any(.param .u64 a, .param .u64 b, .param .u32 n) { ret; }");
   const pf::detail::tools::text_launch launch =
-      pf::detail::tools::parse_launch(text, pf::detail::read_ptx(ptx).functions.at(kernel).parameters);
+      pf::detail::tools::parse_launch(text, signature.functions.at("any").parameters);
   const auto pointer = [&](std::size_t index) -> char* {
     const auto& given = launch.arguments.at(index);
     return given.length < 0 ? nullptr

@@ -1,4 +1,7 @@
 // Cooperative groups, asynchronous copies, mbarriers and clusters.
+#ifdef __clang__
+#define _CG_CLUSTER_INTRINSICS_AVAILABLE  // NOLINT: the name is CUDA's
+#endif
 #include <cooperative_groups.h>
 #include <cooperative_groups/memcpy_async.h>
 #include <cooperative_groups/reduce.h>
@@ -9,6 +12,12 @@
 
 namespace cg = cooperative_groups;
 using block_barrier = cuda::barrier<cuda::thread_scope_block>;
+
+// Clang allows no constructor for a shared variable.
+__device__ inline block_barrier& shared_barrier() {
+  __shared__ alignas(block_barrier) char storage[sizeof(block_barrier)];
+  return *reinterpret_cast<block_barrier*>(storage);
+}
 
 #pragma nv_diag_suppress static_var_with_dynamic_init
 
@@ -130,7 +139,7 @@ __global__ void group_copies(const float* in, float* out, int waits) {
 // launch: block=64 [2560] [256] 128 -> barrier: would wait for ever*needs 128 arrivals and gets 64
 __global__ void arrives_and_waits(const float* in, float* out, int count) {
   __shared__ float row[64];
-  __shared__ block_barrier barrier;
+  block_barrier& barrier = shared_barrier();
   if (threadIdx.x == 0) init(&barrier, count);
   __syncthreads();
   float sum = 0;
@@ -147,7 +156,7 @@ __global__ void arrives_and_waits(const float* in, float* out, int count) {
 // launch: block=64 [1024] [256] 0 -> race: has not been waited for
 __global__ void bulk_copies(const float* in, float* out, int waits) {
   __shared__ alignas(16) float row[256];
-  __shared__ block_barrier barrier;
+  block_barrier& barrier = shared_barrier();
   if (threadIdx.x == 0) init(&barrier, blockDim.x);
   __syncthreads();
   if (threadIdx.x == 0) {
