@@ -289,7 +289,8 @@ TEST_CASE("kernels from an image or from source, and their variables") {
   const pf::library compiled = pf::compile(
       "__device__ float table[10]; namespace ns { __constant__ float steps[3] = {1, 2, 3}; } __managed__ int "
       "seen[7];\n"
-      "__global__ void step(float* out) { out[threadIdx.x] = ns::steps[blockIdx.x] + table[9] + seen[0]; }",
+      "__global__ void step(float* out) { if (blockIdx.x + 1 == gridDim.x) "
+      "out[threadIdx.x] = ns::steps[blockIdx.x] + table[threadIdx.x % 10] + seen[0]; }",
       {{"-lineinfo"}, {}, {}});
   const auto with = [&](int blocks, int threads) {
     return compiled.get<void(float*)>("step")
