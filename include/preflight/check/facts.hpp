@@ -2,12 +2,10 @@
 // for them, the build gate reads them from the compiler's output, and tests write them by hand.
 #pragma once
 
-#include <preflight/support/version.hpp>
+#include <preflight/support/warp_size.hpp>
 
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
-
-inline constexpr int warp_size = 32;
 
 // Limits that the driver has no query for.
 inline constexpr int max_static_shared_bytes = 48 * 1024;

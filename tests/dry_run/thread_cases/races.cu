@@ -1,9 +1,11 @@
 // Races in shared and in global memory. The last argument often chooses between a mistake and its right twin.
 #include <cuda_fp16.h>
 
+#include <cstdio>
+
 extern "C" {
 
-// launch: grid=2,2 block=32,32 [16384] [16384] 0 -> race: would read bytes * of the shared array tile at races.cu:13, which thread (*) writes at races.cu:11, with no barrier between them. Add __syncthreads().
+// launch: grid=2,2 block=32,32 [16384] [16384] 0 -> race: would read bytes * of the shared array tile at races.cu:15, which thread (*) writes at races.cu:13, with no barrier between them. Add __syncthreads().
 // launch: grid=2,2 block=32,32 [16384] [16384] 1 -> clean
 __global__ void transpose(const float* in, float* out, int syncs) {
   __shared__ float tile[32][33];
@@ -357,5 +359,80 @@ __global__ void stages_rarely_in_loops(const float* in, float* out, int side) {
     sum += tile[k % 32 * 8] * static_cast<float>(k);
   }
   out[threadIdx.x] = sum;
+}
+
+// Only the blocks at the end of a row run on into the next, and the very last does not.
+// launch: grid=4,300 block=256 [1200] [1200000] 1000 -> race: block (3, 0, 0)
+// launch: grid=63,19 block=16,16 [1200] [1200000] 1000 -> race: block (62, 0, 0)
+// launch: grid=4,300 block=256 [1200] [1228800] 1024 -> clean
+__global__ void guards_flat_index(const float* in, float* out, int width) {
+  const int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;
+  if (y * width + x < 300 * width) out[y * width + x] = in[y] * static_cast<float>(x);
+}
+
+// These functions branch on their argument.
+// launch: grid=2 block=64 [512] [256] 1 -> race: of argument 2
+// launch: grid=2 block=64 [512] [256] 0 -> passes
+__global__ void stores_function_of_data(const float* in, float* out, int step) {
+  out[threadIdx.x] = tanhf(sinf(in[blockIdx.x * 64 * step + threadIdx.x]));
+}
+
+// launch: block=64 [256] [1024] 0 -> passes
+__global__ void stores_same_by_two_ways(const int* in, int* out, int) {
+  int stored = threadIdx.x;
+  if (in[threadIdx.x] > 5) {
+    out[2 + threadIdx.x] = 1;
+    stored = in[0];
+  } else {
+    atomicAdd(out + 1, stored);
+    stored = in[0];
+  }
+  out[0] = stored;
+}
+
+// launch: block=64 [4096] [4] 0 -> passes
+__global__ void stores_what_all_find(const int* in, int* out, int) {
+  unsigned at = threadIdx.x;
+  while (in[at % 1024] != 7) ++at;
+  *out = in[at % 1024];
+}
+
+// Data decides the second read of each element, but not the first.
+// launch: block=128 [512] [4] 0 -> race: shared array best
+// launch: block=128 [512] [4] 1 -> passes
+__global__ void keeps_larger(const float* in, float* out, int syncs) {
+  __shared__ float best[128];
+  const unsigned t = threadIdx.x;
+  best[t] = in[t];
+  if (syncs) __syncthreads();
+  for (unsigned half = 64; half > 0; half /= 2) {
+    if (t < half && best[t + half] > best[t]) best[t] = best[t + half];
+    __syncthreads();
+  }
+  if (t == 0) *out = best[0];
+}
+
+// Rows of 1,000 that are 700 apart meet in the middle of a loop.
+// launch: block=64 [256000] [256000] 700 -> race: of argument 2
+// launch: grid=40 block=1 [256000] [256000] 700 -> race: of argument 2
+// launch: block=64 [256000] [256000] 1000 -> clean
+__global__ void thread_for_each_row(const float* in, float* out, int pitch) {
+  const int row = blockIdx.x * blockDim.x + threadIdx.x;
+  for (int j = 0; j < 1000; ++j) out[row * pitch + j] = in[row * 1000 + j];
+}
+
+// launch: grid=8 block=128 [3200000] [3200000] 70000 -> race: of argument 2
+// launch: grid=8 block=128 [3200000] [3200000] 100000 -> clean
+__global__ void block_for_each_row(const float* in, float* out, int pitch) {
+  for (int j = threadIdx.x; j < 100000; j += 128) out[blockIdx.x * pitch + j] = in[blockIdx.x * 100000 + j];
+}
+
+// launch: block=64 [256] null 0 -> race: shared array row
+// launch: block=64 [256] null 1 -> passes
+__global__ void prints(const float* in, float*, int syncs) {
+  __shared__ float row[64];
+  row[threadIdx.x] = in[threadIdx.x];
+  if (syncs) __syncthreads();
+  printf("%f\n", row[63 - threadIdx.x]);
 }
 }

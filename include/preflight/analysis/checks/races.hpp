@@ -16,6 +16,7 @@ struct cell_access {
   int lane;
   location place;
   int bytes;
+  bool is_sure;  // it is made whatever the data
 };
 
 class race_detector {
@@ -128,9 +129,14 @@ class race_detector {
     }
   }
 
+  // An access that data decides must not take the place of such a one.
+  bool is_open_witness(access_stamp stamp) const {
+    return stamp / warp_size >= order_.last_barrier() && has_lane(order_.access_of(stamp).sure, lane_of(stamp));
+  }
+
   // Two stamps are enough if they are of two threads, and of two warps where there are as many.
   void remember(access_stamp (&kept)[2], const cell_access& now) const {
-    if (order_.is_before(kept[0], now.warp, now.lane)) {
+    if (order_.is_before(kept[0], now.warp, now.lane) && (now.is_sure || !is_open_witness(kept[0]))) {
       kept[0] = now.stamp;
     } else if (order_.access_of(kept[1]).warp == order_.access_of(kept[0]).warp ||
                order_.is_before(kept[1], now.warp, now.lane)) {

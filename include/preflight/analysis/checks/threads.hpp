@@ -42,14 +42,15 @@ class thread_checker {
         run_block(block);
     };
     if (run_.verdicts.blocks_run == 1 && run_.grid_blocks() > 1) {
-      for (const block_index_3d& each : find_partners()) add(each, sample::max_work);
+      for (const block_index_3d& each : find_partners(new_probes())) add(each, sample::max_work);
+      for (const block_index_3d& each : find_partners(edge_probes())) add(each, sample::max_work);
       const block_index_3d last{grid[0] - 1, grid[1] - 1, grid[2] - 1};
       add(last, sample::max_work);
       for (int i = 0; i < 3; ++i) {
         if (const std::optional<block_index_3d> other = find_block_with_new_site())
           add(*other, usual_work * 8);
       }
-      for (const block_index_3d& each : find_partners()) add(each, usual_work * 8);
+      for (const block_index_3d& each : find_partners(new_probes())) add(each, usual_work * 8);
       for (const block_index_3d& each :
            {block_index_3d{1, 0, 0}, {0, 1, 0}, {0, 0, 1}, {last[0], 0, 0}, {last[0] - 1, last[1], last[2]}})
         add(each, are_blocks_apart_ ? usual_work / 8 : usual_work * 2);
@@ -88,8 +89,49 @@ class thread_checker {
     return has_finished;
   }
 
-  // Searches the formulas for other blocks that touch the byte of a new probe.
-  std::vector<block_index_3d> find_partners() {
+  std::vector<probe> new_probes() {
+    const auto first = std::exchange(searched_probes_, static_cast<std::ptrdiff_t>(memory_.probes.all.size()));
+    return {memory_.probes.all.begin() + first, memory_.probes.all.end()};
+  }
+
+  // What the last thread along each axis writes. With no guard for that axis, it runs on into the next row.
+  std::vector<probe> edge_probes() {
+    const launch_inputs& launch = run_.launch;
+    const auto is_used = [&](int axis) { return launch.grid[axis] > 1 || launch.block[axis] > 1; };
+    std::vector<probe> found;
+    if (!is_used(1) && !is_used(2)) return found;
+    graph& g = search_.g;
+    g.reset_budget();
+    search_.work = 0;
+    search_.work_limit = max_search_work / 2;
+    for (int edge = 0; edge < 3; ++edge) {
+      if (launch.grid[edge] == 1) continue;
+      condition is_last = always;
+      for (int axis = 0; axis < 3; ++axis) {
+        const wide thread = axis == edge ? launch.block[axis] - 1 : 0;
+        const wide block = axis == edge ? launch.grid[axis] - 1 : 0;
+        is_last = g.both(is_last, g.both(test(g, executed_.indices[axis] - thread, true),
+                                         test(g, executed_.indices[3 + axis] - block, true)));
+      }
+      const std::vector<event>& events = executed_.log.events;
+      for (auto e = events.rbegin(); e != events.rend() && search_.work < search_.work_limit; ++e) {
+        const site_target* const target = target_of(*e);
+        if (!target || run_.code.sites[e->site].kind != site_kind::write || run_.steps.modifiers[e->site].is_atomic ||
+            run_.memory.arrays[target->array].space != state_space::global)
+          continue;
+        event by_last = *e;
+        by_last.path = g.both(e->path, is_last);
+        const std::optional<witness> by = search_.find_witness(by_last, 1, 0, 1).found;
+        if (!by) continue;
+        found.push_back({target->array, static_cast<std::int64_t>(by->end - 1), e->site, block_of(*by)});
+        break;
+      }
+    }
+    return found;
+  }
+
+  // Searches the formulas for other blocks that touch the byte of a probe. Each follows the probe's own.
+  std::vector<block_index_3d> find_partners(const std::vector<probe>& probes) {
     constexpr std::size_t max_probes = 8;
     constexpr std::size_t max_partners = 2;
     graph& g = search_.g;
@@ -97,17 +139,15 @@ class thread_checker {
     search_.work = 0;
     search_.work_limit = max_search_work;
     const value* const block = executed_.indices + 3;
-    const std::vector<probe> probes(memory_.probes.begin() + searched_probes_, memory_.probes.end());
-    searched_probes_ = static_cast<std::ptrdiff_t>(memory_.probes.size());
     std::vector<block_index_3d> found;
     for (std::size_t i = 0; i < std::min(probes.size(), max_probes); ++i) {
       const probe& each =
           probes[probes.size() <= max_probes ? i : i * (probes.size() - 1) / (max_probes - 1)];
       condition is_other = never;
       for (int axis = 0; axis < 3; ++axis)
-        is_other = g.either(is_other, !test(g, block[axis] - run_.blocks[each.block][axis], true));
+        is_other = g.either(is_other, !test(g, block[axis] - each.block[axis], true));
       for (const event& e : executed_.log.events) {
-        if (found.size() == max_partners || search_.work + g.work > max_search_work) {
+        if (found.size() == 2 * max_partners || search_.work + g.work > max_search_work) {
           are_blocks_apart_ = false;
           return found;
         }
@@ -117,7 +157,7 @@ class thread_checker {
         are_blocks_apart_ &= searched.bound <= 0;
         if (!searched.found || g.is_out_of_budget()) continue;
         const block_index_3d other = block_of(*searched.found);
-        if (std::count(found.begin(), found.end(), other) == 0) found.push_back(other);
+        if (std::count(found.begin(), found.end(), other) == 0) found.insert(found.end(), {each.block, other});
         break;
       }
     }
@@ -155,12 +195,18 @@ class thread_checker {
         (is_atomic(e.site) && is_atomic(touched.site)))
       return {};
     const simulated_array& array = run_.memory.arrays[touched.array];
+    const site_target* const target = target_of(e);
+    if (!target || run_.memory.arrays[target->array].group != array.group) return {};
+    return static_cast<std::int64_t>(array.base + touched.offset - run_.memory.arrays[target->array].base);
+  }
+
+  // Null unless the event is an access.
+  const site_target* target_of(const event& e) const {
+    if (e.kind != operation::access) return nullptr;
     for (const site_target& each : run_.memory.targets_of(e.site)) {
-      const simulated_array& own = run_.memory.arrays[each.array];
-      if (own.group == array.group && each.named.key() == e.array.key())
-        return static_cast<std::int64_t>(array.base + touched.offset - own.base);
+      if (each.named.key() == e.array.key()) return &each;
     }
-    return {};
+    return nullptr;
   }
 
   interpreter& executed_;

@@ -5,8 +5,6 @@
 #include <preflight/analysis/checks/races.hpp>
 #include <preflight/analysis/simulation/warp.hpp>
 
-#include <limits>
-
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
@@ -17,7 +15,7 @@ class undefined_values {
   // 0 if there are too many.
   origin_id add_unwritten_read(std::uint32_t site, int warp, int lane, const location& place, int bytes,
                                bool may_be_padding) {
-    return add({thread_mistake::unwritten_read, site, warp, lane, place, bytes}) & (may_be_padding ? ~1 : ~0);
+    return add({thread_mistake::unwritten_read, site, warp, lane, place, bytes}, may_be_padding);
   }
   origin_id add_missing_lane(std::uint32_t site, const warp& own, int lane, int missing) {
     const thread_mistake mistake = !has_lane(own.existing, missing) ? thread_mistake::missing_lane
@@ -38,8 +36,8 @@ class undefined_values {
   void use(const lane_operand& operand, lane_mask lanes, lane_mask sure, int warp, value_use how,
            std::uint32_t site) {
     for_each_lane(operand.undefined & lanes, [&](int lane) {
-      const origin& from = origins_[operand.origins[lane] / 2 - 1];
-      if (operand.origins[lane] % 2 == 0 && how == value_use::store) return;
+      const origin& from = origins_[index_of_origin(operand.origins[lane])];
+      if (may_be_padding(operand.origins[lane]) && how == value_use::store) return;
       if (from.race) {
         run_.races.confirm(*from.race, run_.thread_at(from.site, from.warp, from.lane));
         run_.is_stopped |= run_.races.is_settled();
@@ -47,7 +45,7 @@ class undefined_values {
       }
       if (!has_lane(sure, lane)) return note_unknown(from);
       const bool is_read = from.mistake == thread_mistake::unwritten_read;
-      if (is_read && std::count(used_arrays_.begin(), used_arrays_.end(), from.place.array) != 0) return;
+      if (is_read && has_finding_in(from.place.array)) return;
       const witness by = run_.thread_at(from.site, from.warp, from.lane);
       thread_verdict found =
           violated_by(from.mistake, is_read ? run_.with_bytes(by, from.place, from.number) : by,
@@ -55,8 +53,7 @@ class undefined_values {
       found.use = how;
       found.needed = from.number;
       if (!is_read) return run_.verdicts.barriers.add(found);
-      used_arrays_.push_back(from.place.array);
-      unwritten_reads_.push_back(found);
+      unwritten_reads_.push_back({from.place.array, found});
     });
   }
 
@@ -67,14 +64,13 @@ class undefined_values {
 
   // A read that races with a write is not known to come before it.
   void finish_block(const race_detector& races) {
-    for (std::size_t i = 0; i < used_arrays_.size(); ++i) {
-      const witness& read = unwritten_reads_[i].first;
-      races.has_conflict(used_arrays_[i])
+    for (const auto& [array, found] : unwritten_reads_) {
+      const witness& read = found.first;
+      races.has_conflict(array)
           ? run_.verdicts.uninitialised.add_unknown(unknown_reason::ordering, read.site, read.array)
-          : run_.verdicts.uninitialised.add(unwritten_reads_[i]);
+          : run_.verdicts.uninitialised.add(found);
     }
     origins_.clear();
-    used_arrays_.clear();
     unwritten_reads_.clear();
   }
 
@@ -89,15 +85,25 @@ class undefined_values {
     const seen_race* race = nullptr;
   };
 
-  origin_id add(const origin& added) {
+  struct unwritten_read {
+    int array;
+    thread_verdict found;
+  };
+
+  bool has_finding_in(int array) const {
+    return std::any_of(unwritten_reads_.begin(), unwritten_reads_.end(),
+                       [&](const unwritten_read& each) { return each.array == array; });
+  }
+
+  origin_id add(const origin& added, bool may_be_padding = false) {
     if (run_.follows_loads && !added.race) return 0;
-    if (origins_.size() == std::numeric_limits<origin_id>::max() / 2) {
+    if (origins_.size() == max_origins) {
       note_unknown(added, unknown_reason::budget);
       return 0;
     }
     origins_.push_back(added);
     run_.work += 10;
-    return static_cast<origin_id>(2 * origins_.size() + 1);
+    return origin_id_of(origins_.size() - 1, may_be_padding);
   }
 
   void note_unknown(const origin& from, unknown_reason why = unknown_reason::data) {
@@ -108,8 +114,7 @@ class undefined_values {
 
   sample& run_;
   std::vector<origin> origins_;
-  std::vector<int> used_arrays_;  // each has one of the findings
-  std::vector<thread_verdict> unwritten_reads_;
+  std::vector<unwritten_read> unwritten_reads_;  // the first in each array
 };
 
 }  // namespace PREFLIGHT_RELEASE

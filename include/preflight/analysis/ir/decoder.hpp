@@ -258,7 +258,9 @@ class decoder {
       out_.emit_failure(s_.guard, check_kind::assertion,
                         out_.add_site(site_kind::failed_assert, string_passed_in(text)));
       branch(s_.guard, thread_end);
-    } else if (!opcode::is_among(call.callee, {"vprintf", "malloc", "free"})) {
+    } else if (call.callee == "vprintf") {
+      out_.emit(operation::consume, {s_.guard});
+    } else if (!opcode::is_among(call.callee, {"malloc", "free"})) {
       made().calls_unknown_code = true;
       emit_unmodelled(site_kind::call, starts_with(call.callee, "%") ? "" : std::string(call.callee));
       out_.emit(operation::clobber, {s_.guard});

@@ -44,7 +44,9 @@ enum class operation : std::uint8_t {
   // These have no result.
   store,         // an address, a value and a guard. `index` is as for a load
   clobber,       // a guard: anything in local memory may have changed
-  consume,       // a guard, and operands of an instruction that is not modelled. Only the simulation has it
+  // A guard, and operands of an instruction that is not modelled. With none it is printf, which takes its
+  // values from local memory. Only the simulation has it.
+  consume,
   end_lifetime,  // of the variables from one index to below another
   // These record an event at the site `index`. Their first operand is a guard.
   access,       // an address, a count of bytes, and what an atomic adds

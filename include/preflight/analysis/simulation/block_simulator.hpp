@@ -126,15 +126,15 @@ class block_simulator {
     const lane_mask open = lanes & ~test.known;
     const lane_mask holds = test.holds_in(lanes & test.known);
     run_.may_signal |= open != 0;
+    own.undecided |= open & test.vague & own.following;
+    const lane_mask by_data = holds | test.holds_in(open);
     lane_mask exiting = 0;
-    for (const lane_group& each :
-         {lane_group{now.taken, holds | open}, lane_group{now.next, lanes & ~holds}}) {
-      if (steps_[each.at].flow == control::exit) {
-        exiting |= each.lanes;
-      } else {
-        own.add(each);
-      }
-    }
+    const auto go = [&](std::uint32_t to, lane_mask going, lane_mask followed) {
+      if (steps_[to].flow != control::exit) return own.add({to, going}, followed);
+      exiting |= going;
+    };
+    go(now.taken, holds | open, by_data);
+    go(now.next, lanes & ~holds, ~by_data);
     if (exiting != 0) own.exit(exiting);
   }
 
@@ -212,10 +212,7 @@ class block_simulator {
   // For an instruction with no result. False if the lanes do not go on to the next.
   bool perform(warp& own, const instruction& how, const lane_group& group) {
     if (how.op == operation::consume) {
-      const lane_operand guard = own.operand(how.in[0]);
-      for (int i = 1; i < how.count; ++i)
-        memory_.undefined.may_use(own.operand(how.in[i]),
-                                  guard.holds_in(group.lanes) | (group.lanes & ~guard.known));
+      consume(own, how, group.lanes);
       return true;
     }
     if (how.index != no_site && run_.steps.modifiers[how.index].may_signal) run_.order.signal(own.index);
@@ -229,6 +226,17 @@ class block_simulator {
     if (how.op == operation::access) start_copy(own, how, lanes, memory_.access(own, how, group.lanes));
     if (how.op == operation::unmodelled && lanes != 0) pass_unmodelled(own, how.index, lanes);
     return how.op != operation::synchronise || lanes == 0 || synchronise(own, how, group, lanes, open);
+  }
+
+  void consume(warp& own, const instruction& how, lane_mask lanes) {
+    const lane_operand guard = own.operand(how.in[0]);
+    const auto use = [&](const lane_operand& used) {
+      memory_.undefined.may_use(used, guard.holds_in(lanes) | (lanes & ~guard.known));
+    };
+    for (int i = 1; i < how.count; ++i) use(own.operand(how.in[i]));
+    if (how.count > 1) return;
+    own.local.for_each_undefined(use);
+    run_.work += warp_size * static_cast<long long>(own.local.word_count());
   }
 
   void start_copy(warp& own, const instruction& how, lane_mask lanes, logical_time time) {

@@ -143,8 +143,8 @@ class happens_before {
   logical_time block_start_ = 0;
   logical_time last_barrier_ = 0;
   std::vector<vector_clock> clocks_;
-  std::vector<std::vector<vector_clock>>
-      lane_clocks_;  // empty until some lanes of that warp synchronise alone
+  // By warp. Each is empty until some of its lanes synchronise alone.
+  std::vector<std::vector<vector_clock>> lane_clocks_;
   lane_mask polling_warps_ = 0;
   bool has_polled_ = false;
   std::unordered_map<std::uint64_t, logical_time> signals_;  // the latest of each warp between two barriers

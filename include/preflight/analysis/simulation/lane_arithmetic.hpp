@@ -268,7 +268,7 @@ class lane_arithmetic {
     for (int i = 0; i < 3; ++i) {
       for_each_lane(open & in_[i].undefined, [&](int lane) {
         if (!has_lane(out_.undefined, lane) || in_[i].origins[lane] < out_.origins[lane])
-          out_.make_undefined(lane, in_[i].origins[lane] | (moves ? 0 : 1));
+          out_.make_undefined(lane, moves ? in_[i].origins[lane] : not_padding(in_[i].origins[lane]));
       });
     }
     work += warp_size;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <preflight/analysis/ir/thread_code.hpp>
+#include <preflight/support/warp_size.hpp>
 
 #include <utility>
 
@@ -9,7 +10,6 @@ namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
 using lane_mask = std::uint32_t;
-inline constexpr int warp_size = 32;
 inline constexpr lane_mask all_lanes = ~lane_mask{0};
 
 inline int first_lane(lane_mask lanes) { return __builtin_ctz(lanes); }
@@ -28,9 +28,17 @@ inline std::uint64_t hash_of(std::uint64_t x) {
   return (x ^ x >> 29) * 0xD1342543DE82EF95 >> 16;
 }
 
-// Where an undefined value came from: a number that undefined_values has given out, or 0 for none. It is even
-// while the value may be the padding of a struct, which is copied with the rest and never computed with.
+// Where an undefined value came from, or 0 for none. It holds an index into undefined_values' list, and whether
+// the value may be the padding of a struct, which is copied with the rest and never computed with.
 using origin_id = std::uint16_t;
+inline constexpr std::size_t max_origins = 0x7FFF;
+
+inline origin_id origin_id_of(std::size_t index, bool may_be_padding) {
+  return static_cast<origin_id>(2 * (index + 1) + (may_be_padding ? 0 : 1));
+}
+inline std::size_t index_of_origin(origin_id id) { return id / 2 - 1; }
+inline bool may_be_padding(origin_id id) { return id % 2 == 0; }
+inline origin_id not_padding(origin_id id) { return id | 1; }
 
 // One lane's value.
 struct datum {

@@ -49,6 +49,16 @@ class local_memory {
     return count;
   }
 
+  // Calls `visit(operand)` for each word that has an undefined byte. The operand has no bits.
+  template <class Visit>
+  void for_each_undefined(const Visit& visit) const {
+    for (const auto& [index, held] : words_) {
+      lane_mask lanes = 0;
+      for (int lane = 0; lane < warp_size; ++lane) lanes |= lane_mask{held.undefined[lane] != 0} << lane;
+      if (lanes != 0) visit(lane_operand{{0, all_lanes, lanes}, 0, nullptr, held.origins});
+    }
+  }
+
  private:
   // The flags have a bit for each byte.
   struct word {

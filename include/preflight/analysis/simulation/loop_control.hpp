@@ -87,8 +87,10 @@ class loop_control {
   }
 
  private:
+  static constexpr long long max_trips = 130;
+
   static long long most_trips(const simulated_loop& loop) {
-    return std::clamp<long long>(6000 / (loop.weight + 1), 12, 130);
+    return std::clamp<long long>(6000 / (loop.weight + 1), 12, max_trips);
   }
 
   // Whether a barrier that only some trips reach has come twice, and a ring has come round. It waits for
@@ -99,7 +101,6 @@ class loop_control {
     const bool had_barrier =
         std::exchange(progress.barriers_before, own.barriers_passed) != own.barriers_passed;
     progress.trips_with_barrier += had_barrier ? 1 : 0;
-    const long long trip_work = run_.work - std::exchange(progress.work_before, run_.work);
     bool seeks_period = !loop.cyclic.empty() && progress.period == 0 && progress.skips == 0 &&
                         progress.states.size() <= longest_period;
     std::uint64_t state = 0;
@@ -115,18 +116,22 @@ class loop_control {
       seeks_period = progress.period == 0;
     }
     const bool seeks_barrier = loop.has_block_barrier && progress.trips_with_barrier < 2;
-    // The weight counts the inner loops that most trips pass by. So in the first block, the first warp
-    // whose third trip has no barrier measures that trip, for all warps.
-    const int threads = std::max(run_.block_threads(), 128);
-    long long& measured = trip_work_[&loop - run_.steps.loops.data()];
-    if (measured == 0 && progress.trips == 3 && seeks_barrier && !had_barrier && run_.blocks.size() == 1)
-      measured = (trip_work + 1) * threads / warp_size;
-    const long long affordable = std::min<long long>(
-        std::max(4000000 / (loop.weight + 1) / threads, measured != 0 ? sample::max_work / 2 / measured : 0),
-        130);
+    const long long affordable = affordable_trips(loop, progress, seeks_barrier && !had_barrier);
     const bool waits = (seeks_period || seeks_barrier) && progress.trips < affordable;
     progress.spared += waits ? 1 : 0;
     return !waits;
+  }
+
+  // A loop's weight counts the inner loops that most trips pass by, and so can be far too high. In the first
+  // block, the first warp whose third trip passes by the barrier measures that trip, for all warps.
+  long long affordable_trips(const simulated_loop& loop, loop_progress& progress, bool has_passed_by) {
+    const int threads = std::max(run_.block_threads(), 128);
+    const long long last_trip = run_.work - std::exchange(progress.work_before, run_.work);
+    long long& measured = trip_work_[&loop - run_.steps.loops.data()];
+    if (measured == 0 && progress.trips == 3 && has_passed_by && run_.blocks.size() == 1)
+      measured = (last_trip + 1) * threads / warp_size;
+    const long long by_weight = 4000000 / (loop.weight + 1) / threads;
+    return std::min(std::max(by_weight, measured != 0 ? sample::max_work / 2 / measured : 0), max_trips);
   }
 
   void stop_in(const simulated_loop& loop) {
@@ -153,6 +158,7 @@ class loop_control {
   void widen(warp& own, std::uint32_t index, lane_mask lanes, bool is_by_data) {
     const simulated_loop& loop = run_.steps.loops[index];
     own.loops[index].widened |= lanes;
+    own.undecided |= lanes & own.following;
     for (const std::vector<slot>* const carried : {&loop.inductions, &loop.cyclic, &loop.other_carried}) {
       for (const slot each : *carried) {
         memory_.undefined.may_use(own.operand(each), lanes);
@@ -181,6 +187,7 @@ class loop_control {
     const int first_trips = loop.has_block_barrier ? 4 : 2;  // a ring of buffers must come round
     if (loop.margins.empty()) return false;
     const bool is_ready = has_seen_pattern(own, loop, progress, lanes);
+    const logical_time trip_start = std::exchange(progress.time_before, run_.order.now());
     if (progress.trips < first_trips - 1) return false;
     const std::size_t inductions = loop.inductions.size();
     progress.previous.resize((inductions + loop.margins.size() + 1) * warp_size);
@@ -216,13 +223,26 @@ class loop_control {
     run_.work += 8 * static_cast<long long>(progress.previous.size()) / 2;
     const wide gain = loop.has_block_barrier || loop.has_warp_barrier ? progress.skippable : most;
     if (is_ready && is_measured && most < endless_trip_count && gain > 0 &&
-        is_worth_skipping(loop, progress.trips + gain))
+        is_worth_skipping(loop, progress.trips + gain)) {
+      if (progress.skips == 0) stop_at_probe(own.index, progress, trip_start, skippable, most);
       return true;
+    }
     for (std::size_t i = 0; i < inductions; ++i) {
       const lane_operand induction = own.operand(loop.inductions[i]);
       for_each_lane(lanes, [&](int lane) { progress.previous[i * warp_size + lane] = induction[lane]; });
     }
     return false;
+  }
+
+  // Threads whose long runs overlap may meet in none of their first and last trips.
+  void stop_at_probe(int warp, loop_progress& progress, logical_time trip_start, wide* skippable, wide most) {
+    wide trips = memory_.probes.trips_until_probe(warp, trip_start, static_cast<std::int64_t>(most) + 1) - 1;
+    if (trips == most) return;
+    trips -= floor_modulo(trips, std::max(progress.period, 1));
+    if (trips == 0) return;
+    for (int lane = 0; lane < warp_size; ++lane) skippable[lane] = std::min(skippable[lane], trips);
+    progress.skippable = std::min(progress.skippable, trips);
+    progress.spared += 4;  // to measure the loop again
   }
 
   // A loop that fills shared memory is worth running whole, so that its holes are seen.

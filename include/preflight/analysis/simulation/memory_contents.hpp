@@ -9,7 +9,6 @@ inline namespace PREFLIGHT_RELEASE {
 // One lane's access, whose address is known.
 struct lane_access : cell_access {
   std::uint32_t site;
-  bool is_sure;
   bool follows_butterfly;  // of shuffles
 };
 

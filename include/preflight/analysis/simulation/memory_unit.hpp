@@ -3,25 +3,18 @@
 
 #include <preflight/analysis/simulation/lane_arithmetic.hpp>
 #include <preflight/analysis/simulation/memory_contents.hpp>
+#include <preflight/analysis/simulation/probes.hpp>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
-// A byte of global memory that a block of the sample touches. Another block that does too is worth running.
-struct probe {
-  int array;
-  std::int64_t offset;
-  std::uint32_t site;
-  std::size_t block;  // in the sample
-};
-
 class memory_unit : public memory_contents {
  public:
-  std::vector<probe> probes;                 // the first and the last byte of each site
+  probe_list probes;
   std::vector<argument_read> unread_counts;  // integer arguments that it took as data
 
   explicit memory_unit(sample& run)
-      : memory_contents(run), run_(run), arrays_(run.memory.arrays), probe_of_(run.code.sites.size()) {}
+      : memory_contents(run), probes(run), run_(run), arrays_(run.memory.arrays) {}
 
   void load(warp& own, const instruction& how, lane_mask lanes, lane_values& out) {
     request asked = start(own, how.index, lanes, how.in[1], how.in[0]);
@@ -206,9 +199,8 @@ class memory_unit : public memory_contents {
   }
 
   lane_access locate(request& asked, int lane, int bytes) {
-    lane_access now{{stamp_of(asked.time, lane), asked.own.index, lane, {}, bytes},
+    lane_access now{{stamp_of(asked.time, lane), asked.own.index, lane, {}, bytes, has_lane(asked.sure, lane)},
                     asked.site,
-                    has_lane(asked.sure, lane),
                     asked.own.has_run_butterfly};
     if (!has_lane(asked.known, lane)) return now;
     const std::uint64_t address = address_of(asked, lane);
@@ -238,19 +230,8 @@ class memory_unit : public memory_contents {
     asked.is_per_thread = array.is_private() && run_.code.variables[asked.last.array].argument < 0;
     if (asked.site == no_site || !array.is_written || array.is_private()) return;
     races.touch_array(asked.last.array, asked.site, true);
-    if (array.space == state_space::global) add_probe(asked, bytes);
-  }
-
-  void add_probe(const request& asked, int bytes) {
-    std::size_t& number = probe_of_[asked.site];
-    if (number == 0) {
-      probes.insert(probes.end(), 2,
-                    {asked.last.array, asked.last.offset, asked.site, run_.blocks.size() - 1});
-      number = probes.size();
-    }
-    const location last = run_.memory.locate(asked.site, address_of(asked, last_lane(asked.known)), bytes);
-    probe& kept = probes[number - 1];
-    if (last.array == kept.array && kept.block + 1 == run_.blocks.size()) kept.offset = last.offset;
+    if (array.space == state_space::global)
+      probes.add(asked.site, asked.time, asked.address, asked.known, asked.last, lane, bytes);
   }
 
   datum load_lane(request& asked, int lane, int bytes) {
@@ -308,7 +289,6 @@ class memory_unit : public memory_contents {
 
   sample& run_;
   const std::vector<simulated_array>& arrays_;
-  std::vector<std::size_t> probe_of_;  // by site: how many probes there are up to its own
   datum copied_[warp_size];            // by the cp.async whose source has just been read
 };
 

@@ -25,6 +25,7 @@ struct lane_group {
   lane_mask lanes = 0;
   group_state state = group_state::ready;
   lane_mask partners = 0;  // those that a warp barrier needs, or that it has met once it is released
+  lane_mask followed = 0;  // see warp::following
 };
 
 struct loop_progress {
@@ -34,6 +35,7 @@ struct loop_progress {
   int barriers_before = 0;
   int trips_with_barrier = 0;
   long long work_before = 0;
+  logical_time time_before = 0;
   std::vector<std::uint64_t> states;  // a hash of the cyclic registers after each trip, until one repeats
   int period = 0;
   lane_mask widened = 0;       // the lanes that are on a trip which stands for all the rest
@@ -48,7 +50,8 @@ struct async_copy {
   std::array<int, warp_size> groups;  // for each lane, how many it had committed before
 };
 
-// Where data decides a branch, a lane takes both ways, one after the other, until they meet again.
+// Where data decides a branch, a lane takes both ways, one after the other, until they meet again. Its
+// registers keep the bits of the way that the simulated data takes, so that two values can still be compared.
 class warp {
  public:
   int index = 0;
@@ -56,6 +59,8 @@ class warp {
   lane_mask alive = 0;
   lane_mask may_have_exited = 0;
   lane_mask forked = 0;            // of the running lanes, those that are in another group too
+  lane_mask following = all_lanes;  // of the same, those that are on the way of the simulated data
+  lane_mask undecided = 0;  // forked lanes for which that way is not known
   std::vector<lane_group> groups;  // but the running one, by step
   std::vector<loop_progress> loops;
   local_memory local;
@@ -97,7 +102,7 @@ class warp {
       // The other way may leave another value in the register.
       made.undefined &= ~weak;
       made.known &= done.is_merged ? ~weak : all_lanes;
-      made.vague |= done.is_merged ? weak : 0;
+      if (done.is_merged) merge_ways(made, operand(done.does.result), weak);
     }
     if ((alive & ~lanes) == 0) return std::swap(result_, registers_[done.does.result]);
     lane_values& held = *registers_[done.does.result];
@@ -114,8 +119,10 @@ class warp {
     return all;
   }
 
-  void add(const lane_group& added) {
+  // For the running lanes. `followed` leaves out those whose data would take them elsewhere.
+  void add(lane_group added, lane_mask followed = all_lanes) {
     if (added.lanes == 0) return;
+    added.followed = added.lanes & following & followed;
     auto place = groups.begin();
     while (place != groups.end() && std::pair(place->at, place->state) < std::pair(added.at, added.state))
       ++place;
@@ -124,6 +131,7 @@ class warp {
     } else {
       place->lanes |= added.lanes;
       place->partners |= added.partners;
+      place->followed |= added.followed;
     }
   }
 
@@ -145,8 +153,11 @@ class warp {
       if (taken.lanes == 0 || (taken.state != group_state::ready && taken.state != group_state::released))
         continue;
       each->lanes &= ~taken.lanes;
+      each->followed &= ~taken.lanes;
       if (each->lanes == 0) groups.erase(each);
       forked = taken.lanes & grouped_lanes();
+      following = taken.followed | ~forked;
+      undecided &= forked | ~taken.lanes;
       return taken;
     }
     return {};
@@ -171,12 +182,20 @@ class warp {
     changed_.clear();
     changed_.swap(groups);
     for (lane_group each : changed_) {
+      following = each.followed;
       if (each.state == state) change(each);
       add(each);
     }
   }
 
  private:
+  void merge_ways(lane_values& made, const lane_operand& held, lane_mask lanes) const {
+    const lane_mask astray = lanes & ~following;
+    if (astray != 0) made.spread();
+    for_each_lane(astray, [&](int lane) { made.bits[lane] = held[lane]; });
+    made.vague = (made.vague & ~astray) | (held.vague & astray) | (lanes & undecided);
+  }
+
   const thread_code* code_ = nullptr;
   std::unique_ptr<lane_values[]> storage_;
   std::vector<lane_values*> registers_;

@@ -20,6 +20,7 @@ class warp_exchanges {
                   [&](int lane) { needed |= static_cast<lane_mask>(members[lane]); });
     site_ = how.index;
     own.has_run_butterfly |= run_.steps.modifiers[site_].is_butterfly;
+    own.undecided |= group.lanes & own.forked;
     met_ = group.lanes | group.partners;
     absent_ = has_members ? needed & own.alive & ~met_ & ~own.may_have_exited : 0;
     is_sure_ =
@@ -78,6 +79,7 @@ class warp_exchanges {
       } else if (has_lane(lanes, from)) {
         taken = value.at(from);
         if (from != lane && has_lane(own.unsure(), from)) taken.is_known = false;
+        if (from != lane && has_lane(own.may_have_exited, from)) taken.is_vague = true;
       } else if (is_sure_ && !has_lane(met_ | own.may_have_exited, from)) {
         taken.origin = undefined_.add_missing_lane(site_, own, lane, from);
       }
