@@ -1,3 +1,5 @@
+preflight_optimise_only_for_gpu()
+
 add_subdirectory(dry_run)
 add_subdirectory(launch)
 add_subdirectory(matvec)

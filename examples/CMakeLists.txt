@@ -1,3 +1,5 @@
+preflight_optimise_only_for_gpu()
+
 # run_example(<test name> <program> [<argument>...])
 function(run_example name)
   add_test(NAME gpu.example.${name} COMMAND ${ARGN})

@@ -1,3 +1,5 @@
+preflight_optimise_only_for_gpu()
+
 foreach(name attributes configure contexts differential endurance graph modern pointers shapes spans streams)
   preflight_add_gpu_test(${name} ${name}_test.cu)
 endforeach()

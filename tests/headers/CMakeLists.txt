@@ -2,26 +2,13 @@
 file(GLOB_RECURSE headers RELATIVE "${PROJECT_SOURCE_DIR}/include" CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/include/*")
 list(REMOVE_ITEM headers preflight/benchmark.hpp preflight/dry_run.hpp preflight/tune.hpp)  # tests/package has these
 list(REMOVE_ITEM headers preflight/product_tuner.cuh)  # an example includes it first
-# A header that another includes first is already compiled alone there, and needs no file of its own.
-set(all_headers ${headers})
-foreach(header IN LISTS all_headers)
-  file(STRINGS "${PROJECT_SOURCE_DIR}/include/${header}" first REGEX "^#(include|if)" LIMIT_COUNT 1)
-  string(REGEX REPLACE "^#include <(.*)>.*" "\\1" first "${first}")
-  if(first MATCHES "matvec.*\\.cuh$" OR NOT header MATCHES "matvec.*\\.cuh$")
-    list(REMOVE_ITEM headers "${first}")
-  endif()
-endforeach()
 list(REMOVE_ITEM headers preflight/dry_run/engine.hpp preflight/tune/engine.hpp)  # each has a target
-foreach(header IN LISTS headers)
-  string(MAKE_C_IDENTIFIER "${header}" name)
-  if(header MATCHES "matvec.*\\.cuh$")
-    set(source "${name}.cu")
-  else()
-    set(source "${name}.cpp")
-  endif()
-  file(CONFIGURE OUTPUT "${source}" CONTENT "#include <${header}>\n")
-  list(APPEND sources "${CMAKE_CURRENT_BINARY_DIR}/${source}")
-endforeach()
+set(device_headers ${headers})
+list(FILTER device_headers INCLUDE REGEX "matvec.*\\.cuh$")
+list(REMOVE_ITEM headers ${device_headers})
+include(include_chains.cmake)
+write_include_chains(sources cpp ${headers})
+write_include_chains(sources cu ${device_headers})
 add_library(each_header OBJECT ${sources})
 target_compile_options(each_header PRIVATE $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 target_link_libraries(each_header PRIVATE preflight::preflight benchmark::benchmark nlohmann_json::nlohmann_json
@@ -55,7 +42,8 @@ target_compile_options(with_pytorch_flags PRIVATE $<$<COMPILE_LANG_AND_ID:CUDA,N
 add_dependencies(cpu_tests with_pytorch_flags)
 
 # A file may hold a library, though it cannot load one, without exceptions.
-add_library(library_without_exceptions OBJECT "${CMAKE_CURRENT_BINARY_DIR}/preflight_nvrtc_hpp.cpp")
+file(CONFIGURE OUTPUT nvrtc.cpp CONTENT "#include <preflight/nvrtc.hpp>\n")
+add_library(library_without_exceptions OBJECT "${CMAKE_CURRENT_BINARY_DIR}/nvrtc.cpp")
 target_link_libraries(library_without_exceptions PRIVATE preflight::preflight preflight_warnings)
 target_compile_options(library_without_exceptions PRIVATE -fno-exceptions)
 

@@ -1,5 +1,4 @@
-# Most of the host code here plans launches, and optimising it fully would only slow the build.
-string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+preflight_optimise_only_for_gpu()
 
 preflight_add_test(matvec refusal_test.cu tuning_test.cpp)
 preflight_add_gpu_test(matvec_dense dense_test.cu dense_large_test.cu dense_use_test.cu)

@@ -9,6 +9,7 @@
 #include <print/launch_text.hpp>
 
 #include <filesystem>
+#include <optional>
 #include <regex>
 
 #include "dry_run/ptx/loaded_ptx.hpp"
@@ -78,8 +79,13 @@ pf::dry_report run_case(std::string ptx, const std::string& kernel, const std::s
   };
   const auto lengths = [](const unsigned* n) { return dim3(n[0], n[1], n[2]); };
   ptx.replace(ptx.find(".entry " + kernel + "(") + std::strlen(".entry "), kernel.size(), "subject");
+  // Reading the PTX takes longer than a launch, and a kernel's launches come one after another.
+  const auto load = [&] { return load_subject<void(char*, char*, int), Traits...>(ptx, {8, 8, 4}); };
+  static std::string loaded_ptx;
+  static std::optional<decltype(load())> loaded;
+  if (std::exchange(loaded_ptx, ptx) != ptx) loaded.emplace(load());
   const auto with = [&](auto... cluster) {
-    return pf::dry_run(load_subject<void(char*, char*, int), Traits...>(ptx, {8, 8, 4}),
+    return pf::dry_run(*loaded,
                        pf::options(pf::grid(lengths(launch.grid)), pf::block(lengths(launch.block)),
                                    cluster..., pf::shared<char>(launch.shared_bytes), pf::profile(90)),
                        pointer(0), pointer(1), static_cast<int>(launch.arguments.at(2).bits));

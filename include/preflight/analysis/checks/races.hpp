@@ -131,7 +131,8 @@ class race_detector {
 
   // An access that data decides must not take the place of such a one.
   bool is_open_witness(access_stamp stamp) const {
-    return stamp / warp_size >= order_.last_barrier() && has_lane(order_.access_of(stamp).sure, lane_of(stamp));
+    return stamp / warp_size >= order_.last_barrier() &&
+           has_lane(order_.access_of(stamp).sure, lane_of(stamp));
   }
 
   // Two stamps are enough if they are of two threads, and of two warps where there are as many.

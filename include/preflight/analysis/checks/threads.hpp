@@ -90,7 +90,8 @@ class thread_checker {
   }
 
   std::vector<probe> new_probes() {
-    const auto first = std::exchange(searched_probes_, static_cast<std::ptrdiff_t>(memory_.probes.all.size()));
+    const auto first =
+        std::exchange(searched_probes_, static_cast<std::ptrdiff_t>(memory_.probes.all.size()));
     return {memory_.probes.all.begin() + first, memory_.probes.all.end()};
   }
 
@@ -116,7 +117,8 @@ class thread_checker {
       const std::vector<event>& events = executed_.log.events;
       for (auto e = events.rbegin(); e != events.rend() && search_.work < search_.work_limit; ++e) {
         const site_target* const target = target_of(*e);
-        if (!target || run_.code.sites[e->site].kind != site_kind::write || run_.steps.modifiers[e->site].is_atomic ||
+        if (!target || run_.code.sites[e->site].kind != site_kind::write ||
+            run_.steps.modifiers[e->site].is_atomic ||
             run_.memory.arrays[target->array].space != state_space::global)
           continue;
         event by_last = *e;
@@ -157,7 +159,8 @@ class thread_checker {
         are_blocks_apart_ &= searched.bound <= 0;
         if (!searched.found || g.is_out_of_budget()) continue;
         const block_index_3d other = block_of(*searched.found);
-        if (std::count(found.begin(), found.end(), other) == 0) found.insert(found.end(), {each.block, other});
+        if (std::count(found.begin(), found.end(), other) == 0)
+          found.insert(found.end(), {each.block, other});
         break;
       }
     }

@@ -42,8 +42,8 @@ enum class operation : std::uint8_t {
   shuffle,           // a value, and the lane to take it from
   load,              // an address and a guard. `index` is its site, or no_site
   // These have no result.
-  store,         // an address, a value and a guard. `index` is as for a load
-  clobber,       // a guard: anything in local memory may have changed
+  store,    // an address, a value and a guard. `index` is as for a load
+  clobber,  // a guard: anything in local memory may have changed
   // A guard, and operands of an instruction that is not modelled. With none it is printf, which takes its
   // values from local memory. Only the simulation has it.
   consume,

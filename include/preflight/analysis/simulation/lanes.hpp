@@ -28,8 +28,8 @@ inline std::uint64_t hash_of(std::uint64_t x) {
   return (x ^ x >> 29) * 0xD1342543DE82EF95 >> 16;
 }
 
-// Where an undefined value came from, or 0 for none. It holds an index into undefined_values' list, and whether
-// the value may be the padding of a struct, which is copied with the rest and never computed with.
+// Where an undefined value came from, or 0 for none. It holds an index into undefined_values' list, and
+// whether the value may be the padding of a struct, which is copied with the rest and never computed with.
 using origin_id = std::uint16_t;
 inline constexpr std::size_t max_origins = 0x7FFF;
 

@@ -199,9 +199,10 @@ class memory_unit : public memory_contents {
   }
 
   lane_access locate(request& asked, int lane, int bytes) {
-    lane_access now{{stamp_of(asked.time, lane), asked.own.index, lane, {}, bytes, has_lane(asked.sure, lane)},
-                    asked.site,
-                    asked.own.has_run_butterfly};
+    lane_access now{
+        {stamp_of(asked.time, lane), asked.own.index, lane, {}, bytes, has_lane(asked.sure, lane)},
+        asked.site,
+        asked.own.has_run_butterfly};
     if (!has_lane(asked.known, lane)) return now;
     const std::uint64_t address = address_of(asked, lane);
     const std::uint64_t ahead = address - asked.first_address;
@@ -289,7 +290,7 @@ class memory_unit : public memory_contents {
 
   sample& run_;
   const std::vector<simulated_array>& arrays_;
-  datum copied_[warp_size];            // by the cp.async whose source has just been read
+  datum copied_[warp_size];  // by the cp.async whose source has just been read
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -31,7 +31,8 @@ class probe_list {
     }
     latest_access& now = latest_[number - 1];
     if (now.time == time) return;
-    const bool is_next_trip = now.array == place.array && has_lane(now.lanes, lane) && is_by_one_warp(now.time, time);
+    const bool is_next_trip =
+        now.array == place.array && has_lane(now.lanes, lane) && is_by_one_warp(now.time, time);
     now.step = is_next_trip ? place.offset - now.offsets[lane] : 0;
     now.time = time;
     now.array = place.array;
@@ -40,7 +41,8 @@ class probe_list {
     for_each_lane(lanes, [&](int each) {
       now.offsets[each] = place.offset + static_cast<std::int64_t>(address[each] - address[lane]);
     });
-    const location last = run_.memory.locate(site, static_cast<std::uint64_t>(address[last_lane(lanes)]), bytes);
+    const location last =
+        run_.memory.locate(site, static_cast<std::uint64_t>(address[last_lane(lanes)]), bytes);
     probe& kept = all[2 * number - 1];
     if (last.array == kept.array && kept.block == run_.blocks.back()) kept.offset = last.offset;
   }
@@ -54,7 +56,8 @@ class probe_list {
       const simulated_array& array = run_.memory.arrays[each.array];
       for (std::size_t i = 0; i < std::min(all.size(), max_probes); ++i) {
         const simulated_array& probed = run_.memory.arrays[all[i].array];
-        if (probed.group != array.group || (is_read(all[i].site) && is_read(run_.order.accesses[each.time].site)))
+        if (probed.group != array.group ||
+            (is_read(all[i].site) && is_read(run_.order.accesses[each.time].site)))
           continue;
         trips = trips_until(each, static_cast<std::int64_t>(probed.base + all[i].offset - array.base), trips);
         run_.work += warp_size;
@@ -83,7 +86,8 @@ class probe_list {
   static std::int64_t trips_until(const latest_access& from, std::int64_t byte, std::int64_t trips) {
     const std::int64_t step = std::abs(from.step);
     for_each_lane(from.lanes, [&](int lane) {
-      const std::int64_t ahead = from.step > 0 ? byte - from.offsets[lane] : from.offsets[lane] + from.bytes - 1 - byte;
+      const std::int64_t ahead =
+          from.step > 0 ? byte - from.offsets[lane] : from.offsets[lane] + from.bytes - 1 - byte;
       if (ahead >= 2 * step && ahead < wide{step} * trips && ahead % step < from.bytes) trips = ahead / step;
     });
     return trips;

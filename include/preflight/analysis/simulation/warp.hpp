@@ -58,10 +58,10 @@ class warp {
   lane_mask existing = 0;
   lane_mask alive = 0;
   lane_mask may_have_exited = 0;
-  lane_mask forked = 0;            // of the running lanes, those that are in another group too
+  lane_mask forked = 0;             // of the running lanes, those that are in another group too
   lane_mask following = all_lanes;  // of the same, those that are on the way of the simulated data
-  lane_mask undecided = 0;  // forked lanes for which that way is not known
-  std::vector<lane_group> groups;  // but the running one, by step
+  lane_mask undecided = 0;          // forked lanes for which that way is not known
+  std::vector<lane_group> groups;   // but the running one, by step
   std::vector<loop_progress> loops;
   local_memory local;
   std::vector<async_copy> copies;
