@@ -61,11 +61,17 @@ set(PREFLIGHT_ENGINE_FLAGS "$<$<CONFIG:Release>:-O2>" CACHE STRING "Host compile
 add_library(device_syntax_only INTERFACE)
 target_compile_options(device_syntax_only INTERFACE $<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:-fdevice-syntax-only>)
 
+# Builds this folder and those below it with -O0. For nvcc that is the level of the host code alone.
+macro(preflight_leave_unoptimised)
+  foreach(language CXX CUDA)
+    string(REGEX REPLACE -O[13] -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
+  endforeach()
+endmacro()
+
 # For a folder whose programs need a GPU. Where none can run, their host code is not worth optimising.
 macro(preflight_optimise_only_for_gpu)
   if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}" AND CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
-    string(REGEX REPLACE -O[1-3] -O0 CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
-    string(REGEX REPLACE -O[1-3] -O0 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+    preflight_leave_unoptimised()
   endif()
 endmacro()
 

@@ -1,7 +1,5 @@
 # The tests' own host code is not worth optimising. The engine is, and has a target of its own.
-foreach(language CXX CUDA)
-  string(REGEX REPLACE -O[13] -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
-endforeach()
+preflight_leave_unoptimised()
 
 # add_dry_run_test(<name> <source>...)
 function(add_dry_run_test name)

@@ -1,7 +1,5 @@
 # The tests' own host code is not worth optimising.
-foreach(language CXX CUDA)
-  string(REGEX REPLACE -O[13] -O0 CMAKE_${language}_FLAGS_RELEASE "${CMAKE_${language}_FLAGS_RELEASE}")
-endforeach()
+preflight_leave_unoptimised()
 
 preflight_add_test(tune calls_test.cpp file_test.cpp rules_test.cpp)
 compile_as_one_file(test_tune)
