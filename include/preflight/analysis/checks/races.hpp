@@ -129,7 +129,8 @@ class race_detector {
     }
   }
 
-  // An access that data decides must not take the place of such a one.
+  // Whether an access is sure, and no barrier has followed it. It can still witness a race, and so must not
+  // be replaced by one that data decides.
   bool is_open_witness(access_stamp stamp) const {
     return stamp / warp_size >= order_.last_barrier() &&
            has_lane(order_.access_of(stamp).sure, lane_of(stamp));

@@ -132,7 +132,8 @@ class thread_checker {
     return found;
   }
 
-  // Searches the formulas for other blocks that touch the byte of a probe. Each follows the probe's own.
+  // Searches the formulas for other blocks that touch the byte of a probe. It returns pairs: the probe's own
+  // block, which may not have run, and then the other.
   std::vector<block_index_3d> find_partners(const std::vector<probe>& probes) {
     constexpr std::size_t max_probes = 8;
     constexpr std::size_t max_partners = 2;

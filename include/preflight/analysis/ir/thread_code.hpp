@@ -55,14 +55,14 @@ struct site_modifiers {
   bool is_volatile : 1;
   bool is_exchange : 1;  // an atomic whose result need not depend on what was there
   bool may_signal : 1;   // another thread may wait for it
-  bool is_sum : 1;
+  bool is_sum : 1;       // an atomic that adds
   bool is_compare_and_swap : 1;
   bool is_collective : 1;    // the lanes of a warp make the access together
   bool is_whole_matrix : 1;  // and all give the same address
   bool is_async_copy : 1;
   bool is_bulk : 1;
-  bool is_butterfly : 1;
-  bool is_aligned : 1;  // a barrier that every thread must reach by the same instruction
+  bool is_butterfly : 1;  // a shuffle by xor
+  bool is_aligned : 1;    // a barrier that every thread must reach by the same instruction
 };
 
 struct thread_code {
