@@ -127,7 +127,12 @@ class Wheel(PythonCase):
 
             pip = (sys.executable, "-m", "pip", "-q")
             built = run(
-                *pip, "wheel", "--no-build-isolation", "--no-index", HERE.parent.parent
+                *pip,
+                "wheel",
+                "--no-build-isolation",
+                "--no-index",
+                f"--config-settings=cmake.define.CMAKE_PROJECT_preflight_INCLUDE={HERE / 'unoptimised.cmake'}",
+                HERE.parent.parent,
             )
             self.assertEqual(built.returncode, 0, built.stdout + built.stderr)
             (wheel,) = Path(folder).glob("preflight_cuda-*-py3-none-linux_*.whl")
