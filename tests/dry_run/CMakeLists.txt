@@ -33,6 +33,11 @@ use_fake_cuda(test_dry_run_races)
 target_link_libraries(test_dry_run_races PRIVATE nvrtc_alone)
 target_compile_options(test_dry_run_races PRIVATE -O1)
 
+# The linker keeps the first copy of an inline function, and the engine's is the optimised one.
+foreach(name ptx races)
+  target_link_options(test_dry_run_${name} PRIVATE $<TARGET_OBJECTS:preflight_dry_run_engine>)
+endforeach()
+
 # It is not given CUDA's headers, which shows that the analysis needs none.
 add_executable(preflight-print "${PROJECT_SOURCE_DIR}/tools/print/main.cpp")
 target_include_directories(preflight-print PRIVATE "${PROJECT_SOURCE_DIR}/include" "${PROJECT_SOURCE_DIR}/tools")

@@ -7,6 +7,16 @@ target_compile_definitions(test_verify PRIVATE
   "FIXTURE_OBJECTS=\"${fixture_dir}\"" "FIXTURE_SOURCES=\"${CMAKE_CURRENT_SOURCE_DIR}/fixtures\"")
 target_compile_options(test_verify PRIVATE -O0)  # optimising takes longer than it saves
 
+# CI builds the gate three times. The test compiled_on_demand still compiles each of its files alone.
+if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}")
+  set_target_properties(preflight_gate PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(preflight_gate PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
+endif()
+if(CMAKE_CXX_FLAGS MATCHES -fsanitize)
+  target_compile_options(preflight_gate PRIVATE -O1)
+  target_link_options(test_verify PRIVATE $<TARGET_OBJECTS:preflight_gate>)  # first, so that its inline functions win
+endif()
+
 add_subdirectory(project)
 
 # The gate reads only nvcc's output.
