@@ -35,7 +35,8 @@ target_compile_options(test_dry_run_races PRIVATE -O1)
 
 # The linker keeps the first copy of an inline function, and the engine's is the optimised one.
 foreach(name ptx races)
-  target_link_options(test_dry_run_${name} PRIVATE $<TARGET_OBJECTS:preflight_dry_run_engine>)
+  target_link_options(test_dry_run_${name} PRIVATE
+    $<$<TARGET_EXISTS:preflight_dry_run_engine>:$<TARGET_OBJECTS:preflight_dry_run_engine>>)
 endforeach()
 
 # It is not given CUDA's headers, which shows that the analysis needs none.
