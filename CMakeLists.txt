@@ -20,8 +20,8 @@ foreach(part dry_run tune benchmark)
   add_library(preflight::${part} ALIAS preflight_${part})
   set_target_properties(preflight_${part} PROPERTIES EXPORT_NAME ${part})
 endforeach()
-# The dry run opens the system's zstd and LZ4 when it meets compressed code.
-target_link_libraries(preflight_dry_run INTERFACE preflight ${CMAKE_DL_LIBS})
+# The dry run opens the system's zstd and LZ4 when it meets compressed code, and guards may start a thread.
+target_link_libraries(preflight_dry_run INTERFACE preflight ${CMAKE_DL_LIBS} pthread)
 target_link_libraries(preflight_tune INTERFACE preflight_dry_run)
 target_link_libraries(preflight_benchmark INTERFACE preflight_dry_run)
 include(cmake/preflight_engines.cmake)

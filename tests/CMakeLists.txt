@@ -73,6 +73,7 @@ add_subdirectory(matvec)
 add_subdirectory(package)
 add_subdirectory(runtime)
 add_subdirectory(dry_run)   # after runtime, whose fake driver it uses, and after the GPU tests that it runs again
+add_subdirectory(guard)     # likewise
 add_subdirectory(run)       # likewise
 add_subdirectory(tune)      # likewise
 add_subdirectory(verify)

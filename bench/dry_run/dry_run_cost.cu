@@ -101,11 +101,39 @@ void add(const std::string& name, Launch launch) {
   });
 }
 
+__global__ void gather(const float* x, const int* places, float* y) { y[threadIdx.x] = x[places[threadIdx.x]]; }
+
+// Batches take turns here too. Each is short enough to fit in the stream's queue.
+void time_guarded_launch(benchmark::State& state) {
+  float* const x = device_memory[0];
+  float* const y = device_memory[1];
+  const auto* const places = reinterpret_cast<const int*>(x);
+  cudaMemset(x, 0, 32 * sizeof(int));
+  const auto plan = pf::kernel<gather>().configure(pf::grid(1), pf::block(32));
+  const auto batch = [](const auto& launch) {
+    pf::synchronize();
+    return seconds_of([&] {
+      for (int i = 0; i < 100; ++i) launch();
+    }) / 100;
+  };
+  std::vector<double> ratios;
+  for (const auto& round : state) {
+    static_cast<void>(round);
+    const double plain = batch([&] { gather<<<1, 32>>>(x, places, y); });
+    const double guarded = batch([&] { plan(x, places, y); });
+    state.SetIterationTime(guarded);
+    ratios.push_back(guarded / plain);
+  }
+  state.counters["over_plain"] = at_share(ratios, 0.5);
+}
+
 auto linear(int threads) { return pf::options(pf::cover(threads), pf::block(256)); }
 auto blocks(int count) { return pf::options(pf::grid(count), pf::block(256)); }
 int tiles(int length, int tile) { return (length + tile - 1) / tile; }
 
 void add_all() {
+  if (device_memory[1])
+    benchmark::RegisterBenchmark("guarded_launch", time_guarded_launch)->Iterations(400)->UseManualTime()->Unit(benchmark::kMicrosecond);
   using shared = pf::extern_shared<float>;
   add<shapes::elementwise>("elementwise",
                            [](auto use, auto a, auto b, int m, int n) { use(linear(m * n), a, b, m * n); });

@@ -10,7 +10,7 @@ ratio() { awk -v time="$1" -v plain="$2" 'BEGIN { printf "%.2f", time / plain }'
 
 "$program" > /dev/null
 printf '%-12s %10s %14s %18s\n' '' 'plain, us' preflight-run compute-sanitizer
-for mode in repeated counted two_streams kernel; do
+for mode in repeated guarded counted two_streams kernel; do
   plain=() watched=()
   for _ in 1 2 3; do
     plain+=("$(figure "$program" "$mode")")

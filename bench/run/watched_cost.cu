@@ -1,5 +1,6 @@
 // One figure for run_cost.sh, from a program that knows nothing of preflight.
 //   repeated, counted, two_streams   microseconds for a launch of a kernel that does next to nothing
+//   guarded                          the same for one that needs a guard
 //   kernel                           microseconds for one that scales 256 MiB
 //   memory                           resident MiB after one million launches, and after ten million
 #include <unistd.h>
@@ -15,6 +16,8 @@ __global__ void scale(const float* x, float* y, float factor, int count) {
   const int i = static_cast<int>(blockIdx.x * blockDim.x + threadIdx.x);
   if (i < count) y[i] = factor * x[i];
 }
+
+__global__ void gather(const float* x, const int* places, float* y) { y[threadIdx.x] = x[places[threadIdx.x]]; }
 
 namespace {
 
@@ -55,6 +58,8 @@ int main(int argc, char** argv) {
 
   if (mode == "repeated")
     std::printf("%.3f\n", microseconds(5000, [&](int) { scale<<<1, 32>>>(x, y, 2, 32); }));
+  if (mode == "guarded")
+    std::printf("%.3f\n", microseconds(5000, [&](int) { gather<<<1, 32>>>(x, reinterpret_cast<const int*>(x), y); }));
   if (mode == "counted")
     std::printf("%.3f\n", microseconds(5000, [&](int i) {
                   scale<<<1, 32>>>(x + i % 64, y, static_cast<float>(i), 32);

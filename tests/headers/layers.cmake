@@ -2,7 +2,7 @@
 cmake_minimum_required(VERSION 3.25)
 
 set(layers support shared_span.cuh describe check binary analysis driver watch launch api preflight.cuh library library.hpp
-  nvrtc nvrtc.hpp dry_run dry_run.hpp tune tune.hpp benchmark.hpp matvec matvec.cuh product_tuner.cuh)
+  nvrtc nvrtc.hpp guard dry_run dry_run.hpp tune tune.hpp benchmark.hpp matvec matvec.cuh product_tuner.cuh)
 set(core driver watch launch api preflight.cuh)
 set(public_for_matvec matvec preflight.cuh support/version.hpp support/compiler.hpp)
 

@@ -48,7 +48,7 @@ set(own_tests test_gpu_contexts test_gpu_graph test_gpu_shapes test_gpu_spans te
   source_module static_shared_blocks)
 list(TRANSFORM own_tests REPLACE ".+" "$<TARGET_FILE:\\0>")
 list(JOIN own_tests "|" own_tests)
-foreach(group Mistakes Faults Builds Libraries OwnTests)
+foreach(group Mistakes Faults Guards Builds Libraries OwnTests)
   add_test(NAME gpu.run.${group} COMMAND "${PREFLIGHT_PYTHON}" "${CMAKE_CURRENT_SOURCE_DIR}/gpu_test.py" ${group})
   set_tests_properties(gpu.run.${group} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77 ENVIRONMENT
     "${environment};NVCC=${CUDAToolkit_NVCC_EXECUTABLE};CUDART_DIR=${CUDAToolkit_LIBRARY_DIR};OWN_TESTS=${own_tests}")

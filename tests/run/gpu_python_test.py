@@ -150,8 +150,12 @@ class Triton(PythonCase):
             env = {"PYTORCH_CUDA_ALLOC_CONF": settings}
             self.assert_all_checked(self.check_mistakes("triton_mistakes.py", env))
 
+    def test_guards_and_tensor_maps(self) -> None:
+        self.assert_all_checked(self.check_mistakes("triton_guards.py"))
+
     def test_usual_kernels(self) -> None:
         run = self.check_usual("triton_usual.py", 10)
+        self.assert_all_checked(run)
         own = [each for each in run.report["kernels"] if each["is_own"]]
         self.assertEqual(
             {each["name"] for each in own},

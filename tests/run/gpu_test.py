@@ -26,10 +26,10 @@ def built(source: str, *flags: str) -> Path:
     return program
 
 
-def site(name: str) -> str:
-    lines = (HERE / "unported.cu").read_text().splitlines()
+def site(name: str, source: str = "unported.cu") -> str:
+    lines = (HERE / source).read_text().splitlines()
     marked = [line.endswith(f"// site: {name}") for line in lines]
-    return f" at unported.cu:{marked.index(True) + 1}: " if any(marked) else ".*"
+    return f" at {source}:{marked.index(True) + 1}: " if any(marked) else ".*"
 
 
 class Mistakes(Case):
@@ -195,6 +195,75 @@ class Builds(Case):
         self.assertIn("another profiler holds CUPTI", run.err)
 
 
+class Guards(Case):
+    MISTAKES = (
+        ("embed", "embed", "read bytes 38[0-9]+ to .* of argument 1.* 38400 B.*kernels.cuh:12"),
+        ("histogram", "histogram", "bytes 1024 to 1027 of the shared array bins"),
+        ("cursor", "count_records", "bytes 24 to 27 of argument 1"),
+        ("pitch", "clear_row", "misaligned"),
+        ("freed", "through_holder", "was freed"),
+        ("stack", "count_nodes", "tried to write .*local"),
+        ("recursion", "sum_tree", "bytes 56 to 59 of argument 2"),
+        ("constant", "use_variables", "factors, which has 32 B"),
+        ("captured", "embed", "38400 B"),
+        ("updated", "embed", "38400 B"),
+        ("packed", "embed", "38400 B"),
+    )
+
+    @staticmethod
+    def program(lines: str = "-lineinfo") -> Path:
+        arch = ("-arch=sm_90a",) if capability() == 90 else ()
+        return built("guarded", "-g", *arch, lines, "-Xptxas=-w")
+
+    def check_twin(self, program: Path, mistake: str) -> None:
+        run = watch(program, mistake, "right")
+        self.assert_clean(run)
+        self.assert_all_checked(run)
+        self.assertEqual(run.out, subprocess.check_output([program, mistake, "right"], text=True))
+
+    def check(self, program: Path, mistake: str, kernel: str, words: str) -> None:
+        run = watch(program, mistake)
+        place = site(mistake, "guarded.cu")
+        found = self.assert_finds(run, f"^by_data::{kernel}{place}.*{words}")
+        self.assertEqual((found["kind"], run.out.split()[1:]), ("guard", ["cudaSuccess"]), mistake)
+        self.check_twin(program, mistake)
+
+    def test_mistakes_in_data(self) -> None:
+        with ThreadPoolExecutor(4) as pool:
+            programs = list(pool.map(self.program, ("-lineinfo", "-G")))
+            runs = {(p, each): pool.submit(self.check, p, *each) for p in programs for each in self.MISTAKES}
+        for (program, mistake), run in runs.items():
+            with self.subTest(mistake[0], is_debug=program == programs[1]):
+                run.result()
+
+    def test_each_replay_and_each_access_is_counted(self) -> None:
+        found = self.assert_finds(watch(self.program(), "captured"), "embed")
+        self.assertEqual((found["count"], found["stopped_accesses"]), (2, 64))
+
+    def test_a_launch_that_nothing_waits_for(self) -> None:
+        self.assert_finds(watch(self.program(), "unawaited"), "38400 B")
+
+    def test_a_copy_hides_no_refusal(self) -> None:
+        self.assert_finds(watch(self.program(), "opt_in"), "cudaFuncSetAttribute")
+
+    def test_turned_off(self) -> None:
+        run = watch(self.program(), "embed", env={"PREFLIGHT_GUARDS": "0"})
+        self.assert_clean(run)
+        self.assertEqual(run.report["launches"]["judged_in_part"], 1)
+
+    def test_a_tensor_map_and_wgmma(self) -> None:
+        if capability() != 90:
+            self.skipTest("this GPU is no sm_90")
+        program = self.program()
+        found = self.assert_finds(
+            watch(program, "tensor_map"),
+            f"^multiply_tile{site('tensor_map', 'guarded.cu')}.*1000 x 64 .*needs 128000 B.* has 126720 B",
+        )
+        self.assertEqual(found["kind"], "before_launch")
+        self.assert_finds(watch(program, "wgmma"), "outside its block's shared memory")
+        self.check_twin(program, "wgmma")
+
+
 class Libraries(Case):
     def test_thrust_and_cublas(self) -> None:
         program = built("libraries", "-lcublas")
@@ -202,6 +271,15 @@ class Libraries(Case):
         self.assert_clean(run)
         self.assertEqual(run.out, subprocess.check_output(program, text=True))
         self.assertGreater(run.report["launches"]["judged"], 10)
+
+    def test_with_every_access_guarded(self) -> None:
+        program = built("libraries", "-lcublas")
+        for scope in ("all_sites", "without_analysis"):
+            with self.subTest(scope):
+                run = watch(program, env={"PREFLIGHT_DETAIL_GUARD": scope})
+                self.assert_clean(run)
+                self.assertEqual(run.out, subprocess.check_output(program, text=True))
+                self.assertGreater(run.report["launches"]["guarded"], 10)
 
 
 class OwnTests(Case):

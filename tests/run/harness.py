@@ -148,7 +148,7 @@ class Case(unittest.TestCase):
                     self.assertEqual(each["count"], int(count or each["count"]))
 
     def assert_all_checked(self, run: Run) -> None:
-        """Each access of the program's own kernels was proved or violated."""
+        """Each access of the program's own kernels was proved, guarded or violated."""
         own = [each for each in run.report["kernels"] if each["is_own"]]
         self.assertTrue(own, run.err)
         for each in own:

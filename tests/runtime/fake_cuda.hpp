@@ -9,6 +9,8 @@
 #include <atomic>
 #include <cstddef>
 #include <map>
+#include <optional>
+#include <string>
 #include <vector>
 
 // The environment's FAKE_DRIVER picks a driver other than the latest:
@@ -50,6 +52,8 @@ struct kernel {
   bool never_ends = false;  // stalls its stream
   function functions[device_count];
   std::atomic<int> launches{0};
+  std::atomic<int> guarded_launches{0};  // among those
+  kernel* original = nullptr;            // of a guarded copy
   kernel* next;
 };
 
@@ -68,6 +72,7 @@ struct launch {
   int device;
   CUlaunchConfig config;
   std::map<int, CUlaunchAttributeValue> attributes;
+  std::vector<std::uint64_t> guard_header{};  // of a guarded copy's extra parameter
 };
 
 // What a cudaGraphNode_t points to.
@@ -88,6 +93,16 @@ inline cudaGraph_t graph() { return reinterpret_cast<cudaGraph_t>(&node_of); }
 inline cudaGraphExec_t instance() { return reinterpret_cast<cudaGraphExec_t>(&node_of); }
 
 int loaded_libraries();
+
+// The PTX of each guarded copy that has been loaded.
+std::vector<std::string>& guarded_copies();
+
+// The next guarded copy gets these facts in place of its original's, or fails to load with this error.
+inline std::optional<preflight::detail::kernel_facts> facts_of_next_copy;
+inline CUresult error_of_next_copy = CUDA_SUCCESS;
+
+// Does what the guard of that number does when it stops `count` accesses of a launch.
+void stop_accesses(const launch& guarded, unsigned check, std::uint64_t noted, unsigned count = 1);
 
 // Completes every event that waits behind a stalled stream.
 void resume();

@@ -19,10 +19,10 @@ if(NOT PREFLIGHT_CUPTI_INCLUDE_DIR OR NOT PREFLIGHT_CUPTI_LIBRARY)
 endif()
 
 add_library(preflight_run MODULE ${only_on_request} inject/call_stacks.cpp inject/checks.cpp inject/copy_handlers.cpp
-  inject/cudart_stand_in.cpp inject/engine.cpp inject/images.cpp inject/injection.cpp
+  inject/cudart_stand_in.cpp inject/engine.cpp inject/guards.cpp inject/images.cpp inject/injection.cpp
   inject/journals.cpp inject/kernels.cpp inject/launch_handlers.cpp inject/launch_tracker.cpp inject/pools.cpp
-  inject/pytorch_allocator.cpp inject/recorder.cpp inject/short_grids.cpp inject/subscription.cpp inject/value_uses.cpp
-  inject/python/arguments.cpp inject/python/call.cpp inject/python/declarations.cpp inject/python/interpreter.cpp
+  inject/pytorch_allocator.cpp inject/recorder.cpp inject/short_grids.cpp inject/subscription.cpp inject/tensor_maps.cpp
+  inject/value_uses.cpp inject/python/arguments.cpp inject/python/call.cpp inject/python/declarations.cpp inject/python/interpreter.cpp
   inject/python/types.cpp)
 add_executable(preflight-run ${only_on_request} launcher/call_sites.cpp launcher/collector.cpp launcher/command_line.cpp
   launcher/main.cpp launcher/processes.cpp launcher/supervisor.cpp launcher/suppressions.cpp report/html.cpp

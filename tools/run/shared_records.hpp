@@ -10,11 +10,12 @@
 #include <sys/un.h>
 
 #include <array>
+#include <tuple>
 
 namespace preflight::detail::run {
 
 // Raise this with any change to this file.
-inline constexpr int records_version = 7;
+inline constexpr int records_version = 8;
 
 inline constexpr const char* socket_variable = "PREFLIGHT_RUN_SOCKET";
 inline constexpr const char* patterns_variable = "PREFLIGHT_RUN_ONLY";  // one on each line
@@ -96,6 +97,7 @@ struct kernel_row {
   bool uses_extern_shared = false;
   int static_variables[max_static_variables] = {};  // their bytes, up to the first 0
   counter launches[outcome_count] = {};
+  counter guarded_launches = 0;
 };
 
 struct configuration_row {
@@ -125,12 +127,19 @@ struct access_row {
   text_ref kernel_file;
   text_ref array;
   text_ref message;
+  bool is_guarded = false;
 };
 
-// For two access_rows or access_verdicts of one access: the worse wins, then the one that names an array.
+struct watched_access : access_verdict {
+  bool is_guarded = false;
+};
+
+// For two access_rows or watched_accesses of one access: the worse wins, then the one that has no guard, and
+// then the one that names an array.
 template <class Access>
 bool supersedes(const Access& added, const Access& kept) {
-  return std::pair(added.result, !added.array.empty()) > std::pair(kept.result, !kept.array.empty());
+  const auto rank = [](const Access& a) { return std::tuple(a.result, !a.is_guarded, !a.array.empty()); };
+  return rank(added) > rank(kept);
 }
 
 inline void widen(byte_range& all, const byte_range& more) {
@@ -160,7 +169,7 @@ struct site_row {
   stack_frame frames[max_frames];  // the innermost first
 };
 
-enum class finding_kind { before_launch, refusal, missing_opt_in, fault, unwritten, remark, note };
+enum class finding_kind { before_launch, refusal, missing_opt_in, fault, unwritten, guard, remark, note };
 
 struct finding_row {
   finding_kind kind = finding_kind::note;
@@ -173,6 +182,8 @@ struct finding_row {
   int source_line = 0;
   counter test = 0;  // that pytest was running; 0 is none
   counter count = 0;
+  counter stopped_accesses = 0;        // by guards
+  mutable bool is_suppressed = false;  // the launcher sets this
 };
 
 // Its markers are registered with CUDA, which takes whole pages.

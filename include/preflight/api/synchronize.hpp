@@ -20,15 +20,38 @@ inline namespace PREFLIGHT_RELEASE {
   return diagnose(detail::to_driver(code));
 }
 
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight
+
+namespace preflight::detail {
+inline namespace PREFLIGHT_RELEASE {
+
+// A fault may follow from an access that a guard has stopped, so its message has that too.
+PREFLIGHT_LOCAL inline status after_wait(cudaError_t code) noexcept {
+  const status fault = diagnose(code);
+  if (fault.ok()) return guard_failure("");
+  const status earlier = guard_failure(" Then: ");
+  text both;
+  both.add("%s%s", earlier.message(), fault.message());
+  return {fault.code(), both.c_str(), fault.cuda_error()};
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail
+
+namespace preflight {
+inline namespace PREFLIGHT_RELEASE {
+
 // `PerThread` gives a separate instantiation to each function that cudaStreamSynchronize can expand to.
 
-/// Waits for the stream's work to finish. Throws pf::error if that work or the wait failed.
+/// Waits for the stream's work to finish. Throws pf::error if that work or the wait failed, or if in checked
+/// mode a guard has stopped an access of any launch.
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS,
           bool PerThread = PREFLIGHT_FILE_HAS_PER_THREAD_STREAM>
 PREFLIGHT_LOCAL void synchronize(cudaStream_t stream) {
   const detail::last_error_guard guard;
   detail::poll_until_complete(detail::resolve_stream<PerThread>(stream), false);
-  diagnose(cudaStreamSynchronize(stream)).template throw_if_failed<HasExceptions>();
+  detail::after_wait(cudaStreamSynchronize(stream)).template throw_if_failed<HasExceptions>();
 }
 
 /// Waits and throws likewise, for a wrapper such as cuda::stream_ref, whose get() returns a cudaStream_t.
@@ -39,12 +62,12 @@ PREFLIGHT_INLINE inline void synchronize(const Stream& stream) {
   synchronize<HasExceptions, PerThread>(stream.get());
 }
 
-/// Waits for all work on the current device to finish. Throws pf::error if that work or the wait failed.
+/// Waits for all work on the current device to finish, and throws likewise.
 template <bool HasExceptions = PREFLIGHT_FILE_HAS_EXCEPTIONS>
 PREFLIGHT_LOCAL void synchronize() {
   const detail::last_error_guard guard;
   detail::poll_until_complete(nullptr, true);
-  diagnose(cudaDeviceSynchronize()).template throw_if_failed<HasExceptions>();
+  detail::after_wait(cudaDeviceSynchronize()).template throw_if_failed<HasExceptions>();
 }
 
 }  // namespace PREFLIGHT_RELEASE

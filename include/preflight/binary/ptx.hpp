@@ -50,6 +50,7 @@ class ptx_parser {
     if (in_.peek() == ".file") note_file(in_.rest_of_line());
     if (in_.peek() == ".loc" || in_.peek() == ".file") return in_.skip_line();
     bool is_local = true;
+    const bool is_external = in_.peek() == ".extern";
     std::string_view word = in_.take();
     for (; word == ".visible" || word == ".weak" || word == ".extern" || word == ".common"; word = in_.take())
       is_local = false;
@@ -61,7 +62,7 @@ class ptx_parser {
     } else if (word == ".address_size") {
       in_.take_count();
     } else if (word == ".entry" || word == ".func") {
-      read_function(word == ".entry", is_local);
+      read_function(word == ".entry", is_local, is_external);
     } else if (word == ".section") {
       in_.skip_past('{');
       in_.skip_group('{', '}');
@@ -89,6 +90,7 @@ class ptx_parser {
   void read_target() {
     do {
       std::string_view target = in_.take();
+      result_.is_debug |= target == "debug";
       if (!starts_with(target, "sm_") && !starts_with(target, "compute_")) continue;
       target.remove_prefix(target.find('_') + 1);
       result_.sm = static_cast<int>(std::clamp(take_number(target), 0LL, huge_ptx_size));
@@ -105,7 +107,7 @@ class ptx_parser {
     in_.expect(';');
   }
 
-  void read_function(bool is_kernel, bool is_local) {
+  void read_function(bool is_kernel, bool is_local, bool is_external) {
     ptx_function function;
     function.head_offset = in_.offset();
     // Attributes and the return value come before the name.
@@ -117,6 +119,9 @@ class ptx_parser {
     function.is_kernel = is_kernel;
     function.is_local = is_local;
     while (!in_.take_if('{')) {
+      if (is_external && in_.is_at(';'))
+        result_.external_functions[std::string(name)] =
+            text_.substr(function.head_offset, in_.offset() - function.head_offset);
       const std::string_view word = in_.take();
       if (word == ";" || in_.fault) return;
       if (word == "(") read_parameters(function.parameters);
@@ -129,6 +134,7 @@ class ptx_parser {
     }
     function.body_offset = in_.offset();
     read_body(function.body);
+    function.end_offset = in_.at_end() ? text_.rfind('}') + 1 : in_.offset();  // NULs may follow
     if (!in_.fault) ptx_use_finder(result_, function).summarise();
     if (bodies_ == ptx_bodies::drop) function.body = {};
     result_.functions[std::string(name)] = std::move(function);
@@ -211,6 +217,7 @@ class ptx_parser {
       in_.fail("a variable's declaration is not understood");
     for (ptx_variable& each : variables) {
       each.is_local = is_local;
+      each.position = result_.shared.size();
       if (each.space == state_space::shared) result_.shared[each.name] = each;
       if (each.space != state_space::shared) result_.globals.try_emplace(each.name, ptx_global{each, text});
     }

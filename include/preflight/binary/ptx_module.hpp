@@ -33,6 +33,7 @@ struct ptx_function {
   ptx_body body;                // empty unless read_ptx was asked to keep it
   std::size_t head_offset = 0;  // in the text: just after .entry or .func
   std::size_t body_offset = 0;  // of the first statement
+  std::size_t end_offset = 0;   // of what follows the function
 
   // The rest summarises the body.
   bool calls_indirectly = false;
@@ -57,8 +58,10 @@ struct ptx_module {
   read_fault fault;     // with one, nothing below is to be trusted
   std::string version;  // "8.4"
   int sm = 0;
+  bool is_debug = false;  // built with -G
   std::string variant;                                         // the "a" of sm_90a
   std::map<std::string, ptx_function, std::less<>> functions;  // those that it defines
+  std::map<std::string, std::string, std::less<>> external_functions;  // the head of each, as in head_offset
   std::map<std::string, ptx_variable, std::less<>> shared;
   std::map<std::string, ptx_global, std::less<>> globals;
   std::map<long long, std::string> files;  // by the number that .loc gives

@@ -15,6 +15,20 @@ __attribute__((weak)) void dry_run_launch(const watched_launch& launch, dry_outc
   analysis::dry_run_when_checked(launch, outcome);
 }
 
+__attribute__((weak)) errc take_guard_faults(text& why) noexcept {
+  return analysis::pending_faults::instance().take(nullptr, why);
+}
+
+__attribute__((weak)) status launch_with_guards(const planned_call& call, const void* owner) {
+  return use_plan(call.plan, {const_cast<void**>(call.arguments), nullptr}, analysis::launch_with_guards_in_context, const_cast<void*>(owner));
+}
+
+__attribute__((weak)) status guard_faults_of(const void* owner) {
+  text why;
+  const errc code = analysis::pending_faults::instance().take(owner, why);
+  return code == errc::ok ? status() : status(code, why.c_str());
+}
+
 __attribute__((weak)) void run_dry(const dry_call& call, dry_result& found) noexcept {
   found.outcome = call.plan.refusal;
   if (found.outcome.ok())

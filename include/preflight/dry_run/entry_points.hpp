@@ -3,7 +3,7 @@
 
 #include <preflight/dry_run/call.hpp>
 #include <preflight/dry_run/check/effects.hpp>
-#include <preflight/dry_run/report_builder.hpp>
+#include <preflight/dry_run/guards/checked_mode.hpp>
 
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
@@ -140,14 +140,31 @@ PREFLIGHT_LOCAL inline void dry_run_when_checked(const watched_launch& launch, d
   if (launch.described.skips_dry_run) return;
   const bool traces = the_modes().trace;
   const auto kernel = cached_kernel_for(launch.kernel, launch.bound);
+  const bool has_guards = the_modes().guards && !is_thread_measuring();
   const checked_launch checked(*kernel, as_launch_to_check(launch),
-                               traces ? wanted::all_verdicts : wanted::first_violation);
+                               traces || has_guards ? wanted::all_verdicts : wanted::first_violation);
   take_refusal(checked, outcome);
-  if (!checked.touched)
-    outcome.why_not_analysed.add("%s", not_analysed_remark(checked.inputs.why_not).c_str());
+  const guard_outcome guards = has_guards && outcome.code == errc::ok ? guard_launch(checked, outcome) : guard_outcome{};
+  if (!guards.why_not.empty() || (!checked.touched && !guards.choice)) {
+    outcome.why_not_analysed.add("%s", not_analysed_remark(checked.touched ? guards.why_not : checked.inputs.why_not).c_str());
+  }
   if (!traces) return;
-  for (const std::string& remark : remarks_on(checked))
+  if (outcome.guarded) outcome.remarks.add("preflight:   It runs with %s.\n", count_of(guards.choice->copy->code.checks.size(), "guard").c_str());
+  if (!guards.why_not.empty()) outcome.remarks.add("preflight:   %s\n", not_analysed_remark(guards.why_not).c_str());
+  for (const std::string& remark : remarks_on(checked, guards.guarded_sites()))
     outcome.remarks.add("preflight:   %s\n", remark.c_str());
+}
+
+// For the tuner. Its context is current.
+PREFLIGHT_LOCAL inline status launch_with_guards_in_context(const prepared_launch& plan, const driver& calls, void** arguments, void* note) noexcept {
+  dry_outcome dry;
+  const watched_launch launch = as_watched(plan, calls, arguments, false);
+  if (!launch.described.skips_dry_run && the_modes().guards) {
+    const auto kernel = cached_kernel_for(launch.kernel, launch.bound);
+    guard_launch(checked_launch(*kernel, as_launch_to_check(launch), wanted::all_verdicts), dry, {std::shared_ptr<void>(), note});
+  }
+  const CUresult result = dry.guarded ? enqueue_guarded(plan, calls, arguments, dry) : enqueue(plan, calls, arguments);
+  return result == CUDA_SUCCESS ? status() : launch_failure(result, plan, *plan.bound);
 }
 
 }  // namespace PREFLIGHT_RELEASE

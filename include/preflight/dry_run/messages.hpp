@@ -72,6 +72,11 @@ inline std::string site_text(const program& code, const site& place) {
                       : "the " + noun + " at " + line;
 }
 
+// A guard against a whole pool says nothing of the array.
+inline bool is_left_open(const site_verdict& v, const std::vector<bool>& is_guarded) {
+  return v.result == verdict::unknown && (is_guarded.empty() || !is_guarded[v.at.site] || v.reason == unknown_reason::pool);
+}
+
 struct refusal {
   errc code = errc::ok;
   std::string why;
@@ -91,13 +96,13 @@ class PREFLIGHT_LOCAL launch_messages {
     return {};
   }
 
-  // Several verdicts may share one remark.
-  std::vector<std::string> remarks() const {
+  // Several verdicts may share one remark. A site that `is_guarded` gets none.
+  std::vector<std::string> remarks(const std::vector<bool>& is_guarded = {}) const {
     if (!checked_.touched) return {not_analysed_remark(checked_.inputs.why_not)};
     std::vector<std::string> all;
     std::set<std::string> seen;
     for (const site_verdict& each : checked_.verdicts.all()) {
-      if (each.result != verdict::unknown) continue;
+      if (!is_left_open(each, is_guarded)) continue;
       if (const auto [added, is_new] = seen.insert(text_of(each)); is_new) all.push_back(*added);
     }
     if (checked_.misses_wait() && checked_.launch.may_skip_wait)

@@ -65,6 +65,11 @@ struct unwritten_byte {
 PREFLIGHT_LOCAL unwritten_byte left_unwritten(const planned_call& call, const planned_call& reference,
                                               int arguments, const std::vector<int>& ignored);
 
+// Launches a guarded copy if some access is not proved, in any mode. Only guard_faults_of(owner) reports what
+// its guards stop.
+PREFLIGHT_LOCAL status launch_with_guards(const planned_call& call, const void* owner);
+PREFLIGHT_LOCAL status guard_faults_of(const void* owner);
+
 // Some bytes of an argument.
 struct argument_part {
   int argument;

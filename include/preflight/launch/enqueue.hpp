@@ -42,6 +42,23 @@ PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver&
   return result;
 }
 
+// If CUDA refuses the copy, the kernel itself runs, or has its own error reported.
+PREFLIGHT_COLD inline CUresult enqueue_guarded(const prepared_launch& plan, const driver& calls, void** arguments,
+                                               dry_outcome& dry) noexcept {
+  const attribute_store* const extra = plan.attributes.get();
+  const launch_config config(plan.shape, plan.stream, extra);
+  const CUresult refusal = calls.launch(config.get(), dry.guarded, dry.guarded_arguments, nullptr);
+  if (refusal == CUDA_SUCCESS) {
+    if (extra) config.return_node_handle(*extra);
+    if (plan.kernel->retain_for_graph && plan.stream) plan.kernel->retain_for_graph(*plan.kernel, nullptr, plan.stream);
+    return refusal;
+  }
+  const CUresult result = enqueue(plan, calls, arguments);
+  dry.why_not_analysed.add("The launch is not checked: CUDA refuses its guarded copy (%s).", cudaGetErrorName(to_runtime(refusal)));
+  if (result == CUDA_SUCCESS) warn_sizes_unchecked(plan, dry);
+  return result;
+}
+
 // The slow path of a launch: under PREFLIGHT_CHECK or PREFLIGHT_TRACE, in another context, or with a failed
 // contract.
 PREFLIGHT_COLD inline status enqueue_instrumented(const prepared_launch& plan, const driver& calls,
@@ -56,7 +73,7 @@ PREFLIGHT_COLD inline status enqueue_instrumented(const prepared_launch& plan, c
 
   journal_entry entry;
   if (on.check && !launch.is_for_graph) entry.open(launch);
-  result = enqueue(plan, calls, arguments);
+  result = dry.guarded ? enqueue_guarded(plan, calls, arguments, dry) : enqueue(plan, calls, arguments);
   entry.close(launch, result);
   if (result != CUDA_SUCCESS) return launch_failure(result, plan, *plan.bound);
   if (on.check && launch.is_for_graph) record_captured(launch);

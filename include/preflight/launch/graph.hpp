@@ -52,7 +52,12 @@ PREFLIGHT_LOCAL inline status prepare_node(const prepared_launch& plan, const dr
   if (result == CUDA_SUCCESS) result = opt_in(calls, *plan.bound, plan.shape);
   if (result != CUDA_SUCCESS) return cuda_failure(result, &plan, &plan.bound->device);
   dry_outcome dry;
-  return validate_launch(plan, as_watched(plan, calls, arguments, true), dry);
+  status outcome = validate_launch(plan, as_watched(plan, calls, arguments, true), dry);
+  if (dry.guarded) {
+    node.func = dry.guarded;
+    node.kernelParams = dry.guarded_arguments;
+  }
+  return outcome;
 }
 
 // In a graph, overlap is an edge type, which only an edge from another kernel node can have.
@@ -152,7 +157,7 @@ PREFLIGHT_LOCAL inline status update_kernel_node(const prepared_launch& plan, co
   result = graphs.update(target.instance, target.node, &node);
   if (result == CUDA_SUCCESS) result = graphs.set_enabled(target.instance, target.node, 1);
   // An instance retains only what its graph did, so a library that is new to it must stay loaded forever.
-  if (result == CUDA_SUCCESS && target.function != node.func) retain_forever(plan.library.get());
+  if (result == CUDA_SUCCESS && target.function != plan.bound->function) retain_forever(plan.library.get());
   if (result == CUDA_SUCCESS && the_modes().check) record_captured(as_watched(plan, calls, arguments, true));
   return graph_failure(result, plan);
 }

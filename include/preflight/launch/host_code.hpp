@@ -31,6 +31,7 @@ PREFLIGHT_LOCAL status add_node(const prepared_launch&, argument_values, cudaGra
 PREFLIGHT_LOCAL status update_node(const prepared_launch&, argument_values, cudaGraphExec_t,
                                    cudaGraphNode_t) noexcept;
 PREFLIGHT_LOCAL void poll_until_complete(cudaStream_t, bool) noexcept;
+PREFLIGHT_LOCAL status guard_failure(const char*) noexcept;
 PREFLIGHT_LOCAL status cuda_failure(CUresult, const prepared_launch*, const device_facts*) noexcept;
 
 }  // namespace PREFLIGHT_RELEASE

@@ -1,4 +1,4 @@
-// How checked mode reaches the dry run, which the core does not include.
+// How checked mode reaches the dry run and its guards, which the core does not include.
 #pragma once
 
 #include <preflight/check/status.hpp>
@@ -17,12 +17,34 @@ struct dry_outcome {
   text remarks;  // only for the trace
   text why_not_analysed;
   pointer_uses pointers;
+  // The guarded copy to launch in place of the kernel, if any. Its arguments last until the thread's next dry run.
+  CUfunction guarded = nullptr;
+  void** guarded_arguments = nullptr;
 };
+
+// While this thread measures, its launches run the user's own kernels.
+__attribute__((visibility("default"))) PREFLIGHT_INLINE inline bool& is_thread_measuring() noexcept {
+  static thread_local bool is_measuring = false;
+  return is_measuring;
+}
 
 // Null unless some file includes <preflight/dry_run.hpp>. Being a weak symbol, it needs no constructor to run
 // before the first launch, and the dynamic linker keeps its library loaded for as long as another uses it.
 __attribute__((weak, visibility("default"))) void dry_run_launch(const watched_launch& launch,
                                                                  dry_outcome& outcome) noexcept;
+
+// Describes the bad accesses that guards have stopped since the last call, and returns the code of the first.
+// It waits for nothing. It is null as dry_run_launch is.
+__attribute__((weak, visibility("default"))) errc take_guard_faults(text& why) noexcept;
+
+// Adds `then` to the message.
+PREFLIGHT_COLD inline status guard_failure(const char* then) noexcept {
+  text why;
+  const errc code = take_guard_faults ? take_guard_faults(why) : errc::ok;
+  if (code == errc::ok) return {};
+  why.add("%s", then);
+  return {code, why.c_str()};
+}
 
 }  // namespace PREFLIGHT_RELEASE
 }  // namespace preflight::detail

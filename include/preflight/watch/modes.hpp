@@ -1,4 +1,4 @@
-// Reads PREFLIGHT_CHECK and PREFLIGHT_TRACE from the environment, once.
+// Reads PREFLIGHT_CHECK, PREFLIGHT_GUARDS and PREFLIGHT_TRACE from the environment, once.
 #pragma once
 
 #include <preflight/support/text.hpp>
@@ -29,8 +29,17 @@ struct modes {
   const char* misspelt = nullptr;  // the variable's name
   bool check = read("PREFLIGHT_CHECK");
   bool trace = read("PREFLIGHT_TRACE");
+  bool guards = read_guards();
 
  private:
+  // It is on unless it is set, and by itself starts no mode.
+  PREFLIGHT_COLD bool read_guards() noexcept {
+    const char* const given = std::getenv("PREFLIGHT_GUARDS");
+    const setting value = given && *given != '\0' ? parse_setting(given) : setting::on;
+    if (value == setting::misspelt && check) misspelt = "PREFLIGHT_GUARDS";
+    return value != setting::off;
+  }
+
   PREFLIGHT_COLD bool read(const char* variable) noexcept {
     const setting value = parse_setting(std::getenv(variable));
     any = any || value != setting::off;

@@ -67,7 +67,7 @@ CUresult call(const char* name, const void* parameters, const std::function<CUre
 
 CUresult launch_on(cudaStream_t stream, kernel& launched, unsigned blocks, unsigned threads,
                    unsigned shared_bytes, std::vector<void*> arguments) {
-  const cuLaunchKernel_params given{reinterpret_cast<CUfunction>(&launched),
+  cuLaunchKernel_params given{reinterpret_cast<CUfunction>(&launched),
                                     blocks,
                                     1,
                                     1,
@@ -84,7 +84,8 @@ CUresult launch_on(cudaStream_t stream, kernel& launched, unsigned blocks, unsig
             entry_named("cuLaunchKernelEx"));
     if (static_cast<int>(threads) > launched.facts.max_threads) return CUDA_ERROR_INVALID_VALUE;
     const CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, shared_bytes, stream, nullptr, 0};
-    return launch_kernel(&config, &launched.functions[large], nullptr, nullptr);
+    const bool is_replaced = given.f != reinterpret_cast<CUfunction>(&launched);
+    return launch_kernel(&config, is_replaced ? reinterpret_cast<function*>(given.f) : &launched.functions[large], given.kernelParams, nullptr);
   });
 }
 

@@ -2,6 +2,7 @@
 #include <runtime/fake/entries.hpp>
 
 #include <preflight/check/occupancy.hpp>
+#include <preflight/guard/layout.hpp>
 
 #include <cstdio>
 #include <cstdlib>
@@ -43,7 +44,7 @@ unsigned cluster_blocks_of(const CUlaunchConfig& config) {
   return 1;
 }
 
-CUresult launch_kernel(const CUlaunchConfig* config, function* called, void** /*arguments*/,
+CUresult launch_kernel(const CUlaunchConfig* config, function* called, void** arguments,
                        void** /*extra*/) {
   stream* const on = own_stream(config->hStream);
   if (launch_result != CUDA_SUCCESS) return launch_result;
@@ -59,8 +60,14 @@ CUresult launch_kernel(const CUlaunchConfig* config, function* called, void** /*
       attribute.value.deviceUpdatableKernelNode.devNode = reinterpret_cast<CUgraphDeviceNode>(called);
     latest.attributes[attribute.id] = attribute.value;
   }
-  ++called->owner->launches;
-  if (called->owner->never_ends) (on ? *on : default_stream()).stalled = true;
+  kernel& launched = called->owner->original ? *called->owner->original : *called->owner;
+  if (called->owner->original) {
+    const auto* const words = static_cast<const std::uint64_t*>(arguments[launched.parameter_bytes.size()]);
+    latest.guard_header.assign(words, words + preflight::detail::guard::header_words);
+    ++launched.guarded_launches;
+  }
+  ++launched.launches;
+  if (launched.never_ends) (on ? *on : default_stream()).stalled = true;
   return CUDA_SUCCESS;
 }
 
@@ -267,6 +274,7 @@ std::vector<entry> driver_entries() {
       {"cuCtxPopCurrent", [](context** out) { return answer(out, std::exchange(current, below_current)); }},
       {"cuCtxGetDevice", [](CUdevice* out) { return answer(out, current->device); }},
       {"cuCtxGetLimit", [](std::size_t* out, CUlimit /*limit*/) { return answer(out, 8 << 20); }},
+      {"cuCtxSetLimit", [](CUlimit /*limit*/, std::size_t /*bytes*/) { return CUDA_SUCCESS; }},
       {"cuDeviceGetName",
        [](char* out, int size, CUdevice device) {
          std::snprintf(out, size, "%s",

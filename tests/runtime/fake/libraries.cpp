@@ -3,8 +3,10 @@
 
 #include <preflight/binary/elf.hpp>
 #include <preflight/binary/fatbin.hpp>
+#include <preflight/guard/layout.hpp>
 
 #include <algorithm>
+#include <utility>
 
 namespace fake {
 namespace {
@@ -27,14 +29,31 @@ std::string_view whole_image(const char* start) {
   return {start, body_bytes};
 }
 
+// A copy is never freed, as it stays in the list of kernels.
+CUresult load_copy(library** out, std::string_view ptx) {
+  if (const CUresult error = std::exchange(error_of_next_copy, CUDA_SUCCESS)) return error;
+  guarded_copies().emplace_back(ptx);
+  *out = new library;
+  for (kernel* each = first_kernel(); each; each = each->next) {
+    if (each->original || !preflight::detail::contains(ptx, std::string(".entry ") + each->symbol + "(")) continue;
+    kernel* const copy = (*out)->emplace_back(
+        new kernel(nullptr, each->symbol, std::exchange(facts_of_next_copy, {}).value_or(each->facts)));
+    copy->original = each;
+    copy->parameter_bytes = each->parameter_bytes;
+  }
+  ++loaded;
+  return CUDA_SUCCESS;
+}
+
 CUresult load(library** out, const char* image, CUjit_option* /*options*/, void** /*values*/,
               unsigned /*count*/, CUlibraryOption* /*own_options*/, void** /*own_values*/,
               unsigned /*own_count*/) {
   const std::string_view bytes = whole_image(image);
   if (preflight::detail::contains(bytes, "not_an_instruction")) return CUDA_ERROR_INVALID_PTX;
+  if (preflight::detail::starts_with(bytes, preflight::detail::guard::copy_mark)) return load_copy(out, bytes);
   *out = new library;
   for (kernel* each = first_kernel(); each; each = each->next) {
-    if (preflight::detail::contains(bytes, each->symbol)) (*out)->push_back(each);
+    if (!each->original && preflight::detail::contains(bytes, each->symbol)) (*out)->push_back(each);
   }
   ++loaded;
   return CUDA_SUCCESS;
@@ -63,6 +82,22 @@ CUresult load_module(CUmodule* /*out*/, const void* /*image*/, unsigned /*count*
 }  // namespace
 
 int loaded_libraries() { return loaded; }
+
+std::vector<std::string>& guarded_copies() {
+  static auto* const all = new std::vector<std::string>;
+  return *all;
+}
+
+void stop_accesses(const launch& guarded, unsigned check, std::uint64_t noted, unsigned count) {
+  namespace guard = preflight::detail::guard;
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  auto& host = *reinterpret_cast<guard::host_state*>(guarded.guard_header.at(guard::host_word));
+  const std::uint64_t ticket = guarded.guard_header.at(guard::ticket_word);
+  guard::fault_record& record = host.records[ticket % guard::slot_count];
+  record = {0, check, noted, ticket, record.count + count, {3, 0, 0}, {0, 0, 0}, 0};
+  __atomic_store_n(&record.is_full, 1, __ATOMIC_RELEASE);
+  __atomic_store_n(&host.has_news, 1, __ATOMIC_RELEASE);
+}
 
 std::vector<entry> library_entries() {
   return {
@@ -98,6 +133,15 @@ std::vector<entry> library_entries() {
       {"cuKernelGetName", [](const char** out, kernel* requested) { return answer(out, requested->symbol); },
        12030},
       {"cuKernelGetParamInfo", parameter_info, 12040},
+      {"cuLibraryGetKernel",
+       [](kernel** out, library* requested, const char* /*symbol*/) { return answer(out, requested->at(0)); }, 12000},
+      {"cuFuncGetModule", [](void** out, function* requested) { return answer(out, requested); }},
+      {"cuModuleGetGlobal",
+       [](CUdeviceptr* out, std::size_t* bytes, CUmodule /*module*/, const char* /*symbol*/) {
+         *bytes = 64;
+         return answer(out, memory_of(current_context()->device));
+       }},
+      {"cuModuleLoadData", [](void** out, const void* /*image*/) { return answer(out, &loaded); }},
       {"cuModuleLoadDataEx", load_module},
       {"cuModuleUnload", [](CUmodule /*module*/) { return CUDA_SUCCESS; }},
   };

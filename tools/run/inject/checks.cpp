@@ -6,6 +6,7 @@
 #include "run/inject/python/arguments.hpp"
 #include "run/inject/python/interpreter.hpp"
 #include "run/inject/recorder.hpp"
+#include "run/inject/tensor_maps.hpp"
 
 namespace preflight::detail::run {
 namespace {
@@ -14,18 +15,13 @@ finding_text finding_on(const intercepted_launch& launch, finding_kind kind, err
                         const std::string& explanation, const source_location& source = {}) {
   launch_snapshot snapshot;
   take_snapshot(snapshot, launch.as_given());
-  text line;
-  add_snapshot(line, snapshot, launch.kernel.bound.device.ordinal, 0);
-  // The launcher puts the kernel's full name and the site in front.
-  const std::string_view words = line.c_str();
-  const std::string rest(words.substr(words.find(": ", words.find(site_placeholder)) + 2));
   const int python_line = launch.python.empty() ? python_site_here() : 0;
   return {kind,
           code,
           launch.kernel.symbol,
           python_line != 0 ? python_line : launch.site,
           explanation,
-          rest.substr(0, rest.size() - 1),
+          launch_text(snapshot, launch.kernel.bound.device.ordinal),
           source};
 }
 
@@ -185,7 +181,7 @@ void record_remark(kernel_row& row, const std::string& remark) {
 }
 
 // Keeps the worst verdict that any launch has given the access. The kernel's mutex is held.
-void record_access(const watched_kernel& kernel, const access_verdict& access) {
+void record_access(const watched_kernel& kernel, const watched_access& access) {
   recorder& out = the_recorder();
   const auto index = static_cast<unsigned>(kernel.row - out.records().kernels.rows);
   std::string calls;
@@ -204,7 +200,7 @@ void record_access(const watched_kernel& kernel, const access_verdict& access) {
                        out.intern(access.source.file),
                        out.intern(access.in_kernel.file),
                        out.intern(access.array),
-                       {}};
+                       {}, access.is_guarded};
   const std::string key =
       joined(index, " ", to_string(access.kind), access.ptx_line, " ", calls, access.statement);
   access_row* const row = out.row_for(out.records().accesses, key, [&] { return now; });
@@ -216,16 +212,14 @@ void record_access(const watched_kernel& kernel, const access_verdict& access) {
 check_result record_analysis(watched_kernel& kernel, const launch_shape& shape,
                              const launch_analysis& found) {
   const dry_result& result = found.result;
-  const outcome coverage = !result.is_analysed || found.has_unknown_pool_bounds ? not_checked
-                           : result.is_complete                                 ? checked
-                                                                                : checked_in_part;
+  const outcome coverage = found.coverage;
   const std::lock_guard<std::mutex> lock(kernel.mutex);
   text_ref& first_gap = kernel.row->first_gaps[coverage];
   if (first_gap.bytes == 0 && !found.gap.empty()) first_gap = the_recorder().intern(found.gap);
   if (kernel.row->thread_gap.empty() && !found.thread_gap.empty())
     kernel.row->thread_gap = the_recorder().intern(found.thread_gap);
   for (const std::string& remark : result.remarks) record_remark(*kernel.row, remark);
-  for (const access_verdict& access : result.accesses) record_access(kernel, access);
+  for (const watched_access& access : found.accesses) record_access(kernel, access);
   configuration_row* const row = configuration_for(kernel, shape);
   if (!row) return {coverage};
   widen(row->shared_reach, result.shared_reach);
@@ -252,6 +246,7 @@ launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape&
   if (const std::string name = unknown_framework();
       !name.empty() && launch.python.empty() && launch.kernel.row->is_user_kernel) {
     dry.result.is_analysed = false;
+    dry.coverage = not_checked;
     dry.gap = joined("this release does not know the hooks of ", name, ", and so may not see its arrays.");
   }
   return dry;
@@ -269,7 +264,9 @@ check_result check_launch(const intercepted_launch& launch) {
   }
   const limit_check limits(launch);
   if (!limits.passes()) return {};
-  const python_arguments given = check_python_arguments(launch);
+  if (kernel.code.is_guarded_copy) return {checked};
+  python_arguments given = check_python_arguments(launch);
+  const std::string short_map = check_tensor_maps(launch, given.facts);
   launch_analysis dry = dry_run_of(launch, limits.shape(), given.facts);
   check_result found = record_analysis(kernel, limits.shape(), dry);
 
@@ -284,6 +281,8 @@ check_result check_launch(const intercepted_launch& launch) {
   } else if (!why.empty()) {
     found.findings[0] =
         report(launch, finding_kind::before_launch, errc::pointer, why.c_str() + given.identify(bad_pointer));
+  } else if (!short_map.empty()) {
+    found.findings[0] = report(launch, finding_kind::before_launch, errc::pointer, short_map);
   } else if (!dry.findings.empty()) {
     for (const launch_message& each : dry.findings)
       found.findings[&each - dry.findings.data()] =
@@ -293,6 +292,13 @@ check_result check_launch(const intercepted_launch& launch) {
     for (const launch_message& each : dry.remarks)
       report(launch, finding_kind::remark, each.code, each.why, each.source);
   }
+  // A finding of bounds explains what the guards will stop. If it is suppressed, the access is meant.
+  const finding_row* const first = found.findings[0];
+  const bool is_of_bounds = first && (first->code == errc::pointer || first->code == errc::shared_memory || first->code == errc::local_memory ||
+                                      first->code == errc::argument);
+  if (dry.guards && is_of_bounds) mark_as_reported(*dry.guards);
+  if (!is_of_bounds || !first->is_suppressed) found.guards = dry.guards;
+  if (dry.guards && !found.guards) found.coverage = dry.result.is_complete ? checked : checked_in_part;
   found.depends_on_python_line = found.findings[0] && found.findings[0]->site != launch.site;
   if (found.findings[0]) dry.memory.unwritten.clear();
   for (unwritten_part& each : dry.memory.unwritten) {

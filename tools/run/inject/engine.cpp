@@ -1,11 +1,14 @@
 #include "run/inject/engine.hpp"
 
-#include <preflight/dry_run/report_builder.hpp>
+#include <preflight/dry_run/guards/planner.hpp>
+
+#include "run/inject/planned_guards.hpp"
 
 namespace preflight::detail::run {
 
 struct analysed_kernel {
   std::shared_ptr<analysis::cached_kernel> cached;
+  std::shared_ptr<const std::string> symbol;
   std::mutex mutex;
   std::vector<unsigned>
       seen;  // by site, a bit for each state that a launch has left it in; then the launch's own
@@ -134,7 +137,7 @@ void add_unwritten_parts(const analysis::checked_launch& checked, launch_memory&
 }
 
 // Whether the launch gives any site a verdict, a reason or an array that no launch has given it before.
-bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch& checked) {
+bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch& checked, const analysis::guard_outcome& guards) {
   const std::lock_guard<std::mutex> lock(kernel.mutex);
   const std::size_t launch = checked.code.sites.size();
   kernel.seen.resize(launch + 1);
@@ -144,11 +147,15 @@ bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch
     kernel.seen[index] |= 1U << state;
   };
   see(launch, !checked.touched ? 0 : checked.misses_wait() ? 1 : 2);
+  see(launch, !guards.why_not.empty() ? 4 : guards.choice ? 5 : 6);
   if (!checked.touched) return is_new;
   if (checked.has_unfinished_check()) see(launch, 3);
   constexpr int is_reached = 31;
-  for (const analysis::site_verdict& each : checked.verdicts.all())
+  constexpr int is_unguarded = 30;
+  for (const analysis::site_verdict& each : checked.verdicts.all()) {
     see(each.at.site, static_cast<int>(each.reason));
+    if (!guards.choice || !guards.choice->is_guarded[each.at.site]) see(each.at.site, is_unguarded);
+  }
   for (const analysis::reach& array : checked.touched->reaches) {
     for (const analysis::site_range& each : array.sites) {
       if (!each.bytes.is_empty()) see(each.site, is_reached);
@@ -166,6 +173,11 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
   const std::lock_guard<std::mutex> lock(*lock_finder);
   image_facts found;
   found.why_not = "the image that it was loaded from was not seen.";
+  found.is_guarded_copy = !images.empty() && starts_with(images[0], guard::copy_mark);
+  if (found.is_guarded_copy) {
+ found.why_not.clear();
+ return found;
+ }
   for (const std::string_view& image : images) {
     analysis::kernel_code code =
         finder->in_image(image, {}, symbol, {bound.device.sm, bound.kernel.compiled_for});
@@ -173,7 +185,7 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
       found.why_not = code.why_not;
       std::copy_n(code.facts.required_block, 3, found.required_block);
     }
-    if (!code.why_not.empty()) continue;
+    if (!code.why_not.empty() && (code.excerpt.empty() || !the_modes().guards)) continue;
     found.why_not.clear();
     const ptx_function& function = finder->reader().module().functions.find(symbol)->second;
     found.parameter_kinds = parameter_kinds(function);
@@ -184,7 +196,9 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
     if (from_python.source.empty() || contains(from_python.source, bare_name(kernel_source_name(symbol))))
       restore_lines(code.lowered, first, from_python);
     take_program(code.lowered, found);
+    found.has_tensor_copies = contains(code.excerpt, ".async.bulk.tensor");
     found.analysed = std::make_shared<analysed_kernel>();
+    found.analysed->symbol = std::make_shared<const std::string>(symbol);
     found.analysed->cached = analysis::analysis_cache::instance().adopt(std::move(code));
     break;
   }
@@ -218,21 +232,37 @@ launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& la
   found.result = analysis::summary_of(checked);
   for (const analysis::witness& each : checked.reads_outside_views)
     found.remarks.push_back({errc::pointer, messages.outside_view_text(each)});
+
+  const auto planned = std::make_shared<planned_guards>(planned_guards{{}, kernel.symbol});
+  const analysis::guard_outcome guards = wants_guards() ? analysis::guard_planner(checked).plan(planned->plan) : analysis::guard_outcome{};
+  if (planned->plan.copy) found.guards = planned;
+  const std::vector<bool> is_guarded = guards.guarded_sites();
   const analysis::site_verdict* const in_pool = checked.first_unknown(unknown_reason::pool);
-  found.has_unknown_pool_bounds = in_pool != nullptr;
+  const std::vector<analysis::site_verdict>& verdicts = checked.verdicts.all();
+  const auto open = std::find_if(verdicts.begin(), verdicts.end(), [&](const analysis::site_verdict& v) { return analysis::is_left_open(v, is_guarded); });
+  const bool is_unseen = !checked.touched && !(guards.choice && guards.choice->is_complete);
+  found.coverage = is_unseen || in_pool || !guards.why_not.empty() ? not_checked : open != verdicts.end() ? checked_in_part : outcome::checked;
+  if (planned->plan.copy) found.arguments_read = guards.arguments_read;
   for (const analysis::argument_read& read : analysis::analysis_cache::instance().reads_of(*kernel.cached))
     found.arguments_read |= 1ULL << (read.argument % 64);
-  if (!shows_something_new(kernel, checked)) return found;
+  if (!shows_something_new(kernel, checked, guards)) return found;
 
-  found.result.remarks = messages.remarks();
+  if (checked.touched || is_unseen) found.result.remarks = messages.remarks(is_guarded);
+  if (!guards.why_not.empty()) found.result.remarks.push_back(not_analysed_remark(guards.why_not));
   if (const std::vector<std::string> gaps = threads.gaps(); !gaps.empty()) {
     found.thread_gap = gaps[0];
     found.result.remarks.insert(found.result.remarks.end(), gaps.begin(), gaps.end());
   }
-  found.result.accesses = analysis::list_accesses(checked);
-  if (!checked.touched) found.gap = checked.inputs.why_not;
-  if (const analysis::site_verdict* const unknown = in_pool ? in_pool : checked.first_unknown())
-    found.gap = messages.unknown_text(*unknown);
+  std::size_t site = 0;
+  for (access_verdict& each : analysis::list_accesses(checked)) {
+    while (!checked.code.sites[site].is_access()) ++site;
+    const bool has_guard = each.result != verdict::proved && each.reason != unknown_reason::pool && guards.choice && is_guarded[site];
+    found.accesses.push_back({std::move(each), has_guard});
+    ++site;
+  }
+  if (is_unseen) found.gap = checked.inputs.why_not;
+  if (in_pool || open != verdicts.end()) found.gap = messages.unknown_text(in_pool ? *in_pool : *open);
+  if (!guards.why_not.empty() && !in_pool) found.gap = guards.why_not;
   return found;
 }
 

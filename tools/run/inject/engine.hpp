@@ -9,9 +9,11 @@
 #include <memory>
 #include <string_view>
 
+#include "run/inject/guards.hpp"
 #include "run/inject/python/call.hpp"
 #include "run/inject/short_grids.hpp"
 #include "run/inject/value_uses.hpp"
+#include "run/shared_records.hpp"
 
 namespace preflight::detail::run {
 
@@ -28,6 +30,8 @@ struct image_facts {
   std::vector<long long> static_variables;
   bool uses_extern_shared = false;
   bool reads_cluster_size = false;
+  bool has_tensor_copies = false;
+  bool is_guarded_copy = false;  // of the program's own checked mode, which reports for it
 };
 
 // `images` may hold the kernel, the likeliest first.
@@ -44,12 +48,14 @@ struct launch_analysis {
   std::vector<launch_message> findings;  // at most two, of which neither explains the other
   std::vector<launch_message> remarks;
   launch_memory memory;  // a part's finding has only its explanation
-  bool has_unknown_pool_bounds = false;
+  outcome coverage = not_checked;
+  std::shared_ptr<planned_guards> guards;  // null if it needs none, or can have none
   pointer_uses pointers;
   unsigned long long arguments_read = 0;  // a bit for each that any launch's verdicts have depended on
-  // Its remarks, its accesses and the gaps are empty unless the launch shows something new about its kernel.
+  // Its remarks, the accesses and the gaps are empty unless the launch shows something new about its kernel.
   dry_result result;
-  std::string gap;         // why the launch is not analysed, or else the first thing that is unknown
+  std::vector<watched_access> accesses;
+  std::string gap;         // why the launch is not checked, or else the first access that is left open
   std::string thread_gap;  // the first check of threads that did not finish
 };
 

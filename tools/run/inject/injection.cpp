@@ -75,7 +75,9 @@ void record_link(const cuLinkComplete_params& p) {
 void record_link_end(const cuLinkDestroy_params& p) { forget_link(p.state); }
 
 void on_memory_change(const api_call& call) {
-  if (!call.is_entering()) forget_check_results();
+  if (call.is_entering()) return;
+  forget_check_results();
+  forget_live_ranges();
 }
 
 template <class Parameters, auto Address, auto Bytes>
@@ -120,6 +122,7 @@ void on_other_call(const api_call& /*call*/) {}
 call_handler handler_for(const std::string& name) {
   if (const call_handler handler = launch_handler_for(name)) return handler;
   if (const call_handler handler = copy_handler_for(name)) return handler;
+  if (const call_handler handler = tensor_map_handler_for(name)) return handler;
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define PREFLIGHT_RECORD(function, record, handle, source)                                              \
   {                                                                                                     \
@@ -196,6 +199,7 @@ void on_api_call(bool is_driver, CUpti_CallbackId id, const CUpti_CallbackData& 
   const bool needs_no_parameters =
       function.handler == on_opaque_runtime_launch || function.handler == on_possible_context_end;
   if (function.handler && (data.functionParams || needs_no_parameters)) function.handler(call);
+  if (!call.is_entering()) report_stopped_accesses();
   if (!call.is_entering() && call.result() != CUDA_SUCCESS) report_if_fault(call.result());
 }
 

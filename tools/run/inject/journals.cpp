@@ -44,6 +44,7 @@ bool poll_events(long long nanoseconds) {
   for (long long before = nanoseconds_now();;) {
     const long long now = nanoseconds_now();
     const bool is_busy = poll_events(std::min(now - std::exchange(before, now), longest_step));
+    report_stopped_accesses();
     std::this_thread::sleep_for(std::chrono::nanoseconds(is_busy ? longest_step / 5 : longest_step));
   }
 }
@@ -159,6 +160,7 @@ void look_for_fault_once_idle() {
       std::this_thread::sleep_for(std::chrono::microseconds(200));
   }
   is_in_own_code = true;
+  report_stopped_accesses();
   look_for_fault();
   is_in_own_code = false;
 }

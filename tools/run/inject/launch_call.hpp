@@ -18,6 +18,7 @@ struct launch_call {
   cudaStream_t stream = nullptr;
   void** arguments = nullptr;
   void** extra = nullptr;  // may hold all arguments in one buffer
+  const CUlaunchConfig* config = nullptr;  // of cuLaunchKernelEx
 };
 
 }  // namespace preflight::detail::run

@@ -76,6 +76,7 @@ launch_call call_of(const cuLaunchKernelEx_params& given) {
   launch_call call =
       driver_call(given.f, *given.config, given.config->hStream, given.kernelParams, given.extra);
   apply_attributes(call, given.config->attrs, given.config->numAttrs);
+  call.config = given.config;
   return call;
 }
 
@@ -119,16 +120,47 @@ cudaStream_t stream_of(const api_call& call, cudaStream_t given) {
 
 template <class Parameters>
 void on_launch(const api_call& call) {
-  if (!call.is_entering()) return leave_launch(call.result());
-  launch_call launch = call_of(call.parameters<Parameters>());
+  if (!call.is_entering()) return call.set_result(leave_launch(call.result()));
+  auto& given = call.changed_parameters<Parameters>();
+  launch_call launch = call_of(given);
   launch.stream = stream_of(call, launch.stream);
-  enter_launch(launch);
+  const replacement copy = enter_launch(launch);
+  if (!copy.function) return;
+  given.f = copy.function;
+  given.kernelParams = copy.arguments;
+  if constexpr (!std::is_same_v<Parameters, cuLaunchCooperativeKernel_params>) given.extra = nullptr;
 }
+
+template <class Node>
+void put_in_node(Node& node, const replacement& copy) {
+  node.func = copy.function;
+  node.kernelParams = copy.arguments;
+  node.extra = nullptr;
+  if constexpr (!std::is_same_v<Node, CUDA_KERNEL_NODE_PARAMS_v1>) node.kern = nullptr;
+}
+
+void put_in_node(CUgraphNodeParams& node, const replacement& copy) { put_in_node(node.kernel, copy); }
 
 template <class Parameters>
 void on_node(const api_call& call) {
-  call.is_entering() ? enter_launch(call_of_node(call.parameters<Parameters>().nodeParams))
-                     : leave_launch(call.result());
+  if (!call.is_entering()) return static_cast<void>(leave_launch(call.result()));
+  auto*& given = call.changed_parameters<Parameters>().nodeParams;
+  const replacement copy = enter_launch(call_of_node(given));
+  if (!copy.function) return;
+  static thread_local std::decay_t<decltype(*given)> changed;
+  put_in_node(changed = *given, copy);
+  given = &changed;
+}
+
+template <class Parameters>
+void on_node_query(const api_call& call) {
+  if (call.is_entering() || call.result() != CUDA_SUCCESS) return;
+  auto& node = *call.parameters<Parameters>().nodeParams;
+  if constexpr (std::is_same_v<Parameters, cuGraphKernelNodeGetParams_params>) {
+    restore_own_kernel(node.func, nullptr);
+  } else {
+    restore_own_kernel(node.func, &node.kern);
+  }
 }
 
 void on_graph_launch(const api_call& call) {
@@ -177,6 +209,8 @@ call_handler launch_handler_for(std::string_view name) {
       PREFLIGHT_HANDLE(cuGraphAddNode_v2, on_node),
       PREFLIGHT_HANDLE(cuGraphNodeSetParams, on_node),
       PREFLIGHT_HANDLE(cuGraphExecNodeSetParams, on_node),
+      PREFLIGHT_HANDLE(cuGraphKernelNodeGetParams, on_node_query),
+      PREFLIGHT_HANDLE(cuGraphKernelNodeGetParams_v2, on_node_query),
   };
 #undef PREFLIGHT_HANDLE
   // NOLINTEND(bugprone-macro-parentheses)

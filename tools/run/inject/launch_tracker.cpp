@@ -1,5 +1,6 @@
 #include "run/inject/launch_tracker.hpp"
 
+#include <preflight/driver/launch_config.hpp>
 #include <preflight/watch/captured.hpp>
 
 #include <pthread.h>
@@ -83,7 +84,7 @@ class result_cache {
     const description& d = launch.arguments.described();
     for (const counter word :
          {epoch, read, static_cast<counter>(launch.site), static_cast<counter>(d.parameter_count),
-          counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4})
+          counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4 + counter{wants_guards()} * 8})
       mix(word);
     for (const unsigned length : sizes_of(launch.call.shape)) mix(length);
     if (!launch.python.empty()) mix(std::hash<std::string_view>()(launch.python));
@@ -132,18 +133,18 @@ class launch_tracker {
   std::string python_call_text;
   std::string python_kernel_text;
 
-  void enter(const launch_call& call) {
+  replacement enter(const launch_call& call) {
     driver_saw_launch = true;
     is_in_journal_ = false;
     kernel_ = nullptr;
-    if (!call.handle) return;
+    if (!call.handle) return {};
     call_ = call;
     // A node has no stream, and runs in its kernel's context or the one that it names.
     std::optional<stream_context> of_node;
     if (CUcontext const own = call.is_node ? context_of(call.handle, call.context) : nullptr)
       of_node.emplace(nullptr, own).enter();
     stream_context context(call.stream);
-    if (!find_kernel(context, nullptr)) return;
+    if (!find_kernel(context, nullptr)) return {};
     if (of_node) context.calls.current_context(&owner_);
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     const bool is_stream_valid =
@@ -151,21 +152,27 @@ class launch_tracker {
     is_for_graph_ = call.is_node || capture != CU_STREAM_CAPTURE_STATUS_NONE;
     checked_ = results_.check(current());
     is_in_journal_ = is_stream_valid && !is_for_graph_ && kernel_->is_loaded;
-    if (is_in_journal_) open_entry(entry_, current().as_given(), checked_.configuration);
+    const watched_launch launch = current().as_given();
+    const replacement copy = checked_.guards && is_stream_valid && arguments_.excess().empty() ? start_guarded_launch(*checked_.guards, launch, call.handle) : replacement{};
+    is_guarded_ = copy.function != nullptr;
+    if (is_in_journal_) open_entry(entry_, launch, checked_.configuration);
+    return copy;
   }
 
-  void leave(CUresult result) {
+  CUresult leave(CUresult result) {
     if (!kernel_) {
       if (result == CUDA_SUCCESS && call_.handle) count_one(the_recorder().records().unwatched_launches);
       forget_unwritten_parts();
       call_ = {};
-      return;
+      return result;
     }
     stream_context context(call_.stream, owner_);
     context.enter();
+    if (is_guarded_ && result != CUDA_SUCCESS) result = launch_own_kernel(result);
     if (is_in_journal_) entry_.close(current().as_given(), result);
     if (result == CUDA_SUCCESS) {
       count_one(kernel_->row->launches[checked_.coverage]);
+      if (is_guarded_ || kernel_->code.is_guarded_copy) count_one(kernel_->row->guarded_launches);
       if (checked_.configuration) count_one(checked_.configuration->launches);
       if (is_for_graph_) record_captured(current().as_given());
       const launch_memory* const memory = checked_.memory.get();
@@ -176,6 +183,7 @@ class launch_tracker {
     }
     kernel_ = nullptr;
     call_ = {};
+    return result;
   }
 
   void refused_by_runtime(const launch_call& call, const char* symbol, CUresult result) {
@@ -190,6 +198,7 @@ class launch_tracker {
 
   void enter_graph(cudaStream_t stream) {
     is_in_journal_ = false;
+    before_graph_launch();
     stream_context context(stream);
     CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
     CUdevice device = 0;
@@ -222,6 +231,21 @@ class launch_tracker {
  private:
   intercepted_launch current() {
     return {*kernel_, call_, arguments_, site_, is_for_graph_, python_call_text};
+  }
+
+  // After CUDA has refused a copy, as when its stack finds no memory. A capture does not survive that.
+  CUresult launch_own_kernel(CUresult refusal) {
+    if (is_for_graph_ || cause_of_fault(to_runtime(refusal))) return refusal;
+    const launch_config plain(call_.shape, nullptr, nullptr);
+    CUlaunchConfig config = call_.config ? *call_.config : *plain.get();
+    config.hStream = call_.stream;
+    is_guarded_ = false;
+    checked_.coverage = not_checked;
+    const CUresult result = the_driver().launch(&config, kernel_->bound.function, call_.arguments, call_.extra);
+    const std::lock_guard<std::mutex> lock(kernel_->mutex);
+    if (text_ref& gap = kernel_->row->first_gaps[not_checked]; gap.empty() && result == CUDA_SUCCESS)
+      gap = the_recorder().intern(joined("CUDA refuses its guarded copy (", cudaGetErrorName(to_runtime(refusal)), ")."));
+    return result;
   }
 
   watched_launch graph_launch() {
@@ -272,13 +296,14 @@ class launch_tracker {
   int site_ = 0;
   bool is_for_graph_ = false;
   bool is_in_journal_ = false;
+  bool is_guarded_ = false;
   check_result checked_;
 };
 
 }  // namespace
 
-void enter_launch(const launch_call& call) { launch_tracker::own().enter(call); }
-void leave_launch(CUresult result) { launch_tracker::own().leave(result); }
+replacement enter_launch(const launch_call& call) { return launch_tracker::own().enter(call); }
+CUresult leave_launch(CUresult result) { return launch_tracker::own().leave(result); }
 void enter_graph_launch(cudaStream_t stream) { launch_tracker::own().enter_graph(stream); }
 void leave_graph_launch(CUresult result) { launch_tracker::own().leave_graph(result); }
 bool& driver_saw_launch() { return launch_tracker::own().driver_saw_launch; }

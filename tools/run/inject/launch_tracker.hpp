@@ -5,12 +5,16 @@
 #include <string_view>
 #include <vector>
 
+#include "run/inject/guards.hpp"
 #include "run/inject/launch_call.hpp"
 
 namespace preflight::detail::run {
 
-void enter_launch(const launch_call& call);
-void leave_launch(CUresult result);
+replacement enter_launch(const launch_call& call);
+
+// Returns the result that the program is to get.
+CUresult leave_launch(CUresult result);
+
 void enter_graph_launch(cudaStream_t stream);
 void leave_graph_launch(CUresult result);
 

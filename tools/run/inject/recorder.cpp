@@ -65,6 +65,15 @@ std::string take_findings_of(counter test) {
   return findings;
 }
 
+std::string launch_text(const launch_snapshot& launch, int device) {
+  text line;
+  add_snapshot(line, launch, device, 0);
+  // The launcher puts the kernel's full name and the site in front.
+  std::string_view words = line.c_str();
+  words.remove_prefix(words.find(": ", words.find(site_placeholder)) + 2);
+  return std::string(words.substr(0, words.size() - 1));
+}
+
 int recorder::open() {
   if (const char* const inherited = std::getenv(test_variable); inherited && test == 0)
     test = std::strtoull(inherited, nullptr, 10);

@@ -15,6 +15,9 @@ void notify_failure(const std::string& why);
 // The findings that pytest's test of that number has had in any process, as text.
 std::string take_findings_of(counter test);
 
+// A launch's configuration and arguments.
+std::string launch_text(const launch_snapshot& launch, int device);
+
 struct finding_text {
   finding_kind kind;
   errc code;

@@ -45,7 +45,7 @@ void add_configuration(kernel_total& kernel, const configuration_row& row) {
 }
 
 // Empty for a row that the program has overwritten.
-std::optional<access_verdict> read_access(const access_row& row, const shared_records& records) {
+std::optional<watched_access> read_access(const access_row& row, const shared_records& records) {
   if (row.kind > access_kind::call || row.result > verdict::violated || row.reason > unknown_reason::pool)
     return {};
   access_verdict access{row.result,
@@ -62,16 +62,16 @@ std::optional<access_verdict> read_access(const access_row& row, const shared_re
                         records.string_at(row.message)};
   std::istringstream calls(records.string_at(row.call_lines));
   for (int line = 0; calls >> line;) access.call_lines.push_back(line);
-  return access;
+  return watched_access{access, row.is_guarded};
 }
 
 // Sorts a kernel's accesses into the order of its PTX, and keeps the worst verdict of each.
-void merge_accesses(std::vector<access_verdict>& accesses) {
-  std::map<std::tuple<std::vector<int>, access_kind, std::string>, access_verdict> worst;
-  for (access_verdict& each : accesses) {
+void merge_accesses(std::vector<watched_access>& accesses) {
+  std::map<std::tuple<std::vector<int>, access_kind, std::string>, watched_access> worst;
+  for (watched_access& each : accesses) {
     std::vector<int> lines(each.call_lines.rbegin(), each.call_lines.rend());
     lines.push_back(each.ptx_line);
-    access_verdict& kept = worst.try_emplace({lines, each.kind, each.statement}, each).first->second;
+    watched_access& kept = worst.try_emplace({lines, each.kind, each.statement}, each).first->second;
     if (supersedes(each, kept)) kept = std::move(each);
   }
   accesses.clear();
@@ -202,6 +202,7 @@ collector::finding_place collector::add_finding(const finding_row& row, const sh
                                : suppressions_.matches(symbol, {found.kind_name(), to_string(found.code)})
                                    ? run_.suppressed
                                    : run_.findings;
+  row.is_suppressed = &list == &run_.suppressed;
   if (&list == &run_.findings && row.test != 0) write(findings_by_pytest_[pytest_of(row.test)], text, "\n");
   const auto [known, is_new] = finding_places_.try_emplace(
       joined(symbol, "\n", site.line.file, site.suffix, "\n", without_numbers(explanation)),
@@ -226,6 +227,7 @@ void collector::add_up(process& source) {
     const finding_row& row = records.findings.rows[i];
     const auto [list, index] = source.findings[i];
     if (list) (*list)[index].count += std::max(row.count, counter{1});
+    if (list) (*list)[index].stopped_accesses += row.stopped_accesses;
     if (!list && row.kind == finding_kind::missing_opt_in) retried[row.symbol.at] += row.count;
   }
   std::vector<kernel_total*> kernels;
@@ -239,7 +241,7 @@ void collector::add_up(process& source) {
       if (total.first_gaps[kind].empty()) total.first_gaps[kind] = records.string_at(row.first_gaps[kind]);
     }
     if (total.thread_gap.empty()) total.thread_gap = records.string_at(row.thread_gap);
-    total.launches.add(row.launches);
+    total.launches.add(row.launches, row.guarded_launches);
     total.launches.of[refused] -=
         std::min(total.launches.of[refused], std::exchange(retried[row.symbol.at], 0));
     for (const text_ref& remark : row.remarks) {
@@ -250,7 +252,7 @@ void collector::add_up(process& source) {
     if (row.launches > 0 && row.kernel < kernels.size()) add_configuration(*kernels[row.kernel], row);
   }
   for (const access_row& row : records.accesses) {
-    std::optional<access_verdict> access = read_access(row, records);
+    std::optional<watched_access> access = read_access(row, records);
     if (access && row.kernel < kernels.size()) kernels[row.kernel]->accesses.push_back(std::move(*access));
   }
   for (kernel_total* const each : kernels) merge_accesses(each->accesses);

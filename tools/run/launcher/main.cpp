@@ -1,4 +1,6 @@
 // preflight-run: checks that the program can be watched, runs it, and writes the reports.
+#include <preflight/watch/modes.hpp>
+
 #include <dlfcn.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -105,6 +107,13 @@ void check_writable(const std::string& path, const std::string& executable, cons
   if (error != 0) throw_errno(path + " cannot be written", error);
 }
 
+void check_guards_setting() {
+  if (parse_setting(std::getenv("PREFLIGHT_GUARDS")) != setting::misspelt) return;
+  text why;
+  explain_invalid_setting(why, "PREFLIGHT_GUARDS");
+  throw fatal_error(why.c_str());
+}
+
 void set_environment(const command_line& options, const std::string& library) {
   setenv(injection_variable, library.c_str(), 1);
   // Each Python that the program starts runs the sitecustomize.py in that folder, which then runs the user's
@@ -131,6 +140,7 @@ int run(const command_line& options) {
   const std::string executable = find_program(options.command[0]);
   for (const std::string& report : {options.json, options.html, options.sarif})
     check_writable(report, executable, options);
+  check_guards_setting();
   check_no_other_tool();
   check_driver();
   set_environment(options, find_library());

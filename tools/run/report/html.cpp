@@ -29,21 +29,24 @@ std::string describe_line(const access_verdict& a) {
   return joined(one(a.source), is_inlined ? joined(", from ", one(a.in_kernel)) : "");
 }
 
-// The table starts out open unless every access is proved.
-void write_accesses(std::string& out, const std::vector<access_verdict>& accesses) {
+// The table starts out open unless every access is proved or guarded.
+void write_accesses(std::string& out, const std::vector<watched_access>& accesses) {
   if (accesses.empty()) return;
-  std::map<verdict, std::size_t> counts;
-  for (const access_verdict& each : accesses) ++counts[each.result];
-  write(out, "<details", counts.rbegin()->first != verdict::proved ? " open" : "", "><summary>Accesses");
-  for (const auto& [result, count] : counts)
-    write(out, result == counts.begin()->first ? ": " : ", ", count, " ", to_string(result));
+  constexpr const char* names[] = {"proved", "guarded", "unknown", "violated"};
+  const auto rank_of = [](const watched_access& a) {
+    return a.result == verdict::proved ? 0 : a.result == verdict::violated ? 3 : a.is_guarded ? 1 : 2;
+  };
+  std::map<int, std::size_t> counts;
+  for (const watched_access& each : accesses) ++counts[rank_of(each)];
+  write(out, "<details", counts.rbegin()->first > 1 ? " open" : "", "><summary>Accesses");
+  for (const auto& [rank, count] : counts) write(out, rank == counts.begin()->first ? ": " : ", ", count, " ", names[rank]);
   out +=
       "</summary><div class=\"wide\"><table class=\"prose\"><tr><th>Line<th>Statement<th>Array<th>Verdict\n";
-  for (const access_verdict& each : accesses) {
+  for (const watched_access& each : accesses) {
     write(out, "<tr><td>", html_text(describe_line(each)), "<td><code title=\"PTX line ", each.ptx_line,
           "\">", html_text(each.statement), "</code><td>", html_text(each.array), "<td>",
-          each.result == verdict::proved
-              ? "proved"
+          rank_of(each) < 2
+              ? names[rank_of(each)]
               : joined("<b", each.result == verdict::violated ? " class=\"error\">" : ">",
                        to_string(each.result), "</b><br>", html_text(each.message)),
           "\n");

@@ -18,11 +18,13 @@ struct finding {
   source_location call;    // the site's line, if it is known
   source_location source;  // the kernel's own
   counter count = 0;
+  counter stopped_accesses = 0;
 
   const char* kind_name() const {
     return kind == finding_kind::remark      ? "remark"
            : kind == finding_kind::fault     ? "fault"
            : kind == finding_kind::unwritten ? "unwritten"
+           : kind == finding_kind::guard ? "guard"
            : is_refusal()                    ? "refused"
                                              : "before_launch";
   }
@@ -36,9 +38,13 @@ struct finding {
 
 struct launch_counts {
   counter of[outcome_count] = {};
+  counter guarded = 0;
 
   counter all() const { return std::accumulate(of, of + outcome_count, counter{0}); }
-  void add(const counter* more) { std::transform(of, of + outcome_count, more, of, std::plus<>()); }
+  void add(const counter* more, counter more_guarded) {
+    std::transform(of, of + outcome_count, more, of, std::plus<>());
+    guarded += more_guarded;
+  }
 };
 
 inline counter blocks_in(const launch_shape& shape) {
@@ -55,11 +61,11 @@ struct kernel_total {
   kernel_row first;  // for its facts
   launch_counts launches;
   std::vector<configuration_row> configurations;  // only those that were launched
-  std::vector<access_verdict> accesses{};         // each with the worst result of any launch
+  std::vector<watched_access> accesses{};         // each with the worst result of any launch
   std::string thread_gap{};
   bool is_gap_suppressed = false;
 
-  // Whether it is the user's, and had a launch with an access that was not proved.
+  // Whether it is the user's, and had a launch with an access that was neither proved nor guarded.
   bool has_gap() const {
     return first.is_user_kernel && !is_gap_suppressed &&
            launches.of[not_checked] + launches.of[checked_in_part] > 0;
@@ -113,7 +119,7 @@ struct totals {
 
   launch_counts launches() const {
     launch_counts all;
-    for (const kernel_total& kernel : kernels) all.add(kernel.launches.of);
+    for (const kernel_total& kernel : kernels) all.add(kernel.launches.of, kernel.launches.guarded);
     return all;
   }
 };

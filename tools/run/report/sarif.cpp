@@ -79,7 +79,7 @@ std::vector<sarif_result> results_of(const totals& run, bool requires_checked) {
     if (!kernel.has_gap()) continue;
     const outcome kind = kernel.launches.of[not_checked] > 0 ? not_checked : checked_in_part;
     const auto unknown = std::find_if(kernel.accesses.begin(), kernel.accesses.end(),
-                                      [](const access_verdict& a) { return a.result == verdict::unknown; });
+                                      [](const watched_access& a) { return a.result == verdict::unknown && !a.is_guarded; });
     all.push_back({"not_checked",
                    requires_checked ? "error" : "note",
                    joined(kernel.name, kind == not_checked ? " was not checked: " : " was checked in part: ",

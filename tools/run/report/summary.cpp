@@ -63,7 +63,7 @@ void write_libraries(std::string& out, const std::vector<kernel_total>& kernels)
   counter count = 0;
   for (const kernel_total& kernel : kernels) {
     if (kernel.first.is_user_kernel) continue;
-    launches.add(kernel.launches.of);
+    launches.add(kernel.launches.of, kernel.launches.guarded);
     ++count;
   }
   if (count == 0) return;
@@ -118,12 +118,14 @@ std::string as_summary(const totals& run) {
   std::string out;
   write_gaps(out, run.kernels);
   out += headline_of(run);
+  if (const counter guarded = run.launches().guarded) write(out, "\n  ", count_of(guarded, "launch"), " had guards");
   write_libraries(out, run.kernels);
   write_thread_gaps(out, run.kernels);
   for (const finding& each : run.findings)
     write(out, "\n  finding ", &each - run.findings.data() + 1, ", ",
           shortened(each.kernel.empty() ? each.subject() : each.kernel), each.site, ": ",
-          count_of(each.count, "time"));
+          count_of(each.count, "time"),
+ each.kind == finding_kind::guard ? joined(", ", each.stopped_accesses, each.stopped_accesses == 1 ? " access" : " accesses", " stopped") : "");
   if (const auto count = std::count_if(run.kernels.begin(), run.kernels.end(),
                                        std::mem_fn(&kernel_total::is_gap_suppressed)))
     write(out, "\n  suppressed: ", count_of(count, "kernel"), " not wholly checked");

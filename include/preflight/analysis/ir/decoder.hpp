@@ -97,6 +97,7 @@ class decoder {
       if (made().error != lowering_error::none) break;
       out_.statement = &statement;
       out_.location.ptx_line = statement.line;
+      out_.location.statement = static_cast<int>(&statement - function.body.statements.data());
       statements_ += 1 + static_cast<long long>(statement.tokens.size()) / 16;
       if (statements_ > max_statements) fail(lowering_error::too_many_statements);
       switch (statement.kind) {

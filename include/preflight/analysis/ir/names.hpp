@@ -135,6 +135,7 @@ class name_table {
                    declared.space == state_space::constant ? state_space::global : declared.space,
                    declared.bytes == huge_ptx_size ? 0 : declared.bytes, declared.alignment};
     added.is_extern_shared = declared.is_dynamic;
+    added.caller = out_.location.caller;
     // A function that is inlined twice has one copy of its shared and global variables.
     const auto next = static_cast<int>(out_.made.variables.size());
     const int index =

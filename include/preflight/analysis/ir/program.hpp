@@ -121,6 +121,7 @@ struct variable {
   long long packed_alignment = 1;  // of a shared array: what any order of the arrays would give it
   int argument = -1;               // from 0, for a parameter of the kernel
   bool is_extern_shared = false;
+  int caller = -1;  // of the function that declares it or first names it, as in code_location
 
   // Whether each thread has its own copy.
   bool is_private() const { return space == state_space::local || space == state_space::parameter; }
@@ -134,6 +135,7 @@ struct source_line {
 // Where a statement stands. Each inlined copy has its own `caller`.
 struct code_location {
   int ptx_line = 0;
+  int statement = 0;  // its index in its function's body
   int caller = -1;  // the call that it was inlined at, as an index into program::inlined_calls
   source_line source;
   source_line in_kernel;  // the line of the kernel's own body that leads there

@@ -3,6 +3,7 @@
 
 #include <preflight/analysis/generalise.hpp>
 #include <preflight/dry_run/cache/bounded_cache.hpp>
+#include <preflight/dry_run/cache/guard_cache.hpp>
 #include <preflight/dry_run/find/finder.hpp>
 #include <preflight/library/loaded.hpp>
 
@@ -13,7 +14,7 @@
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
-struct cached_kernel {
+struct PREFLIGHT_LOCAL cached_kernel {
   kernel_code code;
   std::vector<argument_read> reads;  // the bytes of its arguments that any analysis has read
   std::uint64_t serial = 0;          // changes with `reads`, so that no older key matches
@@ -21,6 +22,7 @@ struct cached_kernel {
       unknown_values{};                        // each a set of scalars that some footprint is independent of
   std::vector<argument_read> needed_values{};  // scalars that a costly footprint does depend on
   bool had_costly_analysis = false;
+  std::unique_ptr<guard_cache> guards = std::make_unique<guard_cache>();
 };
 
 struct PREFLIGHT_LOCAL name_driver : driver_table {
@@ -46,7 +48,7 @@ class PREFLIGHT_LOCAL analysis_cache {
     auto added = std::make_shared<cached_kernel>(cached_kernel{find(state, function, gpu), {}, 0});
     return locked([&] {
       added->serial = ++serials_;
-      kernels_.add(key(), added, bytes_of(added->code.lowered));
+      kernels_.add(key(), added, bytes_of(added->code.lowered) + added->code.excerpt.size());
       return added;
     });
   }

@@ -3,6 +3,7 @@
 
 #include <preflight/analysis/ir/lower.hpp>
 #include <preflight/binary/ptx.hpp>
+#include <preflight/binary/ptx_excerpt.hpp>
 #include <preflight/check/facts.hpp>
 #include <preflight/dry_run/find/selection.hpp>
 
@@ -12,6 +13,7 @@ inline namespace PREFLIGHT_RELEASE {
 struct kernel_code {
   std::string symbol;  // empty if the kernel was not found
   program lowered;
+  std::string excerpt;  // of its PTX, which a guarded copy is made from; empty if there is none
   std::string why_not;  // it cannot be analysed; finishes "The launch is not checked: "
   kernel_facts facts;
   std::vector<std::string>
@@ -105,6 +107,8 @@ class kernel_reader {
     if (code.fingerprint == 0) code.fingerprint = fingerprint_in(text_, module_, code.symbol);
     code.lowered = lower_kernel(module_, kernel);
     code.why_not = text_of(code.lowered.error);
+    if (code.lowered.error != lowering_error::too_many_statements)
+      code.excerpt = excerpt_of(text_, module_, code.symbol);
     if (code.why_not.empty() && !code.lowered.calls_unknown_code) {
       for (const variable& each : code.lowered.variables) {
         if (each.space == state_space::global) code.variables.push_back(each.name);

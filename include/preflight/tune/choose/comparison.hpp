@@ -101,8 +101,20 @@ class PREFLIGHT_LOCAL output_comparison {
     if (memory_.start() == 0) fail_for_memory(3 * bytes_, free);
   }
 
-  void record_reference(timed_call& reference) {
-    run(reference);
+  // Runs a candidate on slot 0. One of the next two then takes its result.
+  template <class Enqueue>
+  void run(const Enqueue& enqueue) {
+    data_.restore_first_slot();
+    if (is_perturbed_)
+      for_each_writable([&](std::size_t r, const region& original) {
+        gpu_.copy(data_.start_of(r), perturbed(r), original.bytes);
+      });
+    if (varied_) varied_->vary();
+    enqueue();
+    gpu_.wait();
+  }
+
+  void record_reference() {
     for_each_writable([&](std::size_t r, const region& original) {
       gpu_.copy(expected(r), data_.start_of(r), original.bytes);
     });
@@ -136,8 +148,7 @@ class PREFLIGHT_LOCAL output_comparison {
     return is_perturbed_;
   }
 
-  status compare_with_reference(timed_call& other) {
-    run(other);
+  status compare_with_reference() {
     for (const output& each : outputs_) {
       if (const auto index = first_difference(gpu_, expected(each), actual(each), each.rule))
         return {errc::descriptor, explain(each, *index).c_str()};
@@ -190,17 +201,6 @@ class PREFLIGHT_LOCAL output_comparison {
           has_nontrivial_output_ || sum_exponents(gpu_, result.start(), each.backup.start(), rule)[0] != 0;
       saved_range_results_.emplace_back(&each, std::move(result));
     }
-  }
-
-  void run(timed_call& work) {
-    data_.restore_first_slot();
-    if (is_perturbed_)
-      for_each_writable([&](std::size_t r, const region& original) {
-        gpu_.copy(data_.start_of(r), perturbed(r), original.bytes);
-      });
-    if (varied_) varied_->vary();
-    work.enqueue(0);
-    gpu_.wait();
   }
 
   // Roughly the geometric mean of what the reference wrote, which one outlier hardly moves. It sets a floor

@@ -20,7 +20,7 @@ class PREFLIGHT_LOCAL tuning_run {
     for (const candidate* const each : settings.candidates) {
       candidate_state& added = candidates_.emplace_back();
       added.candidate = each;
-      added.work.enqueue = [this, each](int slot) { launch_on_copy(*each, slot); };
+      added.work.enqueue = [this, each](int slot) { launch_on_copy(*each, slot, false); };
     }
   }
 
@@ -132,23 +132,33 @@ class PREFLIGHT_LOCAL tuning_run {
                 .c_str()};
   }
 
-  void launch_on_copy(const candidate& candidate, int slot) {
+  void launch_on_copy(const candidate& candidate, int slot, bool is_guarded) {
     std::copy_n(timer_.data.arguments_in(slot), arguments_.size(), values_.begin());
     launch_setup setup;
     candidate.configure(setup, timer_.gpu.helpers.stream, values_.data());
-    launch(setup.plan, {values_.data(), nullptr}).throw_if_failed();
+    (is_guarded ? launch_with_guards({setup.plan, values_.data()}, this) : launch(setup.plan, {values_.data(), nullptr}))
+        .throw_if_failed();
   }
 
   void compare() {
     const launch_effects& first = candidates_[0].effects;
     output_comparison results(timer_, arguments_, settings_);
     timer_.data.allocate(false, 1);
+    // Changed data may send even the reference astray, as when an output holds a count. That pass is then void.
+    bool is_users_data = true;
+    bool is_void = false;
     const auto run_and_compare = [&](candidate_state& each) {
-      if (&each != &candidates_[0]) return results.compare_with_reference(each.work);
-      results.record_reference(each.work);
-      return status();
+      const bool is_reference = &each == &candidates_[0];
+      if (is_void && !is_reference) return status();
+      results.run([&] { launch_on_copy(*each.candidate, 0, true); });
+      const status stopped = guard_faults_of(this);
+      is_void = is_reference && !is_users_data && !stopped.ok();
+      if (!stopped.ok()) return is_void ? status() : stopped;
+      if (is_reference) results.record_reference();
+      return is_reference ? status() : results.compare_with_reference();
     };
     for_each_passing("comparing", run_and_compare);
+    is_users_data = false;
     if (candidates_.size() == 1) return static_cast<void>(steps_done_ += 2);  // nothing to compare
     const bool is_perturbed = results.perturb(first.uses);
     for_each_passing("comparing",

@@ -3,6 +3,7 @@
 
 #include <preflight/tune/measure/batch.hpp>
 #include <preflight/tune/measure/side_effects.hpp>
+#include <preflight/tune/measure/unguarded.hpp>
 
 namespace preflight::detail::tune {
 inline namespace PREFLIGHT_RELEASE {
@@ -68,6 +69,8 @@ class PREFLIGHT_LOCAL timer {
            "the seconds and the spread of a pf::timing_method must be finite, and 0 or more.");
     return how;
   }
+
+  unguarded_scope unguarded_;
 };
 
 // A type-erased view of a callable's object.

@@ -1,0 +1,27 @@
+// The driver functions that only guards need.
+#pragma once
+
+#include <preflight/driver/context.hpp>
+
+namespace preflight::detail::guard {
+inline namespace PREFLIGHT_RELEASE {
+
+struct PREFLIGHT_LOCAL guard_driver : driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(load_library, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**, unsigned,
+                            CUlibraryOption*, void**, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(unload_library, "cuLibraryUnload", CUlibrary);
+  PREFLIGHT_DRIVER_FUNCTION(kernel_in, "cuLibraryGetKernel", CUkernel*, CUlibrary, const char*);
+  PREFLIGHT_DRIVER_FUNCTION(function_of, "cuKernelGetFunction", CUfunction*, CUkernel);
+  PREFLIGHT_DRIVER_FUNCTION(module_of, "cuFuncGetModule", CUmodule*, CUfunction);
+  PREFLIGHT_DRIVER_FUNCTION(variable_in, "cuModuleGetGlobal", CUdeviceptr*, size_t*, CUmodule, const char*);
+  PREFLIGHT_DRIVER_FUNCTION(load_module, "cuModuleLoadData", CUmodule*, const void*);
+  PREFLIGHT_DRIVER_FUNCTION(set_limit, "cuCtxSetLimit", CUlimit, size_t);
+};
+
+PREFLIGHT_LOCAL inline const guard_driver& the_guard_driver() {
+  static const guard_driver table;
+  return table;
+}
+
+}  // namespace PREFLIGHT_RELEASE
+}  // namespace preflight::detail::guard

@@ -1,0 +1,36 @@
+// Puts a guarded copy in place of a launch's kernel, and reports what its guards stop.
+#pragma once
+
+#include <preflight/watch/watched_launch.hpp>
+
+namespace preflight::detail::run {
+
+// A guard_plan, which is slow to compile.
+struct planned_guards;
+
+// What CUDA is to launch in place of the program's kernel, if anything.
+struct replacement {
+  CUfunction function = nullptr;
+  void** arguments = nullptr;  // valid until the thread's next launch
+};
+
+// Whether this thread's launches get guards: not under PREFLIGHT_GUARDS=0, nor while it times kernels.
+bool wants_guards();
+
+// The launch has a finding already, so what its guards stop is not reported.
+void mark_as_reported(planned_guards& guards);
+
+// `handle` is the one that the program has given. Empty if CUDA must refuse the program's own launch.
+replacement start_guarded_launch(const planned_guards& guards, const watched_launch& launch, const void* handle);
+
+// A node that has a copy shows the program its own kernel. Either handle may be null.
+void restore_own_kernel(CUfunction& function, CUkernel* kernel);
+
+// Memory may have been freed.
+void forget_live_ranges();
+void before_graph_launch();
+
+// It waits for no launch.
+void report_stopped_accesses();
+
+}  // namespace preflight::detail::run
