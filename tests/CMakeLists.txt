@@ -43,7 +43,7 @@ function(preflight_tests_that_fault)
 endfunction()
 
 # preflight_run_with_dry_run(<program> [<variable>=<value>...]): links the program's objects again with the dry run,
-# and runs that in checked mode.
+# and runs that in checked mode: as users do, and with every access guarded.
 function(preflight_run_with_dry_run program)
   add_executable(${program}_dry $<TARGET_OBJECTS:${program}>)
   get_target_property(libraries ${program} LINK_LIBRARIES)
@@ -54,6 +54,17 @@ function(preflight_run_with_dry_run program)
   add_test(NAME gpu.with_dry_run.${name} COMMAND ${program}_dry)
   set_tests_properties(gpu.with_dry_run.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77
     ENVIRONMENT "PREFLIGHT_CHECK=1;${ARGN}")
+  preflight_run_all_guarded(${name} ${program}_dry ${ARGN})
+endfunction()
+
+# preflight_run_all_guarded(<name> <program> [<variable>=<value>...]): guards what the dry run has proved too, and then
+# does without the dry run's arrays.
+function(preflight_run_all_guarded name program)
+  foreach(scope all_sites without_analysis)
+    add_test(NAME gpu.guarded.${scope}.${name} COMMAND ${program})
+    set_tests_properties(gpu.guarded.${scope}.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77
+      ENVIRONMENT "PREFLIGHT_CHECK=1;PREFLIGHT_DETAIL_GUARD=${scope};${ARGN}")
+  endforeach()
 endfunction()
 
 include(support/code_blocks.cmake)

@@ -101,7 +101,9 @@ void add(const std::string& name, Launch launch) {
   });
 }
 
-__global__ void gather(const float* x, const int* places, float* y) { y[threadIdx.x] = x[places[threadIdx.x]]; }
+__global__ void gather(const float* x, const int* places, float* y) {
+  y[threadIdx.x] = x[places[threadIdx.x]];
+}
 
 // Batches take turns here too. Each is short enough to fit in the stream's queue.
 void time_guarded_launch(benchmark::State& state) {
@@ -113,8 +115,9 @@ void time_guarded_launch(benchmark::State& state) {
   const auto batch = [](const auto& launch) {
     pf::synchronize();
     return seconds_of([&] {
-      for (int i = 0; i < 100; ++i) launch();
-    }) / 100;
+             for (int i = 0; i < 100; ++i) launch();
+           }) /
+           100;
   };
   std::vector<double> ratios;
   for (const auto& round : state) {
@@ -133,7 +136,10 @@ int tiles(int length, int tile) { return (length + tile - 1) / tile; }
 
 void add_all() {
   if (device_memory[1])
-    benchmark::RegisterBenchmark("guarded_launch", time_guarded_launch)->Iterations(400)->UseManualTime()->Unit(benchmark::kMicrosecond);
+    benchmark::RegisterBenchmark("guarded_launch", time_guarded_launch)
+        ->Iterations(400)
+        ->UseManualTime()
+        ->Unit(benchmark::kMicrosecond);
   using shared = pf::extern_shared<float>;
   add<shapes::elementwise>("elementwise",
                            [](auto use, auto a, auto b, int m, int n) { use(linear(m * n), a, b, m * n); });

@@ -1,5 +1,5 @@
-// For guard_cost.sh, from a program that knows nothing of preflight: each kernel's name, its microseconds, and a
-// hash of its output. Its argument is how many batches of launches to take the median of.
+// For guard_cost.sh, from a program that knows nothing of preflight: each kernel's name, its microseconds,
+// and a hash of its output. Its argument is how many batches of launches to take the median of.
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
@@ -63,7 +63,8 @@ void measure(const char* name, std::size_t output_words, Launch launch) {
     cudaEventElapsedTime(&each, events[0], events[1]);
   }
   std::sort(times.begin(), times.end());
-  std::printf("%s %.1f %zx\n", name, 1000.0 * times[times.size() / 2] / in_batch, std::hash<std::string_view>()({bytes.data(), bytes.size()}));
+  std::printf("%s %.1f %zx\n", name, 1000.0 * times[times.size() / 2] / in_batch,
+              std::hash<std::string_view>()({bytes.data(), bytes.size()}));
   cudaFree(out);
 }
 
@@ -73,17 +74,26 @@ float4* as_fours(void* memory) { return static_cast<float4*>(memory); }
 void measure_sparse() {
   constexpr int rows = 1 << 19;
   int count = 0;
-  const int* const starts = filled(rows + 1, [&](int row) { return count += row == 0 ? 0 : 8 + static_cast<int>(below(49)); });
-  const int* const columns = filled(count, [&](int i) { return static_cast<int>((i / 32 + below(4096)) % rows); });
+  const int* const starts =
+      filled(rows + 1, [&](int row) { return count += row == 0 ? 0 : 8 + static_cast<int>(below(49)); });
+  const int* const columns =
+      filled(count, [&](int i) { return static_cast<int>((i / 32 + below(4096)) % rows); });
   const float* const values = reals(count);
   const float* const x = reals(rows);
   const float* const dense = reals(rows * 32);
-  measure("sparse_by_thread", rows, [&](int* y) { sparse_by_thread<<<rows / 256, 256>>>(starts, columns, values, x, as_reals(y), rows); });
-  measure("sparse_by_warp", rows, [&](int* y) { sparse_by_warp<<<rows / 8, 256>>>(starts, columns, values, x, as_reals(y), rows); });
-  measure("sparse_times_dense", rows * 32, [&](int* y) { sparse_times_dense<<<rows / 8, 256>>>(starts, columns, values, dense, as_reals(y), rows); });
+  measure("sparse_by_thread", rows, [&](int* y) {
+    sparse_by_thread<<<rows / 256, 256>>>(starts, columns, values, x, as_reals(y), rows);
+  });
+  measure("sparse_by_warp", rows,
+          [&](int* y) { sparse_by_warp<<<rows / 8, 256>>>(starts, columns, values, x, as_reals(y), rows); });
+  measure("sparse_times_dense", rows * 32, [&](int* y) {
+    sparse_times_dense<<<rows / 8, 256>>>(starts, columns, values, dense, as_reals(y), rows);
+  });
   const int* const frontier = indices(rows / 2, rows);
   int level = 0;
-  measure("expand_frontier", rows, [&](int* levels) { expand_frontier<<<rows / 512, 256>>>(starts, columns, frontier, levels, rows / 2, ++level); });
+  measure("expand_frontier", rows, [&](int* levels) {
+    expand_frontier<<<rows / 512, 256>>>(starts, columns, frontier, levels, rows / 2, ++level);
+  });
 }
 
 void measure_tables() {
@@ -96,21 +106,25 @@ void measure_tables() {
   const int* const bytes = indices(2 * count, 256);
   measure("histogram", 256, [&](int* counts) { histogram<<<1056, 256>>>(bytes, counts, 2 * count); });
   const int* const sorted = filled(targets, [](int i) { return i; });
-  measure("binary_search", targets, [&](int* found) { binary_search<<<targets / 256, 256>>>(sorted, targets, places, found); });
+  measure("binary_search", targets,
+          [&](int* found) { binary_search<<<targets / 256, 256>>>(sorted, targets, places, found); });
 
   constexpr int width = 1024;
   constexpr int tokens = 1 << 15;
   float* const table = reals(width * tokens);
   const int* const chosen = indices(tokens, tokens);
-  measure("embedding", width * tokens, [&](int* out) { embedding<<<tokens, 128>>>(as_fours(table), chosen, as_fours(out), width / 4); });
+  measure("embedding", width * tokens,
+          [&](int* out) { embedding<<<tokens, 128>>>(as_fours(table), chosen, as_fours(out), width / 4); });
 
   constexpr int sequences = 4096;
   constexpr int pages_each = 16;
   const int* const pages = indices(sequences * pages_each, width * tokens / (page_tokens * head_width));
-  const int* const lengths = filled(sequences, [](int) { return 1 + static_cast<int>(below(pages_each * page_tokens)); });
+  const int* const lengths =
+      filled(sequences, [](int) { return 1 + static_cast<int>(below(pages_each * page_tokens)); });
   float* const values = reals(width * tokens);
   measure("paged_attention", sequences * head_width, [&](int* out) {
-    paged_attention<<<sequences / 4, 128>>>(as_fours(x), as_fours(table), as_fours(values), pages, lengths, as_fours(out), pages_each);
+    paged_attention<<<sequences / 4, 128>>>(as_fours(x), as_fours(table), as_fours(values), pages, lengths,
+                                            as_fours(out), pages_each);
   });
 }
 
@@ -119,14 +133,19 @@ void measure_walks() {
   constexpr int walkers = 1 << 20;
   const tree_node* const tree = filled(2 * leaves - 1, [](int i) {
     const int in_level = 1 << (31 - __builtin_clz(i + 1));
-    const auto bound = [&](int place) { return static_cast<float>(place - in_level) / static_cast<float>(in_level); };
-    return tree_node{bound(i + 1), bound(i + 2), in_level == leaves ? -1 : 2 * i + 1, in_level == leaves ? -1 : 2 * i + 2};
+    const auto bound = [&](int place) {
+      return static_cast<float>(place - in_level) / static_cast<float>(in_level);
+    };
+    return tree_node{bound(i + 1), bound(i + 2), in_level == leaves ? -1 : 2 * i + 1,
+                     in_level == leaves ? -1 : 2 * i + 2};
   });
   const float* const queries = reals(walkers);
-  measure("tree_walk", walkers, [&](int* counts) { tree_walk<<<walkers / 128, 128>>>(tree, queries, counts, 4.0F / leaves); });
+  measure("tree_walk", walkers,
+          [&](int* counts) { tree_walk<<<walkers / 128, 128>>>(tree, queries, counts, 4.0F / leaves); });
   auto* const list = allocated<list_node>(walkers);
   filled(walkers, [&](int i) { return list_node{list + below(walkers), i}; }, list);
-  measure("pointer_chase", walkers, [&](int* sums) { pointer_chase<<<walkers / 256, 256>>>(list, sums, 16); });
+  measure("pointer_chase", walkers,
+          [&](int* sums) { pointer_chase<<<walkers / 256, 256>>>(list, sums, 16); });
 }
 
 }  // namespace

@@ -10,7 +10,8 @@ __device__ inline float warp_sum(float value) {
   return value;
 }
 
-__global__ void sparse_by_thread(const int* starts, const int* columns, const float* values, const float* x, float* y, int rows) {
+__global__ void sparse_by_thread(const int* starts, const int* columns, const float* values, const float* x,
+                                 float* y, int rows) {
   const int row = thread_number();
   if (row >= rows) return;
   float sum = 0;
@@ -18,7 +19,8 @@ __global__ void sparse_by_thread(const int* starts, const int* columns, const fl
   y[row] = sum;
 }
 
-__global__ void sparse_by_warp(const int* starts, const int* columns, const float* values, const float* x, float* y, int rows) {
+__global__ void sparse_by_warp(const int* starts, const int* columns, const float* values, const float* x,
+                               float* y, int rows) {
   const int row = thread_number() / 32;
   const int lane = thread_number() % 32;
   if (row >= rows) return;
@@ -29,8 +31,9 @@ __global__ void sparse_by_warp(const int* starts, const int* columns, const floa
 }
 
 // The dense matrix has 32 columns.
-__global__ void sparse_times_dense(const int* __restrict__ starts, const int* __restrict__ columns, const float* __restrict__ values,
-                                   const float* __restrict__ x, float* y, int rows) {
+__global__ void sparse_times_dense(const int* __restrict__ starts, const int* __restrict__ columns,
+                                   const float* __restrict__ values, const float* __restrict__ x, float* y,
+                                   int rows) {
   const int row = thread_number() / 32;
   const int lane = thread_number() % 32;
   if (row >= rows) return;
@@ -41,7 +44,8 @@ __global__ void sparse_times_dense(const int* __restrict__ starts, const int* __
 
 __global__ void embedding(const float4* table, const int* tokens, float4* out, int width) {
   const float4* const row = table + static_cast<long long>(tokens[blockIdx.x]) * width;
-  for (int i = static_cast<int>(threadIdx.x); i < width; i += static_cast<int>(blockDim.x)) out[blockIdx.x * width + i] = row[i];
+  for (int i = static_cast<int>(threadIdx.x); i < width; i += static_cast<int>(blockDim.x))
+    out[blockIdx.x * width + i] = row[i];
 }
 
 __global__ void gather(const float* x, const int* indices, float* y, int count) {
@@ -56,13 +60,15 @@ __global__ void histogram(const int* values, int* counts, int count) {
   __shared__ int bins[256];
   bins[threadIdx.x] = 0;
   __syncthreads();
-  for (int i = thread_number(); i < count; i += static_cast<int>(gridDim.x * blockDim.x)) atomicAdd(&bins[values[i]], 1);
+  for (int i = thread_number(); i < count; i += static_cast<int>(gridDim.x * blockDim.x))
+    atomicAdd(&bins[values[i]], 1);
   __syncthreads();
   atomicAdd(&counts[threadIdx.x], bins[threadIdx.x]);
 }
 
 // One level of a breadth-first search.
-__global__ void expand_frontier(const int* starts, const int* neighbours, const int* frontier, int* levels, int count, int level) {
+__global__ void expand_frontier(const int* starts, const int* neighbours, const int* frontier, int* levels,
+                                int count, int level) {
   if (thread_number() >= count) return;
   const int node = frontier[thread_number()];
   for (int i = starts[node]; i < starts[node + 1]; ++i) {
@@ -74,8 +80,8 @@ inline constexpr int page_tokens = 16;
 inline constexpr int head_width = 128;
 
 // A warp decodes one token of one sequence, with an online softmax.
-__global__ void paged_attention(const float4* queries, const float4* keys, const float4* values, const int* pages, const int* lengths,
-                                float4* out, int pages_each) {
+__global__ void paged_attention(const float4* queries, const float4* keys, const float4* values,
+                                const int* pages, const int* lengths, float4* out, int pages_each) {
   const int sequence = thread_number() / 32;
   const int lane = thread_number() % 32;
   const float4 q = queries[thread_number()];
@@ -92,7 +98,8 @@ __global__ void paged_attention(const float4* queries, const float4* keys, const
     largest = fmaxf(largest, score);
     const float weight = __expf(score - largest);
     total = total * kept + weight;
-    sum = {sum.x * kept + weight * v.x, sum.y * kept + weight * v.y, sum.z * kept + weight * v.z, sum.w * kept + weight * v.w};
+    sum = {sum.x * kept + weight * v.x, sum.y * kept + weight * v.y, sum.z * kept + weight * v.z,
+           sum.w * kept + weight * v.w};
   }
   out[thread_number()] = {sum.x / total, sum.y / total, sum.z / total, sum.w / total};
 }

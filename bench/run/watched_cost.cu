@@ -17,7 +17,9 @@ __global__ void scale(const float* x, float* y, float factor, int count) {
   if (i < count) y[i] = factor * x[i];
 }
 
-__global__ void gather(const float* x, const int* places, float* y) { y[threadIdx.x] = x[places[threadIdx.x]]; }
+__global__ void gather(const float* x, const int* places, float* y) {
+  y[threadIdx.x] = x[places[threadIdx.x]];
+}
 
 namespace {
 
@@ -59,7 +61,8 @@ int main(int argc, char** argv) {
   if (mode == "repeated")
     std::printf("%.3f\n", microseconds(5000, [&](int) { scale<<<1, 32>>>(x, y, 2, 32); }));
   if (mode == "guarded")
-    std::printf("%.3f\n", microseconds(5000, [&](int) { gather<<<1, 32>>>(x, reinterpret_cast<const int*>(x), y); }));
+    std::printf("%.3f\n",
+                microseconds(5000, [&](int) { gather<<<1, 32>>>(x, reinterpret_cast<const int*>(x), y); }));
   if (mode == "counted")
     std::printf("%.3f\n", microseconds(5000, [&](int i) {
                   scale<<<1, 32>>>(x + i % 64, y, static_cast<float>(i), 32);

@@ -8,7 +8,7 @@ function(add_dry_run_test name)
 endfunction()
 
 add_dry_run_test(ptx instructions/chains_test.cpp ptx/cases_test.cpp ptx/checked_test.cpp ptx/fuzz_test.cpp
-  ptx/limits_test.cpp ptx/operands_test.cpp ptx/thread_cases_test.cpp)
+  ptx/guards_test.cpp ptx/limits_test.cpp ptx/operands_test.cpp ptx/thread_cases_test.cpp)
 compile_as_one_file(test_dry_run_ptx)
 use_fake_cuda(test_dry_run_ptx)
 target_link_libraries(test_dry_run_ptx PRIVATE image_files)
@@ -85,10 +85,9 @@ foreach(source generated/gpu_test.cu gpu/accesses_test.cu gpu/cub_test.cu gpu/me
 endforeach()
 target_compile_definitions(test_gpu_dry_run_generated PRIVATE "TESTS_DIR=\"${PROJECT_SOURCE_DIR}/tests\"")
 set_tests_properties(gpu.dry_run_generated gpu.dry_run_instructions PROPERTIES COST 60)
-set_tests_properties(gpu.dry_run_accesses PROPERTIES ENVIRONMENT TEST_NEEDS_SM_90=1)
-set_tests_properties(gpu.dry_run_memory PROPERTIES ENVIRONMENT "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
+set_tests_properties(gpu.dry_run_accesses gpu.dry_run_memory PROPERTIES ENVIRONMENT "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
 
-# The dry run must refuse nothing that is right.
+# The dry run and its guards must refuse nothing that is right.
 foreach(name contexts graph shapes spans spans_debug nvrtc library matvec_dense matvec_stencil)
   preflight_run_with_dry_run(test_gpu_${name})
 endforeach()

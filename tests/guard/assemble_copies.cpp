@@ -27,13 +27,15 @@ void launch_on_fake(detail::kernel_state& state, const detail::ptx_function& fun
   std::vector<void*> addresses;
   for (const detail::ptx_variable& each : function.parameters) {
     const bool is_pointer = each.bytes == 8 && !each.is_float && !each.is_array;
-    parameters.push_back(is_pointer ? detail::parameter_of<void*>()
-                                    : detail::parameter{detail::value_kind::other, static_cast<unsigned>(each.bytes)});
+    parameters.push_back(
+        is_pointer ? detail::parameter_of<void*>()
+                   : detail::parameter{detail::value_kind::other, static_cast<unsigned>(each.bytes)});
     values.emplace_back(each.bytes / 8 + 2, 4);
     if (is_pointer) values.back() = {fake::memory_of(fake::large), detail::unknown_length};
     addresses.push_back(values.back().data());
   }
-  detail::description described = detail::describe(detail::type_list<>{}, detail::type_list<pf::extern_shared<char>>{});
+  detail::description described =
+      detail::describe(detail::type_list<>{}, detail::type_list<pf::extern_shared<char>>{});
   described.parameter_count = static_cast<int>(parameters.size());
   described.parameters = parameters.data();
   detail::prepared_launch plan;
@@ -41,8 +43,12 @@ void launch_on_fake(detail::kernel_state& state, const detail::ptx_function& fun
   plan.described = &described;
   const auto& block = function.required_block;
   const auto& cluster = function.required_cluster;
-  detail::prepare(plan, detail::make_request(pf::grid(cluster[0] != 0 ? dim3(cluster[0], cluster[1], cluster[2]) : dim3(1)),
- pf::block(block[0] != 0 ? dim3(block[0], block[1], block[2]) : dim3(32)), pf::shared<char>(4096)), nullptr, nullptr);
+  detail::prepare(
+      plan,
+      detail::make_request(pf::grid(cluster[0] != 0 ? dim3(cluster[0], cluster[1], cluster[2]) : dim3(1)),
+                           pf::block(block[0] != 0 ? dim3(block[0], block[1], block[2]) : dim3(32)),
+                           pf::shared<char>(4096)),
+      nullptr, nullptr);
   static_cast<void>(detail::launch_with_guards({plan, addresses.data()}, &plan));
   cudaGraphNode_t node = nullptr;
   static_cast<void>(detail::add_node(plan, {addresses.data(), nullptr}, fake::graph(), {}, node));
@@ -55,7 +61,8 @@ void launch_all_in(const std::string& ptx) {
   for (fake::kernel& each : kernels) each.symbol = "of an earlier file";
   for (const auto& [name, function] : module.functions) {
     if (!function.is_kernel) continue;
-    fake::kernel& added = kernels.emplace_back(nullptr, symbols.emplace_back(name).c_str(), detail::kernel_facts{128});
+    fake::kernel& added =
+        kernels.emplace_back(nullptr, symbols.emplace_back(name).c_str(), detail::kernel_facts{128});
     added.parameter_bytes.clear();
     for (const detail::ptx_variable& each : function.parameters) added.parameter_bytes.push_back(each.bytes);
   }
@@ -69,7 +76,8 @@ void launch_all_in(const std::string& ptx) {
 bool assembles(const std::string& ptxas, const std::string& ptx, std::size_t number) {
   const std::string path = detail::joined("copy_", getpid(), "_", number, ".ptx");
   // NOLINTNEXTLINE(bugprone-command-processor)
-  const bool passes = detail::write_file(path, ptx) == 0 && std::system(detail::joined(ptxas, " ", path, " -o /dev/null").c_str()) == 0;
+  const bool passes = detail::write_file(path, ptx) == 0 &&
+                      std::system(detail::joined(ptxas, " ", path, " -o /dev/null").c_str()) == 0;
   if (passes) static_cast<void>(std::remove(path.c_str()));
   return passes;
 }
@@ -80,14 +88,18 @@ int main(int count, char** arguments) try {
   cudaSetDevice(fake::large);
   for (int i = 2; i < count; ++i) {
     std::string ptx;
-    if (detail::append_file(arguments[i], ptx) != 0) throw std::runtime_error(arguments[i] + std::string(" cannot be read"));
+    if (detail::append_file(arguments[i], ptx) != 0)
+      throw std::runtime_error(arguments[i] + std::string(" cannot be read"));
+    const std::size_t before = fake::guarded_copies().size();
     launch_all_in(ptx);
+    if (fake::guarded_copies().size() == before)
+      throw std::runtime_error(arguments[i] + std::string(" gives no copy"));
   }
   const std::vector<std::string>& copies = fake::guarded_copies();
   int refused = 0;
   for (std::size_t i = 0; i < copies.size(); ++i) refused += assembles(arguments[1], copies[i], i) ? 0 : 1;
   std::printf("ptxas refused %d of %zu copies\n", refused, copies.size());
-  return refused == 0 && !copies.empty() ? 0 : 1;
+  return refused == 0 ? 0 : 1;
 } catch (const std::exception& error) {
   std::puts(error.what());
   return 1;

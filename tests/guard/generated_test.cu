@@ -21,7 +21,9 @@ struct batch {
   pf::library library{};
 };
 
-std::string name_of(const char* kernel, unsigned seed) { return pf::detail::joined("generated::", kernel, "<generated::body_", seed, ">"); }
+std::string name_of(const char* kernel, unsigned seed) {
+  return pf::detail::joined("generated::", kernel, "<generated::body_", seed, ">");
+}
 
 // Each thread keeps its sum, and only an output that no kernel reads is raced for.
 batch compiled(int number) {
@@ -69,15 +71,18 @@ class guard_trial {
 
   void run(const pf::library& library, unsigned seed, const launch& l) {
     truth_.set({true_reach{}});
-    library.get<void(true_reach*, sizes)>(name_of("record", seed)).configure(pf::grid(l.grid), pf::block(l.block))(truth_.get(), l.s);
+    library.get<void(true_reach*, sizes)>(name_of("record", seed))
+        .configure(pf::grid(l.grid), pf::block(l.block))(truth_.get(), l.s);
     const true_reach truth = truth_.first();
     for (int i = 0; i < array_count; ++i) {
       lengths_[i] = std::max(truth.high[i], 0LL);
       if (truth.low[i] < 0 || lengths_[i] > (i == staged ? shared_limit() / 4 : longest)) return;
     }
     using signature = void(const float*, float*, const int*, unsigned*, sizes, int);
-    const auto kernel = library.get<signature, pf::extern_shared<float>, pf::allow_races>(name_of("keep_sums", seed));
-    const auto plain = library.get<signature, pf::extern_shared<float>, pf::skip_dry_run>(name_of("keep_sums", seed));
+    const auto kernel =
+        library.get<signature, pf::extern_shared<float>, pf::allow_races>(name_of("keep_sums", seed));
+    const auto plain =
+        library.get<signature, pf::extern_shared<float>, pf::skip_dry_run>(name_of("keep_sums", seed));
     expect_ok(try_launch(plain, l));
     const auto wanted = results();
     expect_ok(try_launch(kernel, l));
@@ -105,8 +110,8 @@ class guard_trial {
     REQUIRE_CUDA(cudaMemset(out_.get(), 0xFF, lengths_[output] * sizeof(float)));
     digest_.set({0});
     return kernel.configure(pf::grid(l.grid), pf::block(l.block), pf::shared<float>(lengths_[staged]))
-        .try_launch(pf::buffer(in_.get(), lengths_[input]), pf::buffer(out_.get(), lengths_[output]), data_.get(), digest_.get(), l.s,
-                    static_cast<int>(lengths_[staged]));
+        .try_launch(pf::buffer(in_.get(), lengths_[input]), pf::buffer(out_.get(), lengths_[output]),
+                    data_.get(), digest_.get(), l.s, static_cast<int>(lengths_[staged]));
   }
 
   // Threads race for the output's values, so this has only which of them are written.
@@ -144,8 +149,10 @@ TEST_CASE("generated launches give the same results with guards, and an array th
     }
   }
   const guard_tally& counts = trial.counts;
-  std::printf("%d exact launches. Of %d with an array one element short, %d were refused and %d stopped by a guard.\n", counts.exact,
-              counts.short_arrays, counts.refused, counts.stopped);
+  std::printf(
+      "%d exact launches. Of %d with an array one element short, %d were refused and %d stopped by a "
+      "guard.\n",
+      counts.exact, counts.short_arrays, counts.refused, counts.stopped);
   CHECK(counts.stopped > 200);
   CHECK(counts.refused + counts.stopped >= 0.99 * counts.short_arrays);
 }

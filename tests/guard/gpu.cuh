@@ -9,7 +9,9 @@
 template <class T>
 class on_gpu : public device_array<T> {
  public:
-  explicit on_gpu(const std::vector<T>& values) : device_array<T>(values.size()), size_(values.size()) { set(values); }
+  explicit on_gpu(const std::vector<T>& values) : device_array<T>(values.size()), size_(values.size()) {
+    set(values);
+  }
 
   void set(const std::vector<T>& values) const {
     REQUIRE_CUDA(cudaMemcpy(this->get(), values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));

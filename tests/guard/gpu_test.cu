@@ -22,15 +22,16 @@ TEST_CASE("an index just outside an embedding table") {
 
   rows.set({0, 300, 7});
   plan(table.get(), rows.get(), out.get());
-  expect_stopped(pointer, {"embed at gpu_test.cu:", "of block (1, 0, 0) tried to read bytes 38", "of argument 1, which has 38400 B (9600 float)",
-                           "kernels.cuh:12", "and 31 more"});
+  expect_stopped(pointer, {"embed at gpu_test.cu:", "of block (1, 0, 0) tried to read bytes 38",
+                           "of argument 1, which has 38400 B (9600 float)", "kernels.cuh:12", "and 31 more"});
   CHECK(out.read()[width + 1] == 0);
   CHECK(out.read()[2 * width] == 7 * width);
 
   rows.set({0, 1, -1});
   plan(table.buffer(), rows.get(), out.get());
   REQUIRE_CUDA(cudaDeviceSynchronize());
-  expect_refusal(plan.try_launch(table.get(), rows.get(), out.get()), pointer, {"block (2, 0, 0)", "before its start", "an earlier launch"});
+  expect_refusal(plan.try_launch(table.get(), rows.get(), out.get()), pointer,
+                 {"block (2, 0, 0)", "before its start", "an earlier launch"});
   expect_ok(after_wait());
 }
 
@@ -45,7 +46,8 @@ TEST_CASE("a value past the bins of a histogram") {
   values[5] = 256;
   given.set(values);
   plan(given.get(), counts.get());
-  expect_stopped(pf::errc::shared_memory, {"thread (5, 0, 0)", "update bytes 1024 to 1027 of the shared array bins"});
+  expect_stopped(pf::errc::shared_memory,
+                 {"thread (5, 0, 0)", "update bytes 1024 to 1027 of the shared array bins"});
 }
 
 TEST_CASE("a cursor that steps past its end does not hang") {
@@ -184,7 +186,8 @@ TEST_CASE("an asynchronous copy, into shared memory that needs an opt-in") {
   const on_gpu in(counting<float>(40));
   const device_array<float4> out;
   const on_gpu chosen(ints{9, 3999});
-  const auto plan = pf::kernel<copy_chosen, pf::extern_shared<float4>>().configure(one_block(1), pf::shared<float4>(4000));
+  const auto plan =
+      pf::kernel<copy_chosen, pf::extern_shared<float4>>().configure(one_block(1), pf::shared<float4>(4000));
   const auto* const fours = reinterpret_cast<const float4*>(in.get());
   plan(fours, chosen.get(), out.get());
   expect_ok(after_wait());
@@ -195,6 +198,43 @@ TEST_CASE("an asynchronous copy, into shared memory that needs an opt-in") {
   chosen.set({0, 4000});
   plan(fours, chosen.get(), out.get());
   expect_stopped(pf::errc::shared_memory, {"write bytes 64000 to 64015"});
+}
+
+__global__ void sum_rows(const int* starts, const int* columns, const float* values, const float* x,
+                         float* y) {
+  float sum = 0;
+  for (int i = starts[threadIdx.x]; i < starts[threadIdx.x + 1]; ++i) sum += values[i] * x[columns[i]];
+  y[threadIdx.x] = sum;
+}
+
+TEST_CASE("a loop's last element, and each one before it, is checked") {
+  const device_array<float> y(2);
+  const on_gpu x(counting<float>(50));
+  const on_gpu values(std::vector<float>(50, 0.5F));
+  const on_gpu columns(counting(50));
+  const on_gpu starts(ints(3));
+  const auto plan = pf::kernel<sum_rows>().configure(one_block(2));
+  for (int length = 2; length <= 50; ++length) {
+    INFO(length);
+    starts.set({0, 1, length});
+    plan(starts.get(), pf::buffer(columns.get(), length), pf::buffer(values.get(), length),
+         pf::buffer(x.get(), length), y.get());
+    expect_ok(after_wait());
+    CHECK(y.read()[1] == static_cast<float>(length * (length - 1)) / 4);
+    plan(starts.get(), columns.get(), pf::buffer(values.get(), length - 1), x.get(), y.get());
+    expect_stopped(pointer, {"thread (1, 0, 0)", "bytes " + std::to_string(4 * length - 4), "argument 3"});
+  }
+  for (int wrong = 1; wrong < 50; ++wrong) {
+    ints given = counting(50);
+    given[wrong] = wrong % 2 == 0 ? 50 : -1;
+    columns.set(given);
+    plan(starts.get(), columns.get(), values.get(), x.get(), y.get());
+    expect_stopped(pointer, {"argument 4", "stopped that access."});
+    CHECK(y.read()[1] == static_cast<float>(50 * 49 - 2 * wrong) / 4);
+  }
+  starts.set({0, 1, INT_MAX});
+  plan(starts.get(), columns.get(), values.get(), x.get(), y.get());
+  expect_stopped(pointer, {"thread (1, 0, 0)"});
 }
 
 __global__ void two_steps(const int* order, int* values) {
@@ -233,7 +273,8 @@ __global__ void read_neighbour([[maybe_unused]] const int* chosen, [[maybe_unuse
 TEST_CASE("another block's shared memory") {
   const on_gpu chosen(ints{1, 31});
   const device_array<int> out(4);
-  const auto plan = pf::kernel<read_neighbour, pf::static_shared<int[32]>>().configure(pf::grid(4), pf::block(32), pf::cluster(2));
+  const auto plan = pf::kernel<read_neighbour, pf::static_shared<int[32]>>().configure(
+      pf::grid(4), pf::block(32), pf::cluster(2));
   plan(chosen.get(), out.get());
   expect_ok(after_wait());
   CHECK(out.read() == ints{131, 131, 331, 331});
@@ -243,6 +284,13 @@ TEST_CASE("another block's shared memory") {
     expect_stopped(pf::errc::shared_memory, {"tried to read", "and 3 more"});
   }
 }
+
+struct PREFLIGHT_LOCAL node_driver : pf::detail::driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(get_kernel, "cuGraphKernelNodeGetParams", CUgraphNode,
+                            CUDA_KERNEL_NODE_PARAMS_v2*);
+  PREFLIGHT_DRIVER_FUNCTION(update, "cuGraphExecKernelNodeSetParams", CUgraphExec, CUgraphNode,
+                            const CUDA_KERNEL_NODE_PARAMS_v2*);
+};
 
 TEST_CASE("a graph is guarded on each replay, and follows updates") {
   const on_gpu table(counting<float>(300 * width));
@@ -254,7 +302,8 @@ TEST_CASE("a graph is guarded on each replay, and follows updates") {
   for (const int row : {299, 300, 5, 300, 300}) {
     rows.set({row});
     captured.run();
-    row == 300 ? expect_stopped(pointer, {"embed at gpu_test.cu", "38400 B", "31 more"}) : expect_ok(after_wait());
+    row == 300 ? expect_stopped(pointer, {"embed at gpu_test.cu", "38400 B", "31 more"})
+               : expect_ok(after_wait());
   }
 
   owned_graph built;
@@ -271,17 +320,17 @@ TEST_CASE("a graph is guarded on each replay, and follows updates") {
   expect_stopped(pointer, {"which has 40 B"});
 
   // CUDA's own update leaves the bounds stale, and the node then runs unguarded.
-  cudaKernelNodeParams given = {};
-  REQUIRE_CUDA(cudaGraphKernelNodeGetParams(node, &given));
+  const node_driver graphs;
+  CUDA_KERNEL_NODE_PARAMS_v2 given = {};
+  REQUIRE_CUDA(graphs.get_kernel(node, &given));
   *static_cast<float**>(given.kernelParams[0]) = longer.get();
-  REQUIRE_CUDA(cudaGraphExecKernelNodeSetParams(built.instance, node, &given));
+  REQUIRE_CUDA(graphs.update(built.instance, node, &given));
   built.run();
   expect_ok(after_wait());
   CHECK(out.first() == 300 * width);
 }
 
 TEST_CASE("memory that a graph allocates, or whose free is already enqueued") {
-  const on_gpu rows(ints{2});
   const device_array<int> out;
   const owned_stream stream;
   const auto work = [&] {

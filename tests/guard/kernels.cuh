@@ -9,7 +9,7 @@ namespace by_data {
 constexpr int width = 32;
 
 __global__ void embed(const float* table, const int* rows, float* out) {
-  out[blockIdx.x * width + threadIdx.x] = table[rows[blockIdx.x] * width + static_cast<int>(threadIdx.x)];  // line: embed
+  out[blockIdx.x * width + threadIdx.x] = table[rows[blockIdx.x] * width + static_cast<int>(threadIdx.x)];
 }
 
 __global__ void histogram(const int* values, int* counts) {
@@ -31,14 +31,17 @@ __global__ void count_records(const int* begin, int length, int* count) {
 }
 
 __global__ void clear_row(char* rows, const int* chosen, int pitch) {
-  reinterpret_cast<float4*>(rows + *chosen * pitch)[threadIdx.x] = {1, 2, 3, 4};
+  __stwb(reinterpret_cast<float4*>(rows + *chosen * pitch) + threadIdx.x,
+         {1, 2, 3, 4});  // one store under -G too
 }
 
 struct holder {
   const int* values;
 };
 
-__global__ void through_holder(const holder* holders, int* out) { out[threadIdx.x] = holders[threadIdx.x].values[1]; }
+__global__ void through_holder(const holder* holders, int* out) {
+  out[threadIdx.x] = holders[threadIdx.x].values[1];
+}
 
 // `children` has two for each node, or -1.
 __global__ void count_nodes(const int* children, int* count) {
@@ -65,12 +68,16 @@ Vector comb(int depth) {
   return children;
 }
 
-__device__ __noinline__ int sum_below(const int* children, const int* weights, int node) {  // NOLINT(misc-no-recursion)
+__device__ __noinline__ int sum_below(const int* children, const int* weights,
+                                      int node) {  // NOLINT(misc-no-recursion)
   if (node < 0) return 0;
-  return sum_below(children, weights, children[2 * node]) * 3 + weights[node] + sum_below(children, weights, children[2 * node + 1]);
+  return sum_below(children, weights, children[2 * node]) * 3 + weights[node] +
+         sum_below(children, weights, children[2 * node + 1]);
 }
 
-__global__ void sum_tree(const int* children, const int* weights, int* sum) { *sum = sum_below(children, weights, 0); }
+__global__ void sum_tree(const int* children, const int* weights, int* sum) {
+  *sum = sum_below(children, weights, 0);
+}
 
 __constant__ int factors[8];
 __device__ int totals[8];

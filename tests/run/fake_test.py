@@ -10,6 +10,7 @@ from pathlib import Path
 from harness import Case, Run, moved_prefix, watch
 
 PROGRAM = os.environ["PROGRAM"]
+UNGUARDED = {"PREFLIGHT_GUARDS": "0"}
 
 
 class Findings(Case):
@@ -30,8 +31,36 @@ class Findings(Case):
         self.assertEqual(first["occupancy"]["blocks_per_sm"], 8)
         self.assertEqual(first["reach"], [{"begin": 0, "end": 4096}, None])
 
-    def test_an_access_that_depends_on_data_is_named(self) -> None:
-        run = watch(PROGRAM, "right", "scatter", "scatter")
+    def test_an_access_that_depends_on_data_is_guarded(self) -> None:
+        run = watch(PROGRAM, "right", "scatter", options=("--require-checked",))
+        self.assert_clean(run)
+        self.assertRegex(run.err, "2 checked, 0 not checked.*\n.*1 launch had guards")
+        (scatter,) = (k for k in run.report["kernels"] if k["name"] == "scatter")
+        self.assertEqual([a["guarded"] for a in scatter["accesses"]], [False, True])
+
+    def test_a_stopped_access_is_a_finding(self) -> None:
+        for then in ((), ("wait_for_gpu", "abort")):
+            found = self.assert_finds(
+                watch(PROGRAM, "scatter_past", *then),
+                "^scatter at program.cpp:.*write bytes 4096 to 4099 of argument 1",
+            )
+            self.assertEqual(
+                (found["kind"], found["count"], found["stopped_accesses"]),
+                ("guard", 2, 10),
+            )
+
+    def test_a_kernel_with_no_copy_is_not_checked(self) -> None:
+        run = watch(PROGRAM, "old_driver", "scatter")
+        self.assert_clean(run)
+        self.assertRegex(
+            run.err, "not checked, 1 launch of scatter: .*PTX is newer than the driver"
+        )
+
+    def test_without_guards_that_access_is_named(self) -> None:
+        self.assertEqual(
+            watch(PROGRAM, "right", env={"PREFLIGHT_GUARDS": "maybe"}).status, 125
+        )
+        run = watch(PROGRAM, "right", "scatter", "scatter", env=UNGUARDED)
         self.assert_clean(run)
         self.assertIn("1 checked, 2 checked in part, 0 not checked", run.err)
         self.assertIn("in part, 2 launches of scatter: all but a write", run.err)
@@ -205,7 +234,7 @@ class Options(Case):
         required = ("--require-checked",)
         self.assertEqual(watch(PROGRAM, "right", options=required).status, 0)
         for step, line in (("scatter", "checked in part"), ("stuck", "not checked")):
-            run = watch(PROGRAM, "right", step, options=required)
+            run = watch(PROGRAM, "right", step, options=required, env=UNGUARDED)
             self.assertEqual(run.status, 1)
             self.assertRegex(
                 run.err,
@@ -230,12 +259,14 @@ class Options(Case):
             "\ufeff" + text.replace("\n", "\r\n"),
             text.replace("\n", "\r"),
         ):
-            run = self.suppressing(saved.encode(), "overrun", "scatter")
+            run = self.suppressing(saved.encode(), "overrun", "old_driver", "scatter")
+            self.assertEqual(run.report["launches"]["guarded"], 0)
             self.assert_clean(run)
             self.assertEqual(run.report["suppressed"][0]["count"], 50)
             self.assertIn("0 findings, and 1 suppressed.", run.err)
             self.assertRegex(run.err, r"matched nothing: .*known.txt:6: fil \*\n")
         self.assert_finds(self.suppressing(b"fill refused", "overrun"), "^fill")
+        self.assert_clean(self.suppressing(b"scatter guard", "scatter_past"))
         self.assert_clean(self.suppressing(b"fill refused", "right", "over_bound"))
         for bad, words in (
             (b"fill", "known.txt:1: a line needs a kernel and a kind"),
@@ -252,7 +283,13 @@ class Options(Case):
     def test_sarif(self) -> None:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "findings.sarif")
-            run = watch(PROGRAM, "overrun", "scatter", options=("--sarif", str(file)))
+            run = watch(
+                PROGRAM,
+                "overrun",
+                "scatter",
+                options=("--sarif", str(file)),
+                env=UNGUARDED,
+            )
             log = json.loads(file.read_bytes())
         finding, gap = log["runs"][0]["results"]
         self.assertEqual(

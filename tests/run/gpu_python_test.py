@@ -97,12 +97,21 @@ class CuPyFaults(Case):
         for mistake, words in {
             "array_object": "^add_step at cupy_faults.py:.*argument 1 .*pageable host memory",
             "huge_local_array": "^flip_columns at cupy_faults.py:.* 1228800 B of local memory",
-            "late_fault": "running:\n  add_step at cupy_faults.py:.*, 2\\)",
+            "late_fault": "^add_step at cupy_faults.py:.*tried to read 4 B at 0xdead0000",
         }.items():
             with self.subTest(mistake):
                 self.assert_finds(
                     watch(sys.executable, HERE / "cupy_faults.py", mistake), words
                 )
+        self.assert_finds(
+            watch(
+                sys.executable,
+                HERE / "cupy_faults.py",
+                "late_fault",
+                env={"PREFLIGHT_GUARDS": "0"},
+            ),
+            "running:\n  add_step at cupy_faults.py:.*, 2\\)",
+        )
         self.assert_clean(watch(sys.executable, HERE / "cupy_faults.py", "none"))
 
 

@@ -92,22 +92,25 @@ class Mistakes(Case):
 class Faults(Case):
     def test_the_launch_behind_a_fault_is_named_before_an_abort(self) -> None:
         program = built("unported", "-g")
-        run = watch(program, "fault", options=("--error-exitcode=0",))
+        unguarded = functools.partial(watch, env={"PREFLIGHT_GUARDS": "0"})
+        run = unguarded(program, "fault", options=("--error-exitcode=0",))
         self.assert_finds(
             run, f"This launch was running:\n  follow{site('fault')}.*, 1500\\)"
         )
         self.assertEqual(run.status, -6)
         for kind in ("trap", "assert"):
             self.assert_finds(
-                watch(program, kind), "This launch was running:\n.*, 1500\\)"
+                unguarded(program, kind), "This launch was running:\n.*, 1500\\)"
             )
-        self.assert_finds(watch(program, "fault_on_streams"), "running:\n.*, 1500\\)")
         self.assert_finds(
-            watch(program, "fault_in_graph"), "a graph at .*captured.*follow"
+            unguarded(program, "fault_on_streams"), "running:\n.*, 1500\\)"
         )
-        self.assert_finds(watch(program, "unseen_fault"), "running:\n  follow at")
+        self.assert_finds(
+            unguarded(program, "fault_in_graph"), "a graph at .*captured.*follow"
+        )
+        self.assert_finds(unguarded(program, "unseen_fault"), "running:\n  follow at")
         for twin in ("fault", "fault_on_streams", "fault_in_graph", "unseen_fault"):
-            self.assert_clean(watch(program, twin, "right"))
+            self.assert_clean(unguarded(program, twin, "right"))
 
     def test_a_hang_is_named(self) -> None:
         program = built("unported", "-g")
@@ -162,7 +165,8 @@ class Builds(Case):
                     watch(program, "overrun", env=env), "^fill (in|at) .*1025 float"
                 )
                 self.assert_finds(
-                    watch(program, "fault", env=env), "running:\n  follow .*, 1500\\)"
+                    watch(program, "fault", env=env),
+                    "^follow .*tried to write .*0xdead0000",
                 )
 
     def test_without_ptx(self) -> None:
@@ -197,7 +201,11 @@ class Builds(Case):
 
 class Guards(Case):
     MISTAKES = (
-        ("embed", "embed", "read bytes 38[0-9]+ to .* of argument 1.* 38400 B.*kernels.cuh:12"),
+        (
+            "embed",
+            "embed",
+            "read bytes 38[0-9]+ to .* of argument 1.* 38400 B.*kernels.cuh:12",
+        ),
         ("histogram", "histogram", "bytes 1024 to 1027 of the shared array bins"),
         ("cursor", "count_records", "bytes 24 to 27 of argument 1"),
         ("pitch", "clear_row", "misaligned"),
@@ -219,19 +227,27 @@ class Guards(Case):
         run = watch(program, mistake, "right")
         self.assert_clean(run)
         self.assert_all_checked(run)
-        self.assertEqual(run.out, subprocess.check_output([program, mistake, "right"], text=True))
+        self.assertEqual(
+            run.out, subprocess.check_output([program, mistake, "right"], text=True)
+        )
 
     def check(self, program: Path, mistake: str, kernel: str, words: str) -> None:
         run = watch(program, mistake)
         place = site(mistake, "guarded.cu")
         found = self.assert_finds(run, f"^by_data::{kernel}{place}.*{words}")
-        self.assertEqual((found["kind"], run.out.split()[1:]), ("guard", ["cudaSuccess"]), mistake)
+        self.assertEqual(
+            (found["kind"], run.out.split()[1:]), ("guard", ["cudaSuccess"]), mistake
+        )
         self.check_twin(program, mistake)
 
     def test_mistakes_in_data(self) -> None:
         with ThreadPoolExecutor(4) as pool:
             programs = list(pool.map(self.program, ("-lineinfo", "-G")))
-            runs = {(p, each): pool.submit(self.check, p, *each) for p in programs for each in self.MISTAKES}
+            runs = {
+                (p, each): pool.submit(self.check, p, *each)
+                for p in programs
+                for each in self.MISTAKES
+            }
         for (program, mistake), run in runs.items():
             with self.subTest(mistake[0], is_debug=program == programs[1]):
                 run.result()
@@ -283,12 +299,19 @@ class Libraries(Case):
 
 
 class OwnTests(Case):
+    def check(self, program: str, scope: str) -> None:
+        # That case has CUDA refuse a launch.
+        skips = ["-tce=local memory*"] if program.endswith("configure") else []
+        with self.subTest(program, scope=scope):
+            env = {"PREFLIGHT_DETAIL_GUARD": scope}
+            self.assert_clean(watch(program, *skips, env=env))
+
     def test_no_finding(self) -> None:
         for program in os.environ["OWN_TESTS"].split("|"):
-            # That case has CUDA refuse a launch.
-            skips = ["-tce=local memory*"] if program.endswith("configure") else []
-            with self.subTest(program):
-                self.assert_clean(watch(program, *skips))
+            self.check(program, "")
+            # The products have their own runs with every access guarded.
+            if "matvec" not in program:
+                self.check(program, "all_sites")
 
 
 if __name__ == "__main__":

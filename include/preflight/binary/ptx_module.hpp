@@ -58,9 +58,9 @@ struct ptx_module {
   read_fault fault;     // with one, nothing below is to be trusted
   std::string version;  // "8.4"
   int sm = 0;
-  bool is_debug = false;  // built with -G
-  std::string variant;                                         // the "a" of sm_90a
-  std::map<std::string, ptx_function, std::less<>> functions;  // those that it defines
+  bool is_debug = false;                                               // built with -G
+  std::string variant;                                                 // the "a" of sm_90a
+  std::map<std::string, ptx_function, std::less<>> functions;          // those that it defines
   std::map<std::string, std::string, std::less<>> external_functions;  // the head of each, as in head_offset
   std::map<std::string, ptx_variable, std::less<>> shared;
   std::map<std::string, ptx_global, std::less<>> globals;

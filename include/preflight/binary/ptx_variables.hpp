@@ -26,9 +26,9 @@ struct ptx_variable {
   std::string name;
   long long bytes = 1;  // 0 for an array with no length
   long long alignment = 1;
-  long long count = 0;  // the 8 of %r<8>
+  long long count = 0;       // the 8 of %r<8>
   std::size_t position = 0;  // among its file's shared variables
-  int bits = 0;         // of a scalar or an array's element; 0 for a vector
+  int bits = 0;              // of a scalar or an array's element; 0 for a vector
   state_space space = state_space::generic;
   bool is_array = false;
   bool is_float = false;

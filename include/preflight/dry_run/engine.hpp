@@ -20,7 +20,8 @@ __attribute__((weak)) errc take_guard_faults(text& why) noexcept {
 }
 
 __attribute__((weak)) status launch_with_guards(const planned_call& call, const void* owner) {
-  return use_plan(call.plan, {const_cast<void**>(call.arguments), nullptr}, analysis::launch_with_guards_in_context, const_cast<void*>(owner));
+  return use_plan(call.plan, {const_cast<void**>(call.arguments), nullptr},
+                  analysis::launch_with_guards_in_context, const_cast<void*>(owner));
 }
 
 __attribute__((weak)) status guard_faults_of(const void* owner) {

@@ -144,26 +144,34 @@ PREFLIGHT_LOCAL inline void dry_run_when_checked(const watched_launch& launch, d
   const checked_launch checked(*kernel, as_launch_to_check(launch),
                                traces || has_guards ? wanted::all_verdicts : wanted::first_violation);
   take_refusal(checked, outcome);
-  const guard_outcome guards = has_guards && outcome.code == errc::ok ? guard_launch(checked, outcome) : guard_outcome{};
+  const guard_outcome guards =
+      has_guards && outcome.code == errc::ok ? guard_launch(checked, outcome) : guard_outcome{};
   if (!guards.why_not.empty() || (!checked.touched && !guards.choice)) {
-    outcome.why_not_analysed.add("%s", not_analysed_remark(checked.touched ? guards.why_not : checked.inputs.why_not).c_str());
+    outcome.why_not_analysed.add(
+        "%s", not_analysed_remark(checked.touched ? guards.why_not : checked.inputs.why_not).c_str());
   }
   if (!traces) return;
-  if (outcome.guarded) outcome.remarks.add("preflight:   It runs with %s.\n", count_of(guards.choice->copy->code.checks.size(), "guard").c_str());
-  if (!guards.why_not.empty()) outcome.remarks.add("preflight:   %s\n", not_analysed_remark(guards.why_not).c_str());
+  if (outcome.guarded)
+    outcome.remarks.add("preflight:   It runs with %s.\n",
+                        count_of(guards.choice->copy->code.checks.size(), "guard").c_str());
+  if (!guards.why_not.empty())
+    outcome.remarks.add("preflight:   %s\n", not_analysed_remark(guards.why_not).c_str());
   for (const std::string& remark : remarks_on(checked, guards.guarded_sites()))
     outcome.remarks.add("preflight:   %s\n", remark.c_str());
 }
 
 // For the tuner. Its context is current.
-PREFLIGHT_LOCAL inline status launch_with_guards_in_context(const prepared_launch& plan, const driver& calls, void** arguments, void* note) noexcept {
+PREFLIGHT_LOCAL inline status launch_with_guards_in_context(const prepared_launch& plan, const driver& calls,
+                                                            void** arguments, void* note) noexcept {
   dry_outcome dry;
   const watched_launch launch = as_watched(plan, calls, arguments, false);
   if (!launch.described.skips_dry_run && the_modes().guards) {
     const auto kernel = cached_kernel_for(launch.kernel, launch.bound);
-    guard_launch(checked_launch(*kernel, as_launch_to_check(launch), wanted::all_verdicts), dry, {std::shared_ptr<void>(), note});
+    guard_launch(checked_launch(*kernel, as_launch_to_check(launch), wanted::all_verdicts), dry,
+                 {std::shared_ptr<void>(), note});
   }
-  const CUresult result = dry.guarded ? enqueue_guarded(plan, calls, arguments, dry) : enqueue(plan, calls, arguments);
+  const CUresult result =
+      dry.guarded ? enqueue_guarded(plan, calls, arguments, dry) : enqueue(plan, calls, arguments);
   return result == CUDA_SUCCESS ? status() : launch_failure(result, plan, *plan.bound);
 }
 

@@ -74,7 +74,8 @@ inline std::string site_text(const program& code, const site& place) {
 
 // A guard against a whole pool says nothing of the array.
 inline bool is_left_open(const site_verdict& v, const std::vector<bool>& is_guarded) {
-  return v.result == verdict::unknown && (is_guarded.empty() || !is_guarded[v.at.site] || v.reason == unknown_reason::pool);
+  return v.result == verdict::unknown &&
+         (is_guarded.empty() || !is_guarded[v.at.site] || v.reason == unknown_reason::pool);
 }
 
 struct refusal {

@@ -282,7 +282,8 @@ PREFLIGHT_LOCAL inline refusal first_refusal(const checked_launch& checked) {
   return first.code != errc::ok ? first : thread_messages(checked).refusals().front();
 }
 
-PREFLIGHT_LOCAL inline std::vector<std::string> remarks_on(const checked_launch& checked, const std::vector<bool>& is_guarded = {}) {
+PREFLIGHT_LOCAL inline std::vector<std::string> remarks_on(const checked_launch& checked,
+                                                           const std::vector<bool>& is_guarded = {}) {
   std::vector<std::string> all = launch_messages(checked).remarks(is_guarded);
   const thread_messages threads(checked);
   for (std::string& each : threads.gaps()) all.push_back(std::move(each));

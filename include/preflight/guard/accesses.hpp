@@ -31,9 +31,9 @@ struct access {
   long long unused_bytes = 0;              // at the address, in front of those that count
   long long bytes = 0;                     // 0 if `size` has them
   long long alignment = 1;
-  std::string_view size{};     // a register, of whose bytes at most `max_size` are touched
-  long long max_size = 0;      // 0 for any multiple of 16
-  token_range is_ignored{};    // a predicate
+  std::string_view size{};       // a register, of whose bytes at most `max_size` are touched
+  long long max_size = 0;        // 0 for any multiple of 16
+  token_range is_ignored{};      // a predicate
   std::string_view multicast{};  // a mask of blocks
   std::string_view stride{};
   long long count = 0;
@@ -102,8 +102,8 @@ class access_decoder {
     access& added = found_.emplace_back();
     added.kind = kind;
     added.space = code_.space_at(space);
-    added.may_be_remote = added.space == state_space::generic ? source_.has_remote_shared
-                                                              : code_.has("shared::cluster");
+    added.may_be_remote =
+        added.space == state_space::generic ? source_.has_remote_shared : code_.has("shared::cluster");
     added.bytes = added.alignment = bytes;
     const token_range address = at(operand).is_in("[") ? at(operand).inside() : token_range{};
     const std::optional<long long> offset =
@@ -130,8 +130,10 @@ class access_decoder {
       add(name == "st" ? access_kind::write : access_kind::atomic, name == "atom" ? 1 : 0, 0, bytes);
     } else if (is_one_of(name, {"ldmatrix", "stmatrix"}) && code_.has("m8n8")) {
       const bool loads = name == "ldmatrix";
-      add(access_form::matrix_rows, loads ? access_kind::read : access_kind::write, loads ? 1 : 0, 0, 16).count =
-          code_.has("x4") ? 32 : code_.has("x2") ? 16 : 8;
+      add(access_form::matrix_rows, loads ? access_kind::read : access_kind::write, loads ? 1 : 0, 0, 16)
+          .count = code_.has("x4")   ? 32
+                   : code_.has("x2") ? 16
+                                     : 8;
     } else {
       return name == "cp" ? decode_copy() : name == "wmma" ? decode_fragment() : name == "mbarrier";
     }
@@ -141,8 +143,8 @@ class access_decoder {
   // Compilers widen an aligned load past what the source reads.
   void trim_load(access& load, long long element_bytes) const {
     constexpr std::string_view pragma = "used_bytes_mask";
-    for (const ptx_statement* before = &statement_; before-- != function_.statements().data() &&
-                                                    before->kind != statement_kind::instruction;) {
+    for (const ptx_statement* before = &statement_;
+         before-- != function_.statements().data() && before->kind != statement_kind::instruction;) {
       const std::size_t at = before->word == ".pragma" ? before->tokens[0].find(pragma) : std::string::npos;
       if (at == std::string::npos) continue;
       const unsigned long long used =
@@ -201,8 +203,8 @@ class access_decoder {
     if (std::min(rows, columns) < 1 || std::max(rows, columns) > 256 || bits == 0) return false;
     if (code_.has("col")) std::swap(rows, columns);
     const bool loads = code_.has("load");
-    access& added = add(access_form::fragment, loads ? access_kind::read : access_kind::write, loads ? 1 : 0, 0,
-                        columns * bits / 8);
+    access& added = add(access_form::fragment, loads ? access_kind::read : access_kind::write, loads ? 1 : 0,
+                        0, columns * bits / 8);
     added.alignment =
         std::clamp(static_cast<int>(elements_of(at(loads ? 0 : 1)).size()) * (bits == 64 ? 8 : 4), 4, 32);
     added.count = rows;

@@ -23,10 +23,17 @@ inline std::string predicate_of(const ptx_statement& statement) {
 class check_writer {
  public:
   // `caches` has the function's lookup caches, by guard_spec::cache.
-  check_writer(copy_in_progress& copy, int function, const check& planned, std::map<int, int>& caches, std::string& out)
-      : copy_(copy), number_(function), function_(copy.source.functions[function]), check_(planned),
-        access_(planned.first), spec_(*planned.spec), statement_(function_.statements()[planned.statement()]),
-        caches_(caches), out_(out) {}
+  check_writer(copy_in_progress& copy, int function, const check& planned, std::map<int, int>& caches,
+               std::string& out)
+      : copy_(copy),
+        number_(function),
+        function_(copy.source.functions[function]),
+        check_(planned),
+        access_(planned.first),
+        spec_(*planned.spec),
+        statement_(function_.statements()[planned.statement()]),
+        caches_(caches),
+        out_(out) {}
 
   // Sets `bad` where the access would be made wrongly, and notes that under `bit`.
   check_description write(int path, const std::string& bad, int bit) && {
@@ -34,7 +41,7 @@ class check_writer {
     if (access_.form == access_form::descriptors) {
       check_descriptors();
     } else if (check_.indexed.statement != none) {
-      check_index();
+      check_index(joined("%pf_index", check_.indexed.statement));
     } else {
       check_address();
     }
@@ -45,8 +52,32 @@ class check_writer {
     add("@", bad, " or.b32 %pf_failed, %pf_failed, ", 1LL << bit, ";");
     // All lanes make such an access, or none.
     if (access_.form == access_form::matrix_rows || access_.form == access_form::fragment)
-      add(statement_.guard.empty() ? "" : joined("@", predicate_of(statement_), " "), "vote.sync.any.pred ", bad, ", ", bad, ", -1;");
-    return {path, number_, access_.kind, access_.space, note_, spec_, check_.members, check_.low, check_.indexed.scale, check_.indexed.is_signed, first_word_};
+      add(statement_.guard.empty() ? "" : joined("@", predicate_of(statement_), " "), "vote.sync.any.pred ",
+          bad, ", ", bad, ", -1;");
+    return {path,       number_,        access_.kind, access_.space,        note_,
+            spec_,      check_.members, check_.low,   check_.indexed.scale, check_.indexed.is_signed,
+            first_word_};
+  }
+
+  // Clears %pf_fast unless the check surely passes. It looks nothing up and notes nothing. For an address in
+  // one array of global memory, it leaves the offset in %pf_t and its limit in %pf_limit.
+  void write_test(const std::string& index) && {
+    is_test_ = true;
+    find_active_threads();
+    check_.indexed.statement != none ? check_index(index) : check_address();
+    if (!is_on_.empty()) add("or.pred %pf_in, %pf_in, ", opposite(is_on_), ";");
+    add("and.pred %pf_fast, %pf_fast, %pf_in;");
+  }
+
+  // Of a check that has an index.
+  int word_of_index() const {
+    bound_slot slot = slot_for(spec_.arrays[0]);
+    slot.scale = check_.indexed.scale;
+    slot.offset = check_.low;
+    slot.aligned_offset = access_.offset;
+    slot.alignment = spec_.checks_alignment ? access_.alignment : 1;
+    slot.is_signed = check_.indexed.is_signed;
+    return copy_.made.word_for(slot);
   }
 
  private:
@@ -64,7 +95,8 @@ class check_writer {
   long long span() const { return has_size_register() ? 0 : check_.high - check_.low; }
 
   void require_active(const std::string& condition) {
-    is_on_.empty() ? add("mov.pred %pf_on, ", condition, ";") : add("and.pred %pf_on, ", is_on_, ", ", condition, ";");
+    is_on_.empty() ? add("mov.pred %pf_on, ", condition, ";")
+                   : add("and.pred %pf_on, ", is_on_, ", ", condition, ";");
     is_on_ = "%pf_on";
   }
 
@@ -84,24 +116,21 @@ class check_writer {
       add("cvt.u64.u32 %pf_size, %pf_u; setp.ne.u32 %pf_p, %pf_u, 0;");
       require_active("%pf_p");
     } else if (access_.form == access_form::fragment) {
-      add("mov.b32 %pf_u, ", access_.stride.empty() ? joined(access_.bytes * 8 / access_.element_bits) : access_.stride, ";");
+      add("mov.b32 %pf_u, ",
+          access_.stride.empty() ? joined(access_.bytes * 8 / access_.element_bits) : access_.stride, ";");
       add("mul.wide.u32 %pf_size, %pf_u, ", (access_.count - 1) * access_.element_bits, ";");
       add("shr.u64 %pf_size, %pf_size, 3; add.u64 %pf_size, %pf_size, ", access_.bytes, ";");
     }
   }
 
-  bound_slot slot_for(int array) const { return {array, access_.kind != access_kind::read, span(), spec_.map_argument}; }
+  bound_slot slot_for(int array) const {
+    return {array, access_.kind != access_kind::read, span(), spec_.map_argument};
+  }
 
-  void check_index() {
-    bound_slot slot = slot_for(spec_.arrays[0]);
-    slot.scale = check_.indexed.scale;
-    slot.offset = check_.low;
-    slot.aligned_offset = access_.offset;
-    slot.alignment = spec_.checks_alignment ? access_.alignment : 1;
-    slot.is_signed = check_.indexed.is_signed;
-    const int word = copy_.made.word_for(slot);
+  void check_index(const std::string& index) {
+    const int word = word_of_index();
     note_ = note_form::index;
-    noted_ = joined("%pf_index", check_.indexed.statement);
+    noted_ = index;
     load_word("%pf_u", word, 32);
     load_word("%pf_v", word, 32, 1);
     add("sub.u32 %pf_u, ", noted_, ", %pf_u; setp.lt.u32 %pf_in, %pf_u, %pf_v;");
@@ -116,8 +145,10 @@ class check_writer {
       const bool is_narrow = base != none && copy_.source.symbols[base].declared->bits == 32;
       add(is_narrow ? "cvt.u64.u32" : "mov.b64", " %pf_a, ", *access_.base, ";");
     }
-    add("cvt.u32.u64 %pf_s, %pf_a;");
-    if (check_.low != 0) add("add.s64 %pf_a, %pf_a, ", check_.low, "; add.s32 %pf_s, %pf_s, ", static_cast<int>(check_.low), ";");
+    add("mov.b64 %pf_base, %pf_a; cvt.u32.u64 %pf_s, %pf_a;");
+    if (check_.low != 0)
+      add("add.s64 %pf_a, %pf_a, ", check_.low, "; add.s32 %pf_s, %pf_s, ", static_cast<int>(check_.low),
+          ";");
   }
 
   void check_address() {
@@ -152,14 +183,16 @@ class check_writer {
       require("%pf_v", 8 * std::min(access_.alignment, 16LL) - 1);
     }
     if (!access_.multicast.empty()) {
-      add("cvt.u32.u16 %pf_v, ", access_.multicast, "; mov.u32 %pf_u, %cluster_nctarank; shr.u32 %pf_v, %pf_v, %pf_u;");
+      add("cvt.u32.u16 %pf_v, ", access_.multicast,
+          "; mov.u32 %pf_u, %cluster_nctarank; shr.u32 %pf_v, %pf_v, %pf_u;");
       require("%pf_v", -1);
     }
   }
 
   // Sets %pf_p where %pf_s names a block of the cluster, and leaves its offset there in %pf_v.
   void split_rank() {
-    add("shr.u32 %pf_v, %pf_s, ", shared_offset_bits, "; mov.u32 %pf_u, ", has_clusters() ? "%cluster_nctarank" : "1", ";");
+    add("shr.u32 %pf_v, %pf_s, ", shared_offset_bits, "; mov.u32 %pf_u, ",
+        has_clusters() ? "%cluster_nctarank" : "1", ";");
     add("setp.lt.u32 %pf_p, %pf_v, %pf_u; and.b32 %pf_v, %pf_s, ", (1 << shared_offset_bits) - 1, ";");
   }
 
@@ -171,10 +204,12 @@ class check_writer {
   }
 
   void load_origin(int variable, bool is_generic) {
-    if (copy_.can_name(variable, number_)) return static_cast<void>(out_ += copy_.load_address("%pf_t", variable, is_generic));
+    if (copy_.can_name(variable, number_))
+      return static_cast<void>(out_ += copy_.load_address("%pf_t", variable, is_generic));
     add("ld.local.u64 %pf_t, [%pf_thread+", copy_.pass(copy_.passed_variables, variable), "];");
     if (!is_generic)
-      add("cvta.to.", copy_.source.symbols[variable].space() == state_space::shared ? "shared" : "local", ".u64 %pf_t, %pf_t;");
+      add("cvta.to.", copy_.source.symbols[variable].space() == state_space::shared ? "shared" : "local",
+          ".u64 %pf_t, %pf_t;");
   }
 
   void check_array(int number) {
@@ -188,9 +223,10 @@ class check_writer {
         (access_.space == state_space::shared || access_.may_be_remote))
       return check_shared_array(variable, word, is_first);
     if (variable != none) load_origin(variable, access_.space == state_space::generic);
-    variable != none ? add("sub.u64 %pf_t, %pf_a, %pf_t;") : add("mov.b64 %pf_t, %pf_a;");
+    // All but the last step stays the same in a loop.
     load_word("%pf_limit", word);
-    add("sub.u64 %pf_t, %pf_t, %pf_limit;");
+    if (variable != none) add("add.u64 %pf_limit, %pf_limit, %pf_t;");
+    add("sub.s64 %pf_limit, %pf_limit, ", check_.low, "; sub.u64 %pf_t, %pf_base, %pf_limit;");
     if (is_first && variable != none) {
       note_ = note_form::offset;
       noted_ = "%pf_offset";
@@ -216,7 +252,8 @@ class check_writer {
       add("mov.b32 %pf_narrow_offset, %pf_v;");
     }
     load_word("%pf_u", word + 1, 32);
-    if (!has_size_register()) return add("setp.lt.and.u32 %pf_p, %pf_v, %pf_u, %pf_p; or.pred %pf_in, %pf_in, %pf_p;");
+    if (!has_size_register())
+      return add("setp.lt.and.u32 %pf_p, %pf_v, %pf_u, %pf_p; or.pred %pf_in, %pf_in, %pf_p;");
     add("cvt.u64.u32 %pf_t, %pf_v; cvt.u64.u32 %pf_limit, %pf_u;");
     accept_offset();
   }
@@ -225,7 +262,8 @@ class check_writer {
   void check_shared_memory() {
     split_rank();
     load_word("%pf_u", shared_word, 32);
-    add("cvt.u64.u32 %pf_t, %pf_v; add.u64 %pf_t, %pf_t, ", span(), "; cvt.u64.u32 %pf_limit, %pf_u; add.u64 %pf_limit, %pf_limit, 1;");
+    add("cvt.u64.u32 %pf_t, %pf_v; add.u64 %pf_t, %pf_t, ", span(),
+        "; cvt.u64.u32 %pf_limit, %pf_u; add.u64 %pf_limit, %pf_limit, 1;");
     accept_offset();
   }
 
@@ -239,13 +277,16 @@ class check_writer {
   void look_up() {
     const bool is_local = access_.space == state_space::local;
     const bool has_cache = spec_.arrays.empty();
-    const int cache = has_cache ? caches_.try_emplace(spec_.cache, caches_.size() % lookup_caches).first->second : lookup_caches;
+    const int cache = has_cache
+                          ? caches_.try_emplace(spec_.cache, caches_.size() % lookup_caches).first->second
+                          : lookup_caches;
     const std::string begin = joined("%pf_begin", cache);
     const std::string end = joined("%pf_end", cache);
     const std::string done = copy_.new_label();
     const std::string found = copy_.new_label();
     if (is_local) add("cvta.local.u64 %pf_a, %pf_a;");
     if (has_cache) compare_with(begin, end);
+    if (is_test_) return;
     add("mov.pred %pf_p, %pf_in;");
     if (!is_on_.empty()) add("or.pred %pf_p, %pf_p, ", opposite(is_on_), ";");
     add("@%pf_p bra ", done, ";");
@@ -255,7 +296,8 @@ class check_writer {
     if (!is_local) {
       copy_.made.looks_up = true;
       out_ += copy_.load_header(number_);
-      add("{ .param .align 16 .b8 pf_range[16];\ncall (pf_range), __pf_lookup, (%pf_a, %pf_device, %pf_host, %pf_ticket);");
+      add("{ .param .align 16 .b8 pf_range[16];\ncall (pf_range), __pf_lookup, (%pf_a, %pf_device, "
+          "%pf_ticket);");
       add("ld.param.v2.b64 {", begin, ", ", end, "}, [pf_range]; }");
     }
     add(found, ":");
@@ -275,23 +317,29 @@ class check_writer {
 
   // As cooperative_groups finds it. The address is 0 unless the launch is cooperative.
   void find_grid_barrier(const std::string& begin, const std::string& end, const std::string& found) {
-    add("mov.u32 %pf_u, %envreg2; mov.u32 %pf_v, %envreg1; mov.b64 ", begin, ", {%pf_u, %pf_v}; add.u64 ", end, ", ", begin, ", 256;");
-    add("sub.u64 %pf_t, %pf_a, ", begin, "; setp.ne.u64 %pf_p, ", begin, ", 0; setp.lt.and.u64 %pf_p, %pf_t, 256, %pf_p; @%pf_p bra ", found, ";");
+    add("mov.u32 %pf_u, %envreg2; mov.u32 %pf_v, %envreg1; mov.b64 ", begin, ", {%pf_u, %pf_v}; add.u64 ",
+        end, ", ", begin, ", 256;");
+    add("sub.u64 %pf_t, %pf_a, ", begin, "; setp.ne.u64 %pf_p, ", begin,
+        ", 0; setp.lt.and.u64 %pf_p, %pf_t, 256, %pf_p; @%pf_p bra ", found, ";");
   }
 
   void find_local_range(const std::string& begin, const std::string& end, const std::string& found) {
-    if (!copy_.source.has_local_addresses) return add("mov.b64 ", begin, ", ", nowhere, "; mov.b64 ", end, ", ", nowhere, ";");
+    if (!copy_.source.has_local_addresses)
+      return add("mov.b64 ", begin, ", ", nowhere, "; mov.b64 ", end, ", ", nowhere, ";");
     copy_.needs_local_ranges = true;
     for (const std::size_t range : {offsetof(thread_state, arguments), offsetof(thread_state, stack)}) {
       add("ld.local.v2.u64 {", begin, ", ", end, "}, [%pf_thread+", range, "];");
-      add("setp.ge.u64 %pf_p, %pf_a, ", begin, "; setp.lt.and.u64 %pf_p, %pf_a, ", end, ", %pf_p; @%pf_p bra ", found, ";");
+      add("setp.ge.u64 %pf_p, %pf_a, ", begin, "; setp.lt.and.u64 %pf_p, %pf_a, ", end,
+          ", %pf_p; @%pf_p bra ", found, ";");
     }
     // The frame of alloca has no known size.
     if (!copy_.source.has_alloca) return;
-    add("isspacep.local %pf_p, %pf_a; mov.b64 ", begin, ", %pf_a; add.u64 ", end, ", %pf_a, ", span(), "; @%pf_p bra ", found, ";");
+    add("isspacep.local %pf_p, %pf_a; mov.b64 ", begin, ", %pf_a; add.u64 ", end, ", %pf_a, ", span(),
+        "; @%pf_p bra ", found, ";");
   }
 
-  // wgmma cannot be skipped, so a bad descriptor is replaced by one that reads the first bytes of shared memory.
+  // wgmma cannot be skipped, so a bad descriptor is replaced by one that reads the first bytes of shared
+  // memory.
   void check_descriptors() {
     analysis::opcode code;
     code.read(statement_.word);
@@ -302,7 +350,8 @@ class check_writer {
     noted_ = "%pf_s";
     add("mov.pred %pf_in, 1; mov.b32 %pf_s, 0;");
     if (has_first) check_descriptor(1, operands[1].only(), 64, may_transpose && operands[6].only() != "0");
-    check_descriptor(2, operands[2].only(), matrix_shape(code)[1], may_transpose && operands.back().only() != "0");
+    check_descriptor(2, operands[2].only(), matrix_shape(code)[1],
+                     may_transpose && operands.back().only() != "0");
   }
 
   // The layouts are the PTX ISA's canonical ones. All lengths count 16 B, and a matrix is 32 B deep.
@@ -315,14 +364,17 @@ bfe.u32 leading, start, 16, 14; and.b32 start, start, 0x3FFF;
 shr.u32 swizzle, stride, 30; and.b32 stride, stride, 0x3FFF;
 shr.u32 width, 16, swizzle;
 mad.lo.u32 plain, stride, $last_group, leading; add.u32 plain, plain, 8;
-)", {{"descriptor", descriptor}, {"last_group", rows / 8 - 1}});
+)",
+                   {{"descriptor", descriptor}, {"last_group", rows / 8 - 1}});
     if (is_transposed) {
       add("shl.b32 swizzled, ", rows / 8 - 1, ", swizzle; shr.u32 swizzled, swizzled, 4;");
-      add("mad.lo.u32 swizzled, swizzled, leading, stride; min.u32 %pf_u, width, ", rows / 8, "; add.u32 swizzled, swizzled, %pf_u;");
+      add("mad.lo.u32 swizzled, swizzled, leading, stride; min.u32 %pf_u, width, ", rows / 8,
+          "; add.u32 swizzled, swizzled, %pf_u;");
     } else {
       add("mad.lo.u32 swizzled, stride, ", rows / 8 - 1, ", 2;");
     }
-    add("mad.lo.u32 swizzled, width, 7, swizzled; setp.eq.u32 %pf_p, swizzle, 0; selp.b32 %pf_v, plain, swizzled, %pf_p;");
+    add("mad.lo.u32 swizzled, width, 7, swizzled; setp.eq.u32 %pf_p, swizzle, 0; selp.b32 %pf_v, plain, "
+        "swizzled, %pf_p;");
     add("add.u32 %pf_v, %pf_v, start; shl.b32 %pf_v, %pf_v, 4;");
     load_word("%pf_u", shared_word, 32);
     add("setp.le.u32 %pf_p, %pf_v, %pf_u;");
@@ -343,6 +395,7 @@ mad.lo.u32 plain, stride, $last_group, leading; add.u32 plain, plain, 8;
   std::string is_on_;  // a predicate: the thread makes the access. Empty if all do
   note_form note_ = note_form::address;
   int first_word_ = 0;
+  bool is_test_ = false;
   std::string noted_ = "%pf_a";
 };
 

@@ -11,6 +11,7 @@ inline namespace PREFLIGHT_RELEASE {
 struct indexed_address {
   int statement = none;  // that reads the index
   std::string_view index{};
+  int symbol = none;  // of the index
   long long scale = 0;
   bool is_signed = false;
 };
@@ -36,14 +37,18 @@ struct check {
 };
 
 struct function_checks {
-  std::vector<check> all;                  // in the order of their statements
-  std::multimap<int, int> by_statement;    // those that decide whether it runs
+  std::vector<check> all;                // in the order of their statements
+  std::multimap<int, int> by_statement;  // those that decide whether it runs
 };
 
 class check_planner {
  public:
   check_planner(const kernel_source& source, const guard_request& request, int path, int function)
-      : source_(source), request_(request), path_(path), number_(function), function_(source.functions[function]) {}
+      : source_(source),
+        request_(request),
+        path_(path),
+        number_(function),
+        function_(source.functions[function]) {}
 
   function_checks plan() && {
     const std::vector<ptx_statement>& statements = function_.statements();
@@ -63,7 +68,8 @@ class check_planner {
  private:
   void add(int statement, const access& made, const guard_spec& spec) {
     const check_member member{statement, made.first_byte(), made.bytes, made.unused_bytes, made.alignment};
-    const bool may_share = made.form == access_form::plain && function_.statements()[statement].operation() == "ld";
+    const bool may_share =
+        made.form == access_form::plain && function_.statements()[statement].operation() == "ld";
     for (const int number : open_) {
       check& group = found_.all[number];
       if (!may_share || !can_join(group, statement, made, spec)) continue;
@@ -93,7 +99,8 @@ class check_planner {
            (!spec.checks_alignment ||
             (group.spec->checks_alignment && made.alignment <= group.first.alignment &&
              (made.offset - group.first.offset) % made.alignment == 0)) &&
-           std::max(group.high, made.first_byte() + made.bytes) - std::min(group.low, made.first_byte()) <= longest;
+           std::max(group.high, made.first_byte() + made.bytes) - std::min(group.low, made.first_byte()) <=
+               longest;
   }
 
   void close_groups(const ptx_statement& statement) {
@@ -113,7 +120,8 @@ class check_planner {
   }
 
   // The operands of the one statement that sets a register, if that has one of these opcodes.
-  std::vector<token_range> definition(token_range operand, std::initializer_list<std::string_view> words) const {
+  std::vector<token_range> definition(token_range operand,
+                                      std::initializer_list<std::string_view> words) const {
     const ptx_statement* const found = source_.only_definition(function_.symbol_in(operand));
     return found && is_one_of(found->word, words) ? split(found->tokens) : std::vector<token_range>();
   }
@@ -124,7 +132,8 @@ class check_planner {
       if (copy.size() == 2) operand = copy[1];
     }
     const ptx_statement* const load = source_.only_definition(function_.symbol_in(operand));
-    const std::vector<token_range> results = load ? elements_of(result_of(*load)) : std::vector<token_range>();
+    const std::vector<token_range> results =
+        load ? elements_of(result_of(*load)) : std::vector<token_range>();
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (results[i].only() == operand.only()) return loaded_word(source_, *load, i) == pointer;
     }
@@ -135,7 +144,8 @@ class check_planner {
     const int number = function_.symbol_in(product);
     if (!scale || *scale <= 0 || *scale > 1 << 30 || function_.symbol_in(index) == none) return {};
     const int statement = source_.symbols[number].definition;
-    return {statement, index.only(), *scale, contains(function_.statements()[statement].word, "s32")};
+    return {statement, index.only(), function_.symbol_in(index), *scale,
+            contains(function_.statements()[statement].word, "s32")};
   }
 
   indexed_address index_in(token_range offset) const {
@@ -153,8 +163,9 @@ class check_planner {
   indexed_address index_of(const check& made) {
     constexpr int max_indexed = 128;  // each takes a word of the parameter
     const guard_spec& spec = *made.spec;
-    if (number_ != 0 || made.first.form != access_form::plain || made.first.bytes == 0 || spec.may_be_anywhere ||
-        spec.arrays.size() != 1 || !request_.arrays[spec.arrays[0]].is_argument() || indexed_ == max_indexed)
+    if (number_ != 0 || made.first.form != access_form::plain || made.first.bytes == 0 ||
+        spec.may_be_anywhere || spec.arrays.size() != 1 || !request_.arrays[spec.arrays[0]].is_argument() ||
+        indexed_ == max_indexed)
       return {};
     const root& pointer = request_.arrays[spec.arrays[0]].origin;
     const token_range base{made.first.base, made.first.base + 1};
@@ -166,7 +177,8 @@ class check_planner {
         if (is_pointer_itself(terms[side], pointer)) found = index_in(terms[3 - side]);
       }
     }
-    if (found.statement == none || (spec.checks_alignment && found.scale % made.first.alignment != 0)) return {};
+    if (found.statement == none || (spec.checks_alignment && found.scale % made.first.alignment != 0))
+      return {};
     ++indexed_;
     return found;
   }

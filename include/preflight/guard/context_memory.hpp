@@ -61,7 +61,7 @@ class PREFLIGHT_LOCAL context_memories {
   }
 
  private:
-  // A module's variable starts as zeros with no call on any stream, and ends with its context.
+  // A module's variable gets its first value with no call on any stream, and ends with its context.
   static bool attach(context_memory& memory) {
     const driver& calls = the_driver();
     const std::lock_guard<std::mutex> lock(memory.table_mutex);
@@ -70,14 +70,18 @@ class PREFLIGHT_LOCAL context_memories {
     memory.raised_stack_bytes = 0;
     for (fault_record& each : memory.shared.records) each.count = 0;
     std::fill(memory.counts_seen.begin(), memory.counts_seen.end(), 0);
-    const std::string ptx =
-        joined(".version 8.0\n.target sm_52\n.address_size 64\n.visible .global .align 16 .b8 state[", sizeof(device_state), "];\n");
-    const CUresult registered = calls.register_host(&memory.shared, sizeof(host_state), CU_MEMHOSTREGISTER_DEVICEMAP);
+    const CUresult registered =
+        calls.register_host(&memory.shared, sizeof(host_state), CU_MEMHOSTREGISTER_DEVICEMAP);
     CUmodule module = nullptr;
     std::size_t bytes = 0;
-    return (registered == CUDA_SUCCESS || registered == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) &&
-           calls.host_device_pointer(&memory.host_address, &memory.shared, 0) == CUDA_SUCCESS &&
-           the_guard_driver().load_module(&module, ptx.c_str()) == CUDA_SUCCESS &&
+    if ((registered != CUDA_SUCCESS && registered != CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED) ||
+        calls.host_device_pointer(&memory.host_address, &memory.shared, 0) != CUDA_SUCCESS)
+      return false;
+    static_assert(offsetof(device_state, host_address) == 8);
+    const std::string ptx =
+        joined(".version 8.0\n.target sm_52\n.address_size 64\n.visible .global .align 16 .u64 state[",
+               sizeof(device_state) / 8, "] = {0, ", memory.host_address, "};\n");
+    return the_guard_driver().load_module(&module, ptx.c_str()) == CUDA_SUCCESS &&
            the_guard_driver().variable_in(&memory.device_address, &bytes, module, "state") == CUDA_SUCCESS;
   }
 

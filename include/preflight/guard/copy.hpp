@@ -10,14 +10,14 @@ inline namespace PREFLIGHT_RELEASE {
 
 // Where an access stands in the user's source.
 struct access_place {
-  std::string text;  // "solver.cu:12", or else its PTX statement
+  std::string text;    // "solver.cu:12", or else its PTX statement
   std::string file{};  // of the kernel's own line, with -lineinfo
   int line = 0;
 };
 
-// Loading and unloading wait until the GPU is idle, and keep other threads from launching meanwhile. A running
-// kernel may be waiting for the very launch that is to be guarded. So this waits first, and gives up once
-// nothing has finished for a while. After that it does not wait again for the same launches.
+// Loading and unloading wait until the GPU is idle, and keep other threads from launching meanwhile. A
+// running kernel may be waiting for the very launch that is to be guarded. So this waits first, and gives up
+// once nothing has finished for a while. After that it does not wait again for the same launches.
 PREFLIGHT_LOCAL inline bool wait_for_earlier_launches(unsigned long long context_id) {
   constexpr long long patience = 2000000000;
   static std::atomic<unsigned long long> stuck_at{0};
@@ -38,7 +38,8 @@ PREFLIGHT_LOCAL inline bool wait_for_earlier_launches(unsigned long long context
     if (std::exchange(waiting_before, waiting) != waiting) last_progress = nanoseconds_now();
     if (nanoseconds_now() - last_progress < patience) continue;
     stuck_at = ~0ULL;
-    for (unsigned i = 0; i < log->stream_count; ++i) stuck_at = std::min<unsigned long long>(stuck_at, log->slots[log->streams[i].first].opened);
+    for (unsigned i = 0; i < log->stream_count; ++i)
+      stuck_at = std::min<unsigned long long>(stuck_at, log->slots[log->streams[i].first].opened);
     return false;
   }
   return true;
@@ -56,7 +57,7 @@ inline int registers_with_same_occupancy(const kernel_facts& kernel, const devic
 
 class PREFLIGHT_LOCAL guarded_copy {
  public:
-  std::string why_not;  // it cannot run; finishes "its guarded copy cannot be made: "
+  std::string why_not;    // it cannot run; finishes "its guarded copy cannot be made: "
   rewritten_kernel code;  // without its text, once it is loaded
   std::vector<std::vector<access_place>> places;  // of each member of each check
   std::map<int, long long> variable_bytes;        // of those in global and constant memory, by their symbols
@@ -65,7 +66,8 @@ class PREFLIGHT_LOCAL guarded_copy {
   mutable std::atomic<bool> is_in_graph{false};  // which may run it at any time from now on
 
   // The binding's context is current, and wait_for_earlier_launches has passed.
-  guarded_copy(const kernel_source& source, const provenance_analysis& values, const guard_request& request, const binding& bound)
+  guarded_copy(const kernel_source& source, const provenance_analysis& values, const guard_request& request,
+               const binding& bound)
       : is_recursive_(source.is_recursive) {
     std::map<int, std::uint64_t> addresses;
     if (the_guard_driver().loaded != CUDA_SUCCESS) why_not = "the driver lacks a function that it needs.";
@@ -74,7 +76,9 @@ class PREFLIGHT_LOCAL guarded_copy {
     if (why_not.empty() && !memory) why_not = "the GPU cannot write its findings to host memory.";
     if (!why_not.empty()) return;
     // setmaxnreg shares out the registers that a block starts with.
-    const int registers = source.sets_register_count ? bound.kernel.registers : registers_with_same_occupancy(bound.kernel, bound.device);
+    const int registers = source.sets_register_count
+                              ? bound.kernel.registers
+                              : registers_with_same_occupancy(bound.kernel, bound.device);
     code = kernel_rewriter(source, values, request, addresses).rewrite(registers);
     load(std::string(source.functions[0].name), bound);
     if (why_not.empty() && source.sets_register_count && facts_.registers != registers)
@@ -96,7 +100,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     if (shape.threads() > facts_.max_threads) return "it has too many registers for this block.";
     if (static_cast<int>(shape.shared_bytes) > bound.device.shared_per_block - facts_.static_shared)
       return "it has too much shared memory.";
-    if (is_recursive_ && !raise_stack_limit()) return "there is no memory for the larger stack of its recursion.";
+    if (is_recursive_ && !raise_stack_limit())
+      return "there is no memory for the larger stack of its recursion.";
     if (!shape.cooperative) return nullptr;
     const auto resident_blocks = [&](CUfunction of) {
       int blocks = 0;
@@ -105,7 +110,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     };
     const int own = resident_blocks(function);
     const bool fits = own >= resident_blocks(bound.function) ||
-                      (shape.cluster.x == 0 && wide{own} * bound.device.sm_count >= wide{shape.grid.x} * shape.grid.y * shape.grid.z);
+                      (shape.cluster.x == 0 &&
+                       wide{own} * bound.device.sm_count >= wide{shape.grid.x} * shape.grid.y * shape.grid.z);
     return fits ? nullptr : "its cooperative grid no longer fits.";
   }
 
@@ -123,7 +129,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     return *all;
   }
 
-  void find_variables(const kernel_source& source, const binding& bound, std::map<int, std::uint64_t>& addresses) {
+  void find_variables(const kernel_source& source, const binding& bound,
+                      std::map<int, std::uint64_t>& addresses) {
     const guard_driver& calls = the_guard_driver();
     CUmodule module = nullptr;
     for (const symbol& each : source.symbols) {
@@ -131,7 +138,8 @@ class PREFLIGHT_LOCAL guarded_copy {
       CUdeviceptr address = 0;
       std::size_t bytes = 0;
       if (!module) calls.module_of(&module, bound.function);
-      if (each.function != none || !module || calls.variable_in(&address, &bytes, module, each.declared->name.c_str()) != CUDA_SUCCESS) {
+      if (each.function != none || !module ||
+          calls.variable_in(&address, &bytes, module, each.declared->name.c_str()) != CUDA_SUCCESS) {
         why_not = joined("CUDA does not tell where its variable ", shortened(each.declared->name), " lies.");
         return;
       }
@@ -151,7 +159,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     log_values_[0] = log_;
     log_values_[1] = reinterpret_cast<void*>(sizeof(log_) - 1);  // NOLINT(performance-no-int-to-ptr)
     CUkernel kernel = nullptr;
-    CUresult result = calls.load_library(&library_, code.ptx.c_str(), options, log_values_, 2, nullptr, nullptr, 0);
+    CUresult result =
+        calls.load_library(&library_, code.ptx.c_str(), options, log_values_, 2, nullptr, nullptr, 0);
     if (result != CUDA_SUCCESS) library_ = nullptr;
     if (result == CUDA_SUCCESS) result = calls.kernel_in(&kernel, library_, name.c_str());
     if (result == CUDA_SUCCESS) result = calls.function_of(&function, kernel);
@@ -161,7 +170,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     if (result == CUDA_ERROR_UNSUPPORTED_PTX_VERSION) {
       why_not = "its PTX is newer than the driver.";
     } else if (result != CUDA_SUCCESS) {
-      why_not = joined("the driver refuses it (", log.empty() ? cudaGetErrorName(to_runtime(result)) : take_line(log), ").");
+      why_not = joined("the driver refuses it (",
+                       log.empty() ? cudaGetErrorName(to_runtime(result)) : take_line(log), ").");
     }
   }
 
@@ -179,7 +189,8 @@ class PREFLIGHT_LOCAL guarded_copy {
         continue;
       if (const CUresult result = calls.set_function_attribute(function, each, original)) return result;
     }
-    if (bound.device.has_clusters) calls.set_function_attribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
+    if (bound.device.has_clusters)
+      calls.set_function_attribute(function, CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED, 1);
     return calls.set_function_attribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                                         bound.device.shared_per_block - facts_.static_shared);
   }

@@ -7,8 +7,8 @@ namespace preflight::detail::guard {
 inline namespace PREFLIGHT_RELEASE {
 
 struct PREFLIGHT_LOCAL guard_driver : driver_table {
-  PREFLIGHT_DRIVER_FUNCTION(load_library, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**, unsigned,
-                            CUlibraryOption*, void**, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(load_library, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**,
+                            unsigned, CUlibraryOption*, void**, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(unload_library, "cuLibraryUnload", CUlibrary);
   PREFLIGHT_DRIVER_FUNCTION(kernel_in, "cuLibraryGetKernel", CUkernel*, CUlibrary, const char*);
   PREFLIGHT_DRIVER_FUNCTION(function_of, "cuKernelGetFunction", CUfunction*, CUkernel);

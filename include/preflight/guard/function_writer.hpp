@@ -3,6 +3,7 @@
 #pragma once
 
 #include <preflight/guard/check_writer.hpp>
+#include <preflight/guard/fast_loops.hpp>
 
 namespace preflight::detail::guard {
 inline namespace PREFLIGHT_RELEASE {
@@ -11,7 +12,9 @@ struct version {
   int path;
   int function;
 
-  bool operator<(const version& other) const { return std::pair(path, function) < std::pair(other.path, other.function); }
+  bool operator<(const version& other) const {
+    return std::pair(path, function) < std::pair(other.path, other.function);
+  }
   std::string name(const kernel_source& source) const {
     return joined(source.functions[function].name, function == 0 ? "" : joined("$pf", path - unguarded_path));
   }
@@ -26,28 +29,21 @@ struct written_body {
 class function_writer {
  public:
   function_writer(copy_in_progress& copy, const provenance_analysis& values, version which)
-      : copy_(copy), values_(values), version_(which), function_(copy.source.functions[which.function]),
+      : copy_(copy),
+        values_(values),
+        version_(which),
+        function_(copy.source.functions[which.function]),
         statements_(function_.statements()),
         checks_(check_planner(copy.source, copy.request, which.path, which.function).plan()),
+        fast_loops_(fast_loop_finder(copy.source, function_, checks_).find()),
         first_check_(static_cast<int>(copy.made.checks.size())) {}
 
   written_body write() && {
     survey();
-    int depth = 0;
     for (int i = 0; i < static_cast<int>(statements_.size()); ++i) {
-      const ptx_statement& each = statements_[i];
-      if (each.kind == statement_kind::location) continue;
-      depth += int{each.kind == statement_kind::open_scope} - int{each.kind == statement_kind::close_scope};
-      if (segments_[i] != segment_ || needs_flush_[i]) flush();
-      segment_ = segments_[i];
-      if (each.kind == statement_kind::directive) {
-        write_directive(each, depth == 0);
-      } else if (each.kind == statement_kind::instruction) {
-        write_instruction(i);
-      } else {
-        add(each.word, each.kind == statement_kind::label ? ":" : "");
-        may_have_failed_ |= failed_at_labels_.count(i) != 0;
-      }
+      write_statement(i);
+      if (const auto loop = fast_loops_.find(i); loop != fast_loops_.end())
+        i = write_both_versions(i, loop->second);
     }
     flush();
     declare_registers();
@@ -61,7 +57,8 @@ class function_writer {
   }
 
   static std::string_view text_of(const std::string_view* first, const std::string_view* last) {
-    return first == last ? "" : std::string_view(first->data(), last[-1].data() + last[-1].size() - first->data());
+    return first == last ? ""
+                         : std::string_view(first->data(), last[-1].data() + last[-1].size() - first->data());
   }
 
   void survey() {
@@ -85,28 +82,133 @@ class function_writer {
       if (each.kind == statement_kind::close_scope) scopes.pop_back();
       // Nothing may come between a call and the stores of its arguments.
       if (name == "call") needs_flush_[scopes.empty() ? i : scopes.back()] = true;
-      if (is_one_of(name, {"ret", "exit", "trap", "bar", "barrier"}) && !contains(each.word, ".warp")) needs_flush_[i] = true;
-      if (name == "bra" && function_.targets[i] != none && function_.targets[i] < i) needs_flush_[function_.targets[i]] = true;
+      if (is_one_of(name, {"ret", "exit", "trap", "bar", "barrier"}) && !contains(each.word, ".warp"))
+        needs_flush_[i] = true;
+      if (name == "bra" && function_.targets[i] != none && function_.targets[i] < i)
+        needs_flush_[function_.targets[i]] = true;
       const bool is_decided_by_data = values_.of(function_.predicates[i]).has(provenance::is_data);
-      data_branches_[i + 1] = data_branches_[i] + int{name == "brx" || (is_one_of(name, {"bra", "ret", "exit"}) && is_decided_by_data)};
+      data_branches_[i + 1] =
+          data_branches_[i] +
+          int{name == "brx" || (is_one_of(name, {"bra", "ret", "exit"}) && is_decided_by_data)};
       waits_[i + 1] = waits_[i] + int{name == "nanosleep" || contains(each.word, ".try_wait")};
     }
     indices_.erase(none);
   }
 
+  void write_statement(int index) {
+    const ptx_statement& statement = statements_[index];
+    if (statement.kind == statement_kind::location) return;
+    depth_ += int{statement.kind == statement_kind::open_scope} -
+              int{statement.kind == statement_kind::close_scope};
+    if (segments_[index] != segment_ || needs_flush_[index]) flush();
+    segment_ = segments_[index];
+    if (statement.kind == statement_kind::directive) return write_directive(statement, depth_ == 0);
+    if (statement.kind == statement_kind::instruction) return write_instruction(index);
+    add(statement.word, statement.kind == statement_kind::label ? ":" : "");
+    may_have_failed_ |= failed_at_labels_.count(index) != 0;
+  }
+
+  // Of indices that have the same bounds, only the largest is compared.
+  void write_tests(const std::vector<int>& numbers, int first) {
+    std::map<int, std::vector<std::string>> indices;
+    for (const int number : numbers) {
+      const check& planned = checks_.all[number];
+      const int product = planned.indexed.statement;
+      const std::string index = product >= first && product < planned.statement()
+                                    ? std::string(planned.indexed.index)
+                                    : joined("%pf_index", product);
+      check_writer writer(copy_, version_.function, planned, caches_, out_);
+      if (product != none && statements_[planned.statement()].guard.empty()) {
+        indices[writer.word_of_index()].push_back(index);
+      } else {
+        if (product != none) add("cvt.u32.u32 %pf_s, ", index, ";");
+        std::move(writer).write_test("%pf_s");
+      }
+      passed_.insert(number);
+    }
+    for (const auto& [word, all] : indices) {
+      add(copy_.load_word(version_.function, "%pf_v", word, 32), "mov.b32 %pf_u, 0;");
+      for (const std::string& each : all)
+        add("cvt.u32.u32 %pf_s, ", each, "; sub.u32 %pf_s, %pf_s, %pf_v; max.u32 %pf_u, %pf_u, %pf_s;");
+      add(copy_.load_word(version_.function, "%pf_v", word, 32, 1),
+          "setp.lt.and.u32 %pf_fast, %pf_u, %pf_v, %pf_fast;");
+    }
+  }
+
+  // Leaves in %pf_last the value of %pf_trips at which the fast version ends, before any of those pointers
+  // leaves its array.
+  void count_safe_trips(const std::map<int, long long>& steps, const std::string& slow) {
+    if (steps.empty()) return add("mov.b32 %pf_last, 0;");
+    add("mov.pred %pf_fast, 1; mov.b32 %pf_last, %pf_trips;");
+    for (const auto& [number, step] : steps) {
+      check_writer(copy_, version_.function, checks_.all[number], caches_, out_).write_test({});
+      // Both the low half and a shift by the next power of two can only give too few.
+      add("sub.u64 %pf_t, %pf_limit, %pf_t; cvt.u32.u64 %pf_u, %pf_t; shr.u32 %pf_u, %pf_u, ",
+          64 - __builtin_clzll(std::max(step - 1, 1LL)), ";");
+      add("min.s32 %pf_last, %pf_last, %pf_u;");
+      passed_.insert(number);
+    }
+    add("sub.s32 %pf_last, %pf_trips, %pf_last; @!%pf_fast bra ", slow, ";");
+  }
+
+  void write_fast_run(const fast_run& run, const std::string& slow) {
+    std::set<int> hoisted;
+    for (const fast_stage& stage : run.stages) {
+      for (const int each : stage.hoisted) write_instruction(each);
+      hoisted.insert(stage.hoisted.begin(), stage.hoisted.end());
+      add("mov.pred %pf_fast, 1;");
+      write_tests(stage.checks, run.first);
+      add("@!%pf_fast bra ", slow, ";");
+    }
+    for (int i = run.first; i < run.end; ++i) {
+      if (statements_[i].kind == statement_kind::instruction && hoisted.count(i) == 0) write_instruction(i);
+    }
+  }
+
+  // After the loop's label. The guarded version makes one trip, and then goes back there. Returns its branch.
+  int write_both_versions(int head, const fast_loop& loop) {
+    flush();
+    const std::string fast = copy_.new_label();
+    const std::string done = copy_.new_label();
+    const auto slow = [&](const fast_run& run) { return joined(fast, "_", run.first); };
+    const std::string goes_on = predicate_of(statements_[loop.branch]);
+    for (auto each = checks_.by_statement.lower_bound(head);
+         each != checks_.by_statement.lower_bound(loop.branch); ++each)
+      add("mov.pred %pf_bad", each->second, ", 0;");
+    count_safe_trips(loop.steps, slow(loop.runs[0]));
+    add(fast, ":\n.pragma \"nounroll\";");
+    for (const fast_run& each : loop.runs) write_fast_run(each, slow(each));
+    passed_.clear();
+    add("sub.s32 %pf_trips, %pf_trips, 1; setp.gt.and.s32 %pf_p, %pf_trips, %pf_last, ", goes_on,
+        "; @%pf_p bra ", fast, ";");
+    add("@", opposite(goes_on), " bra ", done, ";");
+
+    for (const fast_run& each : loop.runs) {
+      add(slow(each), ":");
+      for (int i = each.first; i < each.end; ++i) write_statement(i);
+    }
+    count_trip(1);
+    add("@", goes_on, " bra ", statements_[head].word, ";\n", done, ":");
+    return loop.branch;
+  }
+
   void write_directive(const ptx_statement& directive, bool is_outermost) {
     const bool declares = directive.first_variable < directive.end_variable;
-    const bool is_shared = declares && function_.text->body.variables[directive.first_variable].space == state_space::shared;
+    const bool is_shared =
+        declares && function_.text->body.variables[directive.first_variable].space == state_space::shared;
     if (is_shared && version_.function != 0) return;
     std::string& to = is_shared || (declares && is_outermost) ? body_.declarations : out_;
-    const bool is_for_next_load = directive.word == ".pragma" && contains(directive.tokens[0], "used_bytes_mask");
-    detail::write(is_for_next_load ? pragma_ : to, directive.word, " ", text_of(directive.tokens.first, directive.tokens.last), ";\n");
+    const bool is_for_next_load =
+        directive.word == ".pragma" && contains(directive.tokens[0], "used_bytes_mask");
+    detail::write(is_for_next_load ? pragma_ : to, directive.word, " ",
+                  text_of(directive.tokens.first, directive.tokens.last), ";\n");
   }
 
   const char* leave() const { return copy_.source.has_counted_barrier ? "trap" : "exit"; }
 
   void record() {
     out_ += copy_.load_header(version_.function) + record_code(first_check_ + segment_);
+    add("sub.s32 %pf_trips, %pf_trips, ", trips_for_a_bad_access, ";");
     // A value of 0 in place of a skipped load could make the recursion endless.
     if (function_.is_recursive) add(leave(), ";");
   }
@@ -122,13 +224,16 @@ class function_writer {
   // Any cycle has a backward branch that spans its exit. A loop with no branch on data ends by itself.
   void before_backward_branch(int head, int branch) {
     if (data_branches_[branch + 1] == data_branches_[head]) return flush();
+    count_trip(waits_[branch] != waits_[head] ? trips_for_a_wait : 1);
+  }
+
+  void count_trip(int weight) {
     const std::string done = copy_.new_label();
-    add("sub.s32 %pf_trips, %pf_trips, ", waits_[branch] != waits_[head] ? trips_for_a_wait : 1, ";");
+    add("sub.s32 %pf_trips, %pf_trips, ", weight, ";");
     add("setp.ge.s32 %pf_p, %pf_trips, 0;");
     if (may_have_failed_) add("setp.eq.and.u32 %pf_p, %pf_failed, 0, %pf_p;");
     add("@%pf_p bra ", done, ";");
     if (may_have_failed_) {
-      add("setp.ne.u32 %pf_p, %pf_failed, 0; @%pf_p sub.s32 %pf_trips, %pf_trips, ", trips_for_a_bad_access, ";");
       flush();
       add("setp.ge.s32 %pf_p, %pf_trips, 0; @%pf_p bra ", done, ";");
     }
@@ -149,10 +254,12 @@ class function_writer {
     std::string runs = predicate_of(statement);
     std::string bad;
     for (auto [each, last] = checks_.by_statement.equal_range(index); each != last; ++each) {
+      if (passed_.count(each->second) != 0) continue;
       const check& planned = checks_.all[each->second];
       bad = joined("%pf_bad", each->second);
       if (planned.statement() == index) {
-        copy_.made.checks.push_back(check_writer(copy_, version_.function, planned, caches_, out_).write(version_.path, bad, each->second - segment_));
+        copy_.made.checks.push_back(check_writer(copy_, version_.function, planned, caches_, out_)
+                                        .write(version_.path, bad, each->second - segment_));
         may_have_failed_ = true;
       }
       if (planned.first.form == access_form::descriptors) {
@@ -172,9 +279,11 @@ class function_writer {
     for (const std::string_view& token : results) {
       const int result = function_.symbol_at(&token);
       const int bits = result != none ? copy_.source.symbols[result].declared->bits : 0;
-      const bool keeps_value = !statement.guard.empty() || std::find(results.last, statement.tokens.last, token) != statement.tokens.last;
+      const bool keeps_value = !statement.guard.empty() ||
+                               std::find(results.last, statement.tokens.last, token) != statement.tokens.last;
       if (bits == 1 || bits == 16 || bits == 32 || bits == 64)
-        add(keeps_value ? joined("@", bad, " ") : "", "mov.", bits == 1 ? "pred" : joined("b", bits), " ", token, ", 0;");
+        add(keeps_value ? joined("@", bad, " ") : "", "mov.", bits == 1 ? "pred" : joined("b", bits), " ",
+            token, ", 0;");
     }
   }
 
@@ -201,7 +310,8 @@ class function_writer {
       const std::string_view* end = token + 1;
       if (address != copy_.addresses.end()) {
         while (end != statement.tokens.last && *end != "," && *end != "]") ++end;
-        add("mov.u64 %pf_variable", variables, ", ", address->second + constant_in({token + 1, end}).value_or(0), ";");
+        add("mov.u64 %pf_variable", variables, ", ",
+            address->second + constant_in({token + 1, end}).value_or(0), ";");
         detail::write(text, text_of(rest, token), "%pf_variable", variables++);
         rest = end;
       }
@@ -214,9 +324,12 @@ class function_writer {
     const version callee{copy_.request.path_of_call(version_.path, index), function_.targets[index]};
     body_.callees.push_back(callee);
     const ptx_call call(statements_[index]);
-    const auto listed = [](const std::vector<token_range>& all) { return all.empty() ? "" : text_of(all[0].first, all.back().last); };
-    return joined(call.results.empty() ? "" : joined("(", listed(call.results), "), "), callee.name(copy_.source), ", (",
-                  listed(call.arguments), call.arguments.empty() ? "" : ", ", "%pf_thread)");
+    const auto listed = [](const std::vector<token_range>& all) {
+      return all.empty() ? "" : text_of(all[0].first, all.back().last);
+    };
+    return joined(call.results.empty() ? "" : joined("(", listed(call.results), "), "),
+                  callee.name(copy_.source), ", (", listed(call.arguments),
+                  call.arguments.empty() ? "" : ", ", "%pf_thread)");
   }
 
   static std::string operands_of_wgmma(const ptx_statement& statement) {
@@ -224,36 +337,57 @@ class function_writer {
     int number = 0;
     for (const token_range each : split(statement.tokens)) {
       const bool is_descriptor = (number == 1 || number == 2) && !each.is_in("{");
-      detail::write(text, number == 0 ? "" : ", ", is_descriptor ? joined("%pf_descriptor", number) : text_of(each.first, each.last));
+      detail::write(text, number == 0 ? "" : ", ",
+                    is_descriptor ? joined("%pf_descriptor", number) : text_of(each.first, each.last));
       ++number;
     }
     return text;
+  }
+
+  // ptxas turns an atomic whose result is not used into a reduction, unless a fence may follow, as ours do.
+  bool is_reduction(const ptx_statement& statement) const {
+    const int result = statement.operation() == "atom" ? function_.symbol_in(result_of(statement)) : none;
+    return result != none && !copy_.source.symbols[result].is_read && !copy_.source.has_fence &&
+           !contains(statement.word, ".acq") && !contains(statement.word, ".cas") &&
+           !contains(statement.word, ".exch");
   }
 
   void write_instruction(int index) {
     const ptx_statement& statement = statements_[index];
     const std::string_view name = statement.operation();
     if (name == "bra" || name == "brx") before_branch(index);
-    if (const auto kept = indices_.find(index); kept != indices_.end()) add("cvt.u32.u32 %pf_index", index, ", ", kept->second, ";");
+    if (const auto kept = indices_.find(index); kept != indices_.end())
+      add("cvt.u32.u32 %pf_index", index, ", ", kept->second, ";");
     const std::string runs = write_checks(index);
-    const std::string operands = std::exchange(replaces_descriptors_, false)          ? operands_of_wgmma(statement)
-                                 : name == "call" && function_.targets[index] != none ? operands_of_call(index)
-                                                                                      : operands_of(statement);
-    add(std::exchange(pragma_, {}), runs.empty() ? "" : joined("@", runs, " "), opcode_of(statement), " ", operands, ";");
+    if (is_reduction(statement)) {
+      const std::string operands = operands_of(statement);
+      return add(runs.empty() ? "" : joined("@", runs, " "), "red", statement.word.substr(4), " ",
+                 operands.substr(operands.find('[')), ";");
+    }
+    const std::string operands = std::exchange(replaces_descriptors_, false) ? operands_of_wgmma(statement)
+                                 : name == "call" && function_.targets[index] != none
+                                     ? operands_of_call(index)
+                                     : operands_of(statement);
+    add(std::exchange(pragma_, {}), runs.empty() ? "" : joined("@", runs, " "), opcode_of(statement), " ",
+        operands, ";");
   }
 
   void declare_registers() {
     std::string& to = body_.declarations;
-    detail::write(to, ".reg .pred %pf_p, %pf_q, %pf_in, %pf_on, %pf_runs, %pf_is_stale, %pf_bad<", checks_.all.size() + 1, ">;\n",
-          ".reg .b32 %pf_s, %pf_u, %pf_v, %pf_narrow_offset, %pf_failed, %pf_trips;\n"
-          ".reg .b64 %pf_a, %pf_t, %pf_limit, %pf_size, %pf_offset, %pf_device, %pf_host, %pf_ticket;\n"
-          ".reg .b64 %pf_variable<4>, %pf_descriptor<3>, %pf_begin<", lookup_caches + 1, ">, %pf_end<", lookup_caches + 1, ">;\n");
+    detail::write(to, ".reg .pred %pf_p, %pf_q, %pf_in, %pf_on, %pf_runs, %pf_fast, %pf_is_stale, %pf_bad<",
+                  checks_.all.size() + 1, ">;\n",
+                  ".reg .b32 %pf_s, %pf_u, %pf_v, %pf_narrow_offset, %pf_failed, %pf_trips, %pf_last;\n"
+                  ".reg .b64 %pf_base, %pf_a, %pf_t, %pf_limit, %pf_size, %pf_offset, %pf_device, %pf_host, "
+                  "%pf_ticket;\n"
+                  ".reg .b64 %pf_variable<4>, %pf_descriptor<3>, %pf_begin<",
+                  lookup_caches + 1, ">, %pf_end<", lookup_caches + 1, ">;\n");
     for (const auto& each : indices_) detail::write(to, ".reg .b32 %pf_index", each.first, ";\n");
     detail::write(to, "mov.b32 %pf_failed, 0; mov.b32 %pf_trips, ", trips_between_polls, ";\n");
     for (std::size_t i = 0; i < std::min<std::size_t>(caches_.size(), lookup_caches); ++i)
       detail::write(to, "mov.b64 %pf_begin", i, ", ", nowhere, "; mov.b64 %pf_end", i, ", ", nowhere, ";\n");
     if (copy_.request.is_for_graph && version_.function != 0 && !checks_.all.empty())
-      to += copy_.load_word(version_.function, "%pf_u", copy_in_progress::is_stale_word, 32) + "setp.ne.u32 %pf_is_stale, %pf_u, 0;\n";
+      to += copy_.load_word(version_.function, "%pf_u", copy_in_progress::is_stale_word, 32) +
+            "setp.ne.u32 %pf_is_stale, %pf_u, 0;\n";
   }
 
   copy_in_progress& copy_;
@@ -262,6 +396,7 @@ class function_writer {
   const source_function& function_;
   const std::vector<ptx_statement>& statements_;
   const function_checks checks_;
+  const std::map<int, fast_loop> fast_loops_;
   int first_check_;  // among the copy's
 
   // For each statement.
@@ -274,6 +409,8 @@ class function_writer {
   written_body body_;
   std::string& out_ = body_.code;
   std::string pragma_;
+  std::set<int> passed_;  // the checks that the fast version of a loop has tested
+  int depth_ = 0;
   std::map<int, int> caches_;
   std::set<int> failed_at_labels_;
   int segment_ = 0;

@@ -39,12 +39,15 @@ class PREFLIGHT_LOCAL guarded_launches {
     const std::uint64_t number = ++issued.count;
     if (issued.entries.size() <= number % remembered) issued.entries.resize(number % remembered + 1);
     entry& added = issued.entries[number % remembered];
-    own.words[ticket_word] = added.ticket = 2 * number + (launch.is_for_graph ? 1 : 0);
+    own.words[ticket_word] = added.ticket =
+        launch.is_for_graph ? 2 * number + 1
+                            : 2 * number | plan.copy->memory->table.generation() << address_bits;
     added.plan = plan;
     added.note = std::move(note);
     added.device = launch.bound.device.ordinal;
     added.has_fault = false;
     take_snapshot(added.launch, launch);
+    prefetch_after(issued.entries, number % remembered);
     return own.arguments.data();
   }
 
@@ -61,20 +64,26 @@ class PREFLIGHT_LOCAL guarded_launches {
     std::vector<guard_fault> found;
     for (context_memory* each = the_context_memories().first(); each; each = each->next) {
       if (__atomic_exchange_n(&each->shared.has_news, 0, __ATOMIC_ACQ_REL) == 0) continue;
-      for (unsigned slot = 0; slot < slot_count; ++slot) read_slot(each->shared.records[slot], each->counts_seen[slot], found);
+      for (unsigned slot = 0; slot < slot_count; ++slot)
+        read_slot(each->shared.records[slot], each->counts_seen[slot], found);
     }
-    std::sort(found.begin(), found.end(), [](const guard_fault& a, const guard_fault& b) { return a.ticket < b.ticket; });
+    std::sort(found.begin(), found.end(), [](const guard_fault& a, const guard_fault& b) {
+      return a.ticket << (64 - address_bits) < b.ticket << (64 - address_bits);
+    });
     return found;
   }
 
-  // Whether the address lies between the end of one of the launch's allocations and where the next could start.
+  // Whether the address lies between the end of one of the launch's allocations and where the next could
+  // start.
   bool is_slack(std::uint64_t ticket, std::uint64_t address) {
     const std::lock_guard<std::mutex> lock(mutex_);
     const entry* const known = find(ticket);
-    return known && std::any_of(known->plan.limits.begin(), known->plan.limits.end(), [&](const array_limits& each) {
-      const auto end = static_cast<std::uint64_t>(each.pointer + each.reads.high);
-      return each.is_allocation && address >= end && address < round_up<std::uint64_t>(end, allocation_alignment);
-    });
+    return known &&
+           std::any_of(known->plan.limits.begin(), known->plan.limits.end(), [&](const array_limits& each) {
+             const auto end = static_cast<std::uint64_t>(each.pointer + each.reads.high);
+             return each.is_allocation && address >= end &&
+                    address < round_up<std::uint64_t>(end, allocation_alignment);
+           });
   }
 
  private:
@@ -95,6 +104,15 @@ class PREFLIGHT_LOCAL guarded_launches {
     std::uint64_t count = 0;
   };
 
+  // A ring is too long to stay in the CPU's cache.
+  static void prefetch_after(const std::deque<entry>& entries, std::size_t index) {
+    if (index + 2 >= entries.size()) return;
+    __builtin_prefetch(entries[index + 1].plan.words.data());
+    __builtin_prefetch(entries[index + 1].plan.limits.data());
+    for (std::size_t at = 0; at < sizeof(entry); at += 64)
+      __builtin_prefetch(reinterpret_cast<const char*>(&entries[index + 2]) + at);
+  }
+
   entry* find(std::uint64_t ticket) {
     std::deque<entry>& entries = rings_[ticket % 2].entries;
     const std::size_t index = ticket / 2 % remembered;
@@ -103,7 +121,8 @@ class PREFLIGHT_LOCAL guarded_launches {
 
   void read_slot(fault_record& shared, std::uint64_t& count_seen, std::vector<guard_fault>& found) {
     const bool is_full = __atomic_load_n(&shared.is_full, __ATOMIC_ACQUIRE) != 0;
-    const std::uint64_t count = std::max(__atomic_load_n(&shared.count, __ATOMIC_RELAXED), count_seen + (is_full ? 1 : 0));
+    const std::uint64_t count =
+        std::max(__atomic_load_n(&shared.count, __ATOMIC_RELAXED), count_seen + (is_full ? 1 : 0));
     if (count == count_seen) return;
     const std::uint64_t ticket = __atomic_load_n(&shared.ticket, __ATOMIC_RELAXED);
     entry* const known = find(ticket);
@@ -115,7 +134,8 @@ class PREFLIGHT_LOCAL guarded_launches {
       fault.launch = known->launch;
       fault.device = known->device;
     } else if (is_full) {
-      fault.words.sentence = joined("a launch tried to make a bad access. It is no longer known, as ", remembered, " others have followed it.");
+      fault.words.sentence = joined("a launch tried to make a bad access. It is no longer known, as ",
+                                    remembered, " others have followed it.");
     }
     if (is_full) __atomic_store_n(&shared.is_full, 0, __ATOMIC_RELEASE);
     if (known) known->has_fault = true;

@@ -6,6 +6,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <iterator>
 #include <string_view>
 
 namespace preflight::detail::guard {
@@ -18,7 +19,7 @@ inline constexpr std::string_view copy_mark = "// preflight: a guarded copy\n";
 enum header_word : int {
   device_word,  // the address of the device_state
   host_word,    // of the host_state
-  ticket_word,  // the launch's number, which also picks its slot
+  ticket_word,  // the launch's number, which also picks its slot, below a generation
   shared_word,  // the end of the block's shared memory, and in the high half its extern bytes
   header_words,
 };
@@ -51,10 +52,10 @@ inline constexpr unsigned max_live_ranges = 65536;
 struct host_state {
   alignas(64) std::uint32_t has_news;  // some record has changed
   // One thread at a time asks whether an address is live.
-  alignas(64) std::uint64_t question;
+  alignas(64) std::uint32_t question;
   std::uint64_t asked_address;
   std::uint64_t asking_ticket;
-  alignas(64) std::uint64_t answered;  // the question's number
+  alignas(64) std::uint32_t answered;  // the question's number
   alignas(16) live_range answer;       // empty for a dead address
   alignas(64) std::uint64_t range_count;
   alignas(16) live_range ranges[max_live_ranges];  // sorted: the answers that still hold
@@ -64,17 +65,26 @@ struct host_state {
 struct launch_state {
   std::uint64_t faulty_ticket;
   std::uint64_t count;
-  std::uint64_t dead_answers;  // the ticket times max_dead_answers times two, plus their count
-  std::uint64_t unanswered_ticket;
+  std::uint32_t dead_answers;       // the ticket times max_dead_answers times two, plus their count
+  std::uint32_t unanswered_ticket;  // its low half
 };
 
 // After so many, a launch stops asking, and takes any address that is not in the table for dead.
 inline constexpr unsigned max_dead_answers = 256;
 
+// The GPU reads the host's table slowly, so it keeps what it has found there. A range goes under the granule
+// of the address that found it, at the level that suits its size. Above address_bits, its end has the table's
+// generation, which the high bits of a ticket give too. Generation 0 uses no cache.
+inline constexpr int granule_bits[] = {9, 14, 20};
+inline constexpr unsigned cached_ranges = 8192;
+inline constexpr int address_bits = 48;
+
 struct device_state {
-  std::uint64_t lock;
-  std::uint64_t questions;
+  std::uint32_t lock;
+  std::uint32_t questions;
+  std::uint64_t host_address;  // of the host_state
   launch_state launches[slot_count];
+  alignas(16) live_range found[std::size(granule_bits)][cached_ranges];
 };
 
 // A thread's local memory for its guards. What callees need of the kernel follows it.

@@ -1,11 +1,12 @@
-// Tells guards which addresses are live. CUDA cannot list its allocations, so a guard that misses in the table
-// asks, and the answer stays in the table for as long as it holds.
+// Tells guards which addresses are live. CUDA cannot list its allocations, so a guard that misses in the
+// table asks, and the answer stays in the table for as long as it holds.
 #pragma once
 
 #include <preflight/guard/layout.hpp>
 #include <preflight/watch/pointers.hpp>
 
 #include <algorithm>
+#include <atomic>
 #include <map>
 #include <utility>
 
@@ -36,7 +37,8 @@ class PREFLIGHT_LOCAL live_range_table {
  public:
   explicit live_range_table(host_state& shared) : shared_(shared) {}
 
-  bool empty() const { return ends_.empty(); }
+  // It changes whenever a range is dropped, and is never 0. Any thread may ask.
+  std::uint64_t generation() const { return drops_ % ((1 << (64 - address_bits)) - 1) + 1; }
 
   // `is_slack` if the address lies just past one of the asking launch's own allocations.
   live_range answer(std::uint64_t address, std::uint64_t ticket, bool is_slack, bool can_access_pageable) {
@@ -57,10 +59,15 @@ class PREFLIGHT_LOCAL live_range_table {
       const live_range now = each->first == device_heap.begin ? device_heap : allocated_around(each->first);
       each = now.begin == each->first && now.end == each->second ? std::next(each) : ends_.erase(each);
     }
-    if (ends_.size() != before) publish();
+    if (ends_.size() == before) return;
+    publish();
+    ++drops_;
   }
 
-  void clear() { ends_.clear(); }
+  void clear() {
+    ends_.clear();
+    ++drops_;
+  }
 
  private:
   static constexpr live_range device_heap{0x200000000, 0x300000000};  // as in may_be_device_heap
@@ -70,20 +77,25 @@ class PREFLIGHT_LOCAL live_range_table {
   static live_range unlisted_around(std::uint64_t address, bool can_access_pageable) {
     const bool is_low = address >= device_heap.begin && address < 1ULL << 44;
     address_range range{};
-    const host_mapping mapping = is_low || can_access_pageable ? host_mapping_of(address, range) : host_mapping::none;
+    const host_mapping mapping =
+        is_low || can_access_pageable ? host_mapping_of(address, range) : host_mapping::none;
     if (mapping == host_mapping::unknown) return {address, ~std::uint64_t{0}};
     if (mapping == host_mapping::none || address >= range.end ||
         (mapping == host_mapping::readable ? !can_access_pageable : !is_low))
       return {};
     if (!is_low) return {range.begin, range.end};
-    return address < device_heap.end ? device_heap : live_range{std::max<std::uint64_t>(range.begin, device_heap.end), range.end};
+    return address < device_heap.end
+               ? device_heap
+               : live_range{std::max<std::uint64_t>(range.begin, device_heap.end), range.end};
   }
 
   void add(const live_range& range) {
-    if (ends_.size() == max_live_ranges) ends_.clear();
+    if (ends_.size() == max_live_ranges) clear();
     auto first = ends_.lower_bound(range.begin);
     if (first != ends_.begin() && std::prev(first)->second > range.begin) --first;
-    ends_.erase(first, ends_.lower_bound(range.end));
+    const auto last = ends_.lower_bound(range.end);
+    if (first != last && (first->first != range.begin || first->second != range.end)) ++drops_;
+    ends_.erase(first, last);
     ends_[range.begin] = range.end;
   }
 
@@ -93,11 +105,13 @@ class PREFLIGHT_LOCAL live_range_table {
     const int probes = questions_ < first_to_look ? 0 : 16 << std::min(questions_, 10);
     live_range seen = around;
     for (int i = 0; i < probes; ++i) {
-      const std::uint64_t address = i % 2 == 0 ? round_up<std::uint64_t>(seen.end, allocation_alignment)
-                                               : (seen.begin - 1) / allocation_alignment * allocation_alignment;
+      const std::uint64_t address = i % 2 == 0
+                                        ? round_up<std::uint64_t>(seen.end, allocation_alignment)
+                                        : (seen.begin - 1) / allocation_alignment * allocation_alignment;
       const live_range found = allocated_around(address);
       if (found.end != 0) add(found);
-      seen = {std::min(seen.begin, found.end != 0 ? found.begin : address), std::max({seen.end, found.end, address + 1})};
+      seen = {std::min(seen.begin, found.end != 0 ? found.begin : address),
+              std::max({seen.end, found.end, address + 1})};
     }
   }
 
@@ -110,6 +124,7 @@ class PREFLIGHT_LOCAL live_range_table {
 
   host_state& shared_;
   std::map<std::uint64_t, std::uint64_t> ends_;  // by their begins
+  std::atomic<std::uint64_t> drops_{0};
   std::uint64_t last_ticket_ = 0;
   int questions_ = 0;  // of that launch
 };

@@ -57,11 +57,12 @@ class PREFLIGHT_LOCAL lookup_server {
 
   static bool answer(context_memory& memory) {
     host_state& shared = memory.shared;
-    const std::uint64_t question = __atomic_load_n(&shared.question, __ATOMIC_ACQUIRE);
+    const std::uint32_t question = __atomic_load_n(&shared.question, __ATOMIC_ACQUIRE);
     if (question == __atomic_load_n(&shared.answered, __ATOMIC_RELAXED)) return false;
     const bool is_slack = the_guarded_launches().is_slack(shared.asking_ticket, shared.asked_address);
     const std::lock_guard<std::mutex> lock(memory.table_mutex);
-    shared.answer = memory.table.answer(shared.asked_address, shared.asking_ticket, is_slack, memory.can_access_pageable);
+    shared.answer =
+        memory.table.answer(shared.asked_address, shared.asking_ticket, is_slack, memory.can_access_pageable);
     __atomic_store_n(&shared.answered, question, __ATOMIC_RELEASE);
     return true;
   }
@@ -78,7 +79,8 @@ class PREFLIGHT_LOCAL lookup_server {
       }
       if (reviews) next_review = now + 20 * (nanoseconds_now() - now);
       const bool is_alert = now < busy_until() || now - last_answer < stays_alert_for;
-      if (now - last_answer > spins_for) std::this_thread::sleep_for(std::chrono::microseconds(is_alert ? 50 : 1000));
+      if (now - last_answer > spins_for)
+        std::this_thread::sleep_for(std::chrono::microseconds(is_alert ? 50 : 1000));
     }
   }
 

@@ -22,14 +22,14 @@ struct array_limits {
 };
 
 struct array_label {
-  std::string name;        // "argument 2"
-  std::string element{};   // "float"; empty if it is not known
+  std::string name;       // "argument 2"
+  std::string element{};  // "float"; empty if it is not known
   long long element_bytes = 1;
   errc overrun = errc::pointer;
 };
 
 struct PREFLIGHT_LOCAL guard_plan {
-  std::shared_ptr<const guarded_copy> copy;  // null if the user's own kernel runs
+  std::shared_ptr<const guarded_copy> copy;                // null if the user's own kernel runs
   std::shared_ptr<const std::vector<array_label>> labels;  // this and the next for each of the copy's arrays
   std::vector<array_limits> limits;
   std::vector<std::uint64_t> words;  // of the extra parameter, all but the ticket
@@ -37,31 +37,36 @@ struct PREFLIGHT_LOCAL guard_plan {
 };
 
 // Atomics of 1 or 2 bytes work on the aligned word around them, which may reach past their array.
-inline analysis::interval with_whole_words(analysis::interval allowed, const bound_slot& slot, const kernel_source& source) {
+inline analysis::interval with_whole_words(analysis::interval allowed, const bound_slot& slot,
+                                           const kernel_source& source) {
   const bool widens = source.has_word_atomics && slot.span == 4 && allowed.high > allowed.low;
   return widens ? analysis::interval{allowed.low - 3, allowed.high + 3} : allowed;
 }
 
-inline std::uint64_t index_bounds(const bound_slot& slot, const array_limits& limits, const analysis::interval& allowed) {
+inline std::uint64_t index_bounds(const bound_slot& slot, const array_limits& limits,
+                                  const analysis::interval& allowed) {
   const wide lowest = slot.is_signed ? INT_MIN : 0;
   const wide first = std::max(analysis::ceiling_divide(allowed.low - slot.offset, slot.scale), lowest);
-  const wide last = std::min<wide>(analysis::floor_divide(allowed.high - slot.span - slot.offset, slot.scale), lowest + UINT_MAX);
+  const wide last = std::min<wide>(analysis::floor_divide(allowed.high - slot.span - slot.offset, slot.scale),
+                                   lowest + UINT_MAX);
   const bool is_aligned = (limits.pointer + slot.aligned_offset) % slot.alignment == 0;
-  const auto count = static_cast<std::uint64_t>(is_aligned ? std::clamp<wide>(last - first + 1, 0, UINT_MAX) : 0);
+  const auto count =
+      static_cast<std::uint64_t>(is_aligned ? std::clamp<wide>(last - first + 1, 0, UINT_MAX) : 0);
   return static_cast<std::uint32_t>(first) | count << 32;
 }
 
 // `box_bytes(argument)` is the size of a tensor map's box.
 template <class BoxBytes>
-void fill_words(guard_plan& plan, const kernel_source& source, const device_facts& device, const launch_shape& shape,
-                const BoxBytes& box_bytes) {
+void fill_words(guard_plan& plan, const kernel_source& source, const device_facts& device,
+                const launch_shape& shape, const BoxBytes& box_bytes) {
   const rewritten_kernel& code = plan.copy->code;
   std::vector<std::uint64_t>& words = plan.words;
   words.resize(code.word_count);
   words[device_word] = plan.copy->memory->device_address;
   words[host_word] = plan.copy->memory->host_address;
-  words[shared_word] = round_up<std::uint64_t>(device.reserved_shared + plan.copy->static_shared_bytes(), 16) + shape.shared_bytes +
-                       (std::uint64_t{shape.shared_bytes} << 32);
+  words[shared_word] =
+      round_up<std::uint64_t>(device.reserved_shared + plan.copy->static_shared_bytes(), 16) +
+      shape.shared_bytes + (std::uint64_t{shape.shared_bytes} << 32);
   for (std::size_t i = 0; code.first_planned_pointer != none && i < plan.limits.size(); ++i)
     words[code.first_planned_pointer + i] = plan.limits[i].pointer;
   for (const auto& [slot, word] : code.bounds) {

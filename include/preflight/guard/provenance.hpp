@@ -4,6 +4,7 @@
 
 #include <preflight/guard/accesses.hpp>
 
+#include <array>
 #include <climits>
 #include <tuple>
 
@@ -33,14 +34,14 @@ struct provenance {
   std::vector<root> roots;  // sorted
   unsigned flags = 0;
   std::uint64_t scalars = 0;  // a bit, modulo 64, for each of argument_words that went into it as a number
-  int first_load = INT_MAX;   // tells loaded pointers apart
+  std::uint64_t loads = 0;    // the same for each load of 64 bits
 
   bool has(flag one) const { return (flags & one) != 0; }
   bool is_rooted() const { return !roots.empty() && !has(may_lack_root) && !has(mixes_arrays); }
 
   // True if it has changed.
   bool merge(const provenance& other) {
-    const auto before = std::tuple(roots.size(), flags, scalars, first_load);
+    const auto before = std::tuple(roots.size(), flags, scalars, loads);
     for (const root& each : other.roots) {
       const auto at = std::lower_bound(roots.begin(), roots.end(), each);
       if (at != roots.end() && *at == each) continue;
@@ -49,8 +50,8 @@ struct provenance {
     }
     flags |= other.flags;
     scalars |= other.scalars;
-    first_load = std::min(first_load, other.first_load);
-    return before != std::tuple(roots.size(), flags, scalars, first_load);
+    loads |= other.loads;
+    return before != std::tuple(roots.size(), flags, scalars, loads);
   }
 };
 
@@ -85,7 +86,8 @@ inline std::vector<root> argument_words(const kernel_source& source) {
 class provenance_analysis {
  public:
   // `is_pointer` has a '1' for each of `words` that holds an address.
-  provenance_analysis(const kernel_source& source, const std::vector<root>& words, const std::string& is_pointer)
+  provenance_analysis(const kernel_source& source, const std::vector<root>& words,
+                      const std::string& is_pointer)
       : source_(source), words_(words), is_pointer_(is_pointer), values_(source.symbols.size()) {
     for (std::size_t i = 0; i < values_.size(); ++i) {
       if (!source.symbols[i].is_register()) values_[i].roots = {{static_cast<int>(i)}};
@@ -97,11 +99,28 @@ class provenance_analysis {
     }
     link_calls();
     solve();
+    for (std::size_t i = 0; i < load_addresses_.size(); ++i)
+      earlier_loads_[i % 64] |= of(load_addresses_[i]).loads;
+    for (std::size_t through = 0; through < 64; ++through) {
+      for (std::uint64_t& each : earlier_loads_)
+        each |= (each >> through & 1) != 0 ? earlier_loads_[through] : 0;
+    }
   }
 
   const provenance& of(int symbol) const {
     static const provenance number{{}, provenance::may_lack_root};
     return symbol != none ? values_[symbol] : number;
+  }
+
+  // Pointers with the same number likely share an allocation: they come from one load, or from a cycle of
+  // loads, as in an unrolled walk of a list.
+  int family_of(const provenance& pointer) const {
+    if (pointer.loads == 0) return none;
+    const int own = __builtin_ctzll(pointer.loads);
+    for (int other = 0; other < own; ++other) {
+      if ((earlier_loads_[own] >> other & earlier_loads_[other] >> own & 1) != 0) return other;
+    }
+    return own;
   }
 
  private:
@@ -140,19 +159,29 @@ class provenance_analysis {
     const std::size_t index = &statement - function.statements().data();
     const std::string_view name = statement.operation();
     if (name == "call" && function.targets[index] != none) return calls_.push_back({&function, &statement});
-    if (is_one_of(name, {"ld", "st"}) && contains(statement.word, ".param") && add_parameter(function, statement))
+    if (is_one_of(name, {"ld", "st"}) && contains(statement.word, ".param") &&
+        add_parameter(function, statement))
       return;
     const token_range result = result_of(statement);
-    const bool is_data = is_one_of(name, {"ld", "ldu", "atom", "call", "shfl", "vote", "match", "redux", "bar", "barrier",
-                                          "mbarrier", "activemask", "ldmatrix", "wmma", "tex", "tld4", "suld"});
+    const bool is_data =
+        is_one_of(name, {"ld", "ldu", "atom", "call", "shfl", "vote", "match", "redux", "bar", "barrier",
+                         "mbarrier", "activemask", "ldmatrix", "wmma", "tex", "tld4", "suld"});
     for (const int to : symbols_in(function, result)) {
       if (!source_.symbols[to].is_register()) continue;
       const int bits = source_.symbols[to].declared->bits;
       const bool is_narrow = bits != 0 && bits <= 32;
       if (is_data) {
-        const bool is_word = !is_narrow && (name != "ld" || ends_with(statement.word, "64") || ends_with(statement.word, "128"));
-        values_[to].merge({{}, provenance::may_lack_root | provenance::is_data | (is_word ? provenance::has_loaded_word : 0U),
-                           0, is_word ? static_cast<int>(index) : INT_MAX});
+        const bool is_word = !is_narrow && (name != "ld" || ends_with(statement.word, "64") ||
+                                            ends_with(statement.word, "128"));
+        values_[to].merge(
+            {{},
+             provenance::may_lack_root | provenance::is_data | (is_word ? provenance::has_loaded_word : 0U),
+             0,
+             is_word ? 1ULL << load_addresses_.size() % 64 : 0});
+        const std::string_view* const bracket = std::find(statement.tokens.first, statement.tokens.last, "[");
+        if (is_word)
+          load_addresses_.push_back(bracket != statement.tokens.last ? function.symbol_at(bracket + 1)
+                                                                     : none);
         continue;
       }
       flow made = flow_of(function, statement);
@@ -177,7 +206,8 @@ class provenance_analysis {
       if (name == "add" && has_constant && analysis::is_frame_pointer(operands[1].only()))
         return {rule::either, none, {frame_object(function, in(1), constant)}};
       if (is_one_of(name, {"mov", "cvta", "cvt", "mapa"})) return {rule::either, none, {in(1)}};
-      if (is_one_of(name, {"selp", "slct", "min", "max"})) return {rule::either, none, {in(1), in(2)}, {in(3)}};
+      if (is_one_of(name, {"selp", "slct", "min", "max"}))
+        return {rule::either, none, {in(1), in(2)}, {in(3)}};
       if (is_one_of(name, {"add", "or", "xor"})) return {rule::sum, none, {in(1), in(2)}};
       // A mask that clears low bits aligns a pointer, and any other makes a number of it.
       if (name == "and" && static_cast<std::int32_t>(constant) < 0) return {rule::either, none, {in(1)}};
@@ -237,7 +267,8 @@ class provenance_analysis {
 
   void link_calls() {
     for (const auto& [caller, statement] : calls_) {
-      const source_function& callee = source_.functions[caller->targets[statement - caller->statements().data()]];
+      const source_function& callee =
+          source_.functions[caller->targets[statement - caller->statements().data()]];
       ptx_call call(*statement);
       const std::size_t results = call.results.size();
       call.results.insert(call.results.end(), call.arguments.begin(), call.arguments.end());
@@ -259,11 +290,16 @@ class provenance_analysis {
   }
 
   void link(int from, int to) {
-    const auto is_variable = [&](int symbol) { return symbol != none && !source_.symbols[symbol].is_register(); };
+    const auto is_variable = [&](int symbol) {
+      return symbol != none && !source_.symbols[symbol].is_register();
+    };
     if (to == none) return;
-    if (!is_variable(to)) return flows_.push_back({rule::across_call, to, {is_variable(from) ? cell(from, 0) : from}});
-    for (auto each = cells_.lower_bound({to, LLONG_MIN}); each != cells_.end() && each->first.first == to; ++each)
-      flows_.push_back({rule::across_call, each->second, {is_variable(from) ? cell(from, each->first.second) : from}});
+    if (!is_variable(to))
+      return flows_.push_back({rule::across_call, to, {is_variable(from) ? cell(from, 0) : from}});
+    for (auto each = cells_.lower_bound({to, LLONG_MIN}); each != cells_.end() && each->first.first == to;
+         ++each)
+      flows_.push_back(
+          {rule::across_call, each->second, {is_variable(from) ? cell(from, each->first.second) : from}});
   }
 
   provenance evaluate(const flow& f) const {
@@ -277,7 +313,8 @@ class provenance_analysis {
     if (subtracts && !of(f.in[1]).roots.empty()) made.flags |= provenance::mixes_arrays;
     if (f.by != rule::either && f.by != rule::across_call)
       made.flags = (made.flags & ~provenance::may_lack_root) | (all_lack ? provenance::may_lack_root : 0U);
-    for (const int each : f.offsets) made.merge({{}, of(each).flags & ~provenance::may_lack_root, of(each).scalars});
+    for (const int each : f.offsets)
+      made.merge({{}, of(each).flags & ~provenance::may_lack_root, of(each).scalars});
     // Another activation of a recursive function has another frame.
     for (const root& each : made.roots) {
       const int owner = each.variable != none ? source_.symbols[each.variable].function : none;
@@ -292,7 +329,7 @@ class provenance_analysis {
     made.roots.erase(std::remove_if(made.roots.begin(), made.roots.end(), is_global), made.roots.end());
     made.flags &= ~provenance::has_loaded_word;
     made.scalars = 0;
-    made.first_load = INT_MAX;
+    made.loads = 0;
     return made;
   }
 
@@ -328,6 +365,8 @@ class provenance_analysis {
   std::map<std::pair<int, long long>, int> cells_;
   std::vector<flow> flows_;
   std::vector<call_statement> calls_;
+  std::vector<int> load_addresses_;                // the base of each load of 64 bits
+  std::array<std::uint64_t, 64> earlier_loads_{};  // that the address of each depends on
 };
 
 }  // namespace PREFLIGHT_RELEASE

@@ -19,7 +19,7 @@ struct guard_spec {
   bool may_be_anywhere = false;  // or else in any live memory
   bool checks_alignment = true;  // and the rules on its other operands
   int map_argument = none;       // that holds a tensor copy's map
-  int cache = INT_MAX;           // checks with the same number share their last lookup
+  int cache = none;              // checks with the same number share their last lookup
 };
 
 // A function gets a version for each call path that has guards. A path is an index into

@@ -4,6 +4,7 @@
 
 #include <preflight/binary/ptx_excerpt.hpp>
 #include <preflight/guard/function_writer.hpp>
+#include <preflight/guard/lookup_code.hpp>
 
 namespace preflight::detail::guard {
 inline namespace PREFLIGHT_RELEASE {
@@ -11,15 +12,16 @@ inline namespace PREFLIGHT_RELEASE {
 class kernel_rewriter {
  public:
   // `addresses` has each of the source's variables in global and constant memory.
-  kernel_rewriter(const kernel_source& source, const provenance_analysis& values, const guard_request& request,
-                  const std::map<int, std::uint64_t>& addresses)
+  kernel_rewriter(const kernel_source& source, const provenance_analysis& values,
+                  const guard_request& request, const std::map<int, std::uint64_t>& addresses)
       : copy_{source, request, addresses}, source_(source), values_(values) {}
 
   rewritten_kernel rewrite(int max_registers) && {
     rewritten_kernel& made = copy_.made;
     made.arrays = copy_.request.arrays;
     if (copy_.request.is_for_graph)
-      made.first_planned_pointer = std::exchange(made.word_count, header_words + static_cast<int>(made.arrays.size()));
+      made.first_planned_pointer =
+          std::exchange(made.word_count, header_words + static_cast<int>(made.arrays.size()));
     for (std::vector<version> pending{{in_kernel, 0}}; !pending.empty();) {
       const version next = pending.back();
       pending.pop_back();
@@ -36,19 +38,23 @@ class kernel_rewriter {
     }
     for (const auto& [which, body] : bodies_) {
       if (which.function != 0)
-        write(out, ".func ", head_of(which, ".reg .b64 %pf_thread"), "{\n", body.declarations, publish_variables(which.function), body.code, "}\n");
+        write(out, ".func ", head_of(which, ".reg .b64 %pf_thread"), "{\n", body.declarations,
+              publish_variables(which.function), body.code, "}\n");
     }
     const written_body& body = bodies_[{in_kernel, 0}];
-    const std::string head = head_of({in_kernel, 0}, joined(".param .align 8 .b8 __pf_guard[", 8 * made.word_count, "]"));
-    write(out, ".visible .entry ", head, contains(head, ".maxnreg") ? "" : joined("\n.maxnreg ", max_registers), "\n{\n",
-          ".local .align 16 .b8 __pf_thread[", copy_.thread_bytes, "];\n.reg .b64 %pf_thread;\n", body.declarations,
-          kernel_prologue(), body.code, "}\n");
+    const std::string head =
+        head_of({in_kernel, 0}, joined(".param .align 8 .b8 __pf_guard[", 8 * made.word_count, "]"));
+    write(out, ".visible .entry ", head,
+          contains(head, ".maxnreg") ? "" : joined("\n.maxnreg ", max_registers), "\n{\n",
+          ".local .align 16 .b8 __pf_thread[", copy_.thread_bytes, "];\n.reg .b64 %pf_thread;\n",
+          body.declarations, kernel_prologue(), body.code, "}\n");
     return std::move(made);
   }
 
  private:
   void write_file_declarations(std::string& out) const {
-    for (const auto& each : source_.module.external_functions) write(out, ".extern .func ", each.second, ";\n");
+    for (const auto& each : source_.module.external_functions)
+      write(out, ".extern .func ", each.second, ";\n");
     std::map<std::size_t, const ptx_variable*> shared;
     for (const auto& [name, each] : source_.module.shared) shared[each.position] = &each;
     for (const auto& each : shared) out += declaration_of(*each.second);
@@ -61,7 +67,9 @@ class kernel_rewriter {
   std::string head_of(const version& which, const std::string& parameter) const {
     const source_function& function = source_.functions[which.function];
     const ptx_function& original = *function.text;
-    const std::string_view text = std::string_view(source_.text).substr(original.head_offset, original.body_offset - original.head_offset);
+    const std::string_view text =
+        std::string_view(source_.text)
+            .substr(original.head_offset, original.body_offset - original.head_offset);
     ptx_lexer in(text);
     while (!in.at_end() && in.peek() != function.name) in.take();
     const std::string start = joined(text.substr(0, in.offset()), which.name(source_), "(");
@@ -72,7 +80,8 @@ class kernel_rewriter {
     if (first != 0) in.take();
     const std::size_t rest = in.offset();
     while (!in.at_end() && !in.is_at('{')) in.take();
-    return joined(start, parameters, original.parameters.empty() ? "" : ",\n", parameter, ")\n", text.substr(rest, in.offset() - rest));
+    return joined(start, parameters, original.parameters.empty() ? "" : ",\n", parameter, ")\n",
+                  text.substr(rest, in.offset() - rest));
   }
 
   // Tells a function's callees where its variables lie.
@@ -80,7 +89,8 @@ class kernel_rewriter {
     std::string out;
     for (const auto& [variable, offset] : copy_.passed_variables) {
       if (source_.symbols[variable].function == function)
-        write(out, copy_.load_address("%pf_t", variable, true), "st.local.u64 [%pf_thread+", offset, "], %pf_t;\n");
+        write(out, copy_.load_address("%pf_t", variable, true), "st.local.u64 [%pf_thread+", offset,
+              "], %pf_t;\n");
     }
     if (!copy_.needs_local_ranges) return out;
     for (const symbol& each : source_.symbols) {
@@ -91,20 +101,25 @@ class kernel_rewriter {
       out += filled(R"(ld.local.v2.u64 {%pf_a, %pf_limit}, [%pf_thread+$range];
 min.u64 %pf_a, %pf_a, %pf_t; add.u64 %pf_t, %pf_t, $bytes; max.u64 %pf_limit, %pf_limit, %pf_t;
 st.local.v2.u64 [%pf_thread+$range], {%pf_a, %pf_limit};
-)", {{"range", each.argument != none ? offsetof(thread_state, arguments) : offsetof(thread_state, stack)}, {"bytes", each.declared->bytes}});
+)",
+                    {{"range", each.argument != none ? offsetof(thread_state, arguments)
+                                                     : offsetof(thread_state, stack)},
+                     {"bytes", each.declared->bytes}});
     }
     return out;
   }
 
-  // A node's arguments can be changed where preflight does not see it. Its bounds are then stale, and all pass.
+  // A node's arguments can be changed where preflight does not see it. Its bounds are then stale, and all
+  // pass.
   std::string compare_with_plan() {
     std::string out = copy_.load_word(0, "%pf_u", shared_word, 32, 1) +
                       "mov.u32 %pf_v, %dynamic_smem_size; setp.ne.u32 %pf_is_stale, %pf_u, %pf_v;\n";
     int word = copy_.made.first_planned_pointer;
     for (const array_ref& each : copy_.made.arrays) {
       if (each.is_argument()) {
-        write(out, copy_.load_word(0, "%pf_a", word), "ld.param.u64 %pf_t, [", source_.functions[0].text->parameters[each.origin.argument].name,
-              "+", each.origin.offset, "]; setp.ne.or.u64 %pf_is_stale, %pf_a, %pf_t, %pf_is_stale;\n");
+        write(out, copy_.load_word(0, "%pf_a", word), "ld.param.u64 %pf_t, [",
+              source_.functions[0].text->parameters[each.origin.argument].name, "+", each.origin.offset,
+              "]; setp.ne.or.u64 %pf_is_stale, %pf_a, %pf_t, %pf_is_stale;\n");
       }
       ++word;
     }
@@ -117,10 +132,12 @@ st.local.v2.u64 [%pf_thread+$range], {%pf_a, %pf_limit};
       out += compare_with_plan() + "mov.u32 %pf_u, %tid.x;\n";
       for (const char* const index : {"%tid.y", "%tid.z", "%ctaid.x", "%ctaid.y", "%ctaid.z"})
         write(out, "mov.u32 %pf_v, ", index, "; or.b32 %pf_u, %pf_u, %pf_v;\n");
-      write(out, "setp.ne.u32 %pf_p, %pf_u, 0; @%pf_p bra pf_started;\n", copy_.load_header(0), start_replay_code(), "pf_started:\n");
+      write(out, "setp.ne.u32 %pf_p, %pf_u, 0; @%pf_p bra pf_started;\n", copy_.load_header(0),
+            start_replay_code(), "pf_started:\n");
     }
     for (const auto& [word, offset] : copy_.passed_words) {
-      out += word == copy_in_progress::is_stale_word ? "selp.b64 %pf_t, 1, 0, %pf_is_stale;\n" : copy_.load_word(0, "%pf_t", word);
+      out += word == copy_in_progress::is_stale_word ? "selp.b64 %pf_t, 1, 0, %pf_is_stale;\n"
+                                                     : copy_.load_word(0, "%pf_t", word);
       write(out, "st.local.u64 [%pf_thread+", offset, "], %pf_t;\n");
     }
     for (const std::size_t range : {offsetof(thread_state, stack), offsetof(thread_state, arguments)}) {

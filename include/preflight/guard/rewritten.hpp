@@ -55,7 +55,8 @@ struct rewritten_kernel {
   std::vector<check_description> checks;
   std::map<bound_slot, int> bounds;  // to the first word of each
   int word_count = header_words;
-  int first_planned_pointer = none;  // in a graph: a word for each array, with the pointer that its bounds are for
+  int first_planned_pointer =
+      none;  // in a graph: a word for each array, with the pointer that its bounds are for
   bool looks_up = false;
 
   int word_for(const bound_slot& slot) {
@@ -92,13 +93,15 @@ struct copy_in_progress {
   // A callee's shared arrays move to the file's scope, as each version of it must have the same ones.
   bool can_name(int symbol, int in_function) const {
     const int owner = source.symbols[symbol].function;
-    return owner == none || owner == in_function || (owner != 0 && source.symbols[symbol].space() == state_space::shared);
+    return owner == none || owner == in_function ||
+           (owner != 0 && source.symbols[symbol].space() == state_space::shared);
   }
 
   // Loads a word of the extra parameter, or with `bits` 32 one of its halves.
   std::string load_word(int function, const char* to, int word, int bits = 64, int half = 0) {
     return function == 0 ? joined("ld.param.u", bits, " ", to, ", [__pf_guard+", 8 * word + 4 * half, "];\n")
-                         : joined("ld.local.u", bits, " ", to, ", [%pf_thread+", pass(passed_words, word) + 4 * half, "];\n");
+                         : joined("ld.local.u", bits, " ", to, ", [%pf_thread+",
+                                  pass(passed_words, word) + 4 * half, "];\n");
   }
 
   std::string load_header(int function) {
@@ -112,7 +115,9 @@ struct copy_in_progress {
     const state_space space = source.symbols[symbol].space();
     if (space == state_space::global) return joined("mov.u64 ", to, ", ", addresses.at(symbol), ";\n");
     const std::string code = joined("mov.u64 ", to, ", ", source.symbols[symbol].declared->name, ";\n");
-    const char* const name = space == state_space::shared ? "shared" : space == state_space::local ? "local" : "param";
+    const char* const name = space == state_space::shared  ? "shared"
+                             : space == state_space::local ? "local"
+                                                           : "param";
     return is_generic ? joined(code, "cvta.", name, ".u64 ", to, ", ", to, ";\n") : code;
   }
 };

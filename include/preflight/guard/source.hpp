@@ -18,8 +18,8 @@ struct symbol {
   int argument = none;  // from 0, for a parameter of the kernel
   bool is_address_taken = false;
   bool is_formal = false;  // a parameter or a result of its function
-  int definitions = 0;  // this and the rest are for a register
-  int definition = none;  // the statement of the last
+  int definitions = 0;     // this and the rest are for a register
+  int definition = none;   // the statement of the last
   bool is_read = false;
 
   bool is_register() const { return declared->space == state_space::registers; }
@@ -32,7 +32,8 @@ struct symbol {
   // A device function's parameter lies in local memory once its address is taken.
   state_space space() const {
     if (is_in_global_memory()) return state_space::global;
-    return declared->space == state_space::parameter && argument == none ? state_space::local : declared->space;
+    return declared->space == state_space::parameter && argument == none ? state_space::local
+                                                                         : declared->space;
   }
 };
 
@@ -42,7 +43,8 @@ struct source_function {
   std::vector<int> formals{};     // the symbols of its results, and then of its parameters
   std::vector<int> symbols{};     // for each token of its body, or none
   std::vector<int> predicates{};  // for each statement, the symbol of its guard
-  std::vector<int> targets{};     // for each statement, the label that it branches to or the function that it calls
+  std::vector<int>
+      targets{};  // for each statement, the label that it branches to or the function that it calls
   std::set<long long> frame_objects{};
   bool is_recursive = false;
 
@@ -78,6 +80,7 @@ class kernel_source {
   bool has_remote_shared = false;
   bool has_word_atomics = false;  // of 4 bytes, which compilers also make smaller ones from
   bool sets_register_count = false;
+  bool has_fence = false;
   bool has_alloca = false;
   bool has_local_addresses = false;  // of a local variable or a parameter, or from alloca
   bool has_generic_arguments = false;
@@ -230,12 +233,14 @@ class kernel_source {
       has_counted_barrier |= split(statement.tokens).size() > (contains(word, ".red") ? 3U : 1U);
     has_remote_shared |= name == "mapa";
     sets_register_count |= name == "setmaxnreg";
+    has_fence |= is_one_of(name, {"membar", "fence"});
     has_alloca |= name == "alloca";
     has_grid_barrier |= name == "mov" && !statement.tokens.empty() && statement.tokens.last[-1] == "%envreg2";
     has_generic_arguments |= starts_with(word, "cvta.param");
     has_local_addresses |= has_alloca;
     has_word_atomics |= is_one_of(name, {"atom", "red"}) && ends_with(word, "32") && !ends_with(word, "f32");
-    if (word == "isspacep.const") why_not = "it asks for constant memory, which a copy reads as global memory.";
+    if (word == "isspacep.const")
+      why_not = "it asks for constant memory, which a copy reads as global memory.";
   }
 
   bool calls_itself(const source_function& start) const {

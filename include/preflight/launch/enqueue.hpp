@@ -43,18 +43,20 @@ PREFLIGHT_HOT inline CUresult enqueue(const prepared_launch& plan, const driver&
 }
 
 // If CUDA refuses the copy, the kernel itself runs, or has its own error reported.
-PREFLIGHT_COLD inline CUresult enqueue_guarded(const prepared_launch& plan, const driver& calls, void** arguments,
-                                               dry_outcome& dry) noexcept {
+PREFLIGHT_COLD inline CUresult enqueue_guarded(const prepared_launch& plan, const driver& calls,
+                                               void** arguments, dry_outcome& dry) noexcept {
   const attribute_store* const extra = plan.attributes.get();
   const launch_config config(plan.shape, plan.stream, extra);
   const CUresult refusal = calls.launch(config.get(), dry.guarded, dry.guarded_arguments, nullptr);
   if (refusal == CUDA_SUCCESS) {
     if (extra) config.return_node_handle(*extra);
-    if (plan.kernel->retain_for_graph && plan.stream) plan.kernel->retain_for_graph(*plan.kernel, nullptr, plan.stream);
+    if (plan.kernel->retain_for_graph && plan.stream)
+      plan.kernel->retain_for_graph(*plan.kernel, nullptr, plan.stream);
     return refusal;
   }
   const CUresult result = enqueue(plan, calls, arguments);
-  dry.why_not_analysed.add("The launch is not checked: CUDA refuses its guarded copy (%s).", cudaGetErrorName(to_runtime(refusal)));
+  dry.why_not_analysed.add("The launch is not checked: CUDA refuses its guarded copy (%s).",
+                           cudaGetErrorName(to_runtime(refusal)));
   if (result == CUDA_SUCCESS) warn_sizes_unchecked(plan, dry);
   return result;
 }

@@ -99,8 +99,10 @@ PREFLIGHT_COLD inline status validate_launch(const prepared_launch& plan, const 
     return refuse(plan, errc::argument, dry.why.c_str());
   }
   if (on.check) report_faults_at_exit();
-  if (status earlier = on.check ? guard_failure(" That was an earlier launch, and this one was not made.") : status(); !earlier.ok())
-    return earlier;
+  status earlier =
+      on.check ? guard_failure(" That was an earlier launch, and this one was not made.") : status();
+  was_refused_for_earlier_launch() = !earlier.ok();
+  if (!earlier.ok()) return earlier;
   if (on.check && dry_run_launch) dry_run_launch(launch, dry);
   if (on.check && (!dry_run_launch || !dry.why_not_analysed.empty())) warn_sizes_unchecked(plan, dry);
   return validate_arguments(plan, launch, on.check, dry);

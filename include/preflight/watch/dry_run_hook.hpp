@@ -17,7 +17,8 @@ struct dry_outcome {
   text remarks;  // only for the trace
   text why_not_analysed;
   pointer_uses pointers;
-  // The guarded copy to launch in place of the kernel, if any. Its arguments last until the thread's next dry run.
+  // The guarded copy to launch in place of the kernel, if any. Its arguments last until the thread's next dry
+  // run.
   CUfunction guarded = nullptr;
   void** guarded_arguments = nullptr;
 };
@@ -36,6 +37,12 @@ __attribute__((weak, visibility("default"))) void dry_run_launch(const watched_l
 // Describes the bad accesses that guards have stopped since the last call, and returns the code of the first.
 // It waits for nothing. It is null as dry_run_launch is.
 __attribute__((weak, visibility("default"))) errc take_guard_faults(text& why) noexcept;
+
+// Whether the thread's latest checked launch was refused for what an earlier launch did.
+PREFLIGHT_LOCAL PREFLIGHT_INLINE inline bool& was_refused_for_earlier_launch() noexcept {
+  static thread_local bool was_refused = false;
+  return was_refused;
+}
 
 // Adds `then` to the message.
 PREFLIGHT_COLD inline status guard_failure(const char* then) noexcept {

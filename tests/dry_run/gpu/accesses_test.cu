@@ -150,6 +150,11 @@ __global__ void probe(char* global, unsigned* results, operands o) {
   results[threadIdx.x] = Access::run({global, shared_area, o});
 }
 
+template <class Access>
+__global__ void probe_by_data(char* global, unsigned* results, const operands* o) {
+  results[threadIdx.x] = Access::run({global, shared_area, *o});
+}
+
 // Block k flips byte k, and the last none.
 template <class Access>
 __global__ void observe(char* states, operands o) {
@@ -178,9 +183,28 @@ pf::byte_range touched_in(const std::vector<char>& states, int area) {
   return touched;
 }
 
-TEST_CASE_TEMPLATE("the dry run's reach is the GPU's", Access, load_and_store<char>, load_and_store<short>,
-                   load_and_store<float>, load_and_store<double>, load_and_store<short2>,
-                   load_and_store<int4>, load_and_store<double2>, atomic<unsigned>,
+// Arrays that end with the reach must pass their guards, and those that are a byte shorter must not.
+template <class Kernel>
+void check_guards(const Kernel& kernel, const operands& o, long long global_end, long long shared_end) {
+  const device_array<char> global(area_bytes);
+  const device_array<unsigned> results(32);
+  const device_array<operands> loaded;
+  REQUIRE_CUDA(cudaMemcpy(loaded.get(), &o, sizeof(o), cudaMemcpyHostToDevice));
+  const auto outcome_with = [&](long long global_bytes, long long shared_bytes) {
+    kernel.configure(pf::grid(1), pf::block(32), pf::shared<char>(shared_bytes))(
+        pf::buffer(global.get(), global_bytes), results.get(), loaded.get());
+    return thrown_by([] { pf::synchronize(); });
+  };
+  expect_ok(outcome_with(global_end, shared_end));
+  if (global_end > 0)
+    expect_refusal(outcome_with(global_end - 1, shared_end), pf::errc::pointer, {"A guard stopped"});
+  if (shared_end > 0)
+    expect_refusal(outcome_with(global_end, shared_end - 1), pf::errc::shared_memory, {"A guard stopped"});
+}
+
+TEST_CASE_TEMPLATE("the dry run's reach is the GPU's, and a guard's too", Access, load_and_store<char>,
+                   load_and_store<short>, load_and_store<float>, load_and_store<double>,
+                   load_and_store<short2>, load_and_store<int4>, load_and_store<double2>, atomic<unsigned>,
                    atomic<unsigned long long>, async_copy<4>, async_copy<8>, async_copy<16>, bulk_copy,
                    barrier, matrix_rows<1>, matrix_rows<2>, matrix_rows<4>, matrix_rows<-2>,
                    fragment_load<wmma::matrix_a, 16, 16, __half, wmma::row_major>,
@@ -196,7 +220,7 @@ TEST_CASE_TEMPLATE("the dry run's reach is the GPU's", Access, load_and_store<ch
   for (int trial = 0; trial < 6; ++trial) {
     const operands o{32 * below(16), 32 * below(16), 32 + 16 * below(2), 1 + below(32)};
     INFO(o.global, " ", o.shared, " ", o.stride, " ", o.count);
-    pf::kernel<observe<Access>, pf::extern_shared<char>>{}.configure(
+    pf::kernel<observe<Access>, pf::extern_shared<char>, pf::skip_dry_run>{}.configure(
         pf::grid(2 * area_bytes + 1), pf::block(32), pf::shared<char>(area_bytes))(states.get(), o);
     const std::vector<char> seen = states.read();
     const pf::dry_report report =
@@ -210,6 +234,7 @@ TEST_CASE_TEMPLATE("the dry run's reach is the GPU's", Access, load_and_store<ch
       CHECK(said[area].begin == touched_in(seen, area).begin);
       CHECK(said[area].end == touched_in(seen, area).end);
     }
+    check_guards(pf::kernel<probe_by_data<Access>, pf::extern_shared<char>>{}, o, said[0].end, said[1].end);
   }
 }
 

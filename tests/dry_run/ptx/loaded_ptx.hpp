@@ -21,8 +21,9 @@ auto load_subject(const std::string& text, std::vector<std::size_t> parameter_by
 }
 
 // A kernel of (char* %p, long long %n), with the thread's index in %t, and the registers %r0 to %r7 and %q.
-inline auto kernel_with(const std::string& body, const std::string& ahead = "") {
-  return load_subject<void(char*, long long), pf::allow_races>(
+template <class... Traits>
+auto kernel_with(const std::string& body, const std::string& ahead = "") {
+  return load_subject<void(char*, long long), pf::allow_races, Traits...>(
       ".version 8.0\n.target sm_90\n.address_size 64\n" + ahead +
           ".visible .entry subject(.param .u64 p, .param .u64 n) {\n.reg .b64 %p, %n, %t, %r<8>;\n.reg .b32 "
           "%x;\n.reg .pred %q;\n"

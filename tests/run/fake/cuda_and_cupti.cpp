@@ -68,16 +68,16 @@ CUresult call(const char* name, const void* parameters, const std::function<CUre
 CUresult launch_on(cudaStream_t stream, kernel& launched, unsigned blocks, unsigned threads,
                    unsigned shared_bytes, std::vector<void*> arguments) {
   cuLaunchKernel_params given{reinterpret_cast<CUfunction>(&launched),
-                                    blocks,
-                                    1,
-                                    1,
-                                    threads,
-                                    1,
-                                    1,
-                                    shared_bytes,
-                                    stream,
-                                    arguments.data(),
-                                    nullptr};
+                              blocks,
+                              1,
+                              1,
+                              threads,
+                              1,
+                              1,
+                              shared_bytes,
+                              stream,
+                              arguments.data(),
+                              nullptr};
   return call("cuLaunchKernel", &given, [&] {
     static auto* const launch_kernel =
         reinterpret_cast<CUresult (*)(const CUlaunchConfig*, function*, void**, void**)>(
@@ -85,7 +85,9 @@ CUresult launch_on(cudaStream_t stream, kernel& launched, unsigned blocks, unsig
     if (static_cast<int>(threads) > launched.facts.max_threads) return CUDA_ERROR_INVALID_VALUE;
     const CUlaunchConfig config{blocks, 1, 1, threads, 1, 1, shared_bytes, stream, nullptr, 0};
     const bool is_replaced = given.f != reinterpret_cast<CUfunction>(&launched);
-    return launch_kernel(&config, is_replaced ? reinterpret_cast<function*>(given.f) : &launched.functions[large], given.kernelParams, nullptr);
+    return launch_kernel(&config,
+                         is_replaced ? reinterpret_cast<function*>(given.f) : &launched.functions[large],
+                         given.kernelParams, nullptr);
   });
 }
 

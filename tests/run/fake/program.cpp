@@ -89,6 +89,12 @@ void take(const std::string& step) {
   if (step == "race") fake::launch_on(nullptr, total, 1, 64, 0, {&data});
   if (step == "scatter_many") fake::launch_on(nullptr, scatter, 1, 64, 0, {&data});
   if (step == "scatter") fake::launch_on(nullptr, scatter, 1, 1, 0, {&data});
+  for (int i = 0; step == "scatter_past" && i < 2; ++i) {
+    fake::launch_on(nullptr, scatter, 1, 1, 0, {&data});  // site: scatter_past
+    fake::stop_accesses(fake::last_launch(), 0, 1024, 5);
+  }
+  if (step == "old_driver") fake::error_of_next_copy = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  if (step == "wait_for_gpu") fake::call("cuCtxSynchronize", nullptr, [] { return CUDA_SUCCESS; });
   if (step == "over_bound") FILL(1, 512, 0);
   if (step == "opt_in") FILL(1, 256, 60000);
   if (step == "junk") {

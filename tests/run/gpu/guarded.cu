@@ -13,28 +13,36 @@
 using namespace by_data;
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
-__device__ unsigned in_shared(const void* memory) { return static_cast<unsigned>(__cvta_generic_to_shared(memory)); }
+__device__ unsigned in_shared(const void* memory) {
+  return static_cast<unsigned>(__cvta_generic_to_shared(memory));
+}
 
 __device__ void load_box(void* to, const CUtensorMap* map, int row, const void* barrier) {
-  asm volatile("cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {0, %2}], [%3];" ::"r"(in_shared(to)),
-               "l"(map), "r"(row), "r"(in_shared(barrier))
-               : "memory");
+  asm volatile(
+      "cp.async.bulk.tensor.2d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {0, %2}], "
+      "[%3];" ::"r"(in_shared(to)),
+      "l"(map), "r"(row), "r"(in_shared(barrier))
+      : "memory");
 }
 #endif
 
 // Multiplies 64 rows of 64 by the first 8 of them. `skew` moves the second operand, in units of 16 B.
-__global__ void multiply_tile([[maybe_unused]] const __grid_constant__ CUtensorMap map, [[maybe_unused]] const int* skew,
-                              [[maybe_unused]] float* out) {
+__global__ void multiply_tile([[maybe_unused]] const __grid_constant__ CUtensorMap map,
+                              [[maybe_unused]] const int* skew, [[maybe_unused]] float* out) {
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
   __shared__ __align__(1024) __half tile[64 * 64];
   __shared__ unsigned long long barrier;
   if (threadIdx.x == 0) {
-    asm volatile("mbarrier.init.shared.b64 [%0], 1;\nfence.proxy.async;" ::"r"(in_shared(&barrier)) : "memory");
+    asm volatile("mbarrier.init.shared.b64 [%0], 1;\nfence.proxy.async;" ::"r"(in_shared(&barrier))
+                 : "memory");
     asm volatile("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 8192;" ::"r"(in_shared(&barrier)) : "memory");
     load_box(tile, &map, static_cast<int>(64 * blockIdx.x), &barrier);
   }
   __syncthreads();
-  asm volatile("{\n.reg .pred p;\nwait: mbarrier.try_wait.parity.shared.b64 p, [%0], 0;\n@!p bra wait;\n}" ::"r"(in_shared(&barrier)) : "memory");
+  asm volatile(
+      "{\n.reg .pred p;\nwait: mbarrier.try_wait.parity.shared.b64 p, [%0], 0;\n@!p bra wait;\n}" ::"r"(
+          in_shared(&barrier))
+      : "memory");
   const unsigned long long start = 1ULL << 62 | 64ULL << 32 | 1 << 16 | in_shared(tile) >> 4;
   const unsigned long long second = start + *skew;
   float sum[4] = {};
@@ -44,7 +52,8 @@ __global__ void multiply_tile([[maybe_unused]] const __grid_constant__ CUtensorM
                  : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])
                  : "l"(start + k), "l"(second + k));
   }
-  asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;" : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])::"memory");
+  asm volatile("wgmma.commit_group.sync.aligned;\nwgmma.wait_group.sync.aligned 0;"
+               : "+f"(sum[0]), "+f"(sum[1]), "+f"(sum[2]), "+f"(sum[3])::"memory");
   out[blockIdx.x * 128 + threadIdx.x] = sum[0] + sum[1] + sum[2] + sum[3];
 #endif
 }
@@ -111,7 +120,8 @@ void packed() {
   void* arguments[] = {table(300), on_gpu(ints{299 + wrong}), out};
   std::size_t bytes = sizeof(arguments);
   // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, static_cast<void*>(arguments), CU_LAUNCH_PARAM_BUFFER_SIZE, &bytes, CU_LAUNCH_PARAM_END};
+  void* extra[] = {CU_LAUNCH_PARAM_BUFFER_POINTER, static_cast<void*>(arguments), CU_LAUNCH_PARAM_BUFFER_SIZE,
+                   &bytes, CU_LAUNCH_PARAM_END};
   cudaFunction_t function = nullptr;
   cudaGetFuncBySymbol(&function, reinterpret_cast<void*>(embed));
   cuLaunchKernel(function, 1, 1, 1, width, 1, 1, 0, nullptr, nullptr, extra);  // site: packed
@@ -132,8 +142,10 @@ void multiply(int buffer_rows, int skew) {
   const cuuint64_t pitch = 128;
   const cuuint32_t box[] = {64, 64};
   const cuuint32_t steps[] = {1, 1};
-  cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2, on_gpu(std::vector<__half>(64 * buffer_rows, 1.0F)), lengths, &pitch, box, steps,
-                         CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B, CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
+  cuTensorMapEncodeTiled(&map, CU_TENSOR_MAP_DATA_TYPE_FLOAT16, 2,
+                         on_gpu(std::vector<__half>(64 * buffer_rows, 1.0F)), lengths, &pitch, box, steps,
+                         CU_TENSOR_MAP_INTERLEAVE_NONE, CU_TENSOR_MAP_SWIZZLE_128B,
+                         CU_TENSOR_MAP_L2_PROMOTION_NONE, CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE);
   multiply_tile<<<16, 128>>>(map, on_gpu(ints{skew}), real_out());  // site: tensor_map
 }
 

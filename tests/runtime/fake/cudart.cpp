@@ -88,6 +88,7 @@ cudaError_t cudaGetDevice(int* out) {
 }
 
 cudaError_t cudaPeekAtLastError() { return fake::last_error; }
+cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return cudaSuccess; }
 cudaError_t cudaGetLastError() { return std::exchange(fake::last_error, cudaSuccess); }
 const char* cudaGetErrorName(cudaError_t /*code*/) { return "cudaErrorFake"; }
 const char* cudaGetErrorString(cudaError_t /*code*/) { return "an error"; }

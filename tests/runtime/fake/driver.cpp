@@ -44,8 +44,7 @@ unsigned cluster_blocks_of(const CUlaunchConfig& config) {
   return 1;
 }
 
-CUresult launch_kernel(const CUlaunchConfig* config, function* called, void** arguments,
-                       void** /*extra*/) {
+CUresult launch_kernel(const CUlaunchConfig* config, function* called, void** arguments, void** /*extra*/) {
   stream* const on = own_stream(config->hStream);
   if (launch_result != CUDA_SUCCESS) return launch_result;
   if (sticky_error != CUDA_SUCCESS) return sticky_error;

@@ -35,7 +35,8 @@ CUresult load_copy(library** out, std::string_view ptx) {
   guarded_copies().emplace_back(ptx);
   *out = new library;
   for (kernel* each = first_kernel(); each; each = each->next) {
-    if (each->original || !preflight::detail::contains(ptx, std::string(".entry ") + each->symbol + "(")) continue;
+    if (each->original || !preflight::detail::contains(ptx, std::string(".entry ") + each->symbol + "("))
+      continue;
     kernel* const copy = (*out)->emplace_back(
         new kernel(nullptr, each->symbol, std::exchange(facts_of_next_copy, {}).value_or(each->facts)));
     copy->original = each;
@@ -50,7 +51,8 @@ CUresult load(library** out, const char* image, CUjit_option* /*options*/, void*
               unsigned /*own_count*/) {
   const std::string_view bytes = whole_image(image);
   if (preflight::detail::contains(bytes, "not_an_instruction")) return CUDA_ERROR_INVALID_PTX;
-  if (preflight::detail::starts_with(bytes, preflight::detail::guard::copy_mark)) return load_copy(out, bytes);
+  if (preflight::detail::starts_with(bytes, preflight::detail::guard::copy_mark))
+    return load_copy(out, bytes);
   *out = new library;
   for (kernel* each = first_kernel(); each; each = each->next) {
     if (!each->original && preflight::detail::contains(bytes, each->symbol)) (*out)->push_back(each);
@@ -134,7 +136,8 @@ std::vector<entry> library_entries() {
        12030},
       {"cuKernelGetParamInfo", parameter_info, 12040},
       {"cuLibraryGetKernel",
-       [](kernel** out, library* requested, const char* /*symbol*/) { return answer(out, requested->at(0)); }, 12000},
+       [](kernel** out, library* requested, const char* /*symbol*/) { return answer(out, requested->at(0)); },
+       12000},
       {"cuFuncGetModule", [](void** out, function* requested) { return answer(out, requested); }},
       {"cuModuleGetGlobal",
        [](CUdeviceptr* out, std::size_t* bytes, CUmodule /*module*/, const char* /*symbol*/) {

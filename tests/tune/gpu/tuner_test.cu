@@ -83,10 +83,34 @@ __global__ void follows_data(const float* in, float* out, int /*n*/) {
   out[static_cast<long long>(in[0]) << 40] = 1;
 }
 
+TEST_CASE("a candidate that a guard stops is refused, and the tuning goes on") {
+  const doubling_data data;
+  doubling tuner = slow_and_fast();
+  tuner.add("wild", pf::kernel<follows_data>{}, cover_n).add("last", pf::kernel<twice<30>>{}, cover_n);
+  const pf::tuning result = data.tune(tuner);
+  expect_refusal(result_of(result, "wild").status, pf::errc::pointer, {"tried to write", "argument 2"});
+  expect_ok(result_of(result, "last").status);
+  CHECK(result.best() == "fast");
+  expect_ok(thrown_by([] { pf::synchronize(); }));
+}
+
+// The count says where the next element goes.
+__global__ void append_one(float* list, int* count, int /*n*/) { list[(*count)++] = 7; }
+
+TEST_CASE("a pass whose changed outputs send the reference astray is left out") {
+  const filled_array<float> list(ramp());
+  const filled_array<int> count(std::vector{length - 1});
+  const auto alone = [](float*, int*, int) { return pf::options(pf::grid(1), pf::block(1)); };
+  pf::tuner<void(float*, int*, int)> tuner("append");
+  tuner.add("first", pf::kernel<append_one>{}, alone).add("second", pf::kernel<append_one>{}, alone);
+  expect_ok(result_of(tuner.tune(list.all(), count.all(), length), "second").status);
+}
+
 TEST_CASE("alone: a candidate that faults all the same is named" * doctest::skip()) {
   const doubling_data data;
   doubling tuner = slow_and_fast();
-  tuner.add("wild", pf::kernel<follows_data>{}, cover_n).add("last", pf::kernel<twice<0>>{}, cover_n);
+  tuner.add("wild", pf::kernel<follows_data, pf::skip_dry_run>{}, cover_n)
+      .add("last", pf::kernel<twice<0>>{}, cover_n);
   expect_refusal(thrown_by([&] { data.tune(tuner); }), pf::errc::kernel_fault,
                  {"the candidate \"wild\" faulted"});
   CHECK(tuner.results().empty());

@@ -200,7 +200,8 @@ void record_access(const watched_kernel& kernel, const watched_access& access) {
                        out.intern(access.source.file),
                        out.intern(access.in_kernel.file),
                        out.intern(access.array),
-                       {}, access.is_guarded};
+                       {},
+                       access.is_guarded};
   const std::string key =
       joined(index, " ", to_string(access.kind), access.ptx_line, " ", calls, access.statement);
   access_row* const row = out.row_for(out.records().accesses, key, [&] { return now; });
@@ -294,8 +295,8 @@ check_result check_launch(const intercepted_launch& launch) {
   }
   // A finding of bounds explains what the guards will stop. If it is suppressed, the access is meant.
   const finding_row* const first = found.findings[0];
-  const bool is_of_bounds = first && (first->code == errc::pointer || first->code == errc::shared_memory || first->code == errc::local_memory ||
-                                      first->code == errc::argument);
+  const bool is_of_bounds = first && (first->code == errc::pointer || first->code == errc::shared_memory ||
+                                      first->code == errc::local_memory || first->code == errc::argument);
   if (dry.guards && is_of_bounds) mark_as_reported(*dry.guards);
   if (!is_of_bounds || !first->is_suppressed) found.guards = dry.guards;
   if (dry.guards && !found.guards) found.coverage = dry.result.is_complete ? checked : checked_in_part;

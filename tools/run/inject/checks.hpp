@@ -143,8 +143,8 @@ struct check_result {
   outcome coverage = not_checked;
   configuration_row* configuration = nullptr;
   finding_row* findings[2] = {};
-  std::shared_ptr<const launch_memory> memory{};  // null if the launch is not analysed
-  bool depends_on_python_line = false;            // which the launch's site does not tell
+  std::shared_ptr<const launch_memory> memory{};   // null if the launch is not analysed
+  bool depends_on_python_line = false;             // which the launch's site does not tell
   std::shared_ptr<const planned_guards> guards{};  // null if the program's own kernel runs
 };
 

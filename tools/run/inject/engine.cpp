@@ -137,7 +137,8 @@ void add_unwritten_parts(const analysis::checked_launch& checked, launch_memory&
 }
 
 // Whether the launch gives any site a verdict, a reason or an array that no launch has given it before.
-bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch& checked, const analysis::guard_outcome& guards) {
+bool shows_something_new(analysed_kernel& kernel, const analysis::checked_launch& checked,
+                         const analysis::guard_outcome& guards) {
   const std::lock_guard<std::mutex> lock(kernel.mutex);
   const std::size_t launch = checked.code.sites.size();
   kernel.seen.resize(launch + 1);
@@ -175,9 +176,9 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
   found.why_not = "the image that it was loaded from was not seen.";
   found.is_guarded_copy = !images.empty() && starts_with(images[0], guard::copy_mark);
   if (found.is_guarded_copy) {
- found.why_not.clear();
- return found;
- }
+    found.why_not.clear();
+    return found;
+  }
   for (const std::string_view& image : images) {
     analysis::kernel_code code =
         finder->in_image(image, {}, symbol, {bound.device.sm, bound.kernel.compiled_for});
@@ -234,14 +235,19 @@ launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& la
     found.remarks.push_back({errc::pointer, messages.outside_view_text(each)});
 
   const auto planned = std::make_shared<planned_guards>(planned_guards{{}, kernel.symbol});
-  const analysis::guard_outcome guards = wants_guards() ? analysis::guard_planner(checked).plan(planned->plan) : analysis::guard_outcome{};
+  const analysis::guard_outcome guards =
+      wants_guards() ? analysis::guard_planner(checked).plan(planned->plan) : analysis::guard_outcome{};
   if (planned->plan.copy) found.guards = planned;
   const std::vector<bool> is_guarded = guards.guarded_sites();
   const analysis::site_verdict* const in_pool = checked.first_unknown(unknown_reason::pool);
   const std::vector<analysis::site_verdict>& verdicts = checked.verdicts.all();
-  const auto open = std::find_if(verdicts.begin(), verdicts.end(), [&](const analysis::site_verdict& v) { return analysis::is_left_open(v, is_guarded); });
+  const auto open = std::find_if(verdicts.begin(), verdicts.end(), [&](const analysis::site_verdict& v) {
+    return analysis::is_left_open(v, is_guarded);
+  });
   const bool is_unseen = !checked.touched && !(guards.choice && guards.choice->is_complete);
-  found.coverage = is_unseen || in_pool || !guards.why_not.empty() ? not_checked : open != verdicts.end() ? checked_in_part : outcome::checked;
+  found.coverage = is_unseen || in_pool || !guards.why_not.empty() ? not_checked
+                   : open != verdicts.end()                        ? checked_in_part
+                                                                   : outcome::checked;
   if (planned->plan.copy) found.arguments_read = guards.arguments_read;
   for (const analysis::argument_read& read : analysis::analysis_cache::instance().reads_of(*kernel.cached))
     found.arguments_read |= 1ULL << (read.argument % 64);
@@ -256,7 +262,8 @@ launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& la
   std::size_t site = 0;
   for (access_verdict& each : analysis::list_accesses(checked)) {
     while (!checked.code.sites[site].is_access()) ++site;
-    const bool has_guard = each.result != verdict::proved && each.reason != unknown_reason::pool && guards.choice && is_guarded[site];
+    const bool has_guard = each.result != verdict::proved && each.reason != unknown_reason::pool &&
+                           guards.choice && is_guarded[site];
     found.accesses.push_back({std::move(each), has_guard});
     ++site;
   }

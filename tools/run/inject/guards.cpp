@@ -13,14 +13,17 @@ thread_local bool is_measuring = false;
 std::atomic<bool> has_stale_ranges{false};
 std::atomic<int> reporting_threads{0};
 
-struct own_kernel {
-  CUfunction function;
-  const void* handle;
+struct PREFLIGHT_LOCAL node_driver : driver_table {
+  PREFLIGHT_DRIVER_FUNCTION(create, "cuGraphCreate", CUgraph*, unsigned);
+  PREFLIGHT_DRIVER_FUNCTION(destroy, "cuGraphDestroy", CUgraph);
+  PREFLIGHT_DRIVER_FUNCTION(add, "cuGraphAddKernelNode", CUgraphNode*, CUgraph, const CUgraphNode*, size_t,
+                            const CUDA_KERNEL_NODE_PARAMS_v2*);
+  PREFLIGHT_DRIVER_FUNCTION(get, "cuGraphKernelNodeGetParams", CUgraphNode, CUDA_KERNEL_NODE_PARAMS_v2*);
 };
 
 struct copies_in_graphs {
   std::mutex mutex;
-  std::map<CUfunction, own_kernel> originals;
+  std::map<CUfunction, CUfunction> originals;
 };
 
 copies_in_graphs& in_graphs = *new copies_in_graphs;
@@ -43,7 +46,8 @@ bool lacks_opt_in(const watched_launch& launch) {
   const auto shared_bytes = static_cast<int>(launch.shape.shared_bytes);
   return (shared_bytes + launch.bound.kernel.static_shared > launch.bound.device.shared_without_opt_in &&
           shared_bytes > attribute(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES)) ||
-         (launch.shape.cluster_blocks() > portable_cluster_size && attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == 0);
+         (launch.shape.cluster_blocks() > portable_cluster_size &&
+          attribute(CU_FUNC_ATTRIBUTE_NON_PORTABLE_CLUSTER_SIZE_ALLOWED) == 0);
 }
 
 void report_at_exit() {
@@ -70,24 +74,38 @@ bool wants_guards() { return the_modes().guards && !is_measuring; }
 
 void mark_as_reported(planned_guards& guards) { guards.plan.is_reported = true; }
 
-replacement start_guarded_launch(const planned_guards& guards, const watched_launch& launch, const void* handle) {
+replacement start_guarded_launch(const planned_guards& guards, const watched_launch& launch) {
   if (lacks_opt_in(launch)) return {};
   const guard::guarded_copy& copy = *guards.plan.copy;
   guard::prepare_for<report_at_exit>(copy, launch.is_for_graph);
   if (copy.code.looks_up) drop_stale_ranges();
   if (launch.is_for_graph) {
     const std::lock_guard<std::mutex> lock(in_graphs.mutex);
-    in_graphs.originals[copy.function] = {launch.bound.function, handle};
+    in_graphs.originals[copy.function] = launch.bound.function;
   }
   return {copy.function, guard::the_guarded_launches().issue(guards.plan, launch, guards.symbol)};
 }
 
-void restore_own_kernel(CUfunction& function, CUkernel* kernel) {
+CUfunction original_of(CUfunction function) {
   const std::lock_guard<std::mutex> lock(in_graphs.mutex);
   const auto known = in_graphs.originals.find(function);
-  if (known == in_graphs.originals.end()) return;
-  function = known->second.function;
-  if (kernel) *kernel = known->second.handle != function ? static_cast<CUkernel>(const_cast<void*>(known->second.handle)) : nullptr;
+  return known != in_graphs.originals.end() ? known->second : function;
+}
+
+// Only a node tells the CUkernel of a function.
+void restore_own_kernel(CUDA_KERNEL_NODE_PARAMS_v2& node) {
+  if (original_of(node.func) == node.func) return;
+  static const node_driver nodes;
+  node.func = original_of(node.func);
+  node.kern = nullptr;
+  CUgraph scratch = nullptr;
+  CUgraphNode added = nullptr;
+  CUDA_KERNEL_NODE_PARAMS_v2 shown = {};
+  if (nodes.loaded != CUDA_SUCCESS || nodes.create(&scratch, 0) != CUDA_SUCCESS) return;
+  if (nodes.add(&added, scratch, nullptr, 0, &node) == CUDA_SUCCESS &&
+      nodes.get(added, &shown) == CUDA_SUCCESS)
+    node.kern = shown.kern;
+  nodes.destroy(scratch);
 }
 
 void forget_live_ranges() { has_stale_ranges = true; }
@@ -109,6 +127,8 @@ void report_stopped_accesses() {
 }
 
 // For pf::measure and the tuner.
-extern "C" __attribute__((visibility("default"))) void preflight_run_set_measuring(bool is_timing) { is_measuring = is_timing; }
+extern "C" __attribute__((visibility("default"))) void preflight_run_set_measuring(bool is_timing) {
+  is_measuring = is_timing;
+}
 
 }  // namespace preflight::detail::run

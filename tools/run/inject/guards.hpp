@@ -20,11 +20,12 @@ bool wants_guards();
 // The launch has a finding already, so what its guards stop is not reported.
 void mark_as_reported(planned_guards& guards);
 
-// `handle` is the one that the program has given. Empty if CUDA must refuse the program's own launch.
-replacement start_guarded_launch(const planned_guards& guards, const watched_launch& launch, const void* handle);
+// Empty if CUDA must refuse the program's own launch.
+replacement start_guarded_launch(const planned_guards& guards, const watched_launch& launch);
 
-// A node that has a copy shows the program its own kernel. Either handle may be null.
-void restore_own_kernel(CUfunction& function, CUkernel* kernel);
+// A node that has a copy shows the program its own kernel.
+CUfunction original_of(CUfunction function);
+void restore_own_kernel(CUDA_KERNEL_NODE_PARAMS_v2& node);
 
 // Memory may have been freed.
 void forget_live_ranges();

@@ -17,7 +17,7 @@ struct launch_call {
   CUcontext context = nullptr;  // that a node names, if any
   cudaStream_t stream = nullptr;
   void** arguments = nullptr;
-  void** extra = nullptr;  // may hold all arguments in one buffer
+  void** extra = nullptr;                  // may hold all arguments in one buffer
   const CUlaunchConfig* config = nullptr;  // of cuLaunchKernelEx
 };
 

@@ -157,9 +157,9 @@ void on_node_query(const api_call& call) {
   if (call.is_entering() || call.result() != CUDA_SUCCESS) return;
   auto& node = *call.parameters<Parameters>().nodeParams;
   if constexpr (std::is_same_v<Parameters, cuGraphKernelNodeGetParams_params>) {
-    restore_own_kernel(node.func, nullptr);
+    node.func = original_of(node.func);
   } else {
-    restore_own_kernel(node.func, &node.kern);
+    restore_own_kernel(node);
   }
 }
 

@@ -84,7 +84,8 @@ class result_cache {
     const description& d = launch.arguments.described();
     for (const counter word :
          {epoch, read, static_cast<counter>(launch.site), static_cast<counter>(d.parameter_count),
-          counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4 + counter{wants_guards()} * 8})
+          counter{launch.is_for_graph} + launch.call.is_node + counter{launch.call.may_change_cluster} * 4 +
+              counter{wants_guards()} * 8})
       mix(word);
     for (const unsigned length : sizes_of(launch.call.shape)) mix(length);
     if (!launch.python.empty()) mix(std::hash<std::string_view>()(launch.python));
@@ -153,7 +154,9 @@ class launch_tracker {
     checked_ = results_.check(current());
     is_in_journal_ = is_stream_valid && !is_for_graph_ && kernel_->is_loaded;
     const watched_launch launch = current().as_given();
-    const replacement copy = checked_.guards && is_stream_valid && arguments_.excess().empty() ? start_guarded_launch(*checked_.guards, launch, call.handle) : replacement{};
+    const replacement copy = checked_.guards && is_stream_valid && arguments_.excess().empty()
+                                 ? start_guarded_launch(*checked_.guards, launch)
+                                 : replacement{};
     is_guarded_ = copy.function != nullptr;
     if (is_in_journal_) open_entry(entry_, launch, checked_.configuration);
     return copy;
@@ -241,10 +244,12 @@ class launch_tracker {
     config.hStream = call_.stream;
     is_guarded_ = false;
     checked_.coverage = not_checked;
-    const CUresult result = the_driver().launch(&config, kernel_->bound.function, call_.arguments, call_.extra);
+    const CUresult result =
+        the_driver().launch(&config, kernel_->bound.function, call_.arguments, call_.extra);
     const std::lock_guard<std::mutex> lock(kernel_->mutex);
     if (text_ref& gap = kernel_->row->first_gaps[not_checked]; gap.empty() && result == CUDA_SUCCESS)
-      gap = the_recorder().intern(joined("CUDA refuses its guarded copy (", cudaGetErrorName(to_runtime(refusal)), ")."));
+      gap = the_recorder().intern(
+          joined("CUDA refuses its guarded copy (", cudaGetErrorName(to_runtime(refusal)), ")."));
     return result;
   }
 

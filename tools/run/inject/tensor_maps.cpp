@@ -57,24 +57,30 @@ long long element_bytes(CUtensorMapDataType type) {
 
 long long box_elements(const cuTensorMapEncodeTiled_params& p) {
   long long count = p.boxDim[0];
-  for (unsigned i = 1; i < p.tensorRank; ++i) count *= (p.boxDim[i] + p.elementStrides[i] - 1) / p.elementStrides[i];
+  for (unsigned i = 1; i < p.tensorRank; ++i)
+    count *= (p.boxDim[i] + p.elementStrides[i] - 1) / p.elementStrides[i];
   return count;
 }
 
-long long box_elements(const cuTensorMapEncodeIm2col_params& p) { return 1LL * p.channelsPerPixel * p.pixelsPerColumn; }
+long long box_elements(const cuTensorMapEncodeIm2col_params& p) {
+  return 1LL * p.channelsPerPixel * p.pixelsPerColumn;
+}
 
 template <class Parameters>
 void on_encoding(const api_call& call) {
   const auto& p = call.parameters<Parameters>();
   const long long element = element_bytes(p.tensorDataType);
-  if (call.is_entering() || call.result() != CUDA_SUCCESS || element == 0 || p.interleave != CU_TENSOR_MAP_INTERLEAVE_NONE) return;
+  if (call.is_entering() || call.result() != CUDA_SUCCESS || element == 0 ||
+      p.interleave != CU_TENSOR_MAP_INTERLEAVE_NONE)
+    return;
   wide bytes = wide{p.globalDim[0]} * element;
   std::string shape = joined(p.globalDim[0]);
   for (unsigned i = 1; i < p.tensorRank; ++i) {
     bytes += wide{p.globalDim[i] - 1} * p.globalStrides[i - 1];
     shape = joined(p.globalDim[i], " x ", shape);
   }
-  maps.add(p.tensorMap, {reinterpret_cast<std::uint64_t>(p.globalAddress), static_cast<std::uint64_t>(std::min<wide>(bytes, LLONG_MAX)),
+  maps.add(p.tensorMap, {reinterpret_cast<std::uint64_t>(p.globalAddress),
+                         static_cast<std::uint64_t>(std::min<wide>(bytes, LLONG_MAX)),
                          box_elements(p) * element, joined(shape, " elements of ", element, " B")});
 }
 
@@ -105,18 +111,24 @@ std::string check_tensor_maps(const intercepted_launch& launch, analysis::framew
     bool is_known = true;
     long long smallest_box = LLONG_MAX;
     for (std::size_t at = 0; at + sizeof(CUtensorMap) <= bytes; at += 64) {
-      const std::optional<tensor_layout> map = maps.find(static_cast<const char*>(launch.arguments.addresses()[i]) + at);
+      const std::optional<tensor_layout> map =
+          maps.find(static_cast<const char*>(launch.arguments.addresses()[i]) + at);
       // A map of null is a placeholder, as for an operand that is left out.
       if (!map || map->address == 0) continue;
       const std::optional<address_range> buffer = buffer_around(map->address, facts);
       const bool is_alone = bytes == sizeof(CUtensorMap);
       is_known = is_known && buffer && (buffer->end != 0 || is_alone);
       smallest_box = std::min(smallest_box, map->box_bytes);
-      if (!buffer || !why.empty() || (buffer->end != 0 ? map->bytes <= buffer->end - map->address : !is_alone)) continue;
-      why = joined(facts.argument_name(i), is_alone ? " is" : joined(" has at byte ", at), " a tensor map of ", map->shape,
-                   buffer->end == 0 ? ", and its memory is freed or junk."
-                                    : joined(", which needs ", map->bytes, " B. Its buffer has ", buffer->end - map->address,
-                                             " B. Check the lengths and the strides that it was encoded with."));
+      if (!buffer || !why.empty() ||
+          (buffer->end != 0 ? map->bytes <= buffer->end - map->address : !is_alone))
+        continue;
+      why =
+          joined(facts.argument_name(i), is_alone ? " is" : joined(" has at byte ", at), " a tensor map of ",
+                 map->shape,
+                 buffer->end == 0
+                     ? ", and its memory is freed or junk."
+                     : joined(", which needs ", map->bytes, " B. Its buffer has ", buffer->end - map->address,
+                              " B. Check the lengths and the strides that it was encoded with."));
     }
     if (is_known && smallest_box != LLONG_MAX) facts.box_bytes[i] = smallest_box;
   }

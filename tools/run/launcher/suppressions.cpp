@@ -19,7 +19,8 @@ std::string_view trimmed(std::string_view text) {
 }
 
 std::vector<std::string> all_kinds() {
-  std::vector<std::string> kinds{"*", "before_launch", "refused", "fault", "unwritten", "guard", not_checked_kind};
+  std::vector<std::string> kinds{"*",         "before_launch", "refused",       "fault",
+                                 "unwritten", "guard",         not_checked_kind};
   for (int code = 1; code <= static_cast<int>(errc::uninitialised); ++code)
     kinds.emplace_back(to_string(static_cast<errc>(code)));
   return kinds;

@@ -39,16 +39,16 @@ void write_accesses(std::string& out, const std::vector<watched_access>& accesse
   std::map<int, std::size_t> counts;
   for (const watched_access& each : accesses) ++counts[rank_of(each)];
   write(out, "<details", counts.rbegin()->first > 1 ? " open" : "", "><summary>Accesses");
-  for (const auto& [rank, count] : counts) write(out, rank == counts.begin()->first ? ": " : ", ", count, " ", names[rank]);
+  for (const auto& [rank, count] : counts)
+    write(out, rank == counts.begin()->first ? ": " : ", ", count, " ", names[rank]);
   out +=
       "</summary><div class=\"wide\"><table class=\"prose\"><tr><th>Line<th>Statement<th>Array<th>Verdict\n";
   for (const watched_access& each : accesses) {
     write(out, "<tr><td>", html_text(describe_line(each)), "<td><code title=\"PTX line ", each.ptx_line,
           "\">", html_text(each.statement), "</code><td>", html_text(each.array), "<td>",
-          rank_of(each) < 2
-              ? names[rank_of(each)]
-              : joined("<b", each.result == verdict::violated ? " class=\"error\">" : ">",
-                       to_string(each.result), "</b><br>", html_text(each.message)),
+          rank_of(each) < 2 ? names[rank_of(each)]
+                            : joined("<b", each.result == verdict::violated ? " class=\"error\">" : ">",
+                                     to_string(each.result), "</b><br>", html_text(each.message)),
           "\n");
   }
   out += "</table></div></details>\n";

@@ -21,7 +21,8 @@ std::string json_reach(const byte_range& reach) {
 std::string json_counts(const launch_counts& counts) {
   return joined("{\"all\": ", counts.all(), ", \"judged\": ", counts.of[checked],
                 ", \"judged_in_part\": ", counts.of[checked_in_part],
-                ", \"not_judged\": ", counts.of[not_checked], ", \"refused\": ", counts.of[refused], ", \"guarded\": ", counts.guarded, "}");
+                ", \"not_judged\": ", counts.of[not_checked], ", \"refused\": ", counts.of[refused],
+                ", \"guarded\": ", counts.guarded, "}");
 }
 
 std::string json_configuration(const kernel_total& kernel, const configuration_row& row) {
@@ -55,10 +56,10 @@ std::string json_access(const watched_access& a) {
       joined("{\"thread\": ", json_sizes(a.witness.thread), ", \"block\": ", json_sizes(a.witness.block),
              ", \"bytes\": ", json_reach(a.witness.bytes), "}");
   return joined("{\"verdict\": ", json_string(to_string(a.result)),
-                ", \"guarded\": ", json_bool(a.is_guarded), ", \"kind\": ", json_string(to_string(a.kind)), ", \"source\": ", json_source(a.source),
-                ", \"in_kernel\": ", json_source(a.in_kernel), ", \"statement\": ", json_string(a.statement),
-                ", \"ptx_line\": ", a.ptx_line, ", \"call_lines\": [", calls,
-                "], \"array\": ", json_string_or_null(a.array),
+                ", \"guarded\": ", json_bool(a.is_guarded), ", \"kind\": ", json_string(to_string(a.kind)),
+                ", \"source\": ", json_source(a.source), ", \"in_kernel\": ", json_source(a.in_kernel),
+                ", \"statement\": ", json_string(a.statement), ", \"ptx_line\": ", a.ptx_line,
+                ", \"call_lines\": [", calls, "], \"array\": ", json_string_or_null(a.array),
                 ", \"argument\": ", a.argument != 0 ? joined(a.argument) : "null",
                 ", \"reason\": ", a.result == verdict::unknown ? json_string(to_string(a.reason)) : "null",
                 ", \"witness\": ", a.result == verdict::violated ? witness : "null",
@@ -105,7 +106,7 @@ std::string json_finding(const finding& f) {
                   {"message", json_string(f.message())},
                   {"launch", json_string_or_null(f.launch)},
                   {"count", f.count},
-{"stopped_accesses", f.stopped_accesses},
+                  {"stopped_accesses", f.stopped_accesses},
               });
 }
 

@@ -24,7 +24,7 @@ struct finding {
     return kind == finding_kind::remark      ? "remark"
            : kind == finding_kind::fault     ? "fault"
            : kind == finding_kind::unwritten ? "unwritten"
-           : kind == finding_kind::guard ? "guard"
+           : kind == finding_kind::guard     ? "guard"
            : is_refusal()                    ? "refused"
                                              : "before_launch";
   }

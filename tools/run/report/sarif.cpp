@@ -78,8 +78,9 @@ std::vector<sarif_result> results_of(const totals& run, bool requires_checked) {
   for (const kernel_total& kernel : run.kernels) {
     if (!kernel.has_gap()) continue;
     const outcome kind = kernel.launches.of[not_checked] > 0 ? not_checked : checked_in_part;
-    const auto unknown = std::find_if(kernel.accesses.begin(), kernel.accesses.end(),
-                                      [](const watched_access& a) { return a.result == verdict::unknown && !a.is_guarded; });
+    const auto unknown =
+        std::find_if(kernel.accesses.begin(), kernel.accesses.end(),
+                     [](const watched_access& a) { return a.result == verdict::unknown && !a.is_guarded; });
     all.push_back({"not_checked",
                    requires_checked ? "error" : "note",
                    joined(kernel.name, kind == not_checked ? " was not checked: " : " was checked in part: ",

@@ -118,14 +118,18 @@ std::string as_summary(const totals& run) {
   std::string out;
   write_gaps(out, run.kernels);
   out += headline_of(run);
-  if (const counter guarded = run.launches().guarded) write(out, "\n  ", count_of(guarded, "launch"), " had guards");
+  if (const counter guarded = run.launches().guarded)
+    write(out, "\n  ", count_of(guarded, "launch"), " had guards");
   write_libraries(out, run.kernels);
   write_thread_gaps(out, run.kernels);
   for (const finding& each : run.findings)
     write(out, "\n  finding ", &each - run.findings.data() + 1, ", ",
           shortened(each.kernel.empty() ? each.subject() : each.kernel), each.site, ": ",
           count_of(each.count, "time"),
- each.kind == finding_kind::guard ? joined(", ", each.stopped_accesses, each.stopped_accesses == 1 ? " access" : " accesses", " stopped") : "");
+          each.kind == finding_kind::guard
+              ? joined(", ", each.stopped_accesses, each.stopped_accesses == 1 ? " access" : " accesses",
+                       " stopped")
+              : "");
   if (const auto count = std::count_if(run.kernels.begin(), run.kernels.end(),
                                        std::mem_fn(&kernel_total::is_gap_suppressed)))
     write(out, "\n  suppressed: ", count_of(count, "kernel"), " not wholly checked");

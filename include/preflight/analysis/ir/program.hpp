@@ -136,7 +136,7 @@ struct source_line {
 struct code_location {
   int ptx_line = 0;
   int statement = 0;  // its index in its function's body
-  int caller = -1;  // the call that it was inlined at, as an index into program::inlined_calls
+  int caller = -1;    // the call that it was inlined at, as an index into program::inlined_calls
   source_line source;
   source_line in_kernel;  // the line of the kernel's own body that leads there
 };

@@ -34,7 +34,7 @@ struct framework_facts {
   pooled_address (*find_in_pools)(unsigned long long address) = nullptr;
   std::vector<framework_array> arrays;
   std::vector<std::string> parameter_names;  // empty if they are not known
-  std::map<int, long long> box_bytes{};  // by argument, the smallest box of its tensor maps
+  std::map<int, long long> box_bytes{};      // by argument, the smallest box of its tensor maps
 
   const framework_array* array_in(int argument, int byte) const {
     for (const framework_array& each : arrays) {

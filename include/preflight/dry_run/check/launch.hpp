@@ -36,7 +36,8 @@ class PREFLIGHT_LOCAL inputs_of_launch : public launch_inputs {
   inputs_of_launch(const kernel_code& kernel, const launch_to_check& launch) {
     const program& code = kernel.lowered;
     // Guards need the arguments of a kernel that cannot be analysed, too.
-    const bool has_arguments = (kernel.why_not.empty() || !kernel.excerpt.empty()) && take_arguments(code, launch);
+    const bool has_arguments =
+        (kernel.why_not.empty() || !kernel.excerpt.empty()) && take_arguments(code, launch);
     if (!kernel.why_not.empty()) {
       why_not = kernel.why_not.c_str();
     } else if (!has_arguments) {
@@ -65,7 +66,9 @@ class PREFLIGHT_LOCAL inputs_of_launch : public launch_inputs {
 
   bool take_arguments(const program& code, const launch_to_check& launch) {
     const description& d = launch.described;
-    if (d.parameter_count != code.parameter_count || d.parameter_count > static_cast<int>(code.variables.size())) return false;
+    if (d.parameter_count != code.parameter_count ||
+        d.parameter_count > static_cast<int>(code.variables.size()))
+      return false;
     if (d.parameter_count > usual_parameters) many_views_.resize(d.parameter_count);
     argument_view* const views = many_views_.empty() ? few_views_ : many_views_.data();
     for (int i = 0; i < d.parameter_count; ++i) {

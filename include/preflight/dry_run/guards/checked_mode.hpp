@@ -11,8 +11,8 @@ inline namespace PREFLIGHT_RELEASE {
 // "gather at solver.cu:41: thread (3, 0, 0) of ..."
 inline std::string fault_text(const guard::guard_fault& fault) {
   const launch_snapshot& launch = fault.launch;
-  return joined(launch.name, launch.line > 0 ? joined(" at ", launch.file, ":", launch.line) : "", launch.name[0] != '\0' ? ": " : "",
-                fault.words.sentence, " A guard stopped that access",
+  return joined(launch.name, launch.line > 0 ? joined(" at ", launch.file, ":", launch.line) : "",
+                launch.name[0] != '\0' ? ": " : "", fault.words.sentence, " A guard stopped that access",
                 fault.bad_accesses > 1 ? joined(", and ", fault.bad_accesses - 1, " more so far") : "", ".");
 }
 
@@ -37,10 +37,12 @@ class PREFLIGHT_LOCAL pending_faults {
     for (auto each = faults_.begin(); each != faults_.end();) {
       const bool is_taken = each->note.get() == note;
       if (is_taken && count == 0) code = each->words.code;
-      if (is_taken && ++count <= max_listed) why.add("%s%s", count > 1 ? "\n" : "", fault_text(*each).c_str());
+      if (is_taken && ++count <= max_listed)
+        why.add("%s%s", count > 1 ? "\n" : "", fault_text(*each).c_str());
       each = is_taken ? faults_.erase(each) : std::next(each);
     }
-    if (count > max_listed) why.add("\nGuards also stopped accesses of %s.", count_of(count - max_listed, "other launch").c_str());
+    if (count > max_listed)
+      why.add("\nGuards also stopped accesses of %s.", count_of(count - max_listed, "other launch").c_str());
     has_any_ = !faults_.empty();
     return code;
   }

@@ -8,9 +8,9 @@ inline namespace PREFLIGHT_RELEASE {
 
 // What is known of a pointer's array.
 enum class bound_kind : char {
-  exact = 'e',       // it is a buffer, or a framework's array
+  exact = 'e',  // it is a buffer, or a framework's array
   allocation = 'a',
-  guess = 'g',       // it may as well belong to the next allocation, as with 1-based indices
+  guess = 'g',  // it may as well belong to the next allocation, as with 1-based indices
   none = 'n',
 };
 
@@ -28,29 +28,37 @@ class PREFLIGHT_LOCAL guard_limits {
   }
 
   bool is_pointer(const guard::root& word) const {
-    return checked_.inputs.arguments[word.argument].kind == argument_kind::pointer || likely_addresses.has(value_of(word));
+    return checked_.inputs.arguments[word.argument].kind == argument_kind::pointer ||
+           likely_addresses.has(value_of(word));
   }
 
   pointer_bounds of_pointer(const guard::root& word) const {
     const array_extent extent = checked_.arrays.extent_of(id_of(word));
     const std::uint64_t pointer = extent.address;
-    if (extent.is_sized()) return {bound_kind::exact, {pointer, extent.bounds().allowed, extent.bounds().allowed}};
+    if (extent.is_sized())
+      return {bound_kind::exact, {pointer, extent.bounds().allowed, extent.bounds().allowed}};
     if (pointer == 0 || !checked_.launch.on_gpu) return {};
     const allocation_check memory(checked_.launch, checked_.kernel, checked_.inputs, pointer);
     if (const framework_array* const given = checked_.framework_array_of(id_of(word))) {
       const interval view = memory.offsets_of(given->view);
       const address_range home = given->storage ? *given->storage : memory.around(view.low);
-      if (home.end != 0) return {bound_kind::exact, {pointer, memory.offsets_of(home), intersection(view, memory.offsets_of(home))}};
+      if (home.end != 0)
+        return {bound_kind::exact,
+                {pointer, memory.offsets_of(home), intersection(view, memory.offsets_of(home))}};
     }
     const allocated_range own = memory.around(0);
-    if (own.end == 0 || (own.may_have_holes && !(guard::is_mapped(own.begin) && guard::is_mapped(own.end - 1)))) return {};
+    if (own.end == 0 ||
+        (own.may_have_holes && !(guard::is_mapped(own.begin) && guard::is_mapped(own.end - 1))))
+      return {};
     const interval offsets = memory.offsets_of(own);
-    const bool may_be_biased = pointer != own.begin && offsets.high <= wide{allocation_alignment} &&
-                               memory.around(round_up<std::uint64_t>(own.end, allocation_alignment) - pointer).end != 0;
+    const bool may_be_biased =
+        pointer != own.begin && offsets.high <= wide{allocation_alignment} &&
+        memory.around(round_up<std::uint64_t>(own.end, allocation_alignment) - pointer).end != 0;
     return {may_be_biased ? bound_kind::guess : bound_kind::allocation, {pointer, offsets, offsets, 0, true}};
   }
 
-  guard::array_limits of_variable(const guard::array_ref& array, const guard::kernel_source& source, const guard::guarded_copy& copy) const {
+  guard::array_limits of_variable(const guard::array_ref& array, const guard::kernel_source& source,
+                                  const guard::guarded_copy& copy) const {
     const guard::symbol& variable = source.symbols[array.origin.variable];
     const ptx_variable& declared = *variable.declared;
     interval bytes{0, declared.bytes};
@@ -72,17 +80,25 @@ class PREFLIGHT_LOCAL guard_limits {
       const array_id id = id_of(array.origin);
       const framework_array* const given = checked_.framework_array_of(id);
       const std::string name = launch_messages(checked_).name_of(id);
-      return given ? guard::array_label{name + layout_text(*given), given->dtype, given->item_bytes} : labelled(name, id, errc::pointer);
+      return given ? guard::array_label{name + layout_text(*given), given->dtype, given->item_bytes}
+                   : labelled(name, id, errc::pointer);
     }
     const guard::symbol& own = source.symbols[array.origin.variable];
     if (array.span != guard::none || own.declared->is_dynamic) {
       const array_id id = extern_id(array, *own.declared);
-      return labelled(id.kind == base_kind::window ? "extern shared memory" : launch_messages(checked_).name_of(id), id, errc::shared_memory);
+      return labelled(
+          id.kind == base_kind::window ? "extern shared memory" : launch_messages(checked_).name_of(id), id,
+          errc::shared_memory);
     }
     variable named{own.declared->name, own.space()};
     named.argument = own.argument;
-    return {variable_text(named), {}, 1,
-            own.argument != guard::none ? errc::argument : own.is_private() ? errc::local_memory : own.is_in_global_memory() ? errc::pointer : errc::shared_memory};
+    return {variable_text(named),
+            {},
+            1,
+            own.argument != guard::none ? errc::argument
+            : own.is_private()          ? errc::local_memory
+            : own.is_in_global_memory() ? errc::pointer
+                                        : errc::shared_memory};
   }
 
  private:
@@ -94,7 +110,8 @@ class PREFLIGHT_LOCAL guard_limits {
   array_id extern_id(const guard::array_ref& array, const ptx_variable& declared) const {
     if (array.span != guard::none) return {base_kind::span, array.span};
     for (const variable& each : code_.variables) {
-      if (each.is_extern_shared && each.name == declared.name) return {base_kind::extern_shared, static_cast<int>(&each - code_.variables.data())};
+      if (each.is_extern_shared && each.name == declared.name)
+        return {base_kind::extern_shared, static_cast<int>(&each - code_.variables.data())};
     }
     return {base_kind::window};
   }

@@ -20,7 +20,9 @@ PREFLIGHT_LOCAL inline guard_scope scope_of_guards() {
   static const guard_scope scope = [] {
     const char* const given = std::getenv("PREFLIGHT_DETAIL_GUARD");
     const std::string_view name = given ? given : "";
-    return name == "all_sites" ? guard_scope::all_sites : name == "without_analysis" ? guard_scope::without_analysis : guard_scope::unproved;
+    return name == "all_sites"          ? guard_scope::all_sites
+           : name == "without_analysis" ? guard_scope::without_analysis
+                                        : guard_scope::unproved;
   }();
   return scope;
 }
@@ -28,7 +30,8 @@ PREFLIGHT_LOCAL inline guard_scope scope_of_guards() {
 // The launch has all its verdicts, and its context is current.
 class PREFLIGHT_LOCAL guard_planner {
  public:
-  explicit guard_planner(const checked_launch& checked) : checked_(checked), cache_(*checked.kernel.guards), limits_(checked) {}
+  explicit guard_planner(const checked_launch& checked)
+      : checked_(checked), cache_(*checked.kernel.guards), limits_(checked) {}
 
   // Leaves `plan` with no copy if the user's own kernel is to run. A reused plan saves allocations.
   guard_outcome plan(guard::guard_plan& plan) && {
@@ -51,7 +54,8 @@ class PREFLIGHT_LOCAL guard_planner {
     plan.limits.resize(copy.code.arrays.size());
     for (std::size_t i = 0, pointer = 0; i < plan.limits.size(); ++i) {
       const guard::array_ref& array = copy.code.arrays[i];
-      plan.limits[i] = array.is_argument() ? bounds_[pointer++].limits : limits_.of_variable(array, *cache_.source, copy);
+      plan.limits[i] =
+          array.is_argument() ? bounds_[pointer++].limits : limits_.of_variable(array, *cache_.source, copy);
     }
     guard::fill_words(plan, *cache_.source, launch.bound.device, launch.shape,
                       [&](int argument) { return checked_.launch.framework->box_bytes.at(argument); });
@@ -65,12 +69,14 @@ class PREFLIGHT_LOCAL guard_planner {
     if (checked_.kernel.code.excerpt.empty() || !checked_.inputs.arguments) return false;
     const std::vector<site_verdict>& all = checked_.verdicts.all();
     return !checked_.touched || scope_of_guards() != guard_scope::unproved ||
-           std::any_of(all.begin(), all.end(), [&](const site_verdict& v) { return checked_.code.sites[v.at.site].is_access(); });
+           std::any_of(all.begin(), all.end(),
+                       [&](const site_verdict& v) { return checked_.code.sites[v.at.site].is_access(); });
   }
 
   const std::string& read_source() {
     if (!cache_.source) {
-      cache_.source = std::make_unique<const guard::kernel_source>(checked_.kernel.code.excerpt, checked_.kernel.code.symbol);
+      cache_.source = std::make_unique<const guard::kernel_source>(checked_.kernel.code.excerpt,
+                                                                   checked_.kernel.code.symbol);
       if (cache_.source->why_not.empty()) cache_.words = guard::argument_words(*cache_.source);
     }
     return cache_.source->why_not;
@@ -81,7 +87,8 @@ class PREFLIGHT_LOCAL guard_planner {
     for (const guard::root& each : cache_.words) is_pointer += limits_.is_pointer(each) ? '1' : '0';
     if (cache_.values && is_pointer == cache_.is_pointer) return;
     cache_.is_pointer = is_pointer;
-    cache_.values = std::make_unique<const guard::provenance_analysis>(*cache_.source, cache_.words, is_pointer);
+    cache_.values =
+        std::make_unique<const guard::provenance_analysis>(*cache_.source, cache_.words, is_pointer);
   }
 
   std::uint64_t key_of_launch() const {
@@ -92,8 +99,10 @@ class PREFLIGHT_LOCAL guard_planner {
       key = (static_cast<std::uint64_t>(product >> 64) ^ static_cast<std::uint64_t>(product)) + word;
     };
     mix(checked_.touched ? checked_.touched->serial : 0);
-    mix(reinterpret_cast<std::uintptr_t>(checked_.launch.framework ? nullptr : &launch.described) + launch.is_for_graph);
-    for (const site_verdict& each : checked_.verdicts.all()) mix(std::uint64_t{each.at.site} << 8 | static_cast<int>(each.reason));
+    mix(reinterpret_cast<std::uintptr_t>(checked_.launch.framework ? nullptr : &launch.described) +
+        launch.is_for_graph);
+    for (const site_verdict& each : checked_.verdicts.all())
+      mix(std::uint64_t{each.at.site} << 8 | static_cast<int>(each.reason));
     for (const guard::root& each : cache_.words) mix(limits_.is_pointer(each));
     if (const framework_facts* const framework = checked_.launch.framework) {
       for (const auto& each : framework->box_bytes) mix(each.first);
@@ -106,7 +115,8 @@ class PREFLIGHT_LOCAL guard_planner {
     std::string kinds;
     bounds_.clear();
     bounds_.reserve(pointers.size());
-    for (const guard::root& each : pointers) kinds += static_cast<char>(bounds_.emplace_back(limits_.of_pointer(each)).kind);
+    for (const guard::root& each : pointers)
+      kinds += static_cast<char>(bounds_.emplace_back(limits_.of_pointer(each)).kind);
     return kinds;
   }
 
@@ -114,12 +124,15 @@ class PREFLIGHT_LOCAL guard_planner {
   std::uint64_t far_scalars() const {
     wide shortest = unbounded;
     for (const pointer_bounds& each : bounds_) {
-      if (each.kind == bound_kind::allocation) shortest = std::min(shortest, each.limits.reads.high - each.limits.reads.low);
+      if (each.kind == bound_kind::allocation)
+        shortest = std::min(shortest, each.limits.reads.high - each.limits.reads.low);
     }
     std::uint64_t far = 0;
     for (std::size_t i = 0; i < cache_.words.size(); ++i) {
       const guard::root& word = cache_.words[i];
-      if (!limits_.is_pointer(word) && 16 * magnitude(static_cast<std::int64_t>(limits_.value_of(word))) >= shortest) far |= 1ULL << i % 64;
+      if (!limits_.is_pointer(word) &&
+          16 * magnitude(static_cast<std::int64_t>(limits_.value_of(word))) >= shortest)
+        far |= 1ULL << i % 64;
     }
     return far;
   }
@@ -147,7 +160,8 @@ class PREFLIGHT_LOCAL guard_planner {
     added->is_complete = built.is_complete;
     if (!built.request.guards.empty()) {
       added->copy = copy_for(built.request);
-      if (!added->copy) return joined(cannot_be_made, "loading it would wait for a launch that does not end.");
+      if (!added->copy)
+        return joined(cannot_be_made, "loading it would wait for a launch that does not end.");
       added->labels = labels_of(built.request.arrays);
     }
     cache_.choices.push_front(chosen = added);
@@ -160,7 +174,8 @@ class PREFLIGHT_LOCAL guard_planner {
     const binding& bound = checked_.launch.on_gpu->bound;
     const std::string key = joined(bound.context_id, request.key());
     auto& copies = cache_.copies;
-    const auto known = std::find_if(copies.begin(), copies.end(), [&](const auto& each) { return each.first == key; });
+    const auto known =
+        std::find_if(copies.begin(), copies.end(), [&](const auto& each) { return each.first == key; });
     if (known != copies.end()) {
       copies.splice(copies.begin(), copies, known);
       return known->second;
@@ -174,7 +189,8 @@ class PREFLIGHT_LOCAL guard_planner {
     return added;
   }
 
-  std::shared_ptr<const std::vector<guard::array_label>> labels_of(const std::vector<guard::array_ref>& arrays) const {
+  std::shared_ptr<const std::vector<guard::array_label>> labels_of(
+      const std::vector<guard::array_ref>& arrays) const {
     auto labels = std::make_shared<std::vector<guard::array_label>>();
     for (const guard::array_ref& each : arrays) labels->push_back(limits_.label_of(each, *cache_.source));
     return labels;
@@ -185,8 +201,10 @@ class PREFLIGHT_LOCAL guard_planner {
     site made;
     const ptx_statement& own = function.statements()[statement];
     made.statement = own.word;
-    for (const ptx_statement* each = &own; made.location.source.line == 0 && each-- != function.statements().data();) {
-      if (each->kind == statement_kind::location) made.location.source = {saturated_count(each->tokens[0]), saturated_count(each->tokens[1])};
+    for (const ptx_statement* each = &own;
+         made.location.source.line == 0 && each-- != function.statements().data();) {
+      if (each->kind == statement_kind::location)
+        made.location.source = {saturated_count(each->tokens[0]), saturated_count(each->tokens[1])};
     }
     made.location.in_kernel = made.location.source;
     return made;
@@ -195,15 +213,21 @@ class PREFLIGHT_LOCAL guard_planner {
   void find_places(guard::guarded_copy& copy) const {
     const program& code = checked_.code;
     std::map<std::pair<int, int>, const site*> sites;
-    for (const site& each : code.sites) sites.try_emplace({each.location.caller, each.location.statement}, &each);
+    for (const site& each : code.sites)
+      sites.try_emplace({each.location.caller, each.location.statement}, &each);
     for (const guard::check_description& check : copy.code.checks) {
       std::vector<guard::access_place>& places = copy.places.emplace_back();
       for (const guard::check_member& member : check.members) {
         const auto known = sites.find({check.path, member.statement});
-        const site place = known != sites.end() ? *known->second : site_at(cache_.source->functions[check.function], member.statement);
+        const site place = known != sites.end()
+                               ? *known->second
+                               : site_at(cache_.source->functions[check.function], member.statement);
         const std::string line = line_text(code, place);
         const source_location in_kernel = describe_access(code, place).in_kernel;
-        places.push_back({line.empty() ? joined("`", place.statement, "` in its PTX; -lineinfo would give its line") : line, in_kernel.file, in_kernel.line});
+        places.push_back({line.empty()
+                              ? joined("`", place.statement, "` in its PTX; -lineinfo would give its line")
+                              : line,
+                          in_kernel.file, in_kernel.line});
       }
     }
   }

@@ -24,7 +24,8 @@ class PREFLIGHT_LOCAL request_builder {
       return;
     }
     guard_function(guard::in_kernel, 0);
-    for (std::size_t i = 0; i < source_.functions[0].statements().size(); ++i) request.calls[{guard::in_kernel, i}] = guard::any_path;
+    for (std::size_t i = 0; i < source_.functions[0].statements().size(); ++i)
+      request.calls[{guard::in_kernel, i}] = guard::any_path;
     guard_callees();
     is_guarded.assign(code_.sites.size(), is_complete);
   }
@@ -37,8 +38,8 @@ class PREFLIGHT_LOCAL request_builder {
     return all;
   }
 
-  // `kinds` has a bound_kind for each of pointers(). `far_scalars` are as in provenance::scalars: those that are
-  // large enough to be the distance to another allocation.
+  // `kinds` has a bound_kind for each of pointers(). `far_scalars` are as in provenance::scalars: those that
+  // are large enough to be the distance to another allocation.
   void settle(const std::string& kinds, std::uint64_t far_scalars) {
     std::vector<bound_kind> kind_of;
     auto next = kinds.begin();
@@ -46,12 +47,19 @@ class PREFLIGHT_LOCAL request_builder {
       kind_of.push_back(each.is_argument() ? static_cast<bound_kind>(*next++) : bound_kind::exact);
     for (auto& [id, spec] : request.guards) {
       const offset_facts& offset = offsets_[id];
-      const bool may_be_far = (offset.scalars & far_scalars) != 0 || (offset.has_loaded_word && (!offset.is_narrow || far_scalars != 0));
+      const bool may_be_far = (offset.scalars & far_scalars) != 0 ||
+                              (offset.has_loaded_word && (!offset.is_narrow || far_scalars != 0));
       for (const int each : spec.arrays) {
-        spec.may_be_anywhere |= kind_of[each] == bound_kind::allocation ? may_be_far || strays_.count(each) != 0 : kind_of[each] != bound_kind::exact;
+        spec.may_be_anywhere |= kind_of[each] == bound_kind::allocation
+                                    ? may_be_far || strays_.count(each) != 0
+                                    : kind_of[each] != bound_kind::exact;
       }
-      const auto is_no_guess = [&](int each) { return !request.arrays[each].is_argument() || kind_of[each] == bound_kind::none; };
-      if (spec.may_be_anywhere) spec.arrays.erase(std::remove_if(spec.arrays.begin(), spec.arrays.end(), is_no_guess), spec.arrays.end());
+      const auto is_no_guess = [&](int each) {
+        return !request.arrays[each].is_argument() || kind_of[each] == bound_kind::none;
+      };
+      if (spec.may_be_anywhere)
+        spec.arrays.erase(std::remove_if(spec.arrays.begin(), spec.arrays.end(), is_no_guess),
+                          spec.arrays.end());
     }
   }
 
@@ -89,7 +97,8 @@ class PREFLIGHT_LOCAL request_builder {
     for (std::uint32_t i = 0; i < code_.sites.size(); ++i) {
       const site& place = code_.sites[i];
       const code_location& at = place.location;
-      const bool is_same_statement = i > 0 && code_.sites[i - 1].location.statement == at.statement && code_.sites[i - 1].location.caller == at.caller;
+      const bool is_same_statement = i > 0 && code_.sites[i - 1].location.statement == at.statement &&
+                                     code_.sites[i - 1].location.caller == at.caller;
       if (!is_same_statement) number = 0;
       // A loop or a branch is unknown only for the accesses in it, which have verdicts of their own.
       is_guarded[i] = !place.is_access();
@@ -101,7 +110,8 @@ class PREFLIGHT_LOCAL request_builder {
         request.calls[{at.caller, at.statement}] = guard::any_path;
         has_opaque_call = true;
       } else {
-        if (const int variable = touched.private_variables[i]; variable >= 0) seen[i].arrays.push_back({base_kind::variable, variable});
+        if (const int variable = touched.private_variables[i]; variable >= 0)
+          seen[i].arrays.push_back({base_kind::variable, variable});
         seen[i].has_doubtful_operand |= all || touched.first_incomplete_block != no_block;
         is_guarded[i] = add_guard(id, &seen[i]);
         if (found && found->reason == unknown_reason::allocation) mark_strays(id);
@@ -117,17 +127,20 @@ class PREFLIGHT_LOCAL request_builder {
 
   // The dry run has seen the pointer lead out of its allocation, and has let that pass.
   void mark_strays(const guard::access_id& id) {
-    if (const auto spec = request.guards.find(id); spec != request.guards.end()) strays_.insert(spec->second.arrays.begin(), spec->second.arrays.end());
+    if (const auto spec = request.guards.find(id); spec != request.guards.end())
+      strays_.insert(spec->second.arrays.begin(), spec->second.arrays.end());
   }
 
   void guard_callees() {
-    for (std::size_t i = 1; i < source_.functions.size(); ++i) guard_function(guard::any_path, static_cast<int>(i));
+    for (std::size_t i = 1; i < source_.functions.size(); ++i)
+      guard_function(guard::any_path, static_cast<int>(i));
   }
 
   void guard_function(int path, int function) {
     for (int i = 0; i < static_cast<int>(source_.functions[function].statements().size()); ++i) {
       const auto count = static_cast<int>(guard::accesses_of(source_, function, i).size());
-      for (int number = 0; number < count; ++number) is_complete &= add_guard({path, function, i, number}, nullptr);
+      for (int number = 0; number < count; ++number)
+        is_complete &= add_guard({path, function, i, number}, nullptr);
     }
   }
 
@@ -146,13 +159,15 @@ class PREFLIGHT_LOCAL request_builder {
   }
 
   bool may_be_in(const guard::array_ref& array, state_space space) const {
-    const state_space own = array.is_argument() ? state_space::global : source_.symbols[array.origin.variable].space();
-    return space == state_space::generic || own == (space == state_space::constant ? state_space::global : space);
+    const state_space own =
+        array.is_argument() ? state_space::global : source_.symbols[array.origin.variable].space();
+    return space == state_space::generic ||
+           own == (space == state_space::constant ? state_space::global : space);
   }
 
   // The dry run sees through memory and tells calls apart, so its arrays come first.
-  void find_arrays(const guard::access_id& id, const guard::access& made, const guard::provenance& value, const site_facts* seen,
-                   guard::guard_spec& spec) {
+  void find_arrays(const guard::access_id& id, const guard::access& made, const guard::provenance& value,
+                   const site_facts* seen, guard::guard_spec& spec) {
     std::vector<guard::array_ref> arrays;
     bool is_known = seen && !seen->arrays.empty();
     for (std::size_t i = 0; seen && i < seen->arrays.size(); ++i) {
@@ -166,6 +181,8 @@ class PREFLIGHT_LOCAL request_builder {
       for (const guard::root& each : value.roots) arrays.push_back({each});
       is_known = value.is_rooted();
     }
+    // A pointer that may have been loaded has no array to guess at.
+    if (!is_known && value.has(guard::provenance::may_lack_root) && value.loads != 0) arrays.clear();
     for (const guard::array_ref& each : arrays) {
       if (!may_be_in(each, made.space)) continue;
       const int number = request.number_of(each);
@@ -180,7 +197,8 @@ class PREFLIGHT_LOCAL request_builder {
   int map_argument_of(const guard::source_function& function, const guard::access& made) const {
     const guard::provenance& map = values_.of(made.map ? function.symbol_at(made.map) : guard::none);
     const int argument = map.is_rooted() && map.roots.size() == 1 && map.roots[0].variable != guard::none
-                             ? source_.symbols[map.roots[0].variable].argument : guard::none;
+                             ? source_.symbols[map.roots[0].variable].argument
+                             : guard::none;
     const framework_facts* const framework = checked_.launch.framework;
     return framework && framework->box_bytes.count(argument) != 0 ? argument : guard::none;
   }
@@ -192,15 +210,18 @@ class PREFLIGHT_LOCAL request_builder {
     if (id.number >= static_cast<int>(accesses.size())) return false;
     const guard::access& made = accesses[id.number];
     if (made.form == guard::access_form::unsupported) return false;
-    if (made.form == guard::access_form::harmless || (!seen && guard::is_fixed(source_, function, made))) return true;
+    if (made.form == guard::access_form::harmless || (!seen && guard::is_fixed(source_, function, made)))
+      return true;
     guard::guard_spec spec;
     const guard::provenance& value = values_.of(made.base ? function.symbol_at(made.base) : guard::none);
     if (made.base && is_frame_pointer(*made.base) && guard::is_fixed(source_, function, made)) return true;
     if (made.form != guard::access_form::descriptors) find_arrays(id, made, value, seen, spec);
-    if (made.form == guard::access_form::box && (spec.map_argument = map_argument_of(function, made)) == guard::none) return false;
+    if (made.form == guard::access_form::box &&
+        (spec.map_argument = map_argument_of(function, made)) == guard::none)
+      return false;
     if (made.space == state_space::parameter && spec.may_be_anywhere) return false;
     spec.checks_alignment = !seen || seen->has_doubtful_operand;
-    spec.cache = value.first_load;
+    spec.cache = values_.family_of(value);
     offsets_[id] = {value.scalars, value.has(guard::provenance::has_loaded_word),
                     seen && !seen->bytes.is_empty() && seen->bytes.is_within({-pow2(46), pow2(46)})};
     request.guards[id] = std::move(spec);

@@ -14,7 +14,8 @@ struct dispatch_result {
 
 // Whether another candidate might succeed after this failure.
 inline bool is_candidate_specific(const status& failure) {
-  return failure.code() != errc::kernel_fault && failure.code() != errc::no_device;
+  return failure.code() != errc::kernel_fault && failure.code() != errc::no_device &&
+         !was_refused_for_earlier_launch();
 }
 
 // Falls back to the first candidate. Only its refusal gets a message.

@@ -26,6 +26,9 @@ class PREFLIGHT_LOCAL tuning_run {
 
   // The caller fills in the tuner's name, the sizes and the identities.
   tuning_record run(bool has_structs) {
+    if (the_modes().check)
+      guard_failure(" That was an earlier launch, and nothing was tuned.").throw_if_failed();
+    was_refused_for_earlier_launch() = false;
     tuning_record record;
     for_each_passing("checking",
                      [&](candidate_state& each) { return check(each, has_structs ? &record : nullptr); });
@@ -136,7 +139,8 @@ class PREFLIGHT_LOCAL tuning_run {
     std::copy_n(timer_.data.arguments_in(slot), arguments_.size(), values_.begin());
     launch_setup setup;
     candidate.configure(setup, timer_.gpu.helpers.stream, values_.data());
-    (is_guarded ? launch_with_guards({setup.plan, values_.data()}, this) : launch(setup.plan, {values_.data(), nullptr}))
+    (is_guarded ? launch_with_guards({setup.plan, values_.data()}, this)
+                : launch(setup.plan, {values_.data(), nullptr}))
         .throw_if_failed();
   }
 
@@ -144,7 +148,8 @@ class PREFLIGHT_LOCAL tuning_run {
     const launch_effects& first = candidates_[0].effects;
     output_comparison results(timer_, arguments_, settings_);
     timer_.data.allocate(false, 1);
-    // Changed data may send even the reference astray, as when an output holds a count. That pass is then void.
+    // Changed data may send even the reference astray, as when an output holds a count. That pass is then
+    // void.
     bool is_users_data = true;
     bool is_void = false;
     const auto run_and_compare = [&](candidate_state& each) {

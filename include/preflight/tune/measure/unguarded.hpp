@@ -24,7 +24,8 @@ class PREFLIGHT_LOCAL unguarded_scope {
     const char* const path = std::getenv("CUDA_INJECTION64_PATH");
     void* const watcher = path ? dlopen(path, RTLD_LAZY | RTLD_NOLOAD) : nullptr;
     if (!watcher) return;
-    if (auto* const tell = reinterpret_cast<void (*)(bool)>(dlsym(watcher, "preflight_run_set_measuring"))) tell(is_measuring);
+    if (auto* const tell = reinterpret_cast<void (*)(bool)>(dlsym(watcher, "preflight_run_set_measuring")))
+      tell(is_measuring);
     dlclose(watcher);
   }
 
