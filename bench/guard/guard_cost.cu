@@ -90,9 +90,9 @@ void measure_sparse() {
     sparse_times_dense<<<rows / 8, 256>>>(starts, columns, values, dense, as_reals(y), rows);
   });
   const int* const frontier = indices(rows / 2, rows);
-  int level = 0;
   measure("expand_frontier", rows, [&](int* levels) {
-    expand_frontier<<<rows / 512, 256>>>(starts, columns, frontier, levels, rows / 2, ++level);
+    cudaMemsetAsync(levels, 0, rows * sizeof(int));
+    expand_frontier<<<rows / 512, 256>>>(starts, columns, frontier, levels, rows / 2, 1);
   });
 }
 

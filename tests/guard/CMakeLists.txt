@@ -8,6 +8,9 @@ preflight_add_gpu_test(guards_generated generated_test.cu)
 target_link_libraries(test_gpu_guards_generated PRIVATE preflight::dry_run nvrtc_alone)
 target_compile_definitions(test_gpu_guards_generated PRIVATE "TESTS_DIR=\"${PROJECT_SOURCE_DIR}/tests\"")
 set_tests_properties(gpu.guards gpu.guards_generated PROPERTIES ENVIRONMENT "PREFLIGHT_CHECK=1;TEST_NEEDS_SM_90=1")
+add_gpu_run(guards.exit test_gpu_guards PREFLIGHT_CHECK=1 --no-skip "-tc=alone: the exit*")
+set_tests_properties(gpu.guards.exit PROPERTIES
+  PASS_REGULAR_EXPRESSION "preflight: at exit: by_data::through_holder at gpu_test.cu[^\n]*null pointer")
 preflight_run_all_guarded(guards test_gpu_guards TEST_NEEDS_SM_90=1)
 preflight_run_all_guarded(accesses test_gpu_dry_run_accesses TEST_NEEDS_SM_90=1)
 

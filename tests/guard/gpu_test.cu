@@ -139,6 +139,28 @@ TEST_CASE("a copy shares the kernel's variables, and guards them") {
   expect_stopped(pointer, {"update bytes -4 to -1", "totals"});
 }
 
+__global__ void hold_variables(holder* holders) {
+  holders[threadIdx.x].values = threadIdx.x == 0 ? factors : totals;
+}
+
+TEST_CASE("a loaded pointer may lead to a variable") {
+  const int value = 5;
+  REQUIRE_CUDA(cudaMemcpyToSymbol(factors, &value, 4, 4));
+  REQUIRE_CUDA(cudaMemcpyToSymbol(totals, &value, 4, 4));
+  const device_array<holder> holders(2);
+  const device_array<int> out(2);
+  hold_variables<<<1, 2>>>(holders.get());
+  pf::kernel<through_holder>().configure(one_block(2))(holders.get(), out.get());
+  expect_ok(after_wait());
+  CHECK(out.read() == ints{5, 5});
+}
+
+TEST_CASE("alone: the exit reports what nothing else has" * doctest::skip()) {
+  const auto* const holders = new device_array<holder>;  // freeing it would wait
+  const auto* const out = new device_array<int>;
+  expect_ok(pf::kernel<through_holder>().configure(one_block(1)).try_launch(holders->get(), out->get()));
+}
+
 // The last thread is to set the flag that all wait for.
 __global__ void wait_for_flag(volatile int* flags, const int* slot) {
   if (blockIdx.x == 0 && threadIdx.x == 63) flags[*slot] = 1;
@@ -171,6 +193,52 @@ TEST_CASE("an access that is not made leaves no thread waiting") {
   CHECK(lengths.first() == 3);
   walk(on_gpu(ints{1, 2, 1 << 28}).get(), lengths.get());
   expect_stopped(pointer, {"tried to read"});
+}
+
+__global__ void repeat_wrongly(const int* slot, int* values, long long trips) {
+  for (long long i = 0; i < trips; ++i) {
+    if (i % 3 == threadIdx.x) atomicAdd(values + *slot, 1);
+  }
+}
+
+// The barrier waits for the copy's bytes.
+__global__ void wait_for_copy([[maybe_unused]] const float4* in, [[maybe_unused]] const int* chosen,
+                              [[maybe_unused]] float4* out) {
+#if __CUDA_ARCH__ >= 900
+  __shared__ float4 copied;
+  __shared__ unsigned long long state;
+  const auto barrier = static_cast<unsigned>(__cvta_generic_to_shared(&state));
+  if (threadIdx.x == 0) {
+    asm volatile(
+        "mbarrier.init.shared.b64 [%0], 1;\nfence.proxy.async;\nmbarrier.arrive.expect_tx.shared.b64 _, "
+        "[%0], 16;\n"
+        "cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], 16, [%0];" ::"r"(
+            barrier),
+        "r"(static_cast<unsigned>(__cvta_generic_to_shared(&copied))), "l"(in + *chosen)
+        : "memory");
+  }
+  __syncthreads();
+  asm volatile(
+      "{\n.reg .pred p;\nwait: mbarrier.try_wait.parity.shared.b64 p, [%0], 0;\n@!p bra wait;\n}" ::"r"(
+          barrier)
+      : "memory");
+  out[threadIdx.x] = copied;
+#endif
+}
+
+TEST_CASE("nor does a long loop of bad accesses, or a bulk copy that is not made") {
+  const device_array<int> values(4);
+  pf::kernel<repeat_wrongly>().configure(one_block(1))(on_gpu(ints{4}).get(), values.get(), 1LL << 40);
+  expect_stopped(pointer, {"tried to update bytes 16 to 19"});
+
+  const on_gpu in(counting<float>(8));
+  const device_array<float4> out(64);
+  const auto plan = pf::kernel<wait_for_copy>().configure(one_block(64));
+  plan(reinterpret_cast<const float4*>(in.get()), on_gpu(ints{1}).get(), out.get());
+  expect_ok(after_wait());
+  CHECK(out.first().w == 7);
+  plan(reinterpret_cast<const float4*>(in.get()), on_gpu(ints{2}).get(), out.get());
+  expect_stopped(pointer, {"read bytes 32 to 47"});
 }
 
 extern __shared__ float4 stage[];

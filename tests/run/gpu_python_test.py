@@ -56,6 +56,16 @@ class PythonCase(Case):
         self.assertTrue(stored and stored.items() <= files_in(cache).items())
         return run
 
+    def check_gather(self, framework: str) -> None:
+        run = watch(sys.executable, HERE / "gathers.py", framework)
+        found = self.assert_finds(
+            run, "gather.* at gathers.py:.*bytes 1200 to 1203 of argument table"
+        )
+        self.assertEqual(
+            (found["kind"], found["count"], run.out), ("guard", 1, "299.0\n0.0\n")
+        )
+        self.assert_all_checked(run)
+
     def check_usual(self, program: str, least_checked: int) -> Run:
         with ThreadPoolExecutor() as pool:
             printed = pool.submit(plain, program)
@@ -78,6 +88,9 @@ class CuPy(PythonCase):
         self.assert_all_checked(
             self.check_after_plain_run("cupy_mistakes.py", "CUPY_CACHE")
         )
+
+    def test_a_gather(self) -> None:
+        self.check_gather("cupy")
 
     def test_its_own_operations(self) -> None:
         self.check_usual("cupy_usual.py", 100)
@@ -139,6 +152,10 @@ class PyCUDA(PythonCase):
 
 
 class Numba(PythonCase):
+    def test_a_gather(self) -> None:
+        needs("numba_cuda")
+        self.check_gather("numba")
+
     def test_mistakes(self) -> None:
         needs("numba_cuda")
         printed = plain("numba_mistakes.py")
@@ -182,7 +199,8 @@ class Triton(PythonCase):
         needs("pytest", "xdist")
         options = ("--preflight", "-n2", "-p", "no:cacheprovider")
         run = watch(sys.executable, "-m", "pytest", HERE / "pytest_cases.py", *options)
-        self.assertIn("3 failed, 2 passed", run.out)
+        self.assertIn("4 failed, 3 passed", run.out)
+        self.assertRegex(run.out, "FAILED.*test_scatter.100")
         for length in (1000, 900, 800):
             self.assertRegex(
                 run.out, rf"preflight: fill at pytest_cases.py:.*shape \({length},\)"

@@ -262,6 +262,16 @@ class Guards(Case):
     def test_a_copy_hides_no_refusal(self) -> None:
         self.assert_finds(watch(self.program(), "opt_in"), "cudaFuncSetAttribute")
 
+    def test_a_copy_prints(self) -> None:
+        self.assert_finds(watch(self.program(), "printf"), "bytes 8 to 11")
+        self.check_twin(self.program(), "printf")
+
+    def test_ptx_for_an_older_gpu(self) -> None:
+        program = built("guarded", "-g", "-lineinfo", "-arch=compute_75", "-Xptxas=-w")
+        for each in self.MISTAKES[:8]:
+            with self.subTest(each[0]):
+                self.check(program, *each)
+
     def test_turned_off(self) -> None:
         run = watch(self.program(), "embed", env={"PREFLIGHT_GUARDS": "0"})
         self.assert_clean(run)

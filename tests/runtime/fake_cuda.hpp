@@ -121,6 +121,9 @@ const launch& last_launch();
 // The 4096 B from this address are memory of that device, with no peer access.
 CUdeviceptr memory_of(int device);
 
+// The size that CUDA gives for that memory.
+inline std::atomic<std::size_t> allocated_bytes{4096};
+
 // Another 4096 B, which are mapped but have no access.
 CUdeviceptr memory_without_access(int device);
 

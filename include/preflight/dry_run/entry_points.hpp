@@ -1,6 +1,7 @@
 // The dry run as checked mode calls it, and as pf::dry_run does on a GPU and on a profile.
 #pragma once
 
+#include <preflight/dry_run/cache/passed_launches.hpp>
 #include <preflight/dry_run/call.hpp>
 #include <preflight/dry_run/check/effects.hpp>
 #include <preflight/dry_run/guards/checked_mode.hpp>
@@ -136,28 +137,58 @@ PREFLIGHT_LOCAL inline void dry_run_on_profile(const dry_call& call, dry_result&
   call.plan.bound = nullptr;
 }
 
-PREFLIGHT_LOCAL inline void dry_run_when_checked(const watched_launch& launch, dry_outcome& outcome) {
-  if (launch.described.skips_dry_run) return;
+// Fills in `passed`, and returns whether it may stand for the same launch again.
+PREFLIGHT_LOCAL inline bool check_anew(const watched_launch& launch, bool has_guards, passed_launch& passed,
+                                       dry_outcome& outcome) {
   const bool traces = the_modes().trace;
   const auto kernel = cached_kernel_for(launch.kernel, launch.bound);
-  const bool has_guards = the_modes().guards && !is_thread_measuring();
-  const checked_launch checked(*kernel, as_launch_to_check(launch),
+  launch_to_check given = as_launch_to_check(launch);
+  given.seen = &passed.seen;
+  passed.seen.ranges.clear();
+  passed.seen.are_all_plain = true;
+  passed.plan.copy = nullptr;
+  const checked_launch checked(*kernel, given,
                                traces || has_guards ? wanted::all_verdicts : wanted::first_violation);
   take_refusal(checked, outcome);
-  const guard_outcome guards =
-      has_guards && outcome.code == errc::ok ? guard_launch(checked, outcome) : guard_outcome{};
+  passed.pointers = checked.pointers;
+  // A launch that is refused needs no copy, whose loading could put host memory where a freed pointer leads.
+  text bad_pointer;
+  if (outcome.code != errc::ok || find_bad_pointer(launch, checked.pointers, bad_pointer) != CUDA_SUCCESS ||
+      !bad_pointer.empty())
+    return false;
+  outcome.pointers.unused = ~0ULL;  // so that they are not looked at twice
+  const guard_outcome guards = has_guards ? guard_planner(checked).plan(passed.plan) : guard_outcome{};
   if (!guards.why_not.empty() || (!checked.touched && !guards.choice)) {
     outcome.why_not_analysed.add(
         "%s", not_analysed_remark(checked.touched ? guards.why_not : checked.inputs.why_not).c_str());
   }
-  if (!traces) return;
-  if (outcome.guarded)
+  if (!traces)
+    return passed.seen.are_all_plain && outcome.why_not_analysed.empty() &&
+           !(passed.plan.copy && passed.plan.copy->is_recursive());
+  if (passed.plan.copy)
     outcome.remarks.add("preflight:   It runs with %s.\n",
                         count_of(guards.choice->copy->code.checks.size(), "guard").c_str());
   if (!guards.why_not.empty())
     outcome.remarks.add("preflight:   %s\n", not_analysed_remark(guards.why_not).c_str());
   for (const std::string& remark : remarks_on(checked, guards.guarded_sites()))
     outcome.remarks.add("preflight:   %s\n", remark.c_str());
+  return false;
+}
+
+PREFLIGHT_LOCAL inline void dry_run_when_checked(const watched_launch& launch, dry_outcome& outcome) {
+  if (launch.described.skips_dry_run) return;
+  const bool has_guards = the_modes().guards && !is_thread_measuring();
+  passed_launches& latest = per_thread<passed_launches>();
+  passed_launch& entry = latest.entry_for(launch, has_guards);
+  if (entry.key == latest.key() && entry.still_holds(launch.calls)) {
+    outcome.pointers = entry.pointers;
+  } else {
+    // A kernel has no identity before its first check.
+    const bool has_identity = __atomic_load_n(&launch.kernel.identity, __ATOMIC_RELAXED) != 0;
+    entry.key.clear();
+    if (check_anew(launch, has_guards, entry, outcome) && has_identity) entry.key = latest.key();
+  }
+  if (entry.plan.copy) start_guarded(entry.plan, launch, outcome, {});
 }
 
 // For the tuner. Its context is current.
@@ -167,8 +198,9 @@ PREFLIGHT_LOCAL inline status launch_with_guards_in_context(const prepared_launc
   const watched_launch launch = as_watched(plan, calls, arguments, false);
   if (!launch.described.skips_dry_run && the_modes().guards) {
     const auto kernel = cached_kernel_for(launch.kernel, launch.bound);
-    guard_launch(checked_launch(*kernel, as_launch_to_check(launch), wanted::all_verdicts), dry,
-                 {std::shared_ptr<void>(), note});
+    guard::guard_plan guards;
+    guard_planner(checked_launch(*kernel, as_launch_to_check(launch), wanted::all_verdicts)).plan(guards);
+    if (guards.copy) start_guarded(guards, launch, dry, {std::shared_ptr<void>(), note});
   }
   const CUresult result =
       dry.guarded ? enqueue_guarded(plan, calls, arguments, dry) : enqueue(plan, calls, arguments);

@@ -143,8 +143,9 @@ class access_decoder {
   // Compilers widen an aligned load past what the source reads.
   void trim_load(access& load, long long element_bytes) const {
     constexpr std::string_view pragma = "used_bytes_mask";
-    for (const ptx_statement* before = &statement_;
-         before-- != function_.statements().data() && before->kind != statement_kind::instruction;) {
+    for (const ptx_statement* before = &statement_; before != function_.statements().data();) {
+      --before;
+      if (before->kind == statement_kind::instruction) break;
       const std::size_t at = before->word == ".pragma" ? before->tokens[0].find(pragma) : std::string::npos;
       if (at == std::string::npos) continue;
       const unsigned long long used =

@@ -115,6 +115,9 @@ class PREFLIGHT_LOCAL guarded_copy {
     return fits ? nullptr : "its cooperative grid no longer fits.";
   }
 
+  // Its launches may have to raise the stack limit.
+  bool is_recursive() const { return is_recursive_; }
+
   // With the padding that ptxas has added.
   int static_shared_bytes() const { return facts_.static_shared; }
 

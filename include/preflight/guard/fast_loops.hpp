@@ -64,12 +64,11 @@ class fast_loop_finder {
                "sqrt", "rsqrt", "ex2",  "lg2",   "sin", "cos", "tanh", "copysign", "dp4a", "mul24", "mad24"});
   }
 
-  // Lanes that take different versions must not need each other.
+  // Lanes that take different versions must not need each other. The pragma that marks the rest of an
+  // unrolled loop counts too, as that has too few trips to gain.
   bool can_be_doubled(int index) const {
     const ptx_statement& statement = statements_[index];
-    if (statement.kind != statement_kind::instruction)
-      return statement.kind == statement_kind::location ||
-             (statement.word == ".pragma" && contains(statement.tokens[0], "nounroll"));
+    if (statement.kind != statement_kind::instruction) return statement.kind == statement_kind::location;
     const std::string_view name = statement.operation();
     return checks_.by_statement.count(index) <= 1 && !contains(statement.word, ".async") &&
            !contains(statement.word, ".bulk") &&
@@ -199,13 +198,14 @@ class fast_loop_finder {
     return true;
   }
 
-  // ptxas moves no load above a test, so a few that could start sooner are hoisted too.
+  // ptxas moves no load above a test. So where a test waits for a load, a few others start beside it.
   void hoist_early_loads() {
+    const auto is_load = [&](int index) { return statements_[index].operation() == "ld"; };
     int words = 8;
     for (const auto& [index, stage] : stages_) {
-      if (run_.stages.size() == 1 || stage >= static_cast<int>(run_.stages.size()) ||
-          statements_[index].operation() != "ld" || run_.stages[stage].hoisted.count(index) != 0)
-        continue;
+      if (stage >= static_cast<int>(run_.stages.size()) || !is_load(index)) continue;
+      const std::set<int>& hoisted = run_.stages[stage].hoisted;
+      if (hoisted.count(index) != 0 || std::none_of(hoisted.begin(), hoisted.end(), is_load)) continue;
       words -= static_cast<int>(elements_of(result_of(statements_[index])).size()) *
                (ends_with(statements_[index].word, "64") ? 2 : 1);
       if (words >= 0) hoist(index);
@@ -258,9 +258,7 @@ class fast_loop_finder {
     const auto end_check = checks_.by_statement.lower_bound(branch);
     if (first_check == end_check || branch - head > max_statements) return false;
     loop_ = {branch, {}, {}};
-    // The rest of an unrolled loop has too few trips to gain.
-    const bool is_short = statements_[head + 1].word == ".pragma";
-    for (auto each = first_check; each != end_check && !is_short; ++each) {
+    for (auto each = first_check; each != end_check; ++each) {
       if (const long long step = step_of(checks_.all[each->second], head)) loop_.steps[each->second] = step;
     }
     run_ = {head + 1};

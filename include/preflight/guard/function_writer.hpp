@@ -2,8 +2,8 @@
 // flushed to the launch's record before a thread can run that check again, wait for another, or end.
 #pragma once
 
-#include <preflight/guard/check_writer.hpp>
-#include <preflight/guard/fast_loops.hpp>
+#include <preflight/guard/instruction_writer.hpp>
+#include <preflight/guard/loop_test_writer.hpp>
 
 namespace preflight::detail::guard {
 inline namespace PREFLIGHT_RELEASE {
@@ -56,11 +56,6 @@ class function_writer {
     append(out_, {parts..., "\n"});
   }
 
-  static std::string_view text_of(const std::string_view* first, const std::string_view* last) {
-    return first == last ? ""
-                         : std::string_view(first->data(), last[-1].data() + last[-1].size() - first->data());
-  }
-
   void survey() {
     const std::size_t count = statements_.size();
     needs_flush_.resize(count);
@@ -88,8 +83,8 @@ class function_writer {
         needs_flush_[function_.targets[i]] = true;
       const bool is_decided_by_data = values_.of(function_.predicates[i]).has(provenance::is_data);
       data_branches_[i + 1] =
-          data_branches_[i] +
-          int{name == "brx" || (is_one_of(name, {"bra", "ret", "exit"}) && is_decided_by_data)};
+          data_branches_[i] + int{name == "brx" || name == "call" ||
+                                  (is_one_of(name, {"bra", "ret", "exit"}) && is_decided_by_data)};
       waits_[i + 1] = waits_[i] + int{name == "nanosleep" || contains(each.word, ".try_wait")};
     }
     indices_.erase(none);
@@ -108,57 +103,15 @@ class function_writer {
     may_have_failed_ |= failed_at_labels_.count(index) != 0;
   }
 
-  // Of indices that have the same bounds, only the largest is compared.
-  void write_tests(const std::vector<int>& numbers, int first) {
-    std::map<int, std::vector<std::string>> indices;
-    for (const int number : numbers) {
-      const check& planned = checks_.all[number];
-      const int product = planned.indexed.statement;
-      const std::string index = product >= first && product < planned.statement()
-                                    ? std::string(planned.indexed.index)
-                                    : joined("%pf_index", product);
-      check_writer writer(copy_, version_.function, planned, caches_, out_);
-      if (product != none && statements_[planned.statement()].guard.empty()) {
-        indices[writer.word_of_index()].push_back(index);
-      } else {
-        if (product != none) add("cvt.u32.u32 %pf_s, ", index, ";");
-        std::move(writer).write_test("%pf_s");
-      }
-      passed_.insert(number);
-    }
-    for (const auto& [word, all] : indices) {
-      add(copy_.load_word(version_.function, "%pf_v", word, 32), "mov.b32 %pf_u, 0;");
-      for (const std::string& each : all)
-        add("cvt.u32.u32 %pf_s, ", each, "; sub.u32 %pf_s, %pf_s, %pf_v; max.u32 %pf_u, %pf_u, %pf_s;");
-      add(copy_.load_word(version_.function, "%pf_v", word, 32, 1),
-          "setp.lt.and.u32 %pf_fast, %pf_u, %pf_v, %pf_fast;");
-    }
-  }
-
-  // Leaves in %pf_last the value of %pf_trips at which the fast version ends, before any of those pointers
-  // leaves its array.
-  void count_safe_trips(const std::map<int, long long>& steps, const std::string& slow) {
-    if (steps.empty()) return add("mov.b32 %pf_last, 0;");
-    add("mov.pred %pf_fast, 1; mov.b32 %pf_last, %pf_trips;");
-    for (const auto& [number, step] : steps) {
-      check_writer(copy_, version_.function, checks_.all[number], caches_, out_).write_test({});
-      // Both the low half and a shift by the next power of two can only give too few.
-      add("sub.u64 %pf_t, %pf_limit, %pf_t; cvt.u32.u64 %pf_u, %pf_t; shr.u32 %pf_u, %pf_u, ",
-          64 - __builtin_clzll(std::max(step - 1, 1LL)), ";");
-      add("min.s32 %pf_last, %pf_last, %pf_u;");
-      passed_.insert(number);
-    }
-    add("sub.s32 %pf_last, %pf_trips, %pf_last; @!%pf_fast bra ", slow, ";");
-  }
-
-  void write_fast_run(const fast_run& run, const std::string& slow) {
+  void write_fast_run(const fast_run& run, const std::string& slow, std::string& exits) {
     std::set<int> hoisted;
     for (const fast_stage& stage : run.stages) {
       for (const int each : stage.hoisted) write_instruction(each);
       hoisted.insert(stage.hoisted.begin(), stage.hoisted.end());
       add("mov.pred %pf_fast, 1;");
-      write_tests(stage.checks, run.first);
-      add("@!%pf_fast bra ", slow, ";");
+      tests_.write_tests(stage.checks, run.first);
+      passed_.insert(stage.checks.begin(), stage.checks.end());
+      add("@!%pf_fast bra ", tests_.exit_that_keeps(stage.hoisted, slow, exits), ";");
     }
     for (int i = run.first; i < run.end; ++i) {
       if (statements_[i].kind == statement_kind::instruction && hoisted.count(i) == 0) write_instruction(i);
@@ -175,13 +128,15 @@ class function_writer {
     for (auto each = checks_.by_statement.lower_bound(head);
          each != checks_.by_statement.lower_bound(loop.branch); ++each)
       add("mov.pred %pf_bad", each->second, ", 0;");
-    count_safe_trips(loop.steps, slow(loop.runs[0]));
+    tests_.count_safe_trips(loop.steps, slow(loop.runs[0]));
+    for (const auto& each : loop.steps) passed_.insert(each.first);
     add(fast, ":\n.pragma \"nounroll\";");
-    for (const fast_run& each : loop.runs) write_fast_run(each, slow(each));
+    std::string exits;
+    for (const fast_run& each : loop.runs) write_fast_run(each, slow(each), exits);
     passed_.clear();
     add("sub.s32 %pf_trips, %pf_trips, 1; setp.gt.and.s32 %pf_p, %pf_trips, %pf_last, ", goes_on,
         "; @%pf_p bra ", fast, ";");
-    add("@", opposite(goes_on), " bra ", done, ";");
+    add("@", opposite(goes_on), " bra ", done, "; bra ", slow(loop.runs[0]), ";\n", exits);
 
     for (const fast_run& each : loop.runs) {
       add(slow(each), ":");
@@ -208,9 +163,9 @@ class function_writer {
 
   void record() {
     out_ += copy_.load_header(version_.function) + record_code(first_check_ + segment_);
-    add("sub.s32 %pf_trips, %pf_trips, ", trips_for_a_bad_access, ";");
+    add("sub.s32 %pf_trips, %pf_trips, ", trips_for_a_bad_access, "; setp.lt.s32 %pf_p, %pf_trips, 0;");
     // A value of 0 in place of a skipped load could make the recursion endless.
-    if (function_.is_recursive) add(leave(), ";");
+    add(function_.is_recursive ? "" : "@%pf_p ", leave(), ";");
   }
 
   void flush() {
@@ -221,7 +176,8 @@ class function_writer {
     add(done, ":");
   }
 
-  // Any cycle has a backward branch that spans its exit. A loop with no branch on data ends by itself.
+  // Any cycle has a backward branch that spans its exit. A loop with no branch on data ends by itself, and
+  // `record` cuts its bad accesses short, unless a callee makes them.
   void before_backward_branch(int head, int branch) {
     if (data_branches_[branch + 1] == data_branches_[head]) return flush();
     count_trip(waits_[branch] != waits_[head] ? trips_for_a_wait : 1);
@@ -267,57 +223,10 @@ class function_writer {
         return runs;
       }
       if (!runs.empty()) add("and.pred %pf_runs, ", runs, ", !", bad, ";");
-      runs = runs.empty() ? "!" + bad : "%pf_runs";
+      runs = runs.empty() ? opposite(bad) : "%pf_runs";
     }
-    if (!bad.empty()) clear_results(statement, bad);
+    if (!bad.empty()) instructions_.clear_results(statement, bad);
     return runs;
-  }
-
-  // A load that is not made gives 0. That is set first, as it would else wait for a load that is made.
-  void clear_results(const ptx_statement& statement, const std::string& bad) {
-    const token_range results = result_of(statement);
-    for (const std::string_view& token : results) {
-      const int result = function_.symbol_at(&token);
-      const int bits = result != none ? copy_.source.symbols[result].declared->bits : 0;
-      const bool keeps_value = !statement.guard.empty() ||
-                               std::find(results.last, statement.tokens.last, token) != statement.tokens.last;
-      if (bits == 1 || bits == 16 || bits == 32 || bits == 64)
-        add(keeps_value ? joined("@", bad, " ") : "", "mov.", bits == 1 ? "pred" : joined("b", bits), " ",
-            token, ", 0;");
-    }
-  }
-
-  // The copy reads the original's constants through their global addresses. Under -G ptxas does not contract
-  // a product and a sum, and .rn keeps it so.
-  std::string opcode_of(const ptx_statement& statement) const {
-    std::string word(statement.word);
-    const std::string_view name = statement.operation();
-    if (const std::size_t at = word.find(".const"); at != std::string::npos)
-      word.replace(at, 6, name == "ld" ? ".global.nc" : ".global");
-    if (copy_.source.module.is_debug && is_one_of(name, {"add", "sub", "mul"}) &&
-        (contains(word, "f32") || contains(word, "f64") || contains(word, "f16")) && !contains(word, ".r"))
-      word.insert(name.size(), ".rn");
-    return word;
-  }
-
-  // With the original's address in place of each variable in global or constant memory.
-  std::string operands_of(const ptx_statement& statement) {
-    std::string text;
-    int variables = 0;
-    const std::string_view* rest = statement.tokens.first;
-    for (const std::string_view* token = rest; token != statement.tokens.last;) {
-      const auto address = copy_.addresses.find(function_.symbol_at(token));
-      const std::string_view* end = token + 1;
-      if (address != copy_.addresses.end()) {
-        while (end != statement.tokens.last && *end != "," && *end != "]") ++end;
-        add("mov.u64 %pf_variable", variables, ", ",
-            address->second + constant_in({token + 1, end}).value_or(0), ";");
-        detail::write(text, text_of(rest, token), "%pf_variable", variables++);
-        rest = end;
-      }
-      token = end;
-    }
-    return joined(text, text_of(rest, statement.tokens.last));
   }
 
   std::string operands_of_call(int index) {
@@ -332,26 +241,6 @@ class function_writer {
                   call.arguments.empty() ? "" : ", ", "%pf_thread)");
   }
 
-  static std::string operands_of_wgmma(const ptx_statement& statement) {
-    std::string text;
-    int number = 0;
-    for (const token_range each : split(statement.tokens)) {
-      const bool is_descriptor = (number == 1 || number == 2) && !each.is_in("{");
-      detail::write(text, number == 0 ? "" : ", ",
-                    is_descriptor ? joined("%pf_descriptor", number) : text_of(each.first, each.last));
-      ++number;
-    }
-    return text;
-  }
-
-  // ptxas turns an atomic whose result is not used into a reduction, unless a fence may follow, as ours do.
-  bool is_reduction(const ptx_statement& statement) const {
-    const int result = statement.operation() == "atom" ? function_.symbol_in(result_of(statement)) : none;
-    return result != none && !copy_.source.symbols[result].is_read && !copy_.source.has_fence &&
-           !contains(statement.word, ".acq") && !contains(statement.word, ".cas") &&
-           !contains(statement.word, ".exch");
-  }
-
   void write_instruction(int index) {
     const ptx_statement& statement = statements_[index];
     const std::string_view name = statement.operation();
@@ -359,17 +248,11 @@ class function_writer {
     if (const auto kept = indices_.find(index); kept != indices_.end())
       add("cvt.u32.u32 %pf_index", index, ", ", kept->second, ";");
     const std::string runs = write_checks(index);
-    if (is_reduction(statement)) {
-      const std::string operands = operands_of(statement);
-      return add(runs.empty() ? "" : joined("@", runs, " "), "red", statement.word.substr(4), " ",
-                 operands.substr(operands.find('[')), ";");
-    }
-    const std::string operands = std::exchange(replaces_descriptors_, false) ? operands_of_wgmma(statement)
-                                 : name == "call" && function_.targets[index] != none
-                                     ? operands_of_call(index)
-                                     : operands_of(statement);
-    add(std::exchange(pragma_, {}), runs.empty() ? "" : joined("@", runs, " "), opcode_of(statement), " ",
-        operands, ";");
+    if (name == "call" && function_.targets[index] != none)
+      return add(runs.empty() ? "" : joined("@", runs, " "), statement.word, " ", operands_of_call(index),
+                 ";");
+    instructions_.write(statement, runs, std::exchange(pragma_, {}),
+                        std::exchange(replaces_descriptors_, false));
   }
 
   void declare_registers() {
@@ -412,6 +295,8 @@ class function_writer {
   std::set<int> passed_;  // the checks that the fast version of a loop has tested
   int depth_ = 0;
   std::map<int, int> caches_;
+  instruction_writer instructions_{copy_, function_, out_};
+  loop_test_writer tests_{copy_, version_.function, checks_, caches_, out_};
   std::set<int> failed_at_labels_;
   int segment_ = 0;
   bool may_have_failed_ = false;

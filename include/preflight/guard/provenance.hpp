@@ -77,8 +77,10 @@ inline std::optional<root> loaded_word(const kernel_source& source, const ptx_st
 inline std::vector<root> argument_words(const kernel_source& source) {
   std::set<root> all;
   for (const ptx_statement& each : source.functions[0].statements()) {
-    for (std::size_t i = 0; loaded_word(source, each, i) && i < elements_of(result_of(each)).size(); ++i)
-      all.insert(*loaded_word(source, each, i));
+    if (!starts_with(each.word, "ld.param")) continue;
+    for (std::size_t i = 0; i < elements_of(result_of(each)).size(); ++i) {
+      if (const std::optional<root> word = loaded_word(source, each, i)) all.insert(*word);
+    }
   }
   return {all.begin(), all.end()};
 }

@@ -98,7 +98,10 @@ class PREFLIGHT_LOCAL journal_entry {
                                    const stream_queue& stream) const noexcept {
     if (stream.unmarked + 1 >= marker_spacing) return true;
     const bool is_repeat = repeats_last(launch, log, stream);
-    if (is_repeat && log.is_polled) return false;
+    // A message could not tell launches apart that have the same arguments too.
+    if (is_repeat &&
+        (log.is_polled || have_same_values(log.slots[stream.last].launch, log.slots[slot_].launch)))
+      return false;
     for (unsigned i = 0; i < (is_repeat ? extra_markers / 2 : extra_markers); ++i) {
       if (log.extra[i] != no_slot && marker_of(log, log.extra[i]) == marker_queued) continue;
       log.extra[i] = slot_;

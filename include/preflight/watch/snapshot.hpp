@@ -52,6 +52,14 @@ PREFLIGHT_COLD inline void take_snapshot(launch_snapshot& snapshot, const watche
   }
 }
 
+// For two launches of one kernel.
+PREFLIGHT_COLD inline bool have_same_values(const launch_snapshot& a, const launch_snapshot& b) noexcept {
+  const int count = a.argument_count < recorded_arguments ? a.argument_count : recorded_arguments;
+  return std::memcmp(a.grid, b.grid, sizeof(a.grid)) == 0 &&
+         std::memcmp(a.block, b.block, sizeof(a.block)) == 0 && a.shared_bytes == b.shared_bytes &&
+         std::memcmp(a.values, b.values, count * sizeof(a.values[0])) == 0;
+}
+
 PREFLIGHT_COLD inline void add_shape(text& out, const launch_snapshot& s) noexcept {
   out.add("grid (%u, %u, %u), block (%u, %u, %u), %u B of extern shared memory", s.grid[0], s.grid[1],
           s.grid[2], s.block[0], s.block[1], s.block[2], s.shared_bytes);

@@ -183,9 +183,10 @@ pf::byte_range touched_in(const std::vector<char>& states, int area) {
   return touched;
 }
 
-// Arrays that end with the reach must pass their guards, and those that are a byte shorter must not.
+// Arrays that end with the reach must pass their guards, and those that are `cut` bytes shorter must not.
 template <class Kernel>
-void check_guards(const Kernel& kernel, const operands& o, long long global_end, long long shared_end) {
+void check_guards(const Kernel& kernel, const operands& o, long long global_end, long long shared_end,
+                  int cut) {
   const device_array<char> global(area_bytes);
   const device_array<unsigned> results(32);
   const device_array<operands> loaded;
@@ -197,9 +198,9 @@ void check_guards(const Kernel& kernel, const operands& o, long long global_end,
   };
   expect_ok(outcome_with(global_end, shared_end));
   if (global_end > 0)
-    expect_refusal(outcome_with(global_end - 1, shared_end), pf::errc::pointer, {"A guard stopped"});
+    expect_refusal(outcome_with(global_end - cut, shared_end), pf::errc::pointer, {"A guard stopped"});
   if (shared_end > 0)
-    expect_refusal(outcome_with(global_end, shared_end - 1), pf::errc::shared_memory, {"A guard stopped"});
+    expect_refusal(outcome_with(global_end, shared_end - cut), pf::errc::shared_memory, {"A guard stopped"});
 }
 
 TEST_CASE_TEMPLATE("the dry run's reach is the GPU's, and a guard's too", Access, load_and_store<char>,
@@ -234,7 +235,10 @@ TEST_CASE_TEMPLATE("the dry run's reach is the GPU's, and a guard's too", Access
       CHECK(said[area].begin == touched_in(seen, area).begin);
       CHECK(said[area].end == touched_in(seen, area).end);
     }
-    check_guards(pf::kernel<probe_by_data<Access>, pf::extern_shared<char>>{}, o, said[0].end, said[1].end);
+    // An atomic of 4 B may stand for a smaller one.
+    const int cut = std::is_same_v<Access, atomic<unsigned>> ? 4 : 1;
+    check_guards(pf::kernel<probe_by_data<Access>, pf::extern_shared<char>>{}, o, said[0].end, said[1].end,
+                 cut);
   }
 }
 

@@ -56,6 +56,14 @@ TEST_CASE("the next wait or launch reports a stopped access, once, with the boun
   CHECK(runs_guarded(plan));
 }
 
+TEST_CASE("a repeated launch is held against its allocation as it is now") {
+  const auto plan = plan_of("st.global.u32 [%p+400], 0;\n");
+  for (int i = 0; i < 3; ++i) expect_ok(plan.try_launch(memory(), 0));
+  fake::allocated_bytes = 400;
+  expect_refusal(plan.try_launch(memory(), 0), pf::errc::pointer, {"which has 400 B"});
+  fake::allocated_bytes = 4096;
+}
+
 TEST_CASE("the kernel itself runs where its copy cannot") {
   fake::error_of_next_copy = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   CHECK(!runs_guarded(plan_of(scatter)));

@@ -12,6 +12,10 @@
 
 using namespace by_data;
 
+__global__ void print_chosen(const int* values, const int* slot) {
+  printf("%s %d\n", *slot == 0 ? "first" : "other", values[*slot]);
+}
+
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
 __device__ unsigned in_shared(const void* memory) {
   return static_cast<unsigned>(__cvta_generic_to_shared(memory));
@@ -160,6 +164,7 @@ const std::map<std::string, void (*)()> mistakes = {
     {"stack", [] { count_nodes<<<1, 1>>>(on_gpu(comb<ints>(32 + wrong)), out); }},
     {"recursion", [] { sum_tree<<<1, 1>>>(on_gpu(comb<ints>(8)), on_gpu(ints(15 - wrong, 1)), out); }},
     {"constant", [] { use_variables<<<1, 1>>>(on_gpu(ints{7 + wrong, 0})); }},
+    {"printf", [] { print_chosen<<<1, 1>>>(on_gpu(ints{4, 5}), on_gpu(ints{1 + wrong})); }},
     {"opt_in", [] { embed<<<1, width, 60000 * wrong>>>(table(1), on_gpu(ints{0}), real_out()); }},
     {"unawaited",
      [] {

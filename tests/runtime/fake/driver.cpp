@@ -171,7 +171,8 @@ CUresult pointer_attributes(unsigned count, const CUpointer_attribute* names, vo
       if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
         *static_cast<CUdeviceptr*>(values[i]) =
             has_access ? memory_of(device) : memory_without_access(device);
-      if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE) *static_cast<std::size_t*>(values[i]) = 4096;
+      if (names[i] == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+        *static_cast<std::size_t*>(values[i]) = allocated_bytes;
       if (names[i] == CU_POINTER_ATTRIBUTE_MAPPING_SIZE) *static_cast<std::size_t*>(values[i]) = 2 << 20;
       if (names[i] == CU_POINTER_ATTRIBUTE_DEVICE_POINTER)
         *static_cast<CUdeviceptr*>(values[i]) = has_access && device == current->device ? address : 0;

@@ -242,7 +242,8 @@ launch_analysis dry_run_of(const intercepted_launch& launch, const launch_shape&
     return dry;
   }
   dry = analyse_launch(*code.analysed, launch.as_watched(shape, launch.arguments.with_lengths()),
-                       launch.call.is_node, launch.kernel.row->is_user_kernel, framework);
+                       launch.call.is_node, launch.kernel.row->is_user_kernel, !launch.kernel.is_from_library,
+                       framework);
   launch.kernel.arguments_read |= dry.arguments_read;
   if (const std::string name = unknown_framework();
       !name.empty() && launch.python.empty() && launch.kernel.row->is_user_kernel) {
@@ -271,17 +272,15 @@ check_result check_launch(const intercepted_launch& launch) {
   launch_analysis dry = dry_run_of(launch, limits.shape(), given.facts);
   check_result found = record_analysis(kernel, limits.shape(), dry);
 
-  text why;
-  int bad_pointer = 0;
-  if (!kernel.is_from_library)
-    find_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths()), dry.pointers, why,
-                     &bad_pointer);
+  if (!dry.pointer && !kernel.is_from_library)
+    dry.pointer = first_bad_pointer(launch.as_watched(limits.shape(), launch.arguments.with_lengths()), {});
+  const bad_pointer pointer = dry.pointer.value_or(bad_pointer{});
   // A wrong type explains a bad pointer, and either explains an overrun.
   if (!given.mismatch.empty()) {
     found.findings[0] = report(launch, finding_kind::before_launch, errc::argument, given.mismatch);
-  } else if (!why.empty()) {
-    found.findings[0] =
-        report(launch, finding_kind::before_launch, errc::pointer, why.c_str() + given.identify(bad_pointer));
+  } else if (!pointer.why.empty()) {
+    found.findings[0] = report(launch, finding_kind::before_launch, errc::pointer,
+                               pointer.why + given.identify(pointer.argument));
   } else if (!short_map.empty()) {
     found.findings[0] = report(launch, finding_kind::before_launch, errc::pointer, short_map);
   } else if (!dry.findings.empty()) {

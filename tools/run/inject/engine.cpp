@@ -206,8 +206,16 @@ image_facts find_kernel(const std::vector<std::string_view>& images, const std::
   return found;
 }
 
+bad_pointer first_bad_pointer(const watched_launch& launch, const pointer_uses& uses) {
+  text why;
+  int argument = 0;
+  find_bad_pointer(launch, uses, why, &argument);
+  return {why.c_str(), argument};
+}
+
 launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node,
-                               bool is_user_kernel, const analysis::framework_facts& framework) {
+                               bool is_user_kernel, bool checks_pointers,
+                               const analysis::framework_facts& framework) {
   analysis::launch_to_check given = analysis::as_launch_to_check(launch);
   given.framework = &framework;
   given.may_lack_pointers = is_node;
@@ -229,7 +237,8 @@ launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& la
   if (checked.touched) found.memory = memory_of(checked);
   if (checked.touched && found.findings.empty() && is_user_kernel && !is_node)
     add_unwritten_parts(checked, found.memory);
-  found.pointers = checked.pointers;
+  // Loading a copy could put host memory where a freed pointer leads, so this comes first.
+  found.pointer = checks_pointers ? first_bad_pointer(launch, checked.pointers) : bad_pointer{};
   found.result = analysis::summary_of(checked);
   for (const analysis::witness& each : checked.reads_outside_views)
     found.remarks.push_back({errc::pointer, messages.outside_view_text(each)});

@@ -44,14 +44,22 @@ struct launch_message {
   source_location source{};  // of the access that `why` is about
 };
 
+// What find_bad_pointer says.
+struct bad_pointer {
+  std::string why;  // empty if there is none
+  int argument = 0;
+};
+
+bad_pointer first_bad_pointer(const watched_launch& launch, const pointer_uses& uses);
+
 struct launch_analysis {
+  std::optional<bad_pointer> pointer;    // nothing if the launch is not analysed
   std::vector<launch_message> findings;  // at most two, of which neither explains the other
   std::vector<launch_message> remarks;
   launch_memory memory;  // a part's finding has only its explanation
   outcome coverage = not_checked;
   std::shared_ptr<planned_guards> guards;  // null if it needs none, or can have none
-  pointer_uses pointers;
-  unsigned long long arguments_read = 0;  // a bit for each that any launch's verdicts have depended on
+  unsigned long long arguments_read = 0;   // a bit for each that any launch's verdicts have depended on
   // Its remarks, the accesses and the gaps are empty unless the launch shows something new about its kernel.
   dry_result result;
   std::vector<watched_access> accesses;
@@ -60,6 +68,7 @@ struct launch_analysis {
 };
 
 launch_analysis analyse_launch(analysed_kernel& kernel, const watched_launch& launch, bool is_node,
-                               bool is_user_kernel, const analysis::framework_facts& framework);
+                               bool is_user_kernel, bool checks_pointers,
+                               const analysis::framework_facts& framework);
 
 }  // namespace preflight::detail::run

@@ -15,6 +15,7 @@ class PREFLIGHT_LOCAL allocation_check {
                    std::uint64_t pointer)
       : launch_(*launch.on_gpu),
         framework_(launch.framework),
+        seen_(launch.seen),
         kernel_(kernel),
         inputs_(inputs),
         pointer_(pointer) {
@@ -24,7 +25,9 @@ class PREFLIGHT_LOCAL allocation_check {
   allocated_range around(wide offset) const {
     const address_range block = in_pools(address_of(offset)).block;
     if (block.end != 0 || is_in_own_pool(offset)) return {block, false};
-    return allocation_around(launch_.calls, address_of(offset));
+    const allocated_range found = allocation_around(launch_.calls, address_of(offset));
+    if (seen_) seen_->add(found);
+    return found;
   }
 
   // Whether a result of `around` is a whole pool, which says nothing of the arrays inside.
@@ -190,6 +193,7 @@ class PREFLIGHT_LOCAL allocation_check {
 
   const watched_launch& launch_;
   const framework_facts* framework_;
+  seen_allocations* seen_;
   cached_kernel& kernel_;
   const launch_inputs& inputs_;
   std::uint64_t pointer_;

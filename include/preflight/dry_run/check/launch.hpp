@@ -8,6 +8,19 @@
 namespace preflight::detail::analysis {
 inline namespace PREFLIGHT_RELEASE {
 
+// What CUDA has said of allocations while a launch was checked.
+struct seen_allocations {
+  std::vector<address_range> ranges;
+  bool are_all_plain = true;  // else the verdicts depend on more than these ranges
+
+  void add(const allocated_range& found) {
+    are_all_plain = are_all_plain && found.end != 0 && !found.may_have_holes;
+    if (std::none_of(ranges.begin(), ranges.end(),
+                     [&](const address_range& each) { return each.begin == found.begin; }))
+      ranges.push_back(found);
+  }
+};
+
 struct PREFLIGHT_LOCAL launch_to_check {
   const description& described;
   const launch_shape& shape;
@@ -18,6 +31,7 @@ struct PREFLIGHT_LOCAL launch_to_check {
   bool may_lack_pointers = false;  // a null pointer is a placeholder, which an update of its node may fill in
   bool may_skip_wait = false;      // it may overlap the launch before it, and never wait for that one
   const framework_facts* framework = nullptr;
+  seen_allocations* seen = nullptr;
 };
 
 PREFLIGHT_LOCAL inline launch_to_check as_launch_to_check(const watched_launch& launch) {

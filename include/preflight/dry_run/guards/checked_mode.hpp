@@ -60,18 +60,13 @@ PREFLIGHT_LOCAL inline void report_guards_at_exit() {
     static_cast<void>(std::fprintf(stderr, "preflight: at exit: %s\n", why.c_str()));
 }
 
-// Sets the outcome's copy and arguments if the launch is to be guarded. The launch passes its dry run.
-PREFLIGHT_LOCAL inline guard_outcome guard_launch(const checked_launch& checked, dry_outcome& outcome,
-                                                  const std::shared_ptr<const void>& note = {}) {
-  guard::guard_plan& plan = per_thread<guard::guard_plan>();
-  guard_outcome guards = guard_planner(checked).plan(plan);
-  const watched_launch& launch = *checked.launch.on_gpu;
-  if (!plan.copy) return guards;
+// Sets the outcome's copy and its arguments.
+PREFLIGHT_LOCAL inline void start_guarded(const guard::guard_plan& plan, const watched_launch& launch,
+                                          dry_outcome& outcome, const std::shared_ptr<const void>& note) {
   guard::prepare_for<report_guards_at_exit>(*plan.copy, launch.is_for_graph);
   if (plan.copy->code.looks_up) guard::lookup_server::drop_stale_ranges(*plan.copy->memory);
   outcome.guarded = plan.copy->function;
   outcome.guarded_arguments = guard::the_guarded_launches().issue(plan, launch, note);
-  return guards;
 }
 
 }  // namespace PREFLIGHT_RELEASE

@@ -42,6 +42,7 @@ class PREFLIGHT_LOCAL request_builder {
   // are large enough to be the distance to another allocation.
   void settle(const std::string& kinds, std::uint64_t far_scalars) {
     std::vector<bound_kind> kind_of;
+    kind_of.reserve(request.arrays.size());
     auto next = kinds.begin();
     for (const guard::array_ref& each : request.arrays)
       kind_of.push_back(each.is_argument() ? static_cast<bound_kind>(*next++) : bound_kind::exact);
@@ -216,9 +217,8 @@ class PREFLIGHT_LOCAL request_builder {
     const guard::provenance& value = values_.of(made.base ? function.symbol_at(made.base) : guard::none);
     if (made.base && is_frame_pointer(*made.base) && guard::is_fixed(source_, function, made)) return true;
     if (made.form != guard::access_form::descriptors) find_arrays(id, made, value, seen, spec);
-    if (made.form == guard::access_form::box &&
-        (spec.map_argument = map_argument_of(function, made)) == guard::none)
-      return false;
+    if (made.form == guard::access_form::box) spec.map_argument = map_argument_of(function, made);
+    if (made.form == guard::access_form::box && spec.map_argument == guard::none) return false;
     if (made.space == state_space::parameter && spec.may_be_anywhere) return false;
     spec.checks_alignment = !seen || seen->has_doubtful_operand;
     spec.cache = values_.family_of(value);

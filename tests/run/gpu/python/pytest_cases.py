@@ -14,3 +14,13 @@ def fill(y):
 @pytest.mark.parametrize("length", [1024, 1000, 900, 800, 2048])
 def test_fill(length):
     fill[(1,)](torch.zeros(length, device="cuda"))
+
+
+@triton.jit
+def scatter(y, place):
+    tl.store(y + tl.load(place), 1.0)
+
+
+@pytest.mark.parametrize("place", [100, 99])
+def test_scatter(place):
+    scatter[(1,)](torch.zeros(100, device="cuda"), torch.tensor([place], device="cuda"))
