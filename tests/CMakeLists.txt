@@ -61,7 +61,9 @@ endfunction()
 # does without the dry run's arrays.
 function(preflight_run_all_guarded name program)
   foreach(scope all_sites without_analysis)
-    add_test(NAME gpu.guarded.${scope}.${name} COMMAND ${program})
+    # Each of the stencil's thousand shapes would compile a copy of its own.
+    set(fewer "$<$<STREQUAL:${scope}.${name},all_sites.matvec_stencil>:-tce=*every*>")
+    add_test(NAME gpu.guarded.${scope}.${name} COMMAND ${program} ${fewer} COMMAND_EXPAND_LISTS)
     set_tests_properties(gpu.guarded.${scope}.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77
       ENVIRONMENT "PREFLIGHT_CHECK=1;PREFLIGHT_DETAIL_GUARD=${scope};${ARGN}")
   endforeach()

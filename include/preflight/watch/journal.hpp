@@ -47,6 +47,7 @@ struct stream_queue {
   unsigned first;
   unsigned last;
   unsigned unmarked;       // launches since the last marker
+  bool is_repeating;       // `last` is the launch before it again, with the same arguments
   long long busy_seen_at;  // when `first` was last seen unfinished; 0 if never
 };
 

@@ -62,6 +62,9 @@ class PREFLIGHT_LOCAL journal_entry {
     slot.opened = ++log.stamp;
     slot.closed = 0;
     slot.next = no_slot;
+    // A message could not tell such launches apart, so they need neither a marker nor a query.
+    stream->is_repeating = !log.is_polled && repeats_last(launch, log, *stream) &&
+                           have_same_values(log.slots[stream->last].launch, slot.launch);
     const bool is_marked = log.device_markers != 0 && needs_marker(launch, log, *stream);
     __atomic_store_n(&log.markers[slot_].value, is_marked ? marker_queued : no_marker, __ATOMIC_RELAXED);
     stream->unmarked = is_marked ? 0 : stream->unmarked + 1;
@@ -82,15 +85,15 @@ class PREFLIGHT_LOCAL journal_entry {
     for (unsigned i = 0; i < log.stream_count; ++i) {
       stream_queue& stream = log.streams[i];
       if (stream.id != id) continue;
-      const bool poller_retires_it =
-          log.is_polled && stream.unmarked + 1 < marker_spacing && repeats_last(launch, log, stream);
-      if (poller_retires_it || !retire_completed(launch.calls, log, stream)) return &stream;
+      const bool can_wait = (log.is_polled || stream.is_repeating) && stream.unmarked + 1 < marker_spacing &&
+                            repeats_last(launch, log, stream);
+      if (can_wait || !retire_completed(launch.calls, log, stream)) return &stream;
       break;
     }
     // An idle stream suggests that the host has synchronised, so other streams may be idle too.
     retire_all_completed(launch.calls, log);
     if (log.stream_count == journal_streams) return nullptr;
-    return &(log.streams[log.stream_count++] = {id, no_slot, no_slot, 0, 0});
+    return &(log.streams[log.stream_count++] = {id, no_slot, no_slot, 0, false, 0});
   }
 
   // Half of the extra markers are reserved for launches where the kernel or the call site changes.
@@ -98,10 +101,7 @@ class PREFLIGHT_LOCAL journal_entry {
                                    const stream_queue& stream) const noexcept {
     if (stream.unmarked + 1 >= marker_spacing) return true;
     const bool is_repeat = repeats_last(launch, log, stream);
-    // A message could not tell launches apart that have the same arguments too.
-    if (is_repeat &&
-        (log.is_polled || have_same_values(log.slots[stream.last].launch, log.slots[slot_].launch)))
-      return false;
+    if (is_repeat && (log.is_polled || stream.is_repeating)) return false;
     for (unsigned i = 0; i < (is_repeat ? extra_markers / 2 : extra_markers); ++i) {
       if (log.extra[i] != no_slot && marker_of(log, log.extra[i]) == marker_queued) continue;
       log.extra[i] = slot_;

@@ -18,6 +18,7 @@ if sys.argv[1] == "cupy":
         kernel((1,), (2,), (table, cupy.asarray(rows), out))
         print(out[1])
 else:
+    numpy.row_stack = numpy.vstack  # numba-cuda 0.30 needs what NumPy 2.5 lacks
     from numba import cuda
 
     @cuda.jit
