@@ -19,35 +19,53 @@ struct guard_fault {
   std::shared_ptr<const void> note{};  // as given to `issue`
 };
 
-struct guarded_arguments {
+// All that a report needs of a launch. Its exact repeats share it.
+struct PREFLIGHT_LOCAL issued_launch {
+  guard_plan plan;
+  std::shared_ptr<const void> note;
+  int device;
+  launch_snapshot launch;
+};
+
+struct PREFLIGHT_LOCAL latest_launch {
   std::vector<std::uint64_t> words;
   std::vector<void*> arguments;  // the launch's own, and then the words
+  std::shared_ptr<const issued_launch> issued;
+
+  void take(const guard_plan& plan, const watched_launch& launch, const std::shared_ptr<const void>& note) {
+    words = plan.words;
+    arguments.assign(launch.arguments, launch.arguments + launch.described.parameter_count);
+    arguments.push_back(words.data());
+    launch_snapshot now;
+    take_snapshot(now, launch);
+    const launch_snapshot* const before = issued ? &issued->launch : nullptr;
+    if (!before || !(plan == issued->plan) || note != issued->note || now.line != before->line ||
+        now.stream != before->stream || std::strcmp(now.file, before->file) != 0 ||
+        !have_same_values(now, *before))
+      issued =
+          std::make_shared<const issued_launch>(issued_launch{plan, note, launch.bound.device.ordinal, now});
+  }
 };
 
 class PREFLIGHT_LOCAL guarded_launches {
  public:
   // Returns the arguments for a launch of the plan's copy, which last until the thread's next call.
-  void** issue(const guard_plan& plan, const watched_launch& launch, std::shared_ptr<const void> note) {
-    guarded_arguments& own = per_thread<guarded_arguments>();
-    own.words = plan.words;
-    own.arguments.assign(launch.arguments, launch.arguments + launch.described.parameter_count);
-    own.arguments.push_back(own.words.data());
+  void** issue(const guard_plan& plan, const watched_launch& launch,
+               const std::shared_ptr<const void>& note) {
+    latest_launch& own = per_thread<latest_launch>();
+    own.take(plan, launch, note);
     if (launch.is_for_graph) plan.copy->is_in_graph = true;
 
     const std::lock_guard<std::mutex> lock(mutex_);
-    ring& issued = rings_[launch.is_for_graph];
-    const std::uint64_t number = ++issued.count;
-    if (issued.entries.size() <= number % remembered) issued.entries.resize(number % remembered + 1);
-    entry& added = issued.entries[number % remembered];
+    ring& latest = rings_[launch.is_for_graph];
+    const std::uint64_t number = ++latest.count;
+    if (latest.entries.size() <= number % remembered) latest.entries.resize(number % remembered + 1);
+    entry& added = latest.entries[number % remembered];
     own.words[ticket_word] = added.ticket =
         launch.is_for_graph ? 2 * number + 1
                             : 2 * number | plan.copy->memory->table.generation() << address_bits;
-    added.plan = plan;
-    added.note = std::move(note);
-    added.device = launch.bound.device.ordinal;
+    added.issued = own.issued;
     added.has_fault = false;
-    take_snapshot(added.launch, launch);
-    prefetch_after(issued.entries, number % remembered);
     return own.arguments.data();
   }
 
@@ -78,12 +96,12 @@ class PREFLIGHT_LOCAL guarded_launches {
   bool is_slack(std::uint64_t ticket, std::uint64_t address) {
     const std::lock_guard<std::mutex> lock(mutex_);
     const entry* const known = find(ticket);
-    return known &&
-           std::any_of(known->plan.limits.begin(), known->plan.limits.end(), [&](const array_limits& each) {
-             const auto end = static_cast<std::uint64_t>(each.pointer + each.reads.high);
-             return each.is_allocation && address >= end &&
-                    address < round_up<std::uint64_t>(end, allocation_alignment);
-           });
+    return known && std::any_of(known->issued->plan.limits.begin(), known->issued->plan.limits.end(),
+                                [&](const array_limits& each) {
+                                  const auto end = static_cast<std::uint64_t>(each.pointer + each.reads.high);
+                                  return each.is_allocation && address >= end &&
+                                         address < round_up<std::uint64_t>(end, allocation_alignment);
+                                });
   }
 
  private:
@@ -91,11 +109,8 @@ class PREFLIGHT_LOCAL guarded_launches {
 
   struct entry {
     std::uint64_t ticket = 0;
-    guard_plan plan;
-    std::shared_ptr<const void> note;
-    int device = 0;
+    std::shared_ptr<const issued_launch> issued;
     bool has_fault = false;
-    launch_snapshot launch;
   };
 
   // A graph may run long after many launches on streams, so each kind has its own.
@@ -104,19 +119,12 @@ class PREFLIGHT_LOCAL guarded_launches {
     std::uint64_t count = 0;
   };
 
-  // A ring is too long to stay in the CPU's cache.
-  static void prefetch_after(const std::deque<entry>& entries, std::size_t index) {
-    if (index + 2 >= entries.size()) return;
-    __builtin_prefetch(entries[index + 1].plan.words.data());
-    __builtin_prefetch(entries[index + 1].plan.limits.data());
-    for (std::size_t at = 0; at < sizeof(entry); at += 64)
-      __builtin_prefetch(reinterpret_cast<const char*>(&entries[index + 2]) + at);
-  }
-
   entry* find(std::uint64_t ticket) {
     std::deque<entry>& entries = rings_[ticket % 2].entries;
     const std::size_t index = ticket / 2 % remembered;
-    return index < entries.size() && entries[index].ticket == ticket ? &entries[index] : nullptr;
+    return index < entries.size() && entries[index].issued && entries[index].ticket == ticket
+               ? &entries[index]
+               : nullptr;
   }
 
   void read_slot(fault_record& shared, std::uint64_t& count_seen, std::vector<guard_fault>& found) {
@@ -129,18 +137,18 @@ class PREFLIGHT_LOCAL guarded_launches {
     // A count may arrive before its record.
     if (!is_full && (!known || !known->has_fault)) return;
     guard_fault fault{ticket, count - std::exchange(count_seen, count), is_full};
-    if (is_full && known && shared.check < known->plan.copy->code.checks.size()) {
-      fault.words = fault_messages(known->plan, shared).words();
-      fault.launch = known->launch;
-      fault.device = known->device;
+    if (is_full && known && shared.check < known->issued->plan.copy->code.checks.size()) {
+      fault.words = fault_messages(known->issued->plan, shared).words();
+      fault.launch = known->issued->launch;
+      fault.device = known->issued->device;
     } else if (is_full) {
       fault.words.sentence = joined("a launch tried to make a bad access. It is no longer known, as ",
                                     remembered, " others have followed it.");
     }
     if (is_full) __atomic_store_n(&shared.is_full, 0, __ATOMIC_RELEASE);
     if (known) known->has_fault = true;
-    if (known) fault.note = known->note;
-    if (!known || !known->plan.is_reported) found.push_back(std::move(fault));
+    if (known) fault.note = known->issued->note;
+    if (!known || !known->issued->plan.is_reported) found.push_back(std::move(fault));
   }
 
   std::mutex mutex_;

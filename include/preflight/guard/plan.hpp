@@ -19,6 +19,10 @@ struct array_limits {
   bool is_allocation = false;
 
   const analysis::interval& for_access(bool is_write) const { return is_write ? writes : reads; }
+  auto key() const {
+    return std::tie(pointer, reads.low, reads.high, writes.low, writes.high, origin, is_allocation);
+  }
+  bool operator==(const array_limits& other) const { return key() == other.key(); }
 };
 
 struct array_label {
@@ -34,6 +38,9 @@ struct PREFLIGHT_LOCAL guard_plan {
   std::vector<array_limits> limits;
   std::vector<std::uint64_t> words;  // of the extra parameter, all but the ticket
   bool is_reported = false;          // the launch has a finding already, which any bad access follows from
+
+  auto key() const { return std::tie(copy, labels, limits, words, is_reported); }
+  bool operator==(const guard_plan& other) const { return key() == other.key(); }
 };
 
 // Atomics of 1 or 2 bytes work on the aligned word around them, which may reach past their array.

@@ -148,15 +148,36 @@ PREFLIGHT_COLD inline journal* start_journal(const driver& calls, const binding&
   return log;
 }
 
+// How many of a stream's first launches a later one's event shows to be complete. It takes a few queries.
+PREFLIGHT_COLD inline unsigned count_completed(const driver& calls, const journal& log,
+                                               const stream_queue& stream) noexcept {
+  constexpr unsigned max_count = 64;
+  CUevent in_order[max_count];
+  unsigned count = 0;
+  unsigned long long closed = 0;
+  for (unsigned at = stream.first; at != no_slot && count < max_count; at = log.slots[at].next) {
+    const journal_slot& slot = log.slots[at];
+    if (slot.closed == 0 || slot.opened < closed || slot.launch.line == never_launched) break;
+    closed = slot.closed;
+    in_order[count++] = slot.ended;
+  }
+  for (unsigned back = 2; back < count; back *= 2) {
+    if (calls.query_event(in_order[count - back]) == CUDA_SUCCESS) return count - back + 1;
+  }
+  return 0;
+}
+
 // Frees the slots of a stream's completed launches. If none remain, moves the last stream into its entry and
 // returns true. The caller holds the journal's lock and a capture_mode_scope, and the context is alive.
 PREFLIGHT_COLD inline bool retire_completed(const driver& calls, journal& log,
                                             stream_queue& stream) noexcept {
   const long long now = nanoseconds_now();
-  for (; stream.first != no_slot; stream.busy_seen_at = 0) {
+  constexpr unsigned one_by_one = 2;
+  for (unsigned retired = 0, known = 0; stream.first != no_slot; ++retired, stream.busy_seen_at = 0) {
     journal_slot& slot = log.slots[stream.first];
     if (slot.closed == 0 || log.fault_seen_at != 0) return false;
-    const CUresult result = calls.query_event(slot.ended);
+    if (retired == one_by_one) known = retired + count_completed(calls, log, stream);
+    const CUresult result = retired < known ? CUDA_SUCCESS : calls.query_event(slot.ended);
     if (result == CUDA_ERROR_NOT_READY || (result != CUDA_SUCCESS && cause_of_fault(to_runtime(result)))) {
       (result == CUDA_ERROR_NOT_READY ? stream.busy_seen_at : log.fault_seen_at) = now;
       return false;

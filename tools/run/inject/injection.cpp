@@ -166,10 +166,11 @@ call_handler handler_for(const std::string& name) {
                              "cudaPeekAtLastError"}))
     return nullptr;
   // These come with every launch, from us or from the program.
-  if (starts_with_any(name, {"cuStreamWriteValue32", "cuStreamGetId", "cuThreadExchangeStreamCaptureMode",
-                             "cuPointerGetAttribute", "cuCtxGetId", "cuCtxGetCurrent", "cuCtxGetDevice",
-                             "cuStreamGetCtx", "cuStreamIsCapturing", "cuStreamGetCaptureInfo",
-                             "cuGetProcAddress", "cuKernelGetName", "cuFuncGetName", "cudaGetDevice_"}))
+  if (starts_with_any(name, {"cuEventRecord", "cuStreamWriteValue32", "cuStreamGetId",
+                             "cuThreadExchangeStreamCaptureMode", "cuPointerGetAttribute", "cuCtxGetId",
+                             "cuCtxGetCurrent", "cuCtxGetDevice", "cuStreamGetCtx", "cuStreamIsCapturing",
+                             "cuStreamGetCaptureInfo", "cuGetProcAddress", "cuKernelGetName", "cuFuncGetName",
+                             "cudaGetDevice_"}))
     return nullptr;
   if (starts_with_any(name, {"cuCtxDestroy", "cuDevicePrimaryCtxReset"})) return on_context_end;
   if (name == "cuGreenCtxDestroy") return on_green_context_end;
