@@ -75,9 +75,9 @@ void launch_all_in(const std::string& ptx) {
 
 bool assembles(const std::string& ptxas, const std::string& ptx, std::size_t number) {
   const std::string path = detail::joined("copy_", getpid(), "_", number, ".ptx");
+  const std::string command = detail::joined(ptxas, " ", path, " -o /dev/null");
   // NOLINTNEXTLINE(bugprone-command-processor)
-  const bool passes = detail::write_file(path, ptx) == 0 &&
-                      std::system(detail::joined(ptxas, " ", path, " -o /dev/null").c_str()) == 0;
+  const bool passes = detail::write_file(path, ptx) == 0 && std::system(command.c_str()) == 0;
   if (passes) static_cast<void>(std::remove(path.c_str()));
   return passes;
 }

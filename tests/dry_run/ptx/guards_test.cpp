@@ -39,7 +39,7 @@ TEST_CASE("a launch that is proved runs its own kernel, and any other a copy tha
 TEST_CASE("the next wait or launch reports a stopped access, once, with the bounds of its own launch") {
   const auto plan = plan_of(scatter);
   plan(pf::buffer(memory(), 400), 0);
-  const fake::launch first = fake::last_launch();
+  const fake::launch first = fake::last_launch();  // NOLINT(performance-unnecessary-copy-initialization)
   plan(memory(), 0);
   expect_ok(after_wait());
   fake::stop_accesses(first, 0, 100, 3);
