@@ -27,7 +27,15 @@ endfunction()
 
 # preflight_add_gpu_test(<name> <source>...): a doctest program that shows as skipped without a GPU.
 function(preflight_add_gpu_test name)
-  preflight_add_program(test_gpu_${name} ${ARGN})
+  # Where it cannot run, its files are compiled as one. CMake 3.25 does not do that for CUDA.
+  set(sources ${ARGN})
+  if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}" AND name MATCHES "^(tune|matvec_dense|matvec_sm.*)$")
+    list(TRANSFORM sources REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n")
+    string(CONCAT text ${sources})
+    file(CONFIGURE OUTPUT all_of_${name}.cu CONTENT "${text}")
+    set(sources "${CMAKE_CURRENT_BINARY_DIR}/all_of_${name}.cu")
+  endif()
+  preflight_add_program(test_gpu_${name} ${sources})
   target_link_libraries(test_gpu_${name} PRIVATE test_gpu_main)
   add_test(NAME gpu.${name} COMMAND test_gpu_${name})
   set_tests_properties(gpu.${name} PROPERTIES LABELS gpu SKIP_RETURN_CODE 77)

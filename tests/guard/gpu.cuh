@@ -14,7 +14,8 @@ class on_gpu : public device_array<T> {
   }
 
   void set(const std::vector<T>& values) const {
-    REQUIRE_CUDA(cudaMemcpy(this->get(), values.data(), values.size() * sizeof(T), cudaMemcpyHostToDevice));
+    REQUIRE_CUDA(cudaMemcpy(static_cast<void*>(this->get()), static_cast<const void*>(values.data()),
+                            values.size() * sizeof(T), cudaMemcpyHostToDevice));
     REQUIRE_CUDA(cudaDeviceSynchronize());
   }
   pf::buffer<T> buffer() const { return {this->get(), size_}; }

@@ -31,8 +31,9 @@ __global__ void count_records(const int* begin, int length, int* count) {
 }
 
 __global__ void clear_row(char* rows, const int* chosen, int pitch) {
-  __stwb(reinterpret_cast<float4*>(rows + *chosen * pitch) + threadIdx.x,
-         {1, 2, 3, 4});  // one store under -G too
+  // Under -G, assigning a float4 would make four stores.
+  const char* const own = rows + *chosen * pitch + 16 * threadIdx.x;
+  asm volatile("st.v4.f32 [%0], {%1, %1, %1, %1};" ::"l"(own), "f"(1.0F) : "memory");
 }
 
 struct holder {

@@ -28,7 +28,7 @@ endif()
 # Each of the five libraries has its own, and the programs, which find the package again, still share one.
 configure(6 -DOF_ONE_TARGET=_GLIBCXX_DEBUG SAYS "only part of this project has _GLIBCXX_DEBUG")
 configure(7 -DPREFLIGHT_SHARE_ENGINES=OFF)
-configure(1 -DPREFLIGHT_SHARE_ENGINES=ON -DCMAKE_CXX_FLAGS=-D_GLIBCXX_USE_CXX11_ABI=0 -DPREFLIGHT_ENGINE_FLAGS=-w)
+configure(1 -DPREFLIGHT_SHARE_ENGINES=ON -DCMAKE_CXX_FLAGS=-D_GLIBCXX_USE_CXX11_ABI=0 "-DPREFLIGHT_ENGINE_FLAGS=-w -g0")
 
 # Each program runs as soon as it is linked.
 expect(PASSES --build "${build}" --config Debug --parallel 3)

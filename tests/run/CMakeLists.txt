@@ -4,6 +4,10 @@ if(NOT TARGET preflight_run OR NOT PREFLIGHT_PYTHON)
   set_tests_properties(run PROPERTIES SKIP_RETURN_CODE 77)
   return()
 endif()
+# On the fake driver alone, the library's speed does not count.
+if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}")
+  target_compile_options(preflight_run PRIVATE -O0)
+endif()
 set(environment "PREFLIGHT_RUN=$<TARGET_FILE:preflight-run>" PYTHONDONTWRITEBYTECODE=1)
 
 # The fake is named as the driver, and a link names it as CUPTI, whose symbols have its name as their version.

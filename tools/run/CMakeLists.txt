@@ -28,6 +28,17 @@ add_executable(preflight-run ${only_on_request} launcher/call_sites.cpp launcher
   launcher/main.cpp launcher/processes.cpp launcher/supervisor.cpp launcher/suppressions.cpp report/html.cpp
   report/json.cpp report/sarif.cpp report/summary.cpp)
 
+# Each file would parse the same headers again, which is most of its time. Files with a private name in common lie in
+# different groups.
+set_source_files_properties(inject/engine.cpp inject/guards.cpp inject/short_grids.cpp PROPERTIES UNITY_GROUP engine)
+set_source_files_properties(inject/call_stacks.cpp inject/checks.cpp inject/copy_handlers.cpp inject/images.cpp
+  inject/injection.cpp inject/journals.cpp inject/kernels.cpp inject/launch_handlers.cpp inject/launch_tracker.cpp
+  inject/recorder.cpp inject/subscription.cpp inject/tensor_maps.cpp PROPERTIES UNITY_GROUP calls)
+set_source_files_properties(inject/pools.cpp inject/pytorch_allocator.cpp inject/value_uses.cpp inject/python/arguments.cpp
+  inject/python/call.cpp inject/python/declarations.cpp inject/python/interpreter.cpp inject/python/types.cpp
+  PROPERTIES UNITY_GROUP frameworks)
+set_target_properties(preflight_run PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+
 # The Python package lies beside the library.
 set(library_dir "${CMAKE_INSTALL_LIBDIR}/preflight")
 # Unlike file(RELATIVE_PATH), this takes an including project's relative install prefix.
