@@ -1,4 +1,5 @@
 preflight_optimise_only_for_gpu()
+preflight_optimise_kernels_only_for_gpu()
 
 add_subdirectory(dry_run)
 add_subdirectory(launch)

@@ -55,7 +55,11 @@ target_compile_options(preflight_warnings INTERFACE
   "$<$<COMPILE_LANG_AND_ID:CUDA,Clang>:${host_warnings};-Wno-unknown-cuda-version>")
 
 # Users get the engines optimised and with no warnings, whatever their build type.
-set(PREFLIGHT_ENGINE_FLAGS "$<$<CONFIG:Release>:-O2>" CACHE STRING "Host compiler flags for preflight's engines")
+set(engine_level -O2)
+if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}")
+  set(engine_level -Og)
+endif()
+set(PREFLIGHT_ENGINE_FLAGS "$<$<CONFIG:Release>:${engine_level}>" CACHE STRING "Host compiler flags for preflight's engines")
 
 # For a target whose kernels never run. nvcc gives all its errors and warnings, and then generates no device code.
 add_library(device_syntax_only INTERFACE)
@@ -72,6 +76,13 @@ endmacro()
 macro(preflight_optimise_only_for_gpu)
   if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}" AND CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA")
     preflight_leave_unoptimised()
+  endif()
+endmacro()
+
+# The same for the kernels of this folder's later targets: where they cannot run, it is enough that they assemble.
+macro(preflight_optimise_kernels_only_for_gpu)
+  if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}" AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
+    add_compile_options($<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--Ofast-compile=max>)
   endif()
 endmacro()
 

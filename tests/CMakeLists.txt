@@ -25,15 +25,20 @@ function(compile_as_one_file target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON)
 endfunction()
 
+# join_cuda_sources(<list> <name>): replaces the list by one file that includes them all. CMake 3.25 has no unity build
+# for CUDA.
+function(join_cuda_sources list name)
+  list(TRANSFORM ${list} REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n")
+  string(CONCAT text ${${list}})
+  file(CONFIGURE OUTPUT all_of_${name}.cu CONTENT "${text}")
+  set(${list} "${CMAKE_CURRENT_BINARY_DIR}/all_of_${name}.cu" PARENT_SCOPE)
+endfunction()
+
 # preflight_add_gpu_test(<name> <source>...): a doctest program that shows as skipped without a GPU.
 function(preflight_add_gpu_test name)
-  # Where it cannot run, its files are compiled as one. CMake 3.25 does not do that for CUDA.
   set(sources ${ARGN})
   if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}" AND name MATCHES "^(tune|matvec_dense|matvec_sm.*)$")
-    list(TRANSFORM sources REPLACE ".+" "#include \"${CMAKE_CURRENT_SOURCE_DIR}/\\0\"\n")
-    string(CONCAT text ${sources})
-    file(CONFIGURE OUTPUT all_of_${name}.cu CONTENT "${text}")
-    set(sources "${CMAKE_CURRENT_BINARY_DIR}/all_of_${name}.cu")
+    join_cuda_sources(sources ${name})
   endif()
   preflight_add_program(test_gpu_${name} ${sources})
   target_link_libraries(test_gpu_${name} PRIVATE test_gpu_main)

@@ -8,10 +8,7 @@ preflight_add_gpu_test(matvec_tuner tuner_test.cu)
 target_link_libraries(test_gpu_matvec_tuner PRIVATE preflight::tune)
 add_gpu_run(matvec.fault test_gpu_matvec_dense "" --no-skip "-tc=alone: after a fault*")
 
-# Where they cannot run, it is enough that these kernels assemble.
-if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}" AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--Ofast-compile=max>)
-endif()
+preflight_optimise_kernels_only_for_gpu()
 
 # The paths for older GPUs run on a newer one from their PTX.
 string(REGEX MATCH "[0-9]+" built_for "${CMAKE_CUDA_ARCHITECTURES}")

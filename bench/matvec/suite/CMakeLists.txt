@@ -1,8 +1,3 @@
-# Where they cannot run, it is enough that these kernels assemble.
-if("$ENV{PREFLIGHT_GPU_TESTS_CANNOT_RUN}" AND CUDAToolkit_VERSION VERSION_GREATER_EQUAL 13)
-  add_compile_options($<$<COMPILE_LANG_AND_ID:CUDA,NVIDIA>:--Ofast-compile=max>)
-endif()
-
 # A library, so that peers.py can load it too.
 add_library(matvec_suite_cases SHARED
   chart.cpp dense_cases.cu peer_cases.cpp stencil_cases.cu stencil_peers.cu suite.cpp)
