@@ -1,5 +1,4 @@
 preflight_optimise_only_for_gpu()
-preflight_optimise_kernels_only_for_gpu()
 
 add_subdirectory(dry_run)
 add_subdirectory(launch)

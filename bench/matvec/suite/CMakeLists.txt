@@ -1,3 +1,5 @@
+preflight_optimise_kernels_only_for_gpu()
+
 # A library, so that peers.py can load it too.
 add_library(matvec_suite_cases SHARED
   chart.cpp dense_cases.cu peer_cases.cpp stencil_cases.cu stencil_peers.cu suite.cpp)
