@@ -1,4 +1,5 @@
 // Guards must not hang a program whose running work waits for a later launch. Run with PREFLIGHT_CHECK=1.
+#include <preflight/watch/journal.hpp>
 #include <support/user_driver.hpp>
 
 #include <atomic>
@@ -138,6 +139,46 @@ TEST_CASE_FIXTURE(program, "a capture on another stream outlives the first load"
   REQUIRE_CUDA(cudaStreamDestroy(capturing));
 }
 
+TEST_CASE_FIXTURE(program, "a kernel that waits already at preflight's first call, after a graph") {
+  const owned_graph earlier;
+  start_waiting();
+  SUBCASE("for a launch that needs guards") { set(); }
+  SUBCASE("for one that is proved") {
+    pf::kernel<set_first>().configure(one_block(1), cudaStream_t{setter})(flags.get());
+  }
+  SUBCASE("for one that is being captured") {
+    owned_graph captured(setter, [&] { set(); });
+    captured.run();
+  }
+  SUBCASE("while another thread waits for that kernel") {
+    std::thread other([&] { cudaStreamSynchronize(waiter); });
+    set();
+    other.join();
+  }
+  expect_guards_after(1);
+}
+
+TEST_CASE_FIXTURE(program, "other threads launch during the first load, after a graph") {
+  const owned_graph earlier;
+  std::atomic<bool> is_done{false};
+  std::atomic<int> failures{0};
+  const auto keep_launching = [&](cudaStream_t stream) {
+    while (!is_done) {
+      set_first<<<1, 1, 0, stream>>>(flags.get() + 2);
+      if (cudaStreamSynchronize(stream) != cudaSuccess) ++failures;
+    }
+  };
+  const owned_stream third;
+  std::thread others[] = {std::thread(keep_launching, cudaStream_t{waiter}),
+                          std::thread(keep_launching, cudaStream_t{third})};
+  std::this_thread::sleep_for(std::chrono::milliseconds(50));
+  plan()(pf::buffer(flags.get(), 1), indices.get() + 1);
+  is_done = true;
+  for (std::thread& each : others) each.join();
+  expect_stopped(pf::errc::pointer, {"set_chosen"});
+  CHECK(failures == 0);
+}
+
 TEST_CASE_FIXTURE(program, "a kernel that waits for a launch that is still being captured") {
   const owned_graph earlier;
   expect_ok(plan().status());
@@ -145,6 +186,30 @@ TEST_CASE_FIXTURE(program, "a kernel that waits for a launch that is still being
   owned_graph captured(setter, [&] { set(); });
   captured.run();
   expect_guards_after(1);
+}
+
+TEST_CASE_FIXTURE(program, "a waiting kernel that another thread launches during the load") {
+  const auto waiting_plan = pf::kernel<wait_for>().configure(one_block(1), cudaStream_t{waiter});
+  set_first<<<1, 1, 0, waiter>>>(flags.get());
+  waiting_plan(flags.get(), times_seen.get());  // so that its next dry run is quick
+  REQUIRE_CUDA(cudaMemsetAsync(flags.get(), 0, sizeof(int), waiter));
+  REQUIRE_CUDA(cudaStreamSynchronize(waiter));
+  const auto setting_plan = plan();
+  std::atomic<bool> has_launched{false};
+  std::thread other([&] {
+    while (__atomic_load_n(&pf::detail::the_journals().launch_holds, __ATOMIC_RELAXED) == 0 &&
+           !has_launched) {
+    }
+    waiting_plan(flags.get(), times_seen.get());
+  });
+  // A capture keeps the finding from refusing the other launch.
+  owned_graph bad(setter, [&] { setting_plan(pf::buffer(flags.get(), 1), indices.get() + 1); });
+  has_launched = true;
+  other.join();
+  set_first<<<1, 1, 0, setter>>>(flags.get());
+  CHECK(times_seen.first() == 2);
+  bad.run();
+  expect_stopped(pf::errc::pointer, {"set_chosen"});
 }
 
 }  // namespace waiting

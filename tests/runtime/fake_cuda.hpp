@@ -108,6 +108,10 @@ inline std::atomic<bool> has_endless_work{false};
 inline std::atomic<int> graphs_made{0};
 inline std::atomic<int> context_synchronisations{0};
 
+// A profiler takes away a checkpoint's lock.
+inline bool is_profiled = false;
+inline bool is_process_locked = false;
+
 // Does what the guard of that number does when it stops `count` accesses of a launch.
 void stop_accesses(const launch& guarded, unsigned check, std::uint64_t noted, unsigned count = 1);
 

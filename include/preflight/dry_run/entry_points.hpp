@@ -197,6 +197,7 @@ PREFLIGHT_LOCAL inline status launch_with_guards_in_context(const prepared_launc
   dry_outcome dry;
   const watched_launch launch = as_watched(plan, calls, arguments, false);
   if (!launch.described.skips_dry_run && the_modes().guards) {
+    guard::idle_waiter::current()->prepare_without_probe();  // as a tuning waits for the whole GPU anyway
     const auto kernel = cached_kernel_for(launch.kernel, launch.bound);
     guard::guard_plan guards;
     guard_planner(checked_launch(*kernel, as_launch_to_check(launch), wanted::all_verdicts)).plan(guards);

@@ -41,8 +41,9 @@ class PREFLIGHT_LOCAL guarded_copy {
                const binding& bound)
       : is_recursive_(source.is_recursive) {
     std::map<int, std::uint64_t> addresses;
+    launch_hold hold;
     if (the_guard_driver().loaded != CUDA_SUCCESS) why_not = "the driver lacks a function that it needs.";
-    if (why_not.empty() && wait_until_idle(bound)) find_variables(source, bound, addresses);
+    if (why_not.empty() && wait_until_idle(bound, hold)) find_variables(source, bound, addresses);
     if (why_not.empty()) memory = the_context_memories().of(bound);
     if (why_not.empty() && !memory) why_not = "the GPU cannot write its findings to host memory.";
     if (!why_not.empty()) return;
@@ -51,7 +52,7 @@ class PREFLIGHT_LOCAL guarded_copy {
                               ? bound.kernel.registers
                               : registers_with_same_occupancy(bound.kernel, bound.device);
     code = kernel_rewriter(source, values, request, addresses).rewrite(registers);
-    load(std::string(source.functions[0].name), bound);
+    load(std::string(source.functions[0].name), bound, hold);
     if (why_not.empty() && source.sets_register_count && facts_.registers != registers)
       why_not = "it needs other registers than its setmaxnreg assumes.";
     code.ptx = std::string();
@@ -102,8 +103,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     return *all;
   }
 
-  bool wait_until_idle(const binding& bound) {
-    is_postponed = !idle_waiter::current()->wait(bound.context_id);
+  bool wait_until_idle(const binding& bound, launch_hold& hold) {
+    is_postponed = !idle_waiter::current()->wait(bound.context_id, hold);
     if (is_postponed) why_not = "loading it would wait for work on the GPU that may not end.";
     return !is_postponed;
   }
@@ -134,7 +135,7 @@ class PREFLIGHT_LOCAL guarded_copy {
     }
   }
 
-  void load(const std::string& name, const binding& bound) {
+  void load(const std::string& name, const binding& bound, launch_hold& hold) {
     const guard_driver& calls = the_guard_driver();
     CUjit_option options[] = {CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
     log_values_[0] = log_;
@@ -143,8 +144,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     CUresult result =
         calls.load_library(&library_, code.ptx.c_str(), options, log_values_, 2, nullptr, nullptr, 0);
     if (result != CUDA_SUCCESS) library_ = nullptr;
-    // That has compiled it, and another thread may have launched meanwhile.
-    if (result == CUDA_SUCCESS && !wait_until_idle(bound)) return;
+    // That has compiled it, and another thread may have launched past the hold meanwhile.
+    if (result == CUDA_SUCCESS && !wait_until_idle(bound, hold)) return;
     if (result == CUDA_SUCCESS) unload_retired();
     if (result == CUDA_SUCCESS) result = calls.kernel_in(&kernel, library_, name.c_str());
     if (result == CUDA_SUCCESS) result = calls.function_of(&function, kernel);
@@ -187,7 +188,8 @@ class PREFLIGHT_LOCAL guarded_copy {
     if (the_driver().context_limit(&bytes, CU_LIMIT_STACK_SIZE) != CUDA_SUCCESS) return false;
     if (bytes == memory->raised_stack_bytes) return true;
     const capture_mode_scope relaxed;
-    if (!idle_waiter::current()->wait(memory->context_id) ||
+    launch_hold hold;
+    if (!idle_waiter::current()->wait(memory->context_id, hold) ||
         the_guard_driver().set_limit(CU_LIMIT_STACK_SIZE, 3 * bytes + for_kernel) != CUDA_SUCCESS ||
         the_driver().context_limit(&bytes, CU_LIMIT_STACK_SIZE) != CUDA_SUCCESS)
       return false;

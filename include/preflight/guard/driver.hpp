@@ -9,6 +9,13 @@ inline namespace PREFLIGHT_RELEASE {
 // PTX that every supported driver loads on every GPU.
 inline constexpr const char* empty_module = ".version 8.0\n.target sm_52\n.address_size 64\n";
 
+// CUcheckpointLockArgs and, when all 0, CUcheckpointUnlockArgs. Headers before CUDA 12.8 have neither.
+struct lock_arguments {
+  unsigned timeout_ms = 0;
+  unsigned reserved = 0;
+  cuuint64_t more_reserved[7] = {};
+};
+
 struct PREFLIGHT_LOCAL guard_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(load_library, "cuLibraryLoadData", CUlibrary*, const void*, CUjit_option*, void**,
                             unsigned, CUlibraryOption*, void**, unsigned);
@@ -26,6 +33,8 @@ struct PREFLIGHT_LOCAL guard_driver : driver_table {
   PREFLIGHT_DRIVER_FUNCTION(draw_graph, "cuGraphDebugDotPrint", CUgraph, const char*, unsigned);
   PREFLIGHT_DRIVER_FUNCTION(destroy_graph, "cuGraphDestroy", CUgraph);
   PREFLIGHT_DRIVER_FUNCTION(set_limit, "cuCtxSetLimit", CUlimit, size_t);
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12080, lock_process, "cuCheckpointProcessLock", int, lock_arguments*);
+  PREFLIGHT_OPTIONAL_FUNCTION_SINCE(12080, unlock_process, "cuCheckpointProcessUnlock", int, lock_arguments*);
 };
 
 PREFLIGHT_LOCAL inline const guard_driver& the_guard_driver() {

@@ -51,6 +51,25 @@ PREFLIGHT_LOCAL inline bool wait_for_earlier_launches(unsigned long long context
   return true;
 }
 
+// Keeps back the launches that a journal would see, so that none starts between a wait and its load.
+class PREFLIGHT_LOCAL launch_hold {
+ public:
+  launch_hold() = default;
+  launch_hold(const launch_hold&) = delete;
+  launch_hold& operator=(const launch_hold&) = delete;
+  ~launch_hold() {
+    if (has_begun_) __atomic_fetch_sub(&the_journals().launch_holds, 1, __ATOMIC_SEQ_CST);
+  }
+
+  void begin() {
+    if (!std::exchange(has_begun_, true))
+      __atomic_fetch_add(&the_journals().launch_holds, 1, __ATOMIC_SEQ_CST);
+  }
+
+ private:
+  bool has_begun_ = false;
+};
+
 // CUDA cannot list its captures, but each has a graph, and a process's graphs are numbered from 1. Before
 // CUDA 13.1 only a graph's drawing shows that number.
 PREFLIGHT_LOCAL inline bool may_have_capture() {
@@ -93,9 +112,11 @@ PREFLIGHT_LOCAL inline CUcontext context_of_loaded_code() {
   return context;
 }
 
-// Waits for all of a context's work, whoever enqueued it, through a probe on a thread that can be left
-// behind. Two calls wait so and let other threads launch (driver 580). One is the unloading of an empty
-// module, so some are kept as spares. The other, cuCtxSynchronize, invalidates any capture.
+// Waits for all of a context's work, whoever enqueued it, with the first probe of these that it can use. Each
+// was measured with driver 580.
+// 1. Unloading an empty module, of which some are kept as spares, on a thread that can be left behind.
+// 2. cuCtxSynchronize, on such a thread. It invalidates any capture.
+// 3. A checkpoint's lock, which has a timeout. It holds up other threads, and waits for the other GPUs too.
 class PREFLIGHT_LOCAL idle_waiter {
  public:
   idle_waiter(CUcontext context, unsigned long long id) : context_(context), id_(id) {}
@@ -115,15 +136,24 @@ class PREFLIGHT_LOCAL idle_waiter {
 
   // Loads the first spares early, before a program has started its graphs or a kernel that waits.
   void prepare() {
+    launch_hold hold;
+    hold.begin();
     const std::unique_lock<std::mutex> lock(mutex_, std::try_to_lock);
-    if (!lock || latest_probe_ || the_guard_driver().loaded != CUDA_SUCCESS) return;
+    if (!lock || latest_probe_ || !spares_.empty() || the_guard_driver().loaded != CUDA_SUCCESS) return;
     const capture_mode_scope relaxed;
     probe(short_patience);
   }
 
-  // False if a load is not safe now. Waits that keep failing get shorter, with pauses between them. The guard
-  // driver is loaded.
-  bool wait(unsigned long long current_context_id) {
+  // The same, for a caller that knows that no work waits for it.
+  void prepare_without_probe() {
+    const std::lock_guard<std::mutex> lock(mutex_);
+    const capture_mode_scope relaxed;
+    if (the_guard_driver().loaded == CUDA_SUCCESS) load_spares();
+  }
+
+  // Whether loads are safe for as long as `hold` lives. Waits that keep failing get shorter, with pauses
+  // between them. The guard driver is loaded.
+  bool wait(unsigned long long current_context_id, launch_hold& hold) {
     constexpr int failures_before_pauses = 4;
     constexpr int pause_over_wait = 10;
     const std::lock_guard<std::mutex> lock(mutex_);
@@ -132,7 +162,10 @@ class PREFLIGHT_LOCAL idle_waiter {
     const bool is_known_to_wait = start < next_full_wait_ || (failures_ > 0 && is_probing());
     const long long patience = is_known_to_wait ? short_patience : full_patience;
     const capture_mode_scope relaxed;
-    if (wait_for_earlier_launches(current_context_id, patience) && probe(patience)) {
+    // The hold comes late, as an earlier launch may be waiting for another thread's.
+    const bool have_earlier_ended = wait_for_earlier_launches(current_context_id, patience);
+    if (have_earlier_ended) hold.begin();
+    if (have_earlier_ended && wait_for_earlier_launches(current_context_id, patience) && probe(patience)) {
       failures_ = 0;
       next_full_wait_ = 0;
       return true;
@@ -148,11 +181,11 @@ class PREFLIGHT_LOCAL idle_waiter {
   static constexpr long long short_patience = 20000000;
   static constexpr std::size_t spare_count = 8;
 
-  enum class probe_state { waiting, idle, cannot_tell };
+  enum class probe_state { waiting, idle, unusable };
 
   static probe_state synchronize(CUcontext context) {
     stream_context scope(nullptr, context);
-    if (scope.enter() != CUDA_SUCCESS || may_have_capture()) return probe_state::cannot_tell;
+    if (scope.enter() != CUDA_SUCCESS || may_have_capture()) return probe_state::unusable;
     the_guard_driver().synchronize();
     return probe_state::idle;
   }
@@ -172,6 +205,8 @@ class PREFLIGHT_LOCAL idle_waiter {
 
   bool is_probing() const { return latest_probe_ && *latest_probe_ == probe_state::waiting; }
 
+  bool was_probe_unusable() const { return latest_probe_ && *latest_probe_ == probe_state::unusable; }
+
   bool probe_ends(long long start, long long patience) const {
     while (is_probing()) {
       if (nanoseconds_now() - start >= patience) return false;
@@ -184,12 +219,28 @@ class PREFLIGHT_LOCAL idle_waiter {
     const long long start = nanoseconds_now();
     // One that was left behind tells nothing of the work since.
     if (!probe_ends(start, patience)) return false;
-    start_probe();
+    if (!spares_.empty() || !was_probe_unusable()) start_probe();
     if (!probe_ends(start, patience)) return false;
-    // With a graph and no spare there is no probe. The first load then waits as a kernel's lazy load does.
-    if (*latest_probe_ == probe_state::cannot_tell && (has_had_spares_ || failures_ > 0)) return false;
+    if (was_probe_unusable() && !process_becomes_idle(start, patience)) return false;
     load_spares();
     return true;
+  }
+
+  // Short locks let other threads go on between them. Under a profiler the lock is not supported.
+  static bool process_becomes_idle(long long start, long long patience) {
+    // compute-sanitizer would report the refusal as the program's error.
+    if (std::getenv("NV_SANITIZER_INJECTION_PORT_BASE")) return false;
+    const guard_driver& calls = the_guard_driver();
+    for (; calls.lock_process && calls.unlock_process; pause_between_polls(start)) {
+      lock_arguments with_timeout{short_patience / 1000000};
+      lock_arguments empty;
+      const CUresult result = calls.lock_process(getpid(), &with_timeout);
+      if (result == CUDA_SUCCESS) return calls.unlock_process(getpid(), &empty) == CUDA_SUCCESS;
+      const bool is_locked_already = result == CUDA_ERROR_ILLEGAL_STATE;
+      if ((result != CUDA_ERROR_NOT_READY && !is_locked_already) || nanoseconds_now() - start >= patience)
+        break;
+    }
+    return false;
   }
 
   void load_spares() {
@@ -199,14 +250,12 @@ class PREFLIGHT_LOCAL idle_waiter {
     while (spares_.size() < spare_count &&
            the_guard_driver().load_module(&spare, empty_module) == CUDA_SUCCESS)
       spares_.push_back(spare);
-    has_had_spares_ = has_had_spares_ || !spares_.empty();
   }
 
   CUcontext context_;
   unsigned long long id_;
   std::mutex mutex_;
   std::vector<CUmodule> spares_;  // which end with their context
-  bool has_had_spares_ = false;
   std::shared_ptr<std::atomic<probe_state>> latest_probe_;
   int failures_ = 0;  // in a row
   long long next_wait_ = 0;

@@ -77,6 +77,7 @@ struct journal_list {
   journal* first;
   bool locked;              // held only while a journal is created
   bool fault_was_reported;  // a message has reported the fault, so report_at_exit stays silent
+  int launch_holds;         // while guards load code, no launch enters a journal
 };
 
 // One list for the whole process, so that a shared library can report a launch that another one made.

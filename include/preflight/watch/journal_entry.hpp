@@ -9,9 +9,16 @@
 namespace preflight::detail {
 inline namespace PREFLIGHT_RELEASE {
 
+// Yields during the first 10 ms, for low latency, and then sleeps, to free the core.
+PREFLIGHT_COLD inline void pause_between_polls(long long start) noexcept {
+  constexpr long long short_wait = 10000000;
+  const timespec interval = {0, 100000};
+  nanoseconds_now() - start < short_wait ? sched_yield() : nanosleep(&interval, nullptr);
+}
+
 class PREFLIGHT_LOCAL journal_entry {
  public:
-  // Call just before the launch. Like close, it never waits for a kernel to finish.
+  // Call just before the launch. It waits only while another thread loads a guarded copy.
   PREFLIGHT_COLD void open(const watched_launch& launch) noexcept {
     const capture_mode_scope relaxed;
     unsigned long long stream_id = 0;
@@ -42,10 +49,19 @@ class PREFLIGHT_LOCAL journal_entry {
   unsigned slot() const noexcept { return slot_; }
 
  private:
-  // Allocates and fills a slot. Returns true if the launch needs a marker.
+  // Returns true if the launch needs a marker.
   PREFLIGHT_COLD bool enter(const watched_launch& launch, journal& log,
                             unsigned long long stream_id) noexcept {
-    const spin_lock lock(log.locked);
+    for (long long start = 0;; pause_between_polls(start)) {
+      const spin_lock lock(log.locked);
+      if (PREFLIGHT_LIKELY(__atomic_load_n(&the_journals().launch_holds, __ATOMIC_SEQ_CST) == 0))
+        return fill_slot(launch, log, stream_id);
+      if (start == 0) start = nanoseconds_now();
+    }
+  }
+
+  PREFLIGHT_COLD bool fill_slot(const watched_launch& launch, journal& log,
+                                unsigned long long stream_id) noexcept {
     stream_queue* const stream = find_or_add_stream(launch, log, stream_id);
     const bool is_fresh = log.first_free == no_slot;
     slot_ = is_fresh ? log.slot_count : log.first_free;
@@ -113,13 +129,6 @@ class PREFLIGHT_LOCAL journal_entry {
   journal* journal_ = nullptr;
   unsigned slot_ = 0;
 };
-
-// Yields during the first 10 ms, for low latency, and then sleeps, to free the core.
-PREFLIGHT_COLD inline void pause_between_polls(long long start) noexcept {
-  constexpr long long short_wait = 10000000;
-  const timespec interval = {0, 100000};
-  nanoseconds_now() - start < short_wait ? sched_yield() : nanosleep(&interval, nullptr);
-}
 
 // Polls the launches made so far until they complete or one faults. That identifies the faulting launch even
 // if it has no marker.

@@ -94,25 +94,39 @@ bool is_guarded_soon(const Plan& plan) {
   return false;
 }
 
+void reset_context() { fake::primary_context(fake::large).id += fake::device_count; }
+
 TEST_CASE("no copy is loaded while work that preflight has not launched goes on") {
-  const auto reset = [] { fake::primary_context(fake::large).id += fake::device_count; };
   const int synchronisations = fake::context_synchronisations;
   bool may_synchronise = true;
-  SUBCASE("from before the context's first plan") {
-    reset();
-    fake::has_endless_work = true;
-  }
+  SUBCASE("from before the context's first plan") { fake::has_endless_work = true; }
   SUBCASE("in a program that may be capturing") {
-    reset();
     ++fake::graphs_made;
     may_synchronise = false;
   }
+  SUBCASE("both") {
+    fake::has_endless_work = true;
+    ++fake::graphs_made;
+    may_synchronise = false;
+  }
+  reset_context();
   const auto plan = plan_of(scatter);
   fake::has_endless_work = true;
   for (int i = 0; i < 10; ++i) CHECK(!runs_guarded(plan));
   fake::has_endless_work = false;
   CHECK(is_guarded_soon(plan));
   CHECK((fake::context_synchronisations > synchronisations) == may_synchronise);
+  CHECK(!fake::is_process_locked);
+}
+
+TEST_CASE("no copy is loaded while nothing can tell whether the GPU is idle") {
+  reset_context();
+  ++fake::graphs_made;
+  fake::is_profiled = true;
+  const auto plan = plan_of(scatter);
+  CHECK(!runs_guarded(plan));
+  fake::is_profiled = false;
+  CHECK(is_guarded_soon(plan));
 }
 
 }  // namespace guards

@@ -142,7 +142,10 @@ void freed() {
 }
 
 // The stream waits for the host, which goes on only after the launch. A later launch has the mistake.
+// The graph rules out cuCtxSynchronize.
 void held_back() {
+  cudaGraph_t graph = nullptr;
+  cudaGraphCreate(&graph, 0);
   int* gate = nullptr;
   cudaMallocHost(&gate, sizeof(int));
   *gate = 0;

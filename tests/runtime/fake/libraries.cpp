@@ -43,6 +43,13 @@ void expect_idle() {
   std::abort();
 }
 
+CUresult lock_process(int /*process*/, const unsigned* timeout_ms) {
+  if (is_profiled) return CUDA_ERROR_NOT_SUPPORTED;
+  if (!has_endless_work) return answer(&is_process_locked, true);
+  std::this_thread::sleep_for(std::chrono::milliseconds(*timeout_ms));
+  return CUDA_ERROR_NOT_READY;
+}
+
 CUresult draw_graph(CUgraph /*graph*/, const char* path, unsigned /*flags*/) {
   std::FILE* const file = std::fopen(path, "w");
   if (!file) return CUDA_ERROR_OPERATING_SYSTEM;
@@ -184,6 +191,9 @@ std::vector<entry> library_entries() {
          ++graphs_made;
          return answer(out, graph());
        }},
+      {"cuCheckpointProcessLock", lock_process, 12080},
+      {"cuCheckpointProcessUnlock",
+       [](int /*process*/, void* /*empty*/) { return answer(&is_process_locked, false); }, 12080},
       {"cuGraphDebugDotPrint", draw_graph},
       {"cuGraphDestroy", [](CUgraph /*graph*/) { return CUDA_SUCCESS; }},
   };

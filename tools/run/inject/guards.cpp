@@ -10,6 +10,7 @@ namespace preflight::detail::run {
 namespace {
 
 thread_local bool is_measuring = false;
+thread_local CUcontext new_context = nullptr;
 std::atomic<bool> has_stale_ranges{false};
 std::atomic<int> reporting_threads{0};
 
@@ -105,6 +106,17 @@ void restore_own_kernel(CUDA_KERNEL_NODE_PARAMS_v2& node) {
       nodes.get(added, &shown) == CUDA_SUCCESS)
     node.kern = shown.kern;
   guard::the_guard_driver().destroy_graph(scratch);
+}
+
+void note_new_context(CUcontext context) { new_context = context; }
+
+void prepare_new_context() {
+  CUcontext const context = std::exchange(new_context, nullptr);
+  if (!context || !the_modes().guards) return;
+  const capture_mode_scope relaxed;
+  stream_context scope(nullptr, context);
+  if (scope.enter() == CUDA_SUCCESS && guard::context_of_loaded_code() == context)
+    guard::idle_waiter::current()->prepare_without_probe();
 }
 
 void forget_live_ranges() { has_stale_ranges = true; }

@@ -27,6 +27,11 @@ replacement start_guarded_launch(const planned_guards& guards, const watched_lau
 CUfunction original_of(CUfunction function);
 void restore_own_kernel(CUDA_KERNEL_NODE_PARAMS_v2& node);
 
+// A new context is idle, which a later wait may have no way to tell. CUDA is still making the context when it
+// tells of it, so the second of these does the work, at the thread's next call.
+void note_new_context(CUcontext context);
+void prepare_new_context();
+
 // Memory may have been freed.
 void forget_live_ranges();
 void before_graph_launch();

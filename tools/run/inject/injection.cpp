@@ -199,9 +199,18 @@ void on_api_call(bool is_driver, CUpti_CallbackId id, const CUpti_CallbackData& 
   const api_call call{data, function.has_per_thread_stream};
   const bool needs_no_parameters =
       function.handler == on_opaque_runtime_launch || function.handler == on_possible_context_end;
+  prepare_new_context();
   if (function.handler && (data.functionParams || needs_no_parameters)) function.handler(call);
   if (!call.is_entering()) report_stopped_accesses();
   if (!call.is_entering() && call.result() != CUDA_SUCCESS) report_if_fault(call.result());
+}
+
+void on_context_change(CUpti_CallbackId id, CUcontext context) {
+  const bool is_new = id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED;
+  note_new_context(is_new ? context : nullptr);
+  if (is_new) return;
+  close_journal(context);
+  forget_context(context);
 }
 
 void on_callback(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
@@ -209,9 +218,7 @@ void on_callback(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_Callback
   const int original_errno = errno;
   try {
     if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-      CUcontext const ending = static_cast<const CUpti_ResourceData*>(data)->context;
-      close_journal(ending);
-      forget_context(ending);
+      on_context_change(id, static_cast<const CUpti_ResourceData*>(data)->context);
     } else {
       on_api_call(domain == CUPTI_CB_DOMAIN_DRIVER_API, id, *static_cast<const CUpti_CallbackData*>(data));
     }
@@ -244,8 +251,11 @@ std::string start_watching() {
   std::string why_not = the_subscription.start(on_callback);
   if (why_not.empty()) why_not = enable(CUPTI_CB_DOMAIN_DRIVER_API, driver_functions);
   if (why_not.empty()) why_not = enable(CUPTI_CB_DOMAIN_RUNTIME_API, runtime_functions);
-  if (!why_not.empty()) return why_not;
-  return the_subscription.enable(CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+  for (const CUpti_CallbackId id :
+       {CUPTI_CBID_RESOURCE_CONTEXT_CREATED, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING}) {
+    if (why_not.empty()) why_not = the_subscription.enable(CUPTI_CB_DOMAIN_RESOURCE, id);
+  }
+  return why_not;
 }
 
 }  // namespace
