@@ -64,6 +64,22 @@ class Findings(Case):
             run.err, "not checked, 1 launch of scatter: .*PTX is newer than the driver"
         )
 
+    def test_no_load_meets_work_that_another_thread_enqueues(self) -> None:
+        for function, options in (
+            ("cuStreamWaitValue32_v2", ()),
+            ("cuLaunchHostFunc", ()),
+            ("cuLaunchKernel", ()),
+            ("cuLaunchKernel", ("--only", "scatter")),
+        ):
+            with self.subTest(function, options=options):
+                held = watch(PROGRAM, f"late:{function}", options=options)
+                self.assert_clean(held)
+                self.assertEqual(held.report["launches"]["guarded"], 1)
+            with self.subTest(function, options=options, is_under_way=True):
+                awaited = watch(PROGRAM, f"slow:{function}", options=options)
+                self.assertEqual(awaited.status, 0, awaited.err)
+                self.assertIn("would wait for work on the GPU", awaited.err)
+
     def test_without_guards_that_access_is_named(self) -> None:
         self.assertEqual(
             watch(PROGRAM, "right", env={"PREFLIGHT_GUARDS": "maybe"}).status, 125

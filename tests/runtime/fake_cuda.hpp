@@ -105,6 +105,9 @@ inline CUresult error_of_next_copy = CUDA_SUCCESS;
 // While this holds, a call that waits for the whole context does not return, and a load ends the program.
 inline std::atomic<bool> has_endless_work{false};
 
+// Runs between the last wait and the load of a guarded copy.
+inline void (*before_copy_loads)() = nullptr;
+
 inline std::atomic<int> graphs_made{0};
 inline std::atomic<int> context_synchronisations{0};
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <preflight/guard/driver.hpp>
+#include <preflight/guard/launch_hold.hpp>
 #include <preflight/guard/own_thread.hpp>
 #include <preflight/support/format.hpp>
 #include <preflight/watch/journal_entry.hpp>
@@ -50,25 +51,6 @@ PREFLIGHT_LOCAL inline bool wait_for_earlier_launches(unsigned long long context
   }
   return true;
 }
-
-// Keeps back the launches that a journal would see, so that none starts between a wait and its load.
-class PREFLIGHT_LOCAL launch_hold {
- public:
-  launch_hold() = default;
-  launch_hold(const launch_hold&) = delete;
-  launch_hold& operator=(const launch_hold&) = delete;
-  ~launch_hold() {
-    if (has_begun_) __atomic_fetch_sub(&the_journals().launch_holds, 1, __ATOMIC_SEQ_CST);
-  }
-
-  void begin() {
-    if (!std::exchange(has_begun_, true))
-      __atomic_fetch_add(&the_journals().launch_holds, 1, __ATOMIC_SEQ_CST);
-  }
-
- private:
-  bool has_begun_ = false;
-};
 
 // CUDA cannot list its captures, but each has a graph, and a process's graphs are numbered from 1. Before
 // CUDA 13.1 only a graph's drawing shows that number.
@@ -217,6 +199,9 @@ class PREFLIGHT_LOCAL idle_waiter {
 
   bool probe(long long patience) {
     const long long start = nanoseconds_now();
+    for (; is_any_thread_enqueuing(); pause_between_polls(start)) {
+      if (nanoseconds_now() - start >= patience) return false;
+    }
     // One that was left behind tells nothing of the work since.
     if (!probe_ends(start, patience)) return false;
     if (!spares_.empty() || !was_probe_unusable()) start_probe();

@@ -22,7 +22,9 @@ const std::vector<std::string> functions{"",
                                          "cuMemAlloc_v2",
                                          "cuMemFree_v2",
                                          "cuMemcpyDtoH_v2",
-                                         "cuMemsetD32Async"};
+                                         "cuMemsetD32Async",
+                                         "cuStreamWaitValue32_v2",
+                                         "cuLaunchHostFunc"};
 CUpti_CallbackFunc subscriber = nullptr;
 std::set<CUpti_CallbackId> enabled;
 

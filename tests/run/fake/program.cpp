@@ -5,8 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <string>
+#include <thread>
 
 #include "run/fake/cuda_and_cupti.hpp"
+#include "runtime/fake/entries.hpp"
 
 namespace {
 
@@ -54,6 +56,39 @@ void load_kernels() {
   }
 }
 
+// Another thread calls `function`, whose work waits for a launch that needs a copy. The call starts just
+// before the copy's load, or is under way by then.
+void race_with_load(const std::string& function, bool is_under_way) {
+  static std::atomic<bool> is_loading{false};
+  std::atomic<bool> has_entered{false};
+  fake::before_copy_loads = [] {
+    is_loading = true;
+    usleep(200000);
+  };
+  const auto wait_for_load = [](int milliseconds) {
+    while (!is_loading && milliseconds-- > 0) usleep(1000);
+  };
+  CUdeviceptr data = fake::memory_of(fake::large);
+  CUdeviceptr other_data = fake::memory_of(fake::small);
+  void* arguments[] = {&other_data};
+  const cuLaunchKernel_params given{
+      reinterpret_cast<CUfunction>(&total), 1, 1, 1, 1, 1, 1, 0, nullptr, arguments, nullptr};
+  std::thread other([&] {
+    fake::current_context() = &fake::primary_context(fake::small);
+    if (!is_under_way) wait_for_load(60000);
+    fake::call(function.c_str(), function == "cuLaunchKernel" ? &given : nullptr, [&] {
+      has_entered = true;
+      wait_for_load(500);
+      fake::has_endless_work = true;
+      return CUDA_SUCCESS;
+    });
+  });
+  while (is_under_way && !has_entered) usleep(1000);
+  fake::launch_on(nullptr, scatter, 1, 1, 0, {&data});
+  other.join();
+  fake::has_endless_work = false;
+}
+
 // The fake's memory has 1024 floats.
 #define FILL(blocks, threads, shared_bytes) \
   fake::launch_on(nullptr, fill, blocks, threads, shared_bytes, {&data, &count})
@@ -98,6 +133,8 @@ void take(const std::string& step) {
     fake::launch_on(nullptr, scatter, 1, 1, 0, {&data});
     fake::has_endless_work = false;
   }
+  if (step.rfind("late:", 0) == 0) race_with_load(step.substr(5), false);
+  if (step.rfind("slow:", 0) == 0) race_with_load(step.substr(5), true);
   if (step == "old_driver") fake::error_of_next_copy = CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
   if (step == "wait_for_gpu") fake::call("cuCtxSynchronize", nullptr, [] { return CUDA_SUCCESS; });
   if (step == "over_bound") FILL(1, 512, 0);

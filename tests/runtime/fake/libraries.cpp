@@ -159,6 +159,8 @@ std::vector<entry> library_entries() {
       {"cuLibraryGetManaged", [](void*, void*, void*, void*) { return CUDA_ERROR_NOT_FOUND; }, 12000},
       {"cuKernelGetFunction",
        [](function** out, kernel* requested) {
+         if (requested->original && before_copy_loads) before_copy_loads();
+         if (requested->original) expect_idle();
          return answer(out, &requested->functions[current_context()->device]);
        },
        12000},

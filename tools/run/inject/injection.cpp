@@ -1,6 +1,7 @@
 // The library that the driver loads into each of the program's processes, as CUDA_INJECTION64_PATH asks. It
 // subscribes to CUPTI, and gives each of CUDA's functions its handler.
 #include <preflight/binary/symbol.hpp>
+#include <preflight/guard/launch_hold.hpp>
 
 #include "run/inject/handlers.hpp"
 #include "run/inject/images.hpp"
@@ -185,9 +186,18 @@ call_handler handler_for(const std::string& name) {
   return on_other_call;
 }
 
+// Whether a function's work may wait for a later launch. The launches that have a handler see to themselves.
+bool may_enqueue_wait(const std::string& name) {
+  return !launch_handler_for(name) &&
+         starts_with_any(name, {"cuStreamWait", "cuStreamBatchMemOp", "cuStreamAddCallback", "cuLaunch",
+                                "cuWaitExternal", "cuCtxWaitEvent", "cuGreenCtxWaitEvent", "cudaStreamWait",
+                                "cudaStreamAddCallback", "cudaLaunchHostFunc", "cudaWaitExternal"});
+}
+
 struct watched_function {
   call_handler handler = nullptr;
   bool has_per_thread_stream = false;
+  bool may_enqueue_wait = false;
 };
 
 constexpr CUpti_CallbackId max_functions = 2048;
@@ -200,6 +210,7 @@ void on_api_call(bool is_driver, CUpti_CallbackId id, const CUpti_CallbackData& 
   const bool needs_no_parameters =
       function.handler == on_opaque_runtime_launch || function.handler == on_possible_context_end;
   prepare_new_context();
+  if (call.is_entering() && function.may_enqueue_wait) guard::unjournaled_call::begin();
   if (function.handler && (data.functionParams || needs_no_parameters)) function.handler(call);
   if (!call.is_entering()) report_stopped_accesses();
   if (!call.is_entering() && call.result() != CUDA_SUCCESS) report_if_fault(call.result());
@@ -225,6 +236,9 @@ void on_callback(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_Callback
   } catch (const std::exception& error) {
     notify_failure(joined("watching a call failed: ", error.what()));
   }
+  if (domain != CUPTI_CB_DOMAIN_RESOURCE &&
+      static_cast<const CUpti_CallbackData*>(data)->callbackSite == CUPTI_API_EXIT)
+    guard::unjournaled_call::end();
   errno = original_errno;
   is_in_own_code = false;
 }
@@ -236,7 +250,7 @@ std::string enable(CUpti_CallbackDomain domain, watched_function* functions) {
     if (!given) continue;
     std::string name = given;
     erase_all(name, "_ptsz");
-    functions[id] = {handler_for(name), name != given};
+    functions[id] = {handler_for(name), name != given, may_enqueue_wait(name)};
     std::string why_not = functions[id].handler ? the_subscription.enable(domain, id) : "";
     if (!why_not.empty() && functions[id].handler != on_other_call) return why_not;
   }

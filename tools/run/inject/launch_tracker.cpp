@@ -1,6 +1,7 @@
 #include "run/inject/launch_tracker.hpp"
 
 #include <preflight/driver/launch_config.hpp>
+#include <preflight/guard/launch_hold.hpp>
 #include <preflight/watch/captured.hpp>
 
 #include <pthread.h>
@@ -231,6 +232,11 @@ class launch_tracker {
     entry_.close(graph_launch(), result);
   }
 
+  // Call after the checks, which may load a copy themselves.
+  void count_if_unjournaled() const {
+    if (!is_in_journal_ || !entry_.owner()) guard::unjournaled_call::begin();
+  }
+
  private:
   intercepted_launch current() {
     return {*kernel_, call_, arguments_, site_, is_for_graph_, python_call_text};
@@ -307,9 +313,20 @@ class launch_tracker {
 
 }  // namespace
 
-replacement enter_launch(const launch_call& call) { return launch_tracker::own().enter(call); }
+replacement enter_launch(const launch_call& call) {
+  launch_tracker& tracker = launch_tracker::own();
+  const replacement copy = tracker.enter(call);
+  tracker.count_if_unjournaled();
+  return copy;
+}
+
+void enter_graph_launch(cudaStream_t stream) {
+  launch_tracker& tracker = launch_tracker::own();
+  tracker.enter_graph(stream);
+  tracker.count_if_unjournaled();
+}
+
 CUresult leave_launch(CUresult result) { return launch_tracker::own().leave(result); }
-void enter_graph_launch(cudaStream_t stream) { launch_tracker::own().enter_graph(stream); }
 void leave_graph_launch(CUresult result) { launch_tracker::own().leave_graph(result); }
 bool& driver_saw_launch() { return launch_tracker::own().driver_saw_launch; }
 
