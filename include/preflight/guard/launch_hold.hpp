@@ -34,9 +34,9 @@ class PREFLIGHT_LOCAL unjournaled_call {
  public:
   // It counts itself before it looks for a hold, and a hold does the reverse, so one of them sees the other.
   static void begin() {
-    for (long long start = 0; !is_own_counted_; pause_between_polls(start)) {
-      ++count_;
-      is_own_counted_ = true;
+    for (long long start = 0; !is_thread_counted; pause_between_polls(start)) {
+      ++calls_under_way;
+      is_thread_counted = true;
       if (__atomic_load_n(&the_journals().launch_holds, __ATOMIC_SEQ_CST) == 0) return;
       end();
       if (start == 0) start = nanoseconds_now();
@@ -45,14 +45,14 @@ class PREFLIGHT_LOCAL unjournaled_call {
 
   // It does nothing on a thread that has not begun one.
   static void end() {
-    if (std::exchange(is_own_counted_, false)) --count_;
+    if (std::exchange(is_thread_counted, false)) --calls_under_way;
   }
 
-  static bool is_any_under_way() { return count_ != 0; }
+  static bool is_any_under_way() { return calls_under_way != 0; }
 
  private:
-  static inline std::atomic<int> count_{0};
-  static inline thread_local bool is_own_counted_ = false;
+  static inline std::atomic<int> calls_under_way{0};
+  static inline thread_local bool is_thread_counted = false;
 };
 
 // Whether a call that began before the hold may yet enqueue its work. Every journal counts, since a green
