@@ -264,6 +264,12 @@ class Guards(Case):
         self.assertEqual(self.assert_finds(run, "38400 B")["kind"], "guard")
         self.assertIn("would wait for work on the GPU", run.err)
 
+    def test_no_load_meets_work_that_another_thread_enqueues(self) -> None:
+        for work in ("late_wait", "late_host_function", "late_launch"):
+            with self.subTest(work):
+                run = watch(self.program(), work, options=("--only", "embed"))
+                self.assertEqual(self.assert_finds(run, "38400 B")["kind"], "guard")
+
     def test_a_copy_hides_no_refusal(self) -> None:
         self.assert_finds(watch(self.program(), "opt_in"), "cudaFuncSetAttribute")
 

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <map>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "../../guard/kernels.cuh"
@@ -15,6 +16,11 @@ using namespace by_data;
 
 __global__ void print_chosen(const int* values, const int* slot) {
   printf("%s %d\n", *slot == 0 ? "first" : "other", values[*slot]);
+}
+
+__global__ void spin_while_zero(const volatile int* flag) {
+  while (*flag == 0) {
+  }
 }
 
 #if defined(__CUDA_ARCH_FEAT_SM90_ALL)
@@ -141,19 +147,32 @@ void freed() {
   }
 }
 
-// The stream waits for the host, which goes on only after the launch. A later launch has the mistake.
-// The graph rules out cuCtxSynchronize.
-void held_back() {
-  cudaGraph_t graph = nullptr;
-  cudaGraphCreate(&graph, 0);
-  int* gate = nullptr;
+int* gate = nullptr;  // in pinned memory
+
+void wait_for_gate(cudaStream_t stream) {
+  cuStreamWaitValue32(stream, reinterpret_cast<CUdeviceptr>(gate), 1, CU_STREAM_WAIT_VALUE_EQ);
+}
+
+void call_until_gate(cudaStream_t stream) {
+  const cudaHostFn_t poll = [](void*) {
+    while (__atomic_load_n(gate, __ATOMIC_ACQUIRE) == 0) usleep(1000);
+  };
+  cudaLaunchHostFunc(stream, poll, nullptr);
+}
+
+void spin_until_gate(cudaStream_t stream) { spin_while_zero<<<1, 1, 0, stream>>>(gate); }
+
+// The gate opens only after the launch that follows `start_work`. A later launch has the mistake.
+template <class Function>
+void launch_before_gate_opens(Function start_work) {
   cudaMallocHost(&gate, sizeof(int));
   *gate = 0;
   float* const values = table(300);
   int* const rows = on_gpu(ints{0, 299 + wrong});
   cudaFuncAttributes loaded{};
   cudaFuncGetAttributes(&loaded, embed);
-  cuStreamWaitValue32(nullptr, reinterpret_cast<CUdeviceptr>(gate), 1, CU_STREAM_WAIT_VALUE_EQ);
+  cudaFuncGetAttributes(&loaded, spin_while_zero);
+  start_work();
   alarm(60);
   embed<<<1, width>>>(values, rows, real_out());
   __atomic_store_n(gate, 1, __ATOMIC_RELEASE);
@@ -162,6 +181,29 @@ void held_back() {
     usleep(100000);
     embed<<<1, width>>>(values, rows + i / 4, real_out());
   }
+}
+
+// The graph rules out cuCtxSynchronize.
+void held_back() {
+  cudaGraph_t graph = nullptr;
+  cudaGraphCreate(&graph, 0);
+  launch_before_gate_opens([] { wait_for_gate(nullptr); });
+}
+
+// Another thread enqueues work that waits, while a sleeping host function draws out the wait for an idle GPU.
+void race_with_load(void (*enqueue)(cudaStream_t)) {
+  cudaStream_t streams[2] = {};
+  for (cudaStream_t& each : streams) cudaStreamCreateWithFlags(&each, cudaStreamNonBlocking);
+  std::thread other;
+  launch_before_gate_opens([&] {
+    cudaLaunchHostFunc(streams[0], [](void*) { usleep(1000000); }, nullptr);
+    other = std::thread([&] {
+      cudaSetDevice(0);
+      usleep(500000);
+      enqueue(streams[1]);
+    });
+  });
+  other.join();
 }
 
 void multiply(int buffer_rows, int skew) {
@@ -201,6 +243,9 @@ const std::map<std::string, void (*)()> mistakes = {
     {"updated", updated},
     {"packed", packed},
     {"held_back", held_back},
+    {"late_wait", [] { race_with_load(wait_for_gate); }},
+    {"late_host_function", [] { race_with_load(call_until_gate); }},
+    {"late_launch", [] { race_with_load(spin_until_gate); }},
     {"freed", freed},
 };
 
